@@ -1,0 +1,49 @@
+"""Take a gamma memory from equation to circuit and to bit-true fixed-point hardware.
+
+Public names load on first use, so importing the package costs almost nothing.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "Check": "results",
+    "Design": "design",
+    "Format": "graph.formats",
+    "GammaError": "errors",
+    "InputError": "errors",
+    "Result": "results",
+    "Signal": "signals.signal",
+    "ToolError": "errors",
+    "Trace": "traces",
+    "check": "studies.check",
+    "figures": "report.write",
+    "init": "studies.init",
+    "load_design": "design",
+    "netlist": "studies.netlist",
+    "optimize": "studies.optimize",
+    "read_signal": "signals.read",
+    "render_html": "report.write",
+    "rtl": "studies.rtl",
+    "save_design": "design",
+    "simulate": "studies.simulate",
+    "study": "studies.study",
+    "sweep": "studies.sweep",
+    "tolerance": "studies.tolerance",
+    "train": "studies.train",
+    "verify": "studies.verify",
+    "write_report": "report.write",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gammahw' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"gammahw.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Circuits: topologies, netlists, ngspice and the built-in solver."""

@@ -1,0 +1,1 @@
+"""Digital datapaths, each written once as a graph."""

@@ -1,0 +1,133 @@
+"""A whole design, and copies of it with some keys changed."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
+
+from gammahw.design.analog import Analog
+from gammahw.design.filter import FILTER_SIGNALS, Adapt, Filter
+from gammahw.design.formats import Formats, SignalFormat
+from gammahw.design.limits import Limits
+from gammahw.design.network import Network
+from gammahw.design.rtl import Rtl
+from gammahw.design.signal import SignalSpec
+from gammahw.design.table import Table, explain
+from gammahw.design.values import Whole
+from gammahw.errors import InputError, unknown
+
+VERSION = 1
+
+
+class Design(Table):
+    """A design file as frozen, validated, hashable data."""
+
+    version: Whole = VERSION
+    filter: Filter | None = None
+    network: Network | None = None
+    adapt: Adapt | None = None
+    formats: Formats = Field(default_factory=Formats)
+    signal: SignalSpec = Field(default_factory=SignalSpec)
+    analog: Analog = Field(default_factory=Analog)
+    rtl: Rtl = Field(default_factory=Rtl)
+    limits: Limits = Field(default_factory=Limits)
+
+    _origin: Path | None = PrivateAttr(default=None)
+
+    @field_validator("version")
+    @classmethod
+    def _readable(cls, version: int) -> int:
+        if version != VERSION:
+            raise InputError(f"this gammahw reads version {VERSION}, not {version}: upgrade it")
+        return version
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.filter is None) == (self.network is None):
+            raise InputError("a design has either [filter], with its order, or [network]")
+        names = self.network.signal_names() if self.network else FILTER_SIGNALS
+        for name, _ in self.formats.signals:
+            if name not in names:
+                raise InputError(f"formats: {unknown('key', name, names)}")
+        if self.filter and self.adapt and self.filter.mu is not None:
+            mu, low, high = self.filter.mu, self.adapt.mu_min, self.adapt.mu_max
+            if low is not None and mu < low:
+                raise InputError(f"filter.mu = {mu} starts below adapt.mu_min = {low}")
+            if high is not None and mu > high:
+                raise InputError(f"filter.mu = {mu} starts above adapt.mu_max = {high}")
+        return self
+
+    @classmethod
+    def from_dict(cls, tables: Mapping[str, Any], *, origin: Path | None = None) -> "Design":
+        """Validate nested tables. Relative paths start at the folder of the file `origin`."""
+        try:
+            design = cls.model_validate(
+                tables, context={"folder": origin.parent if origin else Path()}
+            )
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+        design._origin = origin
+        return design
+
+    def to_dict(self) -> dict[str, Any]:
+        """The nested tables, without the keys that are left to be derived."""
+        return self.model_dump(exclude_none=True)
+
+    def updated(self, changes: Mapping[str, Any]) -> "Design":
+        """A validated copy with dotted keys set: `{"formats.mu.rounding": "floor"}`.
+
+        None removes a key. A format given as a string keeps that signal's modes.
+        """
+        tables = self.to_dict()
+        for key, value in changes.items():
+            *parents, last = _route(key, value)
+            table = tables
+            for parent in parents:
+                if value is None and parent not in table:
+                    break
+                if parents[0] == "formats" and isinstance(table.get(parent), str):
+                    table[parent] = {"format": table[parent]}
+                table = table.setdefault(parent, {})
+                if not isinstance(table, dict):
+                    raise InputError(f"{key}: {parent} is a value, not a table")
+            else:
+                if value is None:
+                    table.pop(last, None)
+                else:
+                    table[last] = dict(value) if isinstance(value, Mapping) else value
+        design = Design.from_dict(tables)
+        design._origin = self._origin
+        return design
+
+    @property
+    def origin(self) -> Path | None:
+        """The file that this design was read from."""
+        return self._origin
+
+    def input_files(self) -> tuple[Path, ...]:
+        """The design's own file and those that it names."""
+        return (*([self._origin] if self._origin else []), *self.paths())
+
+    def require_filter(self, job: str) -> Filter:
+        """The `[filter]` table, for a `job` that makes no sense on a network."""
+        if self.filter is None:
+            raise InputError(f"{job} needs a design with [filter], not [network]")
+        return self.filter
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Design) and self.__dict__ == other.__dict__
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.__dict__.values()))
+
+
+def _route(key: str, value: Any) -> list[str]:
+    """The tables on the way to a dotted key. A signal's name may itself hold dots."""
+    parts = key.split(".")
+    if parts[0] != "formats" or parts[1:] in ([], ["rounding"], ["overflow"]):
+        return parts
+    if parts[-1] in SignalFormat.model_fields:
+        return ["formats", ".".join(parts[1:-1]), parts[-1]]
+    whole = value is None or isinstance(value, Mapping | SignalFormat)
+    return ["formats", ".".join(parts[1:]), *([] if whole else ["format"])]

@@ -1,0 +1,36 @@
+"""The `[limits]` table: one key for each check."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from gammahw.design.table import Table
+from gammahw.design.values import NonNegative, Number, Positive, Whole
+
+Count = Annotated[Whole, Field(ge=0)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+
+
+class Limits(Table):
+    """What each check allows."""
+
+    ngspice: Positive = 1e-3
+    """ngspice against our model of the topology, as a share of each signal's swing."""
+    circuit: Positive = 0.02
+    """The circuit against the ideal gamma memory, as a share of each signal's swing."""
+    fxpmath: Count = 0
+    """Values that may differ between native code and fxpmath."""
+    sqnr: Number = 40.0
+    """The least signal-to-quantization-noise ratio of any tap, in dB."""
+    overflow: Count = 0
+    """Overflows in all, leaving out signals with `allow_overflow`."""
+    convergence: NonNegative = 1.0
+    """The float filter's MSE over the Wiener minimum, in dB."""
+    adaptation: NonNegative = 0.5
+    """The fixed-point MSE over the float MSE, in dB."""
+    validation: NonNegative = 0.5
+    """The same loss for the frozen design on data that it has not seen, in dB."""
+    accuracy: Share = 0.01
+    """The share of a test set that a classifier may lose in fixed point."""
+    tolerance: Share = 0.95
+    """The least share of Monte Carlo trials that must meet the `circuit` limit."""

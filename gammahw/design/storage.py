@@ -1,0 +1,50 @@
+"""Designs as TOML files."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from gammahw.design.design import Design
+from gammahw.errors import InputError
+from gammahw.files import PathLike, read_text, write_file
+
+DesignLike = Design | PathLike | Mapping[str, Any]
+
+
+def load_design(source: DesignLike) -> Design:
+    """A design from a TOML file or from nested dictionaries. A `Design` is returned as it is."""
+    if isinstance(source, Design):
+        return source
+    if isinstance(source, Mapping):
+        return Design.from_dict(source)
+    text = read_text(source)
+    try:
+        return Design.from_dict(tomllib.loads(text), origin=Path(source).absolute())
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{source} is not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError(f"{source} nests its tables too deeply") from None
+    except ValueError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+def design_text(design: Design, folder: PathLike) -> str:
+    """The design as TOML, for a file in `folder`: its paths are made relative to that."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Path):
+            return Path(os.path.relpath(value, Path(folder).resolve())).as_posix()
+        if isinstance(value, dict):
+            return {key: plain(item) for key, item in value.items()}
+        return value
+
+    return tomli_w.dumps(plain(design.to_dict()))
+
+
+def save_design(design: Design, path: PathLike) -> Path:
+    """Write the design atomically. It never replaces a signal or a model that it names."""
+    return write_file(path, design_text(design, Path(path).parent), inputs=design.paths())

@@ -1,0 +1,1 @@
+"""Formats, the dataflow graph and its lowering."""

@@ -1,0 +1,1 @@
+"""SystemVerilog, test benches and simulator runners."""

@@ -1,0 +1,101 @@
+"""What every job returns: checks, a verdict, and the design that reproduces it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import gammahw
+from gammahw.design import Design
+from gammahw.files import Content, PathLike
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Status = Literal["pass", "fail", "not-run"]
+
+
+@dataclass(frozen=True)
+class Check:
+    """One measured value held against its limit.
+
+    `detail` says what was measured, or why it was not; `advice` says what to change on a failure.
+    A check that does not apply to a design is left out, since "not-run" makes a result incomplete.
+    """
+
+    name: str
+    status: Status
+    value: float | None = None
+    limit: float | None = None
+    unit: str = ""
+    detail: str = ""
+    advice: str = ""
+
+    @classmethod
+    def at_most(cls, name: str, value: float, limit: float, **text: str) -> "Check":
+        """Passes if `value` is finite and no more than `limit`."""
+        return cls._judged(name, float("-inf") < value <= limit, value, limit, text)
+
+    @classmethod
+    def at_least(cls, name: str, value: float, limit: float, **text: str) -> "Check":
+        """Passes if `value` is finite and no less than `limit`."""
+        return cls._judged(name, limit <= value < float("inf"), value, limit, text)
+
+    @classmethod
+    def _judged(
+        cls, name: str, good: bool, value: float, limit: float, text: dict[str, str]
+    ) -> "Check":
+        words = {**text, "advice": ""} if good else text
+        return cls(name, "pass" if good else "fail", float(value), float(limit), **words)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Result:
+    """The outcome of a job. `design` has every derived value filled in."""
+
+    kind: ClassVar[str]
+    """Names the module in `report.pages` that shows this result."""
+
+    design: Design
+    checks: tuple[Check, ...]
+    inputs: tuple[Path, ...] = ()
+    """Files that the job read beside those that the design names; none is ever overwritten."""
+
+    @property
+    def passed(self) -> bool:
+        """Some check ran and none failed."""
+        statuses = {check.status for check in self.checks}
+        return "pass" in statuses and "fail" not in statuses
+
+    @property
+    def complete(self) -> bool:
+        """Every check that applies did run."""
+        return all(check.status != "not-run" for check in self.checks)
+
+    def check(self, name: str) -> Check:
+        """The check of that name."""
+        return {check.name: check for check in self.checks}[name]
+
+    def data(self) -> dict[str, Any]:
+        """What `report.json` holds beside the verdict and the checks."""
+        return {}
+
+    def attachments(self, folder: Path) -> dict[str, Content]:
+        """Further files for the report's `folder`, by relative name."""
+        return {}
+
+    # Presentation lives above this module, so these reach it through the package's public names.
+
+    def save(self, folder: PathLike) -> list[Path]:
+        """Write the report and its attachments into `folder`."""
+        return gammahw.write_report(self, folder)
+
+    def figures(self) -> "dict[str, Figure]":
+        """The report's Matplotlib figures, drawn anew, by name."""
+        return gammahw.figures(self)
+
+    def _repr_html_(self) -> str:
+        return gammahw.render_html(self, fragment=True)
+
+    def __repr__(self) -> str:
+        checks = ", ".join(f"{check.name}: {check.status}" for check in self.checks)
+        return f"<{type(self).__name__} passed={self.passed} ({checks})>"

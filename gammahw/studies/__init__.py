@@ -1,0 +1,1 @@
+"""The jobs behind the commands: they compute and return results."""

@@ -1,0 +1,70 @@
+"""Finding and running outside programs, so that none outlives its caller."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from gammahw.errors import ToolError
+
+_PACKAGES = {"vvp": "iverilog"}
+_BREW_NAMES = {"iverilog": "icarus-verilog"}
+
+
+def find_tool(name: str) -> str | None:
+    """The path of a program on PATH, or None."""
+    return shutil.which(name)
+
+
+def install_hint(name: str) -> str:
+    """The command that installs a program on this system."""
+    package = _PACKAGES.get(name, name)
+    if sys.platform == "darwin":
+        return f"brew install {_BREW_NAMES.get(package, package)}"
+    if sys.platform == "linux" and Path("/etc/debian_version").exists():
+        return f"sudo apt-get install {package}"
+    return f"conda install -c conda-forge {package}"
+
+
+def run_tool(
+    command: Sequence[str], *, folder: Path, timeout: float
+) -> subprocess.CompletedProcess[str]:
+    """Run a program in `folder`; `stdout` of the result holds both of its output streams.
+
+    A missing program or a time-out raises `ToolError`; the exit status is the caller's to judge.
+    On a time-out or an interrupt the program and its children are killed.
+    """
+    name = command[0]
+    program = find_tool(name)
+    if program is None:
+        raise ToolError(f"{name} is not installed; install it with: {install_hint(name)}")
+    with subprocess.Popen(
+        [str(Path(program).absolute()), *command[1:]],
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        start_new_session=True,
+    ) as process:
+        try:
+            output, _ = process.communicate(timeout=timeout)
+        except BaseException as error:
+            _kill(process)
+            if isinstance(error, subprocess.TimeoutExpired):
+                raise ToolError(f"{Path(name).name} did not finish in {timeout:g} s") from None
+            raise
+    return subprocess.CompletedProcess(list(command), process.returncode, output)
+
+
+def _kill(process: subprocess.Popen[str]) -> None:
+    with suppress(ProcessLookupError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGKILL)

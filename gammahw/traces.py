@@ -1,0 +1,49 @@
+"""What a simulation returns: recorded signals, with the overflows and peaks of the run."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+from gammahw.arrays import Floats
+
+State = Mapping[str, NDArray[Any]]
+"""Each register's contents by name: integer codes, or values for the float engine."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace(Mapping[str, Floats]):
+    """Recorded columns by name, each shaped like the input: (samples,) or (runs, samples).
+
+    `arrays` holds the signals that have several elements, with those on the last axes; it is
+    reached by the same indexing, so `trace["x"][..., 2]` is `trace["x2"]`. `peaks` (the largest
+    magnitude before any saturation or wrap) and `overflows` have one number for each run.
+    """
+
+    columns: Mapping[str, Floats]
+    arrays: Mapping[str, Floats] = field(default_factory=dict)
+    peaks: Mapping[str, Any] = field(default_factory=dict)
+    overflows: Mapping[str, Any] = field(default_factory=dict)
+    state: State = field(default_factory=dict)
+    """The registers after the last sample. Pass it to the next call to continue the run."""
+    score: Floats | None = None
+    """Mean square of the unquantized target less the output over each block, if asked for."""
+    sample_rate: float | None = None
+
+    def __getitem__(self, name: str) -> Floats:
+        if name in self.columns:
+            return self.columns[name]
+        if name in self.arrays:
+            return self.arrays[name]
+        raise KeyError(f"{name!r} was not recorded; the trace holds {', '.join(self.columns)}")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.columns)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __repr__(self) -> str:
+        shape = next((column.shape for column in self.columns.values()), ())
+        return f"<Trace {shape}: {', '.join(self.columns)}>"
