@@ -1,0 +1,1 @@
+"""Speed of each feature beside the fastest alternative. Run `python -m benchmarks`."""

@@ -1,0 +1,69 @@
+"""What every benchmark shares: timing rivals side by side, and the rows of the result.
+
+Each module of this package has a `measure()` that yields `Row`s.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from ctypes import CDLL
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+
+
+@dataclass(frozen=True)
+class Row:
+    """Seconds that gammahw takes for a job, beside those of a rival where one exists."""
+
+    job: str
+    seconds: float
+    rival: str = ""
+    rival_seconds: float | None = None
+
+    def __str__(self) -> str:
+        ratio = f"{self.rival_seconds / self.seconds:.3g}×" if self.rival_seconds else ""
+        return f"| {self.job} | {self.seconds:.3g} | {self.rival} | {ratio} |"
+
+
+def best_times(*jobs: Callable[[], object], repeats: int = 5) -> list[float]:
+    """The shortest time of each job. They take turns, so a busy spell hits them alike."""
+    best = [float("inf")] * len(jobs)
+    for _ in range(repeats):
+        for index, job in enumerate(jobs):
+            start = time.perf_counter()
+            job()
+            best[index] = min(best[index], time.perf_counter() - start)
+    return best
+
+
+def command(*arguments: object) -> Callable[[], None]:
+    """A job that runs the command line in a new process. A failed check is not an error."""
+
+    def job() -> None:
+        line = [sys.executable, "-m", "gammahw", *map(str, arguments)]
+        done = subprocess.run(line, capture_output=True, text=True, check=False)
+        if done.returncode not in (0, 1) or "Traceback" in done.stderr:
+            raise SystemExit(done.stderr)
+
+    return job
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+def compile_c(source: str, **defines: object) -> CDLL:
+    """Build a C file of this folder with `gcc -O3 -march=native`, and load it."""
+    flags = [f"-D{name}={value}" for name, value in defines.items()]
+    with scratch() as folder:
+        library = folder / "rival.so"
+        line = ["gcc", "-O3", "-march=native", "-shared", "-fPIC", *flags, "-o", str(library)]
+        subprocess.run([*line, str(Path(__file__).parent / source), "-lm"], check=True)
+        return CDLL(str(library))
