@@ -1,0 +1,89 @@
+"""The options that commands share, and the course of every command that reports.
+
+Command modules import only Typer and this module at their top, so that `--help` is quick.
+"""
+
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+if TYPE_CHECKING:
+    from gammahw.results import Result
+
+DesignArgument = Annotated[Path, typer.Argument(metavar="DESIGN", help="A design file (TOML).")]
+OptionalDesign = Annotated[
+    Path | None, typer.Argument(metavar="[DESIGN]", help="A design file (TOML).")
+]
+InputOption = Annotated[
+    Path | None,
+    typer.Option("--input", metavar="FILE", help="The input signal: WAV, CSV, TSV or NPY."),
+]
+DesiredOption = Annotated[
+    Path | None,
+    typer.Option("--desired", metavar="FILE", help="The signal that the output should follow."),
+]
+InputColumn = Annotated[
+    str | None,
+    typer.Option(
+        "--input-column", metavar="NAME", help="The input's header, or its channel from 1."
+    ),
+]
+DesiredColumn = Annotated[
+    str | None,
+    typer.Option("--desired-column", metavar="NAME", help="The same for the desired signal."),
+]
+OutputFolder = Annotated[
+    Path | None,
+    typer.Option("-o", "--output", metavar="DIR", help="Write the report into this folder."),
+]
+JsonOption = Annotated[
+    bool, typer.Option("--json", help="Print report.json alone on standard output.")
+]
+StrictOption = Annotated[
+    bool, typer.Option("--strict", help="Fail if a check that applies did not run.")
+]
+
+
+def report(
+    job: "Callable[[], Result]",
+    *,
+    design: Path | None,
+    output: Path | None,
+    json: bool,
+    strict: bool,
+    inputs: Iterable[Path | None] = (),
+    writes: Iterable[str] = (),
+) -> NoReturn:
+    """Run `job`, write its report into `output` if given, print it, and exit with its status.
+
+    Before the work starts, `output` is refused if it cannot be written, or if the report or one
+    of the further files in `writes` would replace the design, a file that it names, or `inputs`.
+    """
+    from gammahw.design import load_design
+    from gammahw.files import read_text
+    from gammahw.report.folder import check_folder
+    from gammahw.report.write import render_json, write_report
+
+    if output is not None:
+        named = load_design(design).input_files() if design else ()
+        check_folder(output, [*named, *filter(None, inputs)], writes)
+    result = job()
+    if output is not None:
+        write_report(result, output)
+    if json:
+        text = read_text(output / "report.json", limit=1 << 30) if output else render_json(result)
+        print(text, end="")
+    else:
+        from gammahw.report.terminal import print_summary
+
+        print_summary(result)
+        print(f"Report: {output / 'report.html'}" if output else "Add -o DIR for the full report.")
+    failed = any(check.status == "fail" for check in result.checks)
+    if strict and not failed and not result.complete:
+        print("--strict: a check that did not run counts as a failure", file=sys.stderr)
+        failed = True
+    sys.stdout.flush()
+    raise typer.Exit(int(failed))

@@ -1,0 +1,70 @@
+"""Turning a page's plots into Matplotlib figures and PNG files, without pyplot."""
+
+import io
+import math
+
+from cycler import cycler
+from matplotlib import rc_context, ticker
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+from gammahw.report import style
+from gammahw.report.page import Plot
+
+DPI = 110
+
+_SETTINGS = {**style.SETTINGS, "axes.prop_cycle": cycler(color=style.SERIES)}
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+class _PlainLog(ticker.LogFormatter):
+    """Labels for a logarithmic axis that need no mathtext, whose parser is slow."""
+
+    def __init__(self, replaced: ticker.LogFormatter, base: float) -> None:
+        super().__init__(base, replaced.labelOnlyBase, replaced.minor_thresholds)
+        self.base = base
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        if x == 0 or not super().__call__(x, pos):
+            return "0" if x == 0 else ""
+        if self.base == 10 and 1e-3 <= abs(x) < 1e4:
+            return self.fix_minus(f"{x:g}")
+        power = math.floor(math.log(abs(x), self.base) + 1e-9)
+        factor = f"{x / self.base**power:.3g}×".removeprefix("1×").replace("-1×", "-")
+        return self.fix_minus(factor) + f"{self.base:g}" + str(power).translate(_SUPERSCRIPTS)
+
+
+def draw(plot: Plot) -> Figure:
+    """A new figure in the reports' style. Matplotlib's own settings are left as they were."""
+    with rc_context(_SETTINGS):  # type: ignore[arg-type]
+        figure = Figure(figsize=plot.size, dpi=DPI, layout="constrained")
+        plot.draw(figure)
+        for axes in figure.axes:
+            for each in (axes, *axes.child_axes):
+                _plain_labels(each.xaxis)
+                _plain_labels(each.yaxis)
+    return figure
+
+
+def png(plot: Plot) -> bytes:
+    """The plot as a PNG with a palette, which is a third of the size of a full-colour one."""
+    with rc_context(_SETTINGS):  # type: ignore[arg-type]
+        canvas = FigureCanvasAgg(draw(plot))
+        pixels, size = canvas.print_to_buffer()
+    image = Image.frombytes("RGBA", size, pixels).convert("RGB")
+    image = image.quantize(method=Image.Quantize.FASTOCTREE)
+    # The palette's entries are averages, which would leave the paper slightly grey.
+    image.putpalette([255 if level > 252 else level for level in image.getpalette() or ()])
+    file = io.BytesIO()
+    image.save(file, format="png")
+    return file.getvalue()
+
+
+def _plain_labels(axis: Axis) -> None:
+    base = getattr(axis.get_transform(), "base", 10)
+    if isinstance(major := axis.get_major_formatter(), ticker.LogFormatterMathtext):
+        axis.set_major_formatter(_PlainLog(major, base))
+    if isinstance(minor := axis.get_minor_formatter(), ticker.LogFormatterMathtext):
+        axis.set_minor_formatter(_PlainLog(minor, base))

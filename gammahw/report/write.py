@@ -1,0 +1,116 @@
+"""A result's report: HTML, Markdown with figures, JSON, and the design that reproduces it."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gammahw import progress
+from gammahw.design import design_text
+from gammahw.files import Content, PathLike, write_files
+from gammahw.graph.formats import Format
+from gammahw.report.folder import check_folder, earlier_files, retire
+from gammahw.report.markdown import figure_path, markdown
+from gammahw.report.page import Page, Plot
+from gammahw.results import Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+JSON_VERSION = 1
+
+
+def build_page(result: Result) -> Page:
+    """The page of a result. Nothing is drawn yet."""
+    return import_module(f"gammahw.report.pages.{result.kind}").build(result)
+
+
+def figures(result: Result) -> "dict[str, Figure]":
+    """The report's Matplotlib figures, drawn anew, by name."""
+    from gammahw.report.drawing import draw
+
+    return {plot.name: draw(plot) for plot in _plots(build_page(result))}
+
+
+def render_html(result: Result, fragment: bool = False) -> str:
+    """The report as self-contained HTML. A `fragment` can sit in a notebook or another page."""
+    from gammahw.report.html import html
+
+    page = build_page(result)
+    return html(result, page, _images(page), fragment=fragment)
+
+
+def render_json(result: Result, files: Sequence[str] = ()) -> str:
+    """The text of `report.json`: strict JSON, in which a number that is not finite is null."""
+    head = {
+        "version": JSON_VERSION,
+        "kind": result.kind,
+        "passed": result.passed,
+        "complete": result.complete,
+        "checks": result.checks,
+    }
+    data = {key: value for key, value in result.data().items() if key not in head}
+    return json.dumps(_plain({**head, **data, "files": files}), indent=2, allow_nan=False) + "\n"
+
+
+def write_report(result: Result, folder: PathLike) -> list[Path]:
+    """Write the report and its attachments into `folder`, all or nothing, never over an input.
+
+    Files that only an earlier report there wrote get `.stale` after their names; its figures go.
+    """
+    from gammahw.report.html import html
+
+    folder = Path(folder)
+    inputs = (*result.design.input_files(), *result.inputs)
+    check_folder(folder, inputs)
+    page = build_page(result)
+    images = _images(page)
+    files: dict[str, Content] = {
+        "report.html": html(result, page, images, fragment=False),
+        "report.md": markdown(result, page),
+        "design.toml": design_text(result.design, folder),
+        **{figure_path(name): image for name, image in images.items()},
+        **result.attachments(folder),
+    }
+    files["report.json"] = render_json(result, sorted([*files, "report.json"]))
+    earlier = earlier_files(folder)
+    written = write_files(folder, files, inputs=inputs)
+    retire(earlier, keep=[*written, *inputs])
+    return written
+
+
+def _plots(page: Page) -> list[Plot]:
+    return [block for block in page.blocks if isinstance(block, Plot)]
+
+
+def _images(page: Page) -> dict[str, bytes]:
+    plots, images = _plots(page), {}
+    with progress.task("Drawing the report", len(plots)) as advance:
+        for plot in plots:
+            from gammahw.report.drawing import png
+
+            images[plot.name] = png(plot)
+            advance(1)
+    return images
+
+
+def _plain(value: Any) -> Any:
+    """The value in JSON's own types."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, Format | Path):
+        return str(value)
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value
