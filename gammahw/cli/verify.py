@@ -1,0 +1,51 @@
+"""`gammahw verify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gammahw.cli import common
+
+
+def command(
+    design: common.OptionalDesign = None,
+    input: common.InputOption = None,
+    desired: common.DesiredOption = None,
+    input_column: common.InputColumn = None,
+    desired_column: common.DesiredColumn = None,
+    validate: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Score the frozen filter on this unseen recording."),
+    ] = None,
+    validate_desired: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Its desired signal, if that is in a file of its own."),
+    ] = None,
+    output: common.OutputFolder = None,
+    json: common.JsonOption = False,
+    strict: common.StrictOption = False,
+) -> None:
+    """Hold the circuit and the fixed-point datapath against floating point.
+
+    With no DESIGN it uses an adaptive filter of order 4. What a design leaves out is derived from
+    the signal. With no desired signal, an adaptive filter predicts its input.
+    """
+    from gammahw.studies.verify import verify
+
+    common.report(
+        lambda: verify(
+            design,
+            input,
+            desired,
+            input_column=input_column,
+            desired_column=desired_column,
+            validate=validate,
+            validate_desired=validate_desired,
+        ),
+        design=design,
+        output=output,
+        json=json,
+        strict=strict,
+        inputs=[input, desired, validate, validate_desired],
+    )
