@@ -1,0 +1,130 @@
+"""The Wiener error as a function of μ, with its local minima."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from gammahw import progress
+from gammahw.arrays import Floats
+from gammahw.errors import InputError
+from gammahw.reference.wiener import Problem, Solution
+
+HIGHEST_MU = 2 - 2.0**-6
+_MAX_POINTS = 400
+_REFINED = 24
+"""How many of the lowest minima are located to full precision."""
+_LEVEL = 1e-11
+"""Errors that differ by less than this share of the desired signal's power count as equal."""
+
+Factor = Callable[[Solution], float]
+_FACTORS: tuple[Factor, Factor] = (lambda at: float(at.coefficients[-1]), lambda at: at.remainder)
+"""The slope is their product. Searched apart, a minimum close beside a maximum is still found."""
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The least mean square error at each of the ascending `mus`, which include the minima."""
+
+    problem: Problem
+    mus: Floats
+    mses: Floats
+    minima: tuple[Solution, ...]
+    """The local minima, best first. An end of the range counts if the error falls towards it."""
+
+    @property
+    def best(self) -> Solution:
+        return self.minima[0]
+
+    def best_within(self, low: float, high: float) -> Solution:
+        """The best filter whose μ lies from `low` to `high`."""
+        inside = [minimum for minimum in self.minima if low <= minimum.mu <= high]
+        ends = [self.problem.solve(mu) for mu in {low, high} if self.mus[0] <= mu <= self.mus[-1]]
+        nearest = min(max(self.best.mu, low), high)
+        return min(inside + ends or [self.problem.solve(nearest)], key=lambda at: at.mse)
+
+    def basin(self, mu: float) -> tuple[float, float]:
+        """The stretch of μ that drains into the same minimum as `mu`."""
+        inner = self.mses[1:-1]
+        crests = self.mus[1:-1][(inner > self.mses[:-2]) & (inner >= self.mses[2:])]
+        return (
+            float(crests[crests < mu].max(initial=self.mus[0])),
+            float(crests[crests >= mu].min(initial=self.mus[-1])),
+        )
+
+
+def wiener_profile(
+    problem: Problem, *, low: float | None = None, high: float = HIGHEST_MU
+) -> Profile:
+    """Solve `problem` across μ, on a grid that is even in log(μ / (2 − μ))."""
+    low = problem.lowest_mu if low is None else low
+    if not 0 < low < high < 2:
+        raise InputError(f"a profile needs 0 < low < high < 2, not {low} and {high}")
+    # On this scale each factor of the slope has its zeros at least about π / order apart.
+    ends = [math.log(mu / (2 - mu)) for mu in (low, high)]
+    count = min(math.ceil((ends[1] - ends[0]) * max(8, 0.6 * problem.order)) + 2, _MAX_POINTS)
+    mus = 2 / (1 + np.exp(-np.linspace(*ends, count)))  # type: ignore[call-overload]
+    mus[0], mus[-1] = low, high
+    grid = []
+    with progress.task("Wiener profile", count) as advance:
+        for mu in mus:
+            grid.append(problem.solve(mu))
+            advance(1)
+    brackets = [
+        (left, right, factor)
+        for left, right in pairwise(grid)
+        for factor, other in (_FACTORS, _FACTORS[::-1])
+        if _holds_minimum(left, right, factor, other)
+    ]
+    brackets.sort(key=lambda bracket: min(bracket[0].mse, bracket[1].mse))
+    roots = [
+        _root(problem, *bracket, steps=12 if rank < _REFINED else 1)
+        for rank, bracket in enumerate(brackets)
+    ]
+    points = sorted(grid + roots, key=lambda at: at.mu)
+    return Profile(
+        problem,
+        np.array([at.mu for at in points]),
+        np.array([at.mse for at in points]),
+        _valleys(points, _LEVEL * problem.power),
+    )
+
+
+def _holds_minimum(left: Solution, right: Solution, factor: Factor, other: Factor) -> bool:
+    """Whether `factor` has a zero between the two, at which the slope may turn upwards."""
+    if (factor(left) > 0) == (factor(right) > 0):
+        return False
+    return any((factor(right) > 0) == (other(end) > 0) for end in (left, right)) or (
+        (other(left) > 0) != (other(right) > 0)
+    )
+
+
+def _root(problem: Problem, a: Solution, b: Solution, factor: Factor, *, steps: int) -> Solution:
+    """The zero of `factor` between `a` and `b`, by the Illinois form of regula falsi."""
+    at_a, at_b = factor(a), factor(b)
+    for _ in range(steps):
+        new = problem.solve(b.mu + (a.mu - b.mu) * at_b / (at_b - at_a))
+        if abs(new.mu - b.mu) < 1e-8 * new.mu or factor(new) == 0:
+            return new
+        if (factor(new) > 0) == (at_b > 0):
+            at_a /= 2
+        else:
+            a, at_a = b, at_b
+        b, at_b = new, factor(new)
+    return b
+
+
+def _valleys(points: list[Solution], level: float) -> tuple[Solution, ...]:
+    """The lowest point of each dip that is deeper than `level`, best first."""
+    valleys, extreme, falling = [], points[0], True
+    for point in points[1:]:
+        change = (point.mse - extreme.mse) * (-1 if falling else 1)
+        if change > 0:
+            extreme = point
+        elif change < -level:
+            if falling:
+                valleys.append(extreme)
+            extreme, falling = point, not falling
+    return tuple(sorted(valleys + [extreme] * falling, key=lambda at: at.mse))
