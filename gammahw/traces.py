@@ -4,12 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from numpy.typing import NDArray
-
 from gammahw.arrays import Floats
 
-State = Mapping[str, NDArray[Any]]
-"""Each register's contents by name: integer codes, or values for the float engine."""
+State = Mapping[str, Floats]
+"""Each register's values by name; for a batch, with the runs on a first axis."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -55,6 +55,8 @@ class Adapt(Table):
     delay: Annotated[Whole, Field(ge=0, le=MAX_DELAY)] = 0
     normalize: bool = False
     """Divide both steps by the input's level, taken to a power of two."""
+    level_min: Step | None = None
+    """The least level that `normalize` divides by, so that silence gives a finite update."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:

@@ -1,0 +1,79 @@
+"""Rounding and overflow as integer primitives: the one place that native code and RTL share."""
+
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from gammahw.graph.builder import Builder
+from gammahw.graph.formats import Overflow, Rounding
+from gammahw.graph.program import Each, Op
+
+DITHER_BITS = 16
+"""Stochastic rounding adds this many of the generator's top bits, just below the LSB."""
+DITHER_SHIFTS = (13, -17, 5)
+"""The generator is xorshift32, a 32-bit LFSR that takes a whole word's step for each sample."""
+RESIDUE_BITS = 32
+"""Error feedback keeps this many bits below the LSB; lower ones are floored away first."""
+
+
+def dither_seed(site: str) -> int:
+    """Each cast starts its generator at another point, and never at 0."""
+    return zlib.crc32(site.encode()) | 1
+
+
+def _biases(mode: Rounding, dropped: int) -> tuple[int, int, int]:
+    """What is added before `dropped` bits are shifted out: to a value that is not negative, to a
+    negative one, and further if the lowest bit that stays is set."""
+    if dropped == 0:
+        return 0, 0, 0
+    half, full = 1 << dropped - 1, (1 << dropped) - 1
+    return {
+        "floor": (0, 0, 0),
+        "ceil": (full, full, 0),
+        "toward-zero": (0, full, 0),
+        "half-up": (half, half, 0),
+        "half-away": (half, half - 1, 0),
+        "half-even": (half - 1, half - 1, 1),
+    }[mode]
+
+
+def round_bias(build: Builder, value: Op, dropped: Each, modes: Sequence[Rounding]) -> Op:
+    """`value` with what makes a floor by `dropped` bits round as each variant's mode does."""
+    plus, minus, odd = map(list, zip(*map(_biases, modes, dropped), strict=True))
+    bias = build.const(plus)
+    if plus != minus and value.low < 0:
+        bias = build.op("select", build.by("less", value, 0), build.const(minus), bias)
+    biased = build.op("add", value, bias)
+    if any(odd):
+        kept = build.by("shr", value, dropped)
+        biased = build.op("add", biased, build.by("and", kept, 1 if all(odd) else odd))
+    return biased
+
+
+def dither_bias(build: Builder, value: Op, dropped: Each, generator: Op) -> Op:
+    """`value` plus a random share of the LSB that will stay."""
+    noise = build.by("shr", generator, 32 - np.minimum(dropped, DITHER_BITS))
+    return build.op("add", value, build.by("shl", noise, np.maximum(dropped - DITHER_BITS, 0)))
+
+
+def next_dither(build: Builder, generator: Op) -> Op:
+    for shift in DITHER_SHIFTS:
+        moved = build.by("shl" if shift > 0 else "shr", generator, abs(shift))
+        if shift > 0:
+            moved = build.by("and", moved, 0xFFFFFFFF)
+        generator = build.op("xor", generator, moved)
+    return generator
+
+
+def fit(
+    build: Builder, value: Op, lows: Each, highs: Each, overflow: Overflow, signal: str
+) -> Op:
+    """Saturate or wrap to `lows..highs`. The result's range shows if that cannot happen."""
+    least = np.minimum(np.maximum(value.lows, lows), highs)
+    most = np.minimum(np.maximum(value.highs, lows), highs)
+    if overflow == "wrap":
+        safe = (value.lows >= lows) & (value.highs <= highs)
+        least, most = np.where(safe, least, lows), np.where(safe, most, highs)
+    limits = build.const(lows), build.const(highs)
+    return build.op("fit", value, *limits, within=(least, most), overflow=overflow, signal=signal)
