@@ -1,0 +1,70 @@
+"""Plants: the systems whose output an adaptive filter is asked to match."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from gammahw.arrays import Floats
+from gammahw.design.signal import Plant
+
+_SPAN = 32
+
+
+def plant_filter(plant: Plant) -> Callable[[Floats], Floats]:
+    """The plant at rest, as a function from each chunk of its input to that of its output."""
+    if plant.mu is not None and plant.weights is not None:
+        return _GammaPlant(plant.mu, plant.weights)
+    return _RationalPlant(plant.b or (), plant.a or (1.0,))
+
+
+class _GammaPlant:
+    """A gamma filter run by matrix products over spans of samples.
+
+    That is faster than one `lfilter` for each tap, spares the import of `scipy.signal`, and stays
+    accurate at orders where the expanded polynomial does not.
+    """
+
+    def __init__(self, mu: float, weights: Sequence[float]) -> None:
+        order = len(weights) - 1
+        step = (1 - mu) * np.eye(order) + mu * np.eye(order, k=-1)
+        driven, observed = [mu * np.eye(1, order)[0]], [np.array(weights[1:])]
+        for _ in range(_SPAN - 1):
+            driven.append(step @ driven[-1])
+            observed.append(observed[-1] @ step)
+        impulse = np.r_[weights[0], np.array(driven[:-1]) @ observed[0]]
+        lag = np.arange(_SPAN) - np.arange(_SPAN)[:, None]
+        self._input_to_output = np.triu(impulse[lag])
+        self._input_to_taps = np.array(driven[::-1])
+        self._taps_to_output = np.array(observed).T
+        self._leaps = [np.linalg.matrix_power(step.T, _SPAN)]
+        self._taps = np.zeros(order)
+
+    def __call__(self, chunk: Floats) -> Floats:
+        """Only the last chunk may end inside a span."""
+        padding = -len(chunk) % _SPAN
+        spans = (np.pad(chunk, (0, padding)) if padding else chunk).reshape(-1, _SPAN)
+        taps = np.vstack([self._taps, spans @ self._input_to_taps])
+        # A prefix scan by doubling gives the taps at the start of every span.
+        for level in range(len(spans).bit_length()):
+            if level == len(self._leaps):
+                leap = self._leaps[-1] @ self._leaps[-1]
+                self._leaps.append(np.where(abs(leap) < 1e-150, 0.0, leap))
+            if not self._leaps[level].any():
+                break
+            taps[1 << level :] += taps[: -(1 << level)] @ self._leaps[level]
+        self._taps = taps[-1]
+        output = spans @ self._input_to_output
+        output += taps[:-1] @ self._taps_to_output
+        return output.ravel()[: len(chunk)]
+
+
+class _RationalPlant:
+    def __init__(self, b: Sequence[float], a: Sequence[float]) -> None:
+        self._b, self._a = np.array(b), np.array(a)
+        self._state = np.zeros(max(len(b), len(a)) - 1)
+
+    def __call__(self, chunk: Floats) -> Floats:
+        from scipy.signal import lfilter
+
+        output, self._state = lfilter(self._b, self._a, chunk, zi=self._state)
+        return output

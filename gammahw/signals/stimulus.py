@@ -1,0 +1,81 @@
+"""The signals of one run, in memory."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from gammahw.arrays import Floats
+from gammahw.design import Design, DesignLike, load_design
+from gammahw.design.signal import Attached
+from gammahw.files import Content
+from gammahw.signals.selection import SignalLike
+from gammahw.signals.signal import Column, refuse_too_long
+from gammahw.signals.stream import DEFAULT_RATE, open_stream
+
+
+@dataclass(frozen=True, eq=False)
+class Stimulus:
+    """An input and its desired signal, in real units, with no offset subtracted.
+
+    `design` has its `[signal]` table filled in, so that it makes these samples again. `d` is None
+    if nothing adapts and no desired signal is asked for.
+    """
+
+    design: Design
+    u: Floats
+    d: Floats | None
+    label: str = "the input"
+    arrays: tuple[tuple[str, Floats], ...] = ()
+    """Signals that were given as arrays, each with the file name that `design` has for it."""
+
+    @property
+    def sample_rate(self) -> float:
+        """In hertz: the file's own, else the design's, else 48000."""
+        return self.design.signal.sample_rate or DEFAULT_RATE
+
+    @property
+    def predicts(self) -> bool:
+        """Whether the desired signal is the input's own future."""
+        return self.design.signal.horizon is not None
+
+    @property
+    def built_in(self) -> bool:
+        """Whether the input is generated, so that another seed or length makes a new one."""
+        return self.design.signal.built_in is not None
+
+    def attachments(self) -> dict[str, Content]:
+        """The files that must lie beside a saved copy of `design`, by name."""
+        return {name: partial(np.save, arr=samples) for name, samples in self.arrays}
+
+
+def load_stimulus(
+    design: DesignLike,
+    input: SignalLike | None = None,
+    desired: SignalLike | None = None,
+    *,
+    input_column: Column = None,
+    desired_column: Column = None,
+    keep_length: bool = False,
+) -> Stimulus:
+    """The design's signals, or those given instead: each a path, a `Signal` or a 1-D array.
+
+    The last `horizon` samples of a recording have no future to predict. They are left out, or
+    with `keep_length` aim at the last sample.
+    """
+    stream = open_stream(
+        load_design(design),
+        input,
+        desired,
+        input_column=input_column,
+        desired_column=desired_column,
+        keep_length=keep_length,
+    )
+    refuse_too_long(stream.samples, stream.label)
+    spec = stream.design.signal
+    arrays = tuple(
+        (str(name), recording.fetch(0, recording.samples))
+        for name, recording in ((spec.source, stream.input), (spec.desired, stream.desired))
+        if recording and isinstance(name, Attached)
+    )
+    return Stimulus(stream.design, *stream.whole(), stream.label, arrays)
