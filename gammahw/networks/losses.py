@@ -1,0 +1,68 @@
+"""What training makes small: cross-entropy on labels, and half the mean square error on targets."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from gammahw.design.network import Network
+from gammahw.graph.formats import Format
+from gammahw.networks.examples import Examples
+from gammahw.networks.forward import forward, runs_at_once
+from gammahw.networks.units import Array, Arrays
+
+LABEL_SMOOTHING = 0.05
+"""Keeps the scores small, which narrow output words need."""
+
+
+def objective(
+    network: Network,
+    arrays: Mapping[str, Array],
+    examples: Examples,
+    *,
+    formats: Mapping[str, Format] | None = None,
+    gradients: bool = True,
+) -> tuple[float, Arrays]:
+    """The loss on scaled examples, and its gradient for each array if asked for.
+
+    It is the sum of one mean for the labels and one for each layer that has targets.
+    """
+    counts = {name: max(int(np.isfinite(t).sum()), 1) for name, t in examples.targets.items()}
+    loss, sums = 0.0, dict[str, Array]()
+    size = runs_at_once(network, examples.inputs.shape[1])
+    for start in range(0, len(examples), size):
+        part = examples[start : start + size]
+        run, errors = forward(network, arrays, part.inputs, formats=formats), {}
+        if part.labels is not None:
+            total, error = _on_labels(network, run.signals["output"], part.labels)
+            loss, errors["output"] = loss + total / len(examples), error / len(examples)
+        for name, targets in part.targets.items():
+            error = np.where(np.isnan(targets), 0, run.signals[name] - targets)
+            loss += float(np.vdot(error, error)) / 2 / counts[name]
+            errors[name] = error / counts[name]
+        if gradients:
+            found = run.backward(errors)
+            sums = {name: sums[name] + found[name] for name in sums} if sums else found
+    return loss, sums
+
+
+def _on_labels(network: Network, outputs: Array, labels: Array) -> tuple[float, Array]:
+    """The summed loss, and its gradient at the output frames.
+
+    Linear outputs go through a softmax. Other units are held against 1 for the label and 0 for
+    the rest, by the papers' square error.
+    """
+    read = np.s_[:, 0 if network.readout == "mean" else -1 :]
+    scores = outputs[read].mean(axis=1)
+    wanted = np.zeros_like(scores)
+    wanted[np.arange(len(labels)), labels] = 1
+    if network.output_activation == "linear":
+        wanted += LABEL_SMOOTHING * (1 / scores.shape[1] - wanted)
+        scores -= scores.max(axis=1, keepdims=True)
+        logs = scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
+        loss, slope = -np.vdot(wanted, logs), np.exp(logs) - wanted
+    else:
+        slope = scores - wanted
+        loss = np.vdot(slope, slope) / 2
+    error = np.zeros_like(outputs)
+    error[read] = slope[:, None] / outputs[read].shape[1]
+    return float(loss), error

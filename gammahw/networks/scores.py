@@ -1,0 +1,59 @@
+"""How well a model's outputs, from any engine, meet held-out examples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gammahw.arrays import Floats, Ints
+from gammahw.design.model import Model
+from gammahw.networks.examples import Examples
+from gammahw.networks.forward import outputs
+
+
+@dataclass(frozen=True, eq=False)
+class LabelScore:
+    """`confusion[i, j]` counts the sequences of label i that were given label j."""
+
+    confusion: Ints
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.confusion.trace() / self.confusion.sum())
+
+    @property
+    def chance(self) -> float:
+        """The accuracy of always giving the commonest label."""
+        return float(self.confusion.sum(axis=1).max() / self.confusion.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class TargetScore:
+    """The scored frames in real units, shaped (frames, outputs).
+
+    `error_db` is their mean square error over the targets' variance: 0 dB is the best constant.
+    """
+
+    targets: Floats
+    outputs: Floats
+    error_db: float
+
+
+Score = LabelScore | TargetScore
+
+
+def score(model: Model, examples: Examples, scaled_outputs: Floats | None = None) -> Score:
+    """Score the last layer's frames, in the network's units. The default is the float model's."""
+    found = scaled_outputs
+    if found is None:
+        found = outputs(model.network, model.arrays, model.input.apply(examples.inputs))
+    if examples.labels is not None:
+        confusion = np.zeros((len(model.labels),) * 2, np.int64)
+        np.add.at(confusion, (examples.labels, model.decide(found)), 1)
+        return LabelScore(confusion)
+    targets = examples.targets["output"]
+    scored = ~np.isnan(targets).all(axis=-1)
+    wanted = np.ma.masked_invalid(model.target.apply(targets[scored]))
+    error = np.mean((found[scored] - wanted.data)[~np.isnan(wanted.data)] ** 2)
+    variance = ((wanted - wanted.mean(axis=0)) ** 2).mean() or 1.0
+    error_db = 10 * np.log10(max(error / variance, 1e-30)) if np.isfinite(error) else np.inf
+    return TargetScore(targets[scored], model.target.undo(found[scored]), float(error_db))
