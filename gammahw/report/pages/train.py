@@ -1,0 +1,156 @@
+"""The report of `train`."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gammahw.design.model import Model
+from gammahw.networks.scores import LabelScore, Score, TargetScore
+from gammahw.report import style
+from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
+from gammahw.studies.train import MODEL_FILE, DelayLine, TrainResult
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_NAMES = {"msdnn": "MSDNN", "focused": "focused gamma net", "general": "general gamma net"}
+_FRAMES_SHOWN = 400
+_LABELS_SHOWN = 40
+
+
+def build(result: TrainResult) -> Page:
+    network, dataset, fit = result.model.network, result.source.dataset, result.fit
+    sizes, unit = dataset.sizes(), "samples" if dataset.signal else "sequences"
+    summary = [
+        f"Float: {_in_words(result.score)} on {sizes['test']:,} test {unit}, with "
+        f"{network.weight_count():,} weights (biases and μ counted).",
+    ]
+    if result.delay_line:
+        summary.append(_against_delay_line(result, result.delay_line))
+    blocks: list[Block] = [
+        Heading("Test set"),
+        *_test_set(result),
+        Heading("Training"),
+        Text(
+            f"{sizes['train']:,} {unit} trained the net by {network.training.method}, until "
+            f"{fit.ending}. The model is that of epoch {fit.best}, which did best on "
+            f"{sizes['validation']:,} other {unit}. The test set had no say in either."
+        ),
+        *map(Text, dataset.notes),
+        Plot("learning", "Learning curves", partial(_draw_learning, result)),
+        Heading("Network"),
+        _structure(result.model),
+        Text(
+            f"The trained values are in {MODEL_FILE}. The designs beside this report name it, so "
+            "they work with the other commands."
+        ),
+    ]
+    return Page(f"Training of the {_NAMES[network.kind]}", summary, blocks)
+
+
+def _in_words(score: Score) -> str:
+    if isinstance(score, LabelScore):
+        return f"{score.accuracy:.2%} accuracy"
+    return f"{score.error_db:.2f} dB normalised error"
+
+
+def _against_delay_line(result: TrainResult, rival: DelayLine) -> str:
+    ours, theirs = (
+        -score.accuracy if isinstance(score, LabelScore) else score.error_db
+        for score in (result.score, rival.score)
+    )
+    mu = result.model.arrays["memory.mu"]
+    text = f"The delay-line net with the same weights (μ = 1) has {_in_words(rival.score)}"
+    if ours < theirs:
+        return f"{text}: the gamma memory does better, at μ = {_span(mu)}."
+    losses = [fit.train_loss[fit.best] for fit in (result.fit, rival.fit)]
+    if np.abs(mu - 1).max() < 0.05:
+        cause = "μ went to 1, so the two are the same net: this task needs no deeper memory"
+    elif losses[0] < losses[1]:
+        cause = "it fits the training set better, but that does not carry over to the test set"
+    else:
+        cause = (
+            f"it also fits the training set worse, at μ = {_span(mu)}, so training stopped short "
+            "of the best μ; try network.mu = 1"
+        )
+    return f"{text}. The gamma memory does no better: {cause}."
+
+
+def _span(values: np.ndarray) -> str:
+    low, high = f"{values.min():.3g}", f"{values.max():.3g}"
+    return low if low == high else f"{low} to {high}"
+
+
+def _structure(model: Model) -> Table:
+    network, arrays = model.network, model.arrays
+    rows: list[tuple[object, ...]] = []
+    if network.kind != "msdnn":
+        mu = arrays["memory.mu"]
+        rows.append(("memory", len(mu), network.order + 1, 1, None, None, _span(mu), len(mu)))
+    if network.kind == "general":
+        width, taps, nodes = arrays["neurons.weight"].shape
+        kinds = ", ".join(layer.activation for layer in network.layers())
+        count = network.weight_count() - nodes
+        rows.append(("neurons", width, taps, 1, kinds, None, None, count))
+    for layer in network.layers() if network.kind != "general" else ():
+        own = {name: a for name, a in arrays.items() if name.startswith(f"{layer.name}.")}
+        mus = _span(own[f"{layer.name}.mu"]) if layer.smoother == "gamma" else None
+        shape = (layer.name, layer.width, layer.fan_in, layer.decimation)
+        rows.append(
+            (*shape, layer.activation, layer.smoother, mus, sum(map(np.size, own.values())))
+        )
+    return Table(
+        ("Layer", "Width", "Fan-in", "Decimation", "Units", "Smoother", "μ", "Weights"), rows
+    )
+
+
+def _test_set(result: TrainResult) -> list[Block]:
+    score, labels = result.score, result.model.labels
+    if isinstance(score, TargetScore):
+        caption = "The first test frames of the first output, and their errors"
+        return [Plot("test", caption, partial(_draw_outputs, score, result.delay_line), (9, 4.4))]
+    side = min(3.0 + 0.2 * len(labels), 9.0)
+    draw = partial(_draw_confusion, score, labels)
+    return [Plot("confusion", "Confusion matrix of the float model", draw, (side + 1, side))]
+
+
+def _draw_confusion(score: LabelScore, labels: tuple[str, ...], figure: "Figure") -> None:
+    axes, counts = figure.subplots(), score.confusion
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    axes.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
+    axes.set(xlabel="Label given", ylabel="True label")
+    axes.grid(False)
+    if len(labels) <= _LABELS_SHOWN:
+        names = [label if len(label) <= 16 else f"{label[:15]}…" for label in labels]
+        axes.set_xticks(range(len(names)), names, rotation=90 * (max(map(len, names)) > 3))
+        axes.set_yticks(range(len(names)), names)
+        for row, column in np.argwhere(counts):
+            colour = "white" if shares[row, column] > 0.4 else style.INK
+            axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
+
+
+def _draw_outputs(score: TargetScore, rival: DelayLine | None, figure: "Figure") -> None:
+    top, bottom = figure.subplots(2, sharex=True)
+    targets, outputs = score.targets[:_FRAMES_SHOWN, 0], score.outputs[:_FRAMES_SHOWN, 0]
+    top.plot(targets, color=style.TARGET, linewidth=3, label="target")
+    top.plot(outputs, color=style.REFERENCE, label="float model")
+    if rival and isinstance(rival.score, TargetScore):
+        errors = targets - rival.score.outputs[:_FRAMES_SHOWN, 0]
+        bottom.plot(errors, color=style.GOOD, linewidth=0.8, label="delay-line net")
+    bottom.plot(targets - outputs, color=style.REFERENCE, label="float model")
+    top.set(ylabel="Value")
+    bottom.set(xlabel="Test frame", ylabel="Error")
+    for axes in (top, bottom):
+        axes.legend(loc="upper right", ncols=2)
+
+
+def _draw_learning(result: TrainResult, figure: "Figure") -> None:
+    axes, fit = figure.subplots(), result.fit
+    axes.plot(fit.train_loss, color=style.TARGET, label="training")
+    axes.plot(fit.validation_loss, color=style.REFERENCE, label="validation")
+    if rival := result.delay_line:
+        axes.plot(rival.fit.validation_loss, color=style.GOOD, label="validation, delay-line net")
+    axes.plot(fit.best, fit.validation_loss[fit.best], "o", color=style.INK, label="model kept")
+    axes.set(xlabel="Epoch", ylabel="Loss", yscale="log" if max(fit.train_loss) else "linear")
+    axes.legend(loc="upper right")
