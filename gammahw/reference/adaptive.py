@@ -1,5 +1,6 @@
 """The adaptive gamma filter in plain NumPy, written apart from the graph in order to check it."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,11 +12,11 @@ from gammahw.design import Design
 from gammahw.design.filter import Adapt, Rule
 from gammahw.errors import InputError
 
-_RULES: dict[Rule, Callable[[Any, Any], Any]] = {
-    "lms": lambda error, value: error * value,
-    "sign-error": lambda error, value: np.sign(error) * value,
-    "sign-sign": lambda error, value: np.sign(error) * np.sign(value),
-    "off": lambda error, value: 0.0,
+_RULES: dict[Rule, Callable[[float, Any, int], Any]] = {
+    "lms": lambda error, value, octave: error * value / 2.0**octave,
+    "sign-error": lambda error, value, octave: np.sign(error) * value / 2.0 ** (octave // 2),
+    "sign-sign": lambda error, value, octave: np.sign(error) * np.sign(value),
+    "off": lambda error, value, octave: 0.0,
 }
 
 
@@ -38,6 +39,7 @@ def adaptive_filter(design: Design, u: ArrayLike, d: ArrayLike | None = None) ->
 
     order, samples = memory.order, len(inputs)
     mu, w = memory.mu, np.array(memory.weights)
+    level, octave = 0.0, 0
     x, alpha = np.zeros(order + 2), np.zeros(order + 1)
     output, error, gradient, mus = np.zeros((4, samples))
     taps, weights = np.zeros((2, samples, order + 1))
@@ -54,9 +56,12 @@ def adaptive_filter(design: Design, u: ArrayLike, d: ArrayLike | None = None) ->
 
         alpha[1:] += mu * (alpha[:-1] - alpha[1:]) + fall[:-1]
         x[1:] += mu * fall
+        if adapt.normalize:
+            earlier, level = level, max(x[0] ** 2, level - level / 1024)
+            octave = math.frexp(max(earlier if adapt.delay else level, adapt.level_min or 0))[1] - 1
         if (then := n - adapt.delay) >= 0:
-            w = w + weight_step * _RULES[adapt.weights](error[then], taps[then])
-            mu += mu_step * _RULES[adapt.mu](error[then], gradient[then])
+            w = w + weight_step * _RULES[adapt.weights](error[then], taps[then], octave)
+            mu += mu_step * _RULES[adapt.mu](error[then], gradient[then], octave)
             mu = min(max(mu, adapt.mu_min or -np.inf), adapt.mu_max or np.inf)
     return {
         "output": output, "error": error, "gradient": gradient, "mu": mus, "x": taps, "w": weights,

@@ -163,3 +163,10 @@ class DataProblem(Problem):
         products[1:, 1:] = ladder.accumulate(source)
         products[0] = products[:, 0] = np.concatenate([self._auto[:1], with_input])
         return products, np.concatenate([self._cross[:1], ladder.project(self._cross)])
+
+    def means(self, mu: float) -> Floats:
+        """The mean of Laguerre elements 0 to order over the active samples."""
+        ladder, mean = Ladder(self.order, mu), self._u.mean(where=self._active)
+        states = ladder.states(self._u, self._edges)
+        source = ladder.feed * mean + (states[0::2] - states[1::2]).sum(axis=0) / self._count
+        return np.append(mean, np.linalg.solve(np.eye(self.order) - ladder.transition, source))

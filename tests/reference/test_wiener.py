@@ -88,6 +88,8 @@ def test_masked_records_give_the_least_squares_fit(order, mu, samples, cuts):
     assert problem.mse(mu, np.ones(order + 1)) == pytest.approx(frozen, rel=1e-9)
     products = taps @ taps.T / active.sum()
     assert_allclose(problem.tap_moments(mu)[0], products, atol=1e-10 * products.max())
+    means = laguerre_taps(u, order, mu)[:, active].mean(axis=1)
+    assert_allclose(problem.means(mu), means, atol=1e-9)
     slope = (problem.solve(mu + 1e-6).mse - problem.solve(mu - 1e-6).mse) / 2e-6
     assert solution.slope == pytest.approx(slope, rel=1e-4, abs=1e-6)
 

@@ -1,0 +1,96 @@
+"""The DC levels to subtract, since the filter has no bias term."""
+
+import math
+
+import numpy as np
+
+from gammahw.arrays import Floats
+from gammahw.design import Design
+from gammahw.reference.profile import wiener_profile
+from gammahw.reference.wiener import DataProblem
+from gammahw.studies.derive.choice import Choice, Choices
+from gammahw.studies.derive.record import adapts
+from gammahw.studies.scoring import FLOOR, Scoring
+
+_MARKED = 0.25
+"""A mean of this many standard deviations is a DC level."""
+_FITTED_ORDER = 8
+_NONE = Choice(0.0)
+
+
+def choose_offsets(design: Design, u: Floats, d: Floats | None) -> Choices:
+    """`signal.offset` and, with a desired signal, `signal.desired_offset`.
+
+    The two are chosen together: taking the level from one alone would leave a bias.
+    """
+    signal = design.signal
+    offset = _pinned(signal.offset, design, "input")
+    desired_offset = _pinned(signal.desired_offset, design, "desired")
+    choices = {}
+    if offset is None:
+        kept = d is not None and desired_offset == 0 and _level(d) != 0
+        edge = signal.built_in in ("step", "impulse")
+        offset = 0.0 if kept or edge else _level(u, needed=adapts(design))
+        if signal.horizon is not None and desired_offset is not None:
+            offset = desired_offset
+    if signal.offset is None:
+        choices["signal.offset"] = Choice(offset, "the input's DC level") if offset else _NONE
+    if signal.desired_offset is None and d is not None:
+        if desired_offset is None:
+            desired_offset = _matching(design, u, d, offset)
+        why = "the desired signal's level while the input rests at its offset"
+        choices["signal.desired_offset"] = Choice(desired_offset, why) if desired_offset else _NONE
+    return choices
+
+
+def _pinned(given: float | None, design: Design, name: str) -> float | None:
+    """A format that the design gives was meant for the signal as it is."""
+    return 0.0 if given is None and design.formats[name].format else given
+
+
+def _level(samples: Floats, *, needed: bool = True) -> float:
+    """The signal's marked DC level, or 0.
+
+    Unless its removal is `needed` for learning it only saves bits, so a signal that comes near
+    zero, as a step does, keeps it.
+    """
+    low, high = float(samples.min()), float(samples.max())
+    if low == high or (not needed and max(low, -high) < (high - low) / 4):
+        return 0.0
+    scoring = Scoring.of(samples)
+    active = samples[scoring.spread(scoring.active)]
+    mean, spread = float(active.mean()), float(active.std()) or high - low
+    marked = abs(mean) > spread * max(_MARKED, 4 / math.sqrt(len(active)))
+    return _rounded(mean, spread / 100) if marked else 0.0
+
+
+def _matching(design: Design, u: Floats, d: Floats, offset: float) -> float:
+    """The desired signal's offset that leaves the filter no bias to make up."""
+    signal = design.signal
+    if signal.horizon is not None:
+        return offset
+    if offset == 0 and (signal.plant or _level(u) or not np.ptp(u) or not np.ptp(d)):
+        return 0.0
+    if not adapts(design):
+        memory = design.require_filter("derive")
+        return offset * (sum(memory.weights) if memory.weights else 1.0)
+    # The means alone disagree by the edges of a short record, so fit a filter and take its
+    # intercept. The first third may hold the plant's rise to its level.
+    scoring = Scoring.of(u, d)
+    fitted = scoring.spread(scoring.active)
+    fitted[np.flatnonzero(fitted)[: np.count_nonzero(fitted) // 3]] = False
+    count, rest, level = np.count_nonzero(fitted), u[fitted].mean(), float(d[fitted].mean())
+    order = min(design.require_filter("derive").order, _FITTED_ORDER)
+    mse, spread = float(d[fitted].var()), math.sqrt(scoring.variance)
+    if count > 32 * order:
+        problem = DataProblem(order, u - rest, d - level, fitted)
+        best = wiener_profile(problem, low=max(16 * order / count, problem.lowest_mu)).best
+        level -= float(best.coefficients @ problem.means(best.mu))
+        level += float(best.weights.sum() * (offset - rest))
+        mse = best.mse
+    harmless = (mse + FLOOR * scoring.variance) * max(0.01, 16 / count)
+    return _rounded(level, spread / 1e4) if offset or level**2 > harmless else 0.0
+
+
+def _rounded(value: float, precision: float) -> float:
+    return round(value, -math.floor(math.log10(precision)))
