@@ -22,6 +22,8 @@ class Limits(Table):
     """Values that may differ between native code and fxpmath."""
     sqnr: Number = 40.0
     """The least signal-to-quantization-noise ratio of any tap, in dB."""
+    output: Number = 40.0
+    """The same for the output of a filter that does not adapt, in dB."""
     overflow: Count = 0
     """Overflows in all, leaving out signals with `allow_overflow`."""
     convergence: NonNegative = 1.0
