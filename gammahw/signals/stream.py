@@ -16,9 +16,10 @@ from gammahw.design.signal import Attached
 from gammahw.errors import InputError
 from gammahw.signals import built_in
 from gammahw.signals.plants import plant_filter
-from gammahw.signals.read import open_recording
+from gammahw.signals.read import read_table
 from gammahw.signals.selection import SignalLike, replaced_keys
 from gammahw.signals.signal import CHUNK, Column, Recording, Signal
+from gammahw.signals.table import SignalTable
 
 DEFAULT_RATE = 48000.0
 DEFAULT_RMS = 0.2
@@ -153,7 +154,18 @@ def open_stream(
     `keep_length` is set.
     """
     keys = replaced_keys(design, input, desired, input_column, desired_column)
-    tables: dict[Path, Any] = {}
+    files = {place for place in (keys["source"], keys["desired"]) if isinstance(place, Path)}
+    tables = {file: read_table(file) for file in sorted(files)}
+    if len(files) == 1 and keys["source"] == keys["desired"]:
+        _refuse_one_column_twice(tables[keys["source"]], keys)
+    for file, column, asked in (
+        ("source", "column", input_column),
+        ("desired", "desired_column", desired_column),
+    ):
+        # A header meant for the design's own file says nothing about a lone channel given instead.
+        table, inherited = tables.get(keys[file]), keys[file] != getattr(design.signal, file)
+        if table and table.names == ("1",) and inherited and asked is None:
+            keys[column] = None
     u = _opened(keys["source"], keys["column"], input, "the input", tables)
     d = _opened(keys["desired"], keys["desired_column"], desired, "the desired signal", tables)
     if d is None and keys["plant"] is None and keys["horizon"] is None:
@@ -188,11 +200,19 @@ def open_stream(
     return Stream(filled, samples, u, replace(d, samples=samples) if d else None)
 
 
+def _refuse_one_column_twice(table: SignalTable, keys: dict[str, Any]) -> None:
+    if len(table) == 1 and keys["desired_column"] not in (None, keys["column"]):
+        raise InputError(
+            f"{table.file} holds one signal, so it has no desired column "
+            f"{keys['desired_column']!r}: give the desired signal's file (--desired)"
+        )
+
+
 def _opened(
-    place: Path | str | None, column: Column, given: Any, role: str, tables: dict[Path, Any]
+    place: Path | str | None, column: Column, given: Any, role: str, tables: dict[Path, SignalTable]
 ) -> Recording | None:
     if isinstance(place, Path):
-        return open_recording(place, column, tables=tables)
+        return tables[place].recording(column)
     if not isinstance(place, Attached):
         return None
     if given is None:

@@ -1,0 +1,225 @@
+"""Reading the numbers of a CSV or TSV file.
+
+The file is taken in large blocks. A library parses each at once; a block that it refuses is read
+again line by line, which copes with empty rows and notes, and names the line of a real fault.
+"""
+
+import io
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from gammahw import progress
+from gammahw.arrays import Floats
+from gammahw.errors import InputError
+from gammahw.signals.cells import SPACES, clock, decimal_mark, is_comment, number, split
+from gammahw.signals.headers import cell_at
+from gammahw.signals.layout import HEAD_LINES, Layout, find_layout
+from gammahw.signals.signal import MAX_HELD
+
+MAX_BYTES = 1 << 33
+MAX_LINE = 1 << 16
+BLOCK = 1 << 22
+BULK = 1 << 17
+"""A shorter block is read line by line, which is quicker than importing the library."""
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """The columns of `layout.places`. One with a fault is that fault's message instead."""
+
+    layout: Layout
+    columns: list[Floats | str]
+
+
+def read_numbers(path: Path) -> Numbers:
+    """Every numeric column of a text table."""
+    size = path.stat().st_size
+    if size > MAX_BYTES:
+        raise InputError(f"{path.name} is over the limit of {MAX_BYTES:,} bytes: save it as NPY")
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            head = _head(file, path.name)
+            reader = _Reader(find_layout(head, path.name), path.name)
+            first = "".join(head[reader.layout.start :])
+            with progress.task(f"Reading {path.name}", size) as advance:
+                last = first
+                for last in chain([first], _blocks(file, path.name)):
+                    reader.take(last)
+                    advance(len(last))
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path.name} is not UTF-8 text, nor a WAV or NPY file: save it as CSV in UTF-8"
+        ) from None
+    if not last.endswith("\n"):
+        reader.check_ending(head[reader.layout.start : -1], last.rpartition("\n")[2])
+    return Numbers(reader.layout, reader.columns())
+
+
+def _head(file: TextIO, name: str) -> list[str]:
+    lines: list[str] = []
+    while len(lines) < HEAD_LINES and (line := _rest_of_line(file, name)):
+        if "\0" in line:
+            raise InputError(f"{name} is not UTF-8 text, nor a WAV or NPY file: it has zero bytes")
+        lines.append(line)
+    return lines
+
+
+def _blocks(file: TextIO, name: str) -> Iterator[str]:
+    while block := file.read(BLOCK):
+        yield block + _rest_of_line(file, name)
+
+
+def _rest_of_line(file: TextIO, name: str) -> str:
+    line = file.readline(MAX_LINE + 1)
+    if len(line) > MAX_LINE:
+        raise InputError(
+            f"{name} has a line of over {MAX_LINE:,} characters: save each signal as a column"
+        )
+    return line
+
+
+class _Reader:
+    """Gathers the blocks of one file. A fault spoils only its own column."""
+
+    def __init__(self, layout: Layout, file: str) -> None:
+        self.layout = layout
+        self._file = file
+        self._decimal = layout.decimal
+        self._line = layout.start
+        self._count = 0
+        self._parts: dict[int, list[Floats]] = {place: [] for place in layout.places}
+        self._faults: dict[int, str] = {}
+        self._note: str | None = None
+        """The fault in a line of words, should more numbers follow it."""
+
+    def take(self, block: str) -> None:
+        """Read the next whole lines."""
+        if not self._parts:
+            return
+        found = self._in_bulk(block) if len(block) >= BULK and not self._note else None
+        for place, values in (found or self._by_line(block)).items():
+            if place in self._parts:
+                self._parts[place].append(values)
+                self._count += len(values)
+        self._line += block.count("\n")
+        if self._count > MAX_HELD:
+            raise InputError(f"{self._file} has over {MAX_HELD:,} values: save it as NPY or WAV")
+
+    def columns(self) -> list[Floats | str]:
+        """Each column, or its first fault."""
+        return [
+            self._faults.get(place) or np.concatenate(self._parts.pop(place))
+            for place in self.layout.places
+        ]
+
+    def check_ending(self, rows: Sequence[str], last: str) -> None:
+        """Find a last number that is cut short, in a column whose numbers all look alike."""
+        place = self.layout.places[-1]
+        cells = [cell_at(split(line, self.layout.separator), place) for line in (*rows, last)]
+        *shapes, ending = (re.sub("[0-9+-]", "0", c.lstrip("+-0123456789")) for c in cells)
+        usual = set(shapes) - {""} if len(shapes) >= 8 and all(shapes) else set()
+        if len(usual) == 1 and len(ending) < len(usual.pop()) and number(cells[-1]) is not None:
+            where = f"{self._file}, line {self._line + 1}"
+            self._spoil(place, f"{where}: the file is truncated inside the number {cells[-1]!r}")
+
+    def _in_bulk(self, block: str) -> dict[int, Floats] | None:
+        if self.layout.clock is not None:
+            return None
+        parse = _parse_spaced if self.layout.separator == SPACES else _parse_separated
+        try:
+            columns = parse(block, self.layout, list(self._parts), self._decimal or ".")
+        except ValueError:
+            return None
+        if not all(np.isfinite(column).all() for column in columns):
+            return None
+        return dict(zip(self._parts, columns, strict=True))
+
+    def _by_line(self, block: str) -> dict[int, Floats]:
+        layout = self.layout
+        rows = [
+            (at, split(line, layout.separator))
+            for at, line in enumerate(block.split("\n"), self._line + 1)
+            if not is_comment(line)
+        ]
+        if self._decimal is None:
+            cells = (cell_at(row, place) for _, row in rows for place in self._parts)
+            self._decimal = decimal_mark(cells, layout.separator, self._file)
+        found: dict[int, list[float]] = {place: [] for place in self._parts}
+        for at, row in rows:
+            if any(row) and self._is_data(at, row):
+                for place, values in found.items():
+                    cell = cell_at(row, place)
+                    value = clock(cell) if place == layout.clock else number(cell, self._decimal)
+                    if value is not None and math.isfinite(value):
+                        values.append(value)
+                    elif place in self._parts:
+                        self._spoil(place, self._describe(at, row, place, value))
+        return {place: np.array(values) for place, values in found.items()}
+
+    def _is_data(self, line: int, row: list[str]) -> bool:
+        """False for a line of words, which may only come after the last row of numbers."""
+        first = next(filter(None, row))
+        if first[0].isalpha() and all(
+            number(cell_at(row, at)) is None for at in self.layout.places
+        ):
+            self._note = self._note or (
+                f"{self._file}, line {line}: {first[:40]!r} stands among the numbers"
+            )
+            return False
+        if self._note:
+            raise InputError(self._note)
+        if any(number(cell) is not None for cell in row[self.layout.width :]):
+            raise InputError(
+                f"{self._file}, line {line}: there are {len(row)} values where other rows have "
+                f"{self.layout.width}"
+            )
+        return True
+
+    def _describe(self, line: int, row: list[str], place: int, value: float | None) -> str:
+        layout, cell = self.layout, cell_at(row, place)
+        name = cell_at(layout.names, layout.places.index(place))
+        where = f"{self._file}, line {line}, column {repr(name) if name else place + 1}"
+        if place >= len(row):
+            return f"{where}: the row ends early; is the file truncated?"
+        if not cell:
+            return f"{where}: the cell is empty"
+        return f"{where}: {cell[:40]!r} is not {'a number' if value is None else 'finite'}"
+
+    def _spoil(self, place: int, message: str) -> None:
+        self._faults.setdefault(place, message)
+        self._parts.pop(place, None)
+
+
+def _parse_separated(block: str, layout: Layout, places: list[int], decimal: str) -> list[Floats]:
+    import pyarrow
+    from pyarrow import csv
+
+    names = [str(place) for place in places]
+    table = csv.read_csv(
+        pyarrow.py_buffer(block.encode()),
+        csv.ReadOptions(column_names=list(map(str, range(layout.width))), block_size=1 << 19),
+        csv.ParseOptions(delimiter=layout.separator),
+        csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pyarrow.float64()),
+            include_columns=names,
+            null_values=[],
+            decimal_point=decimal,
+        ),
+    )
+    return [np.concatenate([np.from_dlpack(part) for part in table[n].chunks]) for n in names]
+
+
+def _parse_spaced(block: str, layout: Layout, places: list[int], decimal: str) -> list[Floats]:
+    if decimal != "." or "#" in block or block.isspace():
+        raise ValueError("not for NumPy's parser")
+    rows = np.loadtxt(io.StringIO(block), ndmin=2)
+    if rows.shape[1] != layout.width:
+        raise ValueError("the rows changed their width")
+    return [rows[:, place].copy() for place in places]

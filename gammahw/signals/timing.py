@@ -1,0 +1,110 @@
+"""Telling a time or index column from a signal, and taking the sample rate from it."""
+
+import math
+
+import numpy as np
+
+from gammahw.arrays import Floats
+from gammahw.errors import InputError
+
+JITTER = 0.1
+"""How far a time may lie from the even grid, in sample periods, beside its own rounding."""
+
+_LOOK = 4096
+
+
+def rises(values: Floats) -> bool:
+    """Whether a column climbs as time does, allowing for a few faults and for coarse rounding."""
+    steps = np.diff(values[:_LOOK])
+    return bool((steps < 0).sum() * 4 < (steps > 0).sum())
+
+
+def counts(values: Floats) -> bool:
+    """Whether a column mostly counts up in ones."""
+    steps = np.diff(values[:_LOOK])
+    return bool(len(steps) and (steps == 1).mean() > 0.7)
+
+
+def climbs_evenly(values: Floats) -> bool:
+    """Whether a column that has no header is plainly an axis."""
+    steps = np.diff(values[:_LOOK])
+    if len(steps) < 2 or (usual := np.median(steps)) <= 0:
+        return False
+    return bool((abs(steps - usual) <= 0.51 * usual).mean() > 0.9 and rises(values))
+
+
+def check_count(values: Floats, name: str) -> None:
+    """Raise if an index column skips or repeats."""
+    if len(odd := np.flatnonzero(np.diff(values) != 1)):
+        raise InputError(
+            f"{name} goes from {values[odd[0]]:.15g} to {values[odd[0] + 1]:.15g} after "
+            f"{odd[0] + 1:,} samples: rows are missing, repeated or out of order"
+        )
+
+
+def sample_rate(times: Floats, name: str, unit: float = 1.0) -> float | None:
+    """The rate of evenly spaced `times`, counted in `unit` seconds. A single time gives None.
+
+    Printed times are rounded, so a line is fitted through them, and the roundest rate within the
+    fit's uncertainty is taken.
+    """
+    count = len(times)
+    if count < 2:
+        return None
+    if not 1e-100 < float(times[-1]) - float(times[0]) < 1e100 or _peak(times) > 1e100:
+        raise InputError(f"{name} does not increase: it goes from {times[0]:g} to {times[-1]:g}")
+    period = (times[-1] - times[0]) / (count - 1)
+    index = np.arange(count, dtype=np.float64)
+    index -= (count - 1) / 2
+    off = times - times[0]
+    off -= period * index
+    off -= off.mean()
+    leverage = count * (count * count - 1) / 12
+    tilt = float(index @ off) / leverage
+    index *= tilt
+    off -= index
+    period += tilt
+    worst = _peak(off)
+    # Some instruments keep their times in single precision.
+    allowed = JITTER * period + min(1.2e-7 * _peak(times), 0.2 * period)
+    if not period > 0 or (worst > allowed and not _only_rounded(times, period, worst)):
+        raise InputError(_unevenness(times, name))
+    spread = math.sqrt(float(off @ off) / leverage / count)
+    doubt = max(3 * spread, 4e-16 * _peak(times) / count) / period
+    return _roundest(1 / (period * unit), max(doubt, 1e-13))
+
+
+def _peak(values: Floats) -> float:
+    return float(max(values.max(), -values.min()))
+
+
+def _only_rounded(times: Floats, period: float, worst: float) -> bool:
+    """Whether the digits that the times were printed to explain their distance from the grid."""
+    largest = times[-_LOOK:] if abs(times[-1]) >= abs(times[0]) else times[:_LOOK]
+    grid = 10.0 ** math.ceil(math.log10(worst / 0.65))
+    if abs(largest / grid - np.round(largest / grid)).max() > 1e-3:
+        return False
+    steps = np.diff(times)
+    if steps.min() < 0 or grid > (times[-1] - times[0]) / 8:
+        return False
+    # With a period of one last digit, a lone long or short step is a lost or a repeated row.
+    odd = np.count_nonzero(abs(steps - grid) > grid / 2)
+    return bool(odd >= max(4, 0.01 * len(steps)))
+
+
+def _unevenness(times: Floats, name: str) -> str:
+    steps = np.diff(times)
+    usual = float(np.median(steps))
+    at = int(abs(steps - usual).argmax())
+    return (
+        f"{name} is unevenly spaced: after {at + 1:,} samples it goes from {times[at]:.10g} to "
+        f"{times[at + 1]:.10g}, where the usual step is {usual:.6g}. Resample the signal, or "
+        "delete that column and set signal.sample_rate"
+    )
+
+
+def _roundest(rate: float, doubt: float) -> float:
+    candidates = [11025.0 * 2**octave for octave in range(5)]
+    for digits in range(1, 13):
+        candidates += [float(f"{rate:.{digits}g}"), 1 / float(f"{1 / rate:.{digits}g}")]
+    return float(next((near for near in candidates if abs(near / rate - 1) <= doubt), rate))
