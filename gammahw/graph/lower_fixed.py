@@ -148,7 +148,8 @@ class _FixedWalk(Walk):
     def _clamp(self, node: Node, value: Value) -> Value:
         lows, highs = self._limits()
         held = self.build.by("min", self.build.by("max", value.op, lows), highs)
-        return self._fit(node, Value(held, value.fractions))
+        op = rounding.fit(self.build, held, lows, highs, "saturate", str(node.signal))
+        return Value(op, value.fractions)
 
     def _project(self, node: Node, matrix: Value, vector: Value) -> Value:
         codes = matrix.op.attrs["values"][0].reshape(matrix.op.shape)

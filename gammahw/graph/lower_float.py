@@ -120,7 +120,9 @@ class _FloatWalk(Walk):
         return self._value(self.build.op("fit", value.op, signal=node.signal))
 
     def _clamp(self, node: Node, value: Value) -> Value:
-        lows, highs = (list(side) for side in zip(*(n.attrs["bounds"] for n in self.twins), strict=True))
+        lows, highs = (
+            list(side) for side in zip(*(n.attrs["bounds"] for n in self.twins), strict=True)
+        )
         held = self.build.by("min", self.build.by("max", value.op, lows), highs)
         return self._fit(node, self._value(held))
 

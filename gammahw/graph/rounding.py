@@ -66,9 +66,7 @@ def next_dither(build: Builder, generator: Op) -> Op:
     return generator
 
 
-def fit(
-    build: Builder, value: Op, lows: Each, highs: Each, overflow: Overflow, signal: str
-) -> Op:
+def fit(build: Builder, value: Op, lows: Each, highs: Each, overflow: Overflow, signal: str) -> Op:
     """Saturate or wrap to `lows..highs`. The result's range shows if that cannot happen."""
     least = np.minimum(np.maximum(value.lows, lows), highs)
     most = np.minimum(np.maximum(value.highs, lows), highs)

@@ -1,0 +1,1 @@
+"""Native code: a lowered program as LLVM vectors, across the taps and across runs."""

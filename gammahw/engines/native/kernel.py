@@ -1,0 +1,193 @@
+"""The whole time loop of a program, with the conversion of samples, as one LLVM function.
+
+`run(frame, count, cursors)` takes `count` samples. `cursors` holds a pointer for each input port
+and then one for the recorded rows, each for every lane, and the call advances them.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gammahw.arrays import Floats, Ints
+from gammahw.engines.native import jit
+from gammahw.engines.native.frame import COUNTDOWN, EVERY, LEFT, Frame
+from gammahw.engines.native.guard import Counter, Limits
+from gammahw.engines.native.ir import DOUBLE, Function, Reg, Variable
+from gammahw.engines.native.lanes import Array, Lanes
+from gammahw.engines.native.primitives import Primitives
+from gammahw.engines.native.staging import stage
+from gammahw.engines.request import Request
+from gammahw.graph.lower_fixed import MAX_STATE_BITS
+from gammahw.graph.lower_float import ROUNDER
+from gammahw.graph.program import Each, Op, Program, Value
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """Compiled code, and the map of its frame."""
+
+    run: Callable[[int, int, int], None]
+    runs: int
+    table: Ints
+    registers: dict[str, slice]
+    counters: Sequence[Counter]
+    kept: Any
+
+
+def lsb(fractions: Each) -> Floats:
+    return np.ldexp(1.0, -fractions.astype(np.int64))
+
+
+def compile_kernel(program: Program, request: Request, *, runs: int, literal: bool) -> Kernel:
+    """Code for `runs` runs side by side. Unless `literal`, constants are read from the frame, so
+    that programs which differ only in those share one compilation."""
+    declarations: dict[str, None] = {}
+    arguments = "(ptr noalias %frame, i64 %count, ptr noalias %cursors) nounwind"
+    function = Function(f"void @{'run' if runs == 1 else 'step'}{arguments}", declarations)
+    lanes = Lanes(function, runs, max(jit.target().lanes, runs))
+    loop = _Loop(program, request, Frame(lanes, program.variants, literal=literal))
+    functions = [function.text()]
+    if runs > 1:
+        sizes = [value.op.size for value in program.inputs.values()]
+        outer = Function(f"void @run{arguments}", declarations)
+        functions.append(stage(outer, runs, sizes, request.width).text())
+    run = jit.compile_function("\n".join([*declarations, *functions]))
+    frame = loop.frame
+    return Kernel(run, runs, frame.table(), loop.cells, loop.primitives.counters, frame.kept)
+
+
+class _Loop:
+    """Writes the function as it is constructed."""
+
+    def __init__(self, program: Program, request: Request, frame: Frame) -> None:
+        self.program, self.request, self.frame = program, request, frame
+        self.lanes, self.function = frame.lanes, frame.lanes.function
+        self.primitives = Primitives(frame, fixed=program.fixed)
+        self.values: dict[Op, Array] = {}
+        self.samples: dict[Op, Array] = {}
+        self.cells: dict[str, slice] = {}
+        self._carried: list[tuple[slice, list[Variable]]] = []
+        self._write()
+
+    def _write(self) -> None:
+        program, function = self.program, self.function
+        for op in program.ops:
+            if op.kind == "const":
+                self.values[op] = self.primitives.emit(op)
+        held = {}
+        for name, register in program.registers.items():
+            held[name] = self._carry(register.op.size, self.primitives.scalar(register.op))
+            self.cells[name] = self._carried[-1][0]
+        scored = program.score if self.request.score else None
+        squares = self._carry(scored[1].op.size, DOUBLE) if scored else []
+        places = [function.at(Reg("%cursors", "ptr"), n) for n in range(len(program.inputs) + 1)]
+        cursors = [function.variable(function.load(place, "ptr")) for place in places]
+        ports = dict(zip((value.op for value in program.inputs.values()), cursors, strict=False))
+        countdown = function.variable(function.load(self.frame.pointer(COUNTDOWN), "i64"))
+
+        with function.loop(0, Reg("%count", "i64")):
+            for name, register in program.registers.items():
+                self.values[register.op] = _current(register.op.size, held[name])
+            for op in program.ops:
+                if op.kind == "input":
+                    self.values[op] = self._input(op, ports[op])
+                elif op not in self.values:
+                    self.values[op] = self.primitives.emit(op, *(self.values[a] for a in op.args))
+            for name, register in program.registers.items():
+                scalar = self.primitives.scalar(register.op)
+                _replace(held[name], self.lanes.resize(self.values[register.following], scalar))
+            if scored:
+                self._accumulate(squares, program.inputs[scored[0]].op, scored[1])
+            if self.request.blocks:
+                self._record_block(cursors[-1], squares, countdown)
+            else:
+                self._record(cursors[-1], squares)
+
+        for cells, variables in self._carried:
+            self.frame.write(cells, _current(cells.stop - cells.start, variables))
+        for place, cursor in zip(places, cursors, strict=True):
+            function.store(cursor.get(), place)
+        function.store(countdown.get(), self.frame.pointer(COUNTDOWN))
+        function.do("ret void")
+
+    def _carry(self, size: int, scalar: str) -> list[Variable]:
+        """An array that lives in registers during a call, and in the frame between calls."""
+        cells = self.frame.reserve(size)
+        variables = [self.function.variable(part) for part in self.frame.read(cells, scalar).parts]
+        self._carried.append((cells, variables))
+        return variables
+
+    def _with(self, opcode: str, array: Array, constants: Any) -> Array:
+        operation = partial(self.function.binary, opcode)
+        return self.lanes.map(operation, array, self.frame.constant(constants, DOUBLE))
+
+    def _take(self, cursor: Variable, size: int) -> Reg:
+        pointer = cursor.get()
+        cursor.set(self.function.at(pointer, size * self.lanes.runs))
+        return pointer
+
+    def _input(self, op: Op, cursor: Variable) -> Array:
+        lanes, function = self.lanes, self.function
+        samples = lanes.load(self._take(cursor, op.size), op.size, DOUBLE)
+        if op.attrs["offsets"].any():
+            samples = self._with("fsub", samples, op.attrs["offsets"])
+        self.samples[op] = samples
+        if not self.program.fixed:
+            return self.primitives.guarded(op, samples, None)
+        assert op.fractions is not None
+        scaled = self._with("fmul", samples, 1 / lsb(op.fractions))
+        shifted = lanes.map(lambda part: function.binary("fadd", part, ROUNDER), scaled)
+        rounded = lanes.map(lambda part: function.binary("fsub", part, ROUNDER), shifted)
+        low, high = (self.frame.constant(ends, DOUBLE) for ends in (op.lows, op.highs))
+        codes = self.primitives.guarded(op, rounded, Limits(low, high, op.high > 0 > op.low))
+        scalar = self.primitives.scalar(op)
+        return lanes.map(lambda part: function.convert("fptosi", part, scalar), codes)
+
+    def _real(self, value: Value, elements: Sequence[int]) -> Array:
+        array = self.lanes.gather([self.values[value.op]], elements)
+        if not self.program.fixed:
+            return array
+        if value.op.bits > MAX_STATE_BITS + 1:
+            raise ValueError(f"{value.op!r} is too wide to record exactly: cast it first")
+        codes = self.lanes.map(lambda part: self.function.convert("sitofp", part, DOUBLE), array)
+        return self._with("fmul", codes, lsb(value.fractions))
+
+    def _accumulate(self, squares: list[Variable], target: Op, output: Value) -> None:
+        def more(total: Reg, wanted: Reg, got: Reg) -> Reg:
+            miss = self.function.binary("fsub", wanted, got)
+            return self.function.binary("fadd", total, self.function.binary("fmul", miss, miss))
+
+        size = output.op.size
+        real = self._real(output, range(size))
+        _replace(squares, self.lanes.map(more, _current(size, squares), self.samples[target], real))
+
+    def _record(self, cursor: Variable, squares: list[Variable]) -> None:
+        for name, elements in self.request.pieces:
+            piece = self._real(self.program.outputs[name], elements)
+            self.lanes.store(piece, self._take(cursor, piece.size))
+        if squares and self.program.score:
+            size = self.program.score[1].op.size
+            self.lanes.store(self.lanes.sum(_current(size, squares), size), self._take(cursor, 1))
+            _replace(squares, self.lanes.constant([0] * size, DOUBLE))
+
+    def _record_block(self, cursor: Variable, squares: list[Variable], countdown: Variable) -> None:
+        function = self.function
+        countdown.set(remaining := function.binary("sub", countdown.get(), 1))
+        with function.rarely(function.binary("icmp eq", remaining, 0)):
+            self._record(cursor, squares)
+            every = function.load(self.frame.pointer(EVERY), "i64")
+            left = function.binary("sub", function.load(self.frame.pointer(LEFT), "i64"), every)
+            function.store(left, self.frame.pointer(LEFT))
+            countdown.set(function.intrinsic("smin", every, left))
+
+
+def _current(size: int, variables: Sequence[Variable]) -> Array:
+    return Array(size, [variable.get() for variable in variables])
+
+
+def _replace(variables: Sequence[Variable], array: Array) -> None:
+    for variable, part in zip(variables, array.parts, strict=True):
+        variable.set(part)
