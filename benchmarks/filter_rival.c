@@ -9,8 +9,8 @@
 
 typedef WORD word;
 enum { FLOOR, CEIL, TOWARD_ZERO, HALF_UP, HALF_AWAY, HALF_EVEN };
-enum { LADDER, TAP, LAST_TAP };
-#define STAGES (K + (GRADIENT != LADDER))
+enum { BY_LADDER, BY_TAP, BY_LAST_TAP };
+#define STAGES (K + (FORM != BY_LADDER))
 
 static inline word rounded(word v, int dropped) {
     if (dropped <= 0) return v * ((word)1 << -dropped);
@@ -44,20 +44,20 @@ void gamma_filter(const double *u, const double *d, double *out, int64_t count) 
         for (int k = 0; k <= K; k++) {
             int64_t c = CAST(WEIGHT_OPERAND, w[k], WEIGHT_F);
             sum += (word)c * x[k];
-            if (GRADIENT == LADDER) slope += (word)c * alpha[k];
-            else if (GRADIENT == TAP || k == K) slope += (word)(k * c) * (x[k] - x[k + 1]);
+            if (FORM == BY_LADDER) slope += (word)c * alpha[k];
+            else if (FORM == BY_TAP || k == K) slope += (word)(k * c) * (x[k] - x[k + 1]);
         }
         int64_t y = CAST(OUTPUT, sum, WEIGHT_OPERAND_F + TAP_F);
         int64_t e = CAST(ERROR, LOAD(OUTPUT, d[n]) - y, OUTPUT_F);
         int64_t g = CAST(GRADIENT, slope,
-                         WEIGHT_OPERAND_F + (GRADIENT == LADDER ? SENSITIVITY_F : TAP_F));
+                         WEIGHT_OPERAND_F + (FORM == BY_LADDER ? SENSITIVITY_F : TAP_F));
         out[n] = y * ldexp(1, -OUTPUT_F);
         for (int k = 0; k <= K; k++)
             w[k] = FIT(WEIGHT, w[k] + ROUND(WEIGHT, (word)e * x[k], ERROR_F + TAP_F + WEIGHT_SHIFT));
         mu = clamp(mu + ROUND(MU, (word)e * g, ERROR_F + GRADIENT_F + MU_SHIFT), MU_LOW, MU_HIGH);
         for (int k = STAGES; k >= 1; k--) {
             int64_t drop = x[k - 1] - x[k];
-            if (GRADIENT == LADDER) {
+            if (FORM == BY_LADDER) {
                 int fraction = MU_OPERAND_F + SENSITIVITY_F;
                 word change = (word)m * (alpha[k - 1] - alpha[k]) +
                               drop * ((word)1 << (fraction - TAP_F));

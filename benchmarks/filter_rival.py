@@ -38,7 +38,7 @@ def c_loop(design: Design) -> Callable[[Floats, Floats], Floats]:
         "K": design.filter.order,
         "WORD": "__int128" if formats["tap"].bits > 26 else "int64_t",
         "ROUNDING": design.formats.rounding.upper().replace("-", "_"),
-        "GRADIENT": adapt.gradient.upper().replace("-", "_"),
+        "FORM": "BY_" + adapt.gradient.upper().replace("-", "_"),
         "WEIGHT_SHIFT": f"({-round(math.log2(adapt.weight_step))})",
         "MU_SHIFT": f"({-round(math.log2(adapt.mu_step))})",
         "MU_START": int(mu.load(design.filter.mu)),
