@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -145,9 +146,12 @@ class _Sizing:
         """The frozen filter's noisiest tap, or its output, against `sqnr` with its margin."""
         record, end = self._record, self._end
         designs = [self._with(self._frozen, option) for option in options]
-        powers = np.append(end.tap_powers, output_power(record, end))
-        allowed = powers * 10 ** (-(self._design.limits.sqnr + SQNR_MARGIN_DB) / 10)
-        if record.d is not None:
+        limits = self._design.limits
+        allowed = 10 ** (-SQNR_MARGIN_DB / 10) * np.append(
+            record.tap_variances(end.mu) * 10 ** (-limits.sqnr / 10),
+            output_power(record, end) * 10 ** (-limits.output / 10),
+        )
+        if adapts(self._design):
             allowed[-1] *= 10  # the error against the desired signal is what counts
         strains = []
         for trace in record.run(designs, "fixed", "x", "output"):
@@ -162,4 +166,15 @@ class _Sizing:
         scores = np.array([trace.score for trace in self._record.run(designs, "fixed")])
         floats = np.array([trace.score for _, trace in self._trials])
         losses = self._record.scoring.loss_db(scores.reshape(len(options), *floats.shape), floats)
-        return losses.max(axis=1) / max(LOSS_SHARE * self._design.limits.adaptation, 1e-3)
+        return np.max(losses / self._allowed_losses, axis=1)
+
+    @cached_property
+    def _allowed_losses(self) -> Floats:
+        """For each trial. The design's own must not lose what is left of `convergence` either."""
+        limits, scoring = self._design.limits, self._record.scoring
+        allowed = np.full(len(self._trials), max(LOSS_SHARE * limits.adaptation, 1e-3))
+        wiener_db = scoring.relative_db(self._record.profile.best.mse)
+        left = limits.convergence - float(scoring.mse_db(self._trials[0][1].score) - wiener_db)
+        if left > 0:
+            allowed[0] = min(allowed[0], 0.9 * left)
+        return allowed

@@ -23,17 +23,21 @@ _SHARE = 0.05
 
 def output_power(record: Record, at: Reach) -> float:
     """What the output's noise is held against."""
+    if record.d is not None:
+        return record.scoring.variance
     power = at.power(np.append(at.weights, 0.0))
-    return power if record.d is None else max(power, record.scoring.variance)
+    mean = laguerre_coefficients(at.weights, at.mu) @ record.whole.means(at.mu)
+    return max(power - float(mean) ** 2 * bool(np.ptp(record.u)), 1e-6 * power)
 
 
 def least_fractions(design: Design, record: Record, at: Reach) -> dict[str, int]:
     """Fraction bits by signal, for the filter `at` with tap products over the whole record."""
     adapt, order, mu = design.adapt or Adapt(), record.order, at.mu
     allowed = _SHARE * 10 ** (-design.limits.sqnr / 10)
-    powers = np.maximum(at.tap_powers, 1e-14 * at.tap_powers.max() or 1.0)
+    powers = record.tap_variances(mu)
     error_power = at.mse + FLOOR * record.scoring.variance
-    budget = allowed * (output_power(record, at) or float(powers[0]))
+    budget = _SHARE * 10 ** (-design.limits.output / 10)
+    budget *= output_power(record, at) or float(powers[0])
     if record.d is not None:
         loss = design.limits.adaptation if adapts(design) else design.limits.validation
         budget = min(10 * budget, _SHARE * (10 ** (min(loss, 3) / 10) - 1) * error_power)
@@ -56,14 +60,14 @@ def least_fractions(design: Design, record: Record, at: Reach) -> dict[str, int]
     fractions = {
         "input": fraction(through / budget, float(np.max(gains / powers)) / allowed),
         "tap": fraction(to_output / budget, to_taps / allowed),
-        "weight_operand": fraction(2 * float(powers.sum()) / budget),
+        "weight_operand": fraction(2 * float(at.tap_powers.sum()) / budget),
         "mu_operand": max(
             fraction(3 * at.gradient_power("ladder") / budget, 3 * mu_to_taps / allowed),
             -octave(min(adapt.mu_min or mu, 2 - (adapt.mu_max or mu), mu / 16)),
         ),
         **dict.fromkeys(("desired", "output", "error"), fraction(1 / budget)),
         "gradient": -octave(math.sqrt(at.gradient_power(adapt.gradient)) / 16 or 1.0),
-        "sensitivity": -octave(math.sqrt(max(drops.min(), 1e-12 * drops.max())) / 8 or 1.0),
+        "sensitivity": -octave(math.sqrt(drops[drops >= 1e-12 * drops.max()].min()) / 8 or 1.0),
         "level": 10 - octave(adapt.level_min or 1.0),
     }
 

@@ -13,6 +13,7 @@ from gammahw.arrays import Floats
 from gammahw.design import Design
 from gammahw.design.filter import Adapt
 from gammahw.reference.profile import HIGHEST_MU
+from gammahw.studies.derive.choice import tidy_mu
 from gammahw.studies.derive.record import Record
 
 _BRISK = 0.25
@@ -48,28 +49,33 @@ class Reach:
         return self.power(mixture / self.mu if form == "ladder" else mixture)
 
 
-def reach(design: Design, record: Record, mu: float) -> Reach:
-    """Where the weights are expected to be, with μ held, when scoring starts."""
-    products, cross = record.scored.tap_moments(mu)
+def reach(design: Design, record: Record, mu: float, *, whole: bool = False) -> Reach:
+    """Where the weights are expected to be, with μ held, when scoring starts.
+
+    They are fitted to the scored samples, or to the `whole` record.
+    """
+    problem = record.whole if whole else record.scored
+    products, cross = problem.tap_moments(mu)
     weights = np.array(design.require_filter("derive").weights)
     if not np.isfinite(products).all():
         return Reach(mu, weights, math.inf, np.eye(len(products)))
     gram, cross = products[:-1, :-1], cross[:-1]
-    if design.adapt and design.adapt.weights != "off" and np.trace(gram) > 0:
-        samples = 0.75 * min(record.scoring.active.sum() * record.scoring.block, len(record.u))
-        time = samples * _BRISK / (np.trace(gram) * (1 + design.adapt.delay / 4))
+    if design.adapt and design.adapt.weights != "off" and record.input_power:
+        step = _BRISK / (max(np.trace(gram), record.input_power) * (1 + design.adapt.delay / 4))
+        time = step * 0.75 * record.duty * len(record.u)
         powers, modes = np.linalg.eigh(gram)
         powers = np.maximum(powers, 1e-9 / time)
         gains = -np.expm1(-time * powers) / powers
         weights = weights + modes @ (gains * (modes.T @ (cross - gram @ weights)))
-    mse = record.scored.power + weights @ (gram @ weights - 2 * cross)
+    mse = problem.power + weights @ (gram @ weights - 2 * cross)
     return Reach(mu, weights, max(float(mse), 0.0), products)
 
 
 def allowed_mus(design: Design, record: Record) -> tuple[float, float]:
     """The range in which a starting μ is looked for."""
     adapt = design.adapt or Adapt()
-    low, high = record.scored.lowest_mu, min(2 / (1 + _MAX_GAIN ** (-1 / record.order)), HIGHEST_MU)
+    low = max(record.scored.lowest_mu, min(2 * record.order / len(record.u), 0.5))
+    high = min(tidy_mu(2 / (1 + _MAX_GAIN ** (-1 / record.order))), HIGHEST_MU)
     if design.analog.topology == "switched-cap":
         high = 0.9
     for name in ("mu", "mu_operand"):
@@ -79,13 +85,13 @@ def allowed_mus(design: Design, record: Record) -> tuple[float, float]:
     return min(max(min(low, high), floor), ceiling), min(max(high, floor), ceiling)
 
 
-def promising_starts(design: Design, record: Record) -> list[Reach]:
+def promising_starts(design: Design, record: Record, *, whole: bool = False) -> list[Reach]:
     """The best few local minima of the reachable error, best first."""
     low, high = allowed_mus(design, record)
     ends = [math.log(mu / (2 - mu)) for mu in (low, high)]
     grid = np.clip(2 / (1 + np.exp(-np.linspace(ends[0], ends[1], 48))), low, high)
     wiener = [at.mu for at in record.profile.minima if low <= at.mu <= high][: 2 * _STARTS]
-    points = [reach(design, record, mu) for mu in sorted({*map(float, grid), *wiener})]
+    points = [reach(design, record, mu, whole=whole) for mu in sorted({*map(float, grid), *wiener})]
     scale = record.scoring.relative_db
 
     def rank(point: Reach) -> float:
@@ -103,7 +109,8 @@ def promising_starts(design: Design, record: Record) -> list[Reach]:
         )
         for _ in range(7):
             left, right = (left + best.mu) / 2, (right + best.mu) / 2
-            found = min(best, *(reach(design, record, mu) for mu in (left, right)), key=rank)
+            beside = (reach(design, record, mu, whole=whole) for mu in (left, right))
+            found = min(best, *beside, key=rank)
             if found is not best:
                 width = abs(found.mu - best.mu)
                 left, best, right = found.mu - width, found, found.mu + width

@@ -10,6 +10,7 @@ import numpy as np
 from gammahw.arrays import Floats
 from gammahw.datapaths.gamma_filter import gamma_filter
 from gammahw.design import Design
+from gammahw.reference.laguerre import laguerre_coefficients
 from gammahw.reference.profile import Profile, wiener_profile
 from gammahw.reference.wiener import DataProblem
 from gammahw.studies.scoring import Scoring
@@ -68,6 +69,24 @@ class Record:
     def profile(self) -> Profile:
         return wiener_profile(self.scored)
 
+    @cached_property
+    def duty(self) -> float:
+        """The share of the record that is active."""
+        return float(self.scoring.active.mean())
+
+    @cached_property
+    def input_power(self) -> float:
+        """The input's mean square while the record is active."""
+        return float(self.input @ self.input) / (len(self.u) * self.duty)
+
+    def tap_variances(self, mu: float) -> Floats:
+        """What each tap's noise is held against; for a constant input, its mean square."""
+        powers = np.diag(self.whole.tap_moments(mu)[0])[:-1]
+        means = self.whole.means(mu) @ laguerre_coefficients(np.eye(self.order + 1), mu)
+        variances = powers - means**2 if np.ptp(self.u) else powers
+        # A tap that the signal never reaches, in a record shorter than the order, asks nothing.
+        return np.where(variances > 1e-14 * powers.max(), variances, powers.max() or 1.0)
+
     def excerpt(self, samples: int) -> "Record":
         """At most this many samples, up to the last active one."""
         if len(self.u) <= samples:
@@ -89,9 +108,13 @@ class Record:
             graphs, inputs, engine=engine, record=record, every=self.scoring.block, score=True
         )
 
+    def burst(self, trace: Trace) -> float:
+        """The run's worst block of error, over the loudest block of the desired signal."""
+        return float(np.nan_to_num(np.asarray(trace.score).max(), nan=1e300)) / self._loudest
+
     def diverged(self, trace: Trace) -> bool:
         """Whether the run's error at any time left the signal's scale far behind."""
-        return not np.all(np.asarray(trace.score) <= _DIVERGED * self._loudest)
+        return self.burst(trace) > _DIVERGED
 
     @cached_property
     def _loudest(self) -> float:

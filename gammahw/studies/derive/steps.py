@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -9,10 +10,12 @@ import numpy as np
 
 from gammahw.design import Design
 from gammahw.design.filter import Adapt
+from gammahw.errors import InputError
 from gammahw.studies.derive.choice import Choice, Choices, completed, octave, tidy_mu
 from gammahw.studies.derive.reach import Reach, allowed_mus, promising_starts, reach
 from gammahw.studies.derive.record import Record
 from gammahw.studies.derive.scales import least_level, rule_gain
+from gammahw.studies.scoring import FLOOR, LEARNING_DB
 from gammahw.traces import Trace
 
 _SEARCHED_SAMPLES = 1 << 21
@@ -23,6 +26,10 @@ _PER_OCTAVE_DB = 0.03
 """What a step has to gain to be worth each octave away from the usual one."""
 _NEAR_UNSTABLE_DB = 1.0
 """The price of steps that run away when doubled, as they would on a signal 3 dB louder."""
+_FROZEN_SLACK_DB = 1.5
+"""How far the frozen error may lie above the best candidate's before it costs more."""
+_BURST, _BURST_DB = 4.0, 3.0
+"""The price of an error that at some time has this many times the desired signal's top power."""
 
 
 class Candidate(NamedTuple):
@@ -31,6 +38,17 @@ class Candidate(NamedTuple):
     start: int
     weight: int
     mu: int
+
+
+class Errors(NamedTuple):
+    """Of one run, in decibels: on line over the Wiener minimum, and with its weights frozen."""
+
+    online: float
+    frozen: float
+    unsteady: bool = False
+
+
+_RAN_AWAY = Errors(math.inf, math.inf)
 
 
 def choose_adaptation(design: Design, record: Record) -> Choices:
@@ -81,6 +99,16 @@ def _limits(design: Design, record: Record, start: float) -> Choices:
     return choices
 
 
+def _starts(design: Design, record: Record) -> list[Reach]:
+    """Those within 6 dB of the best; for a signal that changes, also the best for all of it."""
+    starts, scale = promising_starts(design, record), record.scoring.relative_db
+    best = starts[0]
+    starts = [start for start in starts if scale(start.mse) <= scale(best.mse) + 6]
+    if scale(record.whole.mse(best.mu, best.weights) / record.duty) > scale(best.mse) + 1:
+        starts.append(reach(design, record, promising_starts(design, record, whole=True)[0].mu))
+    return starts
+
+
 class _Search:
     """A coarse grid of candidates in float, then a walk downhill from the best."""
 
@@ -89,24 +117,26 @@ class _Search:
         self._adapt = design.adapt or Adapt()
         self._open = _open_steps(self._adapt)
         given = design.require_filter("derive").mu
-        starts = [reach(design, record, given)] if given else promising_starts(design, record)
-        errors = record.scoring.relative_db([start.mse for start in starts])
-        self._starts = [at for at, db in zip(starts, errors, strict=True) if db <= errors[0] + 6]
+        self._starts = [reach(design, record, given)] if given else _starts(design, record)
         low, high = allowed_mus(design, record)
         self._mus = [given or min(max(tidy_mu(at.mu), low), high) for at in self._starts]
         self._limits = [_limits(design, record, mu) for mu in self._mus]
         self._bounds = [self._stability_limits(start, record) for start in self._starts]
-        least = record.profile.best_within(low, high) if self._adapt.mu != "off" else None
-        self._wiener_db = record.scoring.relative_db(
-            (least or record.scored.solve(self._mus[0])).mse
-        )
-        self._costs: dict[Candidate, float] = {}
+        held = self._adapt.mu == "off" and given
+        least = record.scored.solve(self._mus[0]) if held else record.profile.best
+        self._wiener_db = record.scoring.relative_db(least.mse)
+        constant_db = record.scoring.relative_db(record.scoring.constant_mse)
+        self._learnable = constant_db - self._wiener_db >= LEARNING_DB
+        self._errors: dict[Candidate, Errors] = {}
 
     def _stability_limits(self, start: Reach, record: Record) -> tuple[int, int]:
         """The exponents of the steps near which the weights, and μ, stop settling."""
         adapt, variance = self._adapt, record.scoring.variance
         # A sign rule's gain grows as its error falls; it has to serve from start to finish.
-        error = math.sqrt(math.sqrt(variance * (start.mse + 1e-6 * variance)))
+        error = math.sqrt(math.sqrt(variance * (start.mse + FLOOR * variance)))
+        # The loud part sets the limits, and it need not be the part that is scored.
+        overall = replace(start, products=record.whole.tap_moments(start.mu)[0] / record.duty)
+        start = max(start, overall, key=lambda at: at.tap_powers.sum())
         taps = float(start.tap_powers.sum()) or 1.0
         weight_gain = taps * rule_gain(
             adapt, adapt.weights, record, error, taps / (record.order + 1)
@@ -117,6 +147,11 @@ class _Search:
         used = max(used, start.gradient_power(adapt.gradient))
         mu_gain = math.sqrt(exact * used) * rule_gain(adapt, adapt.mu, record, error, used)
         mu_gain *= record.order / min(start.mu, 2 - start.mu)
+        if not 2.0**-90 < weight_gain < 2.0**80:
+            raise InputError(
+                f"an input of rms {math.sqrt(record.input_power):.3g} needs steps beyond 2^±100: "
+                "rescale it, or set adapt.normalize = true"
+            )
         lag = 1 + adapt.delay / 4
         return octave(1 / (weight_gain * lag)), octave(1 / (mu_gain * lag))
 
@@ -136,7 +171,7 @@ class _Search:
             keys, self._open, self._bounds[start], octaves, strict=True
         ):
             if is_open:
-                why = f"the best of {len(self._costs)} float runs, judged on line and frozen"
+                why = f"the best of {len(self._errors)} float runs, judged on line and frozen"
                 choices[key] = Choice(2.0 ** octave(2.0 ** (bound + below)), why)
         return choices
 
@@ -147,45 +182,61 @@ class _Search:
         usual = [Candidate(start, _USUAL_WEIGHT, _USUAL_MU) for start in range(len(self._starts))]
         self._try(
             [self.moved(usual[0], *by) for by in product((-4, -2, 0, 2, 4), (-6, -3, 0, 3))]
+            + [self.moved(usual[0], weight, -24) for weight in (-8, -2, 0, 3)]
             + [self.moved(at, *by) for at in usual[1:] for by in product((0, 3), (-4, 0))]
         )
         for _ in range(_ROUNDS):
-            best = min(self._costs, key=self._judged)
-            if self._costs[best] == math.inf:
-                around = [self.moved(min(self._costs), -by, -by) for by in range(1, 9)]
+            best = min(self._errors, key=self._judged)
+            if self._errors[best] is _RAN_AWAY:
+                around = [self.moved(min(self._errors), -by, -by) for by in range(1, 9)]
             else:
-                moves = [*product((-1, 0, 1), repeat=2), (0, -3), (0, 2), (-2, 0)]
+                moves = [*product((-1, 0, 1), repeat=2), (0, -3), (0, 2), (0, 6), (-2, 0)]
                 around = [self.moved(best, *by) for by in moves]
                 around += [best._replace(start=at.start) for at in usual]
             if not self._try(around):
                 break
-        return min(self._costs, key=lambda candidate: (self._judged(candidate), candidate))
+        # If every run diverged, a step that the design gives is at fault.
+        return min([usual[0], *self._errors], key=self._judged)
 
     def _judged(self, candidate: Candidate) -> float:
+        """A cost in decibels, in which the error on line and the error frozen count alike.
+
+        A large step follows the signal, and can seem to beat the Wiener filter with weights that
+        are useless a moment later. That earns nothing here, and cannot buy poor frozen weights.
+        """
+        errors = self._errors[candidate]
+        if errors is _RAN_AWAY:
+            return math.inf
+        best_frozen = min(other.frozen for other in self._errors.values())
         unusual = abs(candidate.weight - _USUAL_WEIGHT) + abs(candidate.mu - _USUAL_MU)
-        risky = self._costs.get(self.moved(candidate, 1, 1)) == math.inf
-        return self._costs[candidate] + _PER_OCTAVE_DB * unusual + _NEAR_UNSTABLE_DB * risky
+        return (
+            (errors.online + errors.frozen) / 2
+            + min(max(errors.online - 0.7 * self._design.limits.convergence, 0.0), 1.0)
+            + 2 * min(max(errors.frozen - best_frozen - _FROZEN_SLACK_DB, 0.0), 3.0)
+            + _PER_OCTAVE_DB * unusual
+            + _BURST_DB * errors.unsteady
+            + _NEAR_UNSTABLE_DB * (self._errors.get(self.moved(candidate, 1, 1)) is _RAN_AWAY)
+        )
 
     def _try(self, candidates: Iterable[Candidate]) -> bool:
         """Run those that are new, and say whether any was."""
-        new = [at for at in dict.fromkeys(candidates) if at not in self._costs]
+        new = [at for at in dict.fromkeys(candidates) if at not in self._errors]
         if new:
             traces = self._record.run([self.design(at) for at in new], "float", "mu", "w")
-            self._costs.update(zip(new, map(self._cost, traces), strict=True))
+            self._errors.update(zip(new, map(self._measured, traces), strict=True))
         return bool(new)
 
-    def _cost(self, trace: Trace) -> float:
-        """The run's error in decibels: on line, and with its weights frozen, in equal parts.
-
-        A large step follows the signal, and can seem to beat the Wiener filter with weights that
-        are useless a moment later. That earns nothing here.
-        """
+    def _measured(self, trace: Trace) -> Errors:
         record, scoring = self._record, self._record.scoring
         moments = np.flatnonzero(scoring.scored)[[scoring.scored.sum() // 2, -1]]
         mus, weights = trace["mu"][moments], trace["w"][moments]
         if record.diverged(trace) or not np.isfinite(mus).all():
-            return math.inf
-        excess = max(float(scoring.mse_db(trace.score) - self._wiener_db), 0.0)
+            return _RAN_AWAY
+        unsteady = record.burst(trace) > _BURST
+        if not self._learnable:
+            return Errors(0.0, 0.0, unsteady)
+        online = max(float(scoring.mse_db(trace.score) - self._wiener_db), 0.0)
         frozen = np.mean([record.whole.mse(*at) for at in zip(mus, weights, strict=True)])
-        failing = min(max(excess - 0.7 * self._design.limits.convergence, 0.0), 1.0)
-        return (excess + float(scoring.relative_db(frozen))) / 2 + failing
+        if not np.isfinite(frozen):
+            return _RAN_AWAY
+        return Errors(online, float(scoring.relative_db(frozen)), unsteady)
