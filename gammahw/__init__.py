@@ -23,6 +23,7 @@ _HOMES = {
     "netlist": "studies.netlist",
     "optimize": "studies.optimize",
     "read_signal": "signals.read",
+    "read_table": "signals.read",
     "render_html": "report.write",
     "rtl": "studies.rtl",
     "save_design": "design",
