@@ -23,6 +23,8 @@ class Training(Table):
     seed: Annotated[Whole, Field(ge=0)] = 1
     method: Annotated[Method, Word] | None = None
     epochs: Annotated[Epochs, Field(ge=1)] | None = None
+    starts: Annotated[Whole, Field(ge=1, le=100)] | None = None
+    """Runs from different weights and μ, of which the best on validation is kept."""
     rate: Positive | None = None
     batch: Annotated[Whole, Field(ge=1)] = 64
     decay: NonNegative | None = None

@@ -61,6 +61,11 @@ class Dataset:
     signal: bool = False
     notes: tuple[str, ...] = ()
 
+    def as_delay_line(self) -> "Dataset":
+        """The same data for the same gamma net with μ held at 1, which is a time-delay net."""
+        training = self.network.training.model_copy(update={"learn_mu": False})
+        return replace(self, network=self.network.changed(mu=1.0, training=training))
+
     def sizes(self) -> dict[str, int]:
         """The sequences in each part, or the scored frames if the data is one signal."""
         parts = {"train": self.train, "validation": self.validation, "test": self.test}

@@ -1,7 +1,7 @@
 """Training with early stopping (section 5.2.1). It never sees the test set."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -56,18 +56,46 @@ def fit(
     takes `quantized_epochs` of Adam at a fifth of the rate. `on_best` gets each model that is the
     best so far. `method` stands in for the design's.
     """
-    network = settled(data)
-    training = network.training
+    data = replace(data, network=settled(data))
+    lowest = math.inf
+
+    def on_better(model: Model, loss: float) -> None:
+        nonlocal lowest
+        if on_best and loss < lowest:
+            on_best(model)
+        lowest = min(lowest, loss)
+
+    starts = _random_starts(data) if start is None else [replace(start, network=data.network)]
+    fits = (_fit_from(model, data, formats, on_better, method, label) for model in starts)
+    return min(fits, key=lambda found: found.validation_loss[found.best])
+
+
+def _random_starts(data: Dataset) -> Iterator[Model]:
+    """The first is at the design's μ. If μ learns, the second is at 1, and others lie below."""
+    network, training, scalings = data.network, data.network.training, data.scalings()
+    rng, mu = np.random.default_rng([training.seed, 1]), network.mu
+    for index in range(training.starts or 1):
+        if index and training.learn_mu:
+            mu = 1.0 if index == 1 and mu != 1 else 2 ** rng.uniform(-4, 0)
+            mu = min(max(mu, training.mu_min), training.mu_max)
+        yield Model(network, initial_arrays(network.changed(mu=mu), rng), *scalings, data.labels)
+
+
+def _fit_from(
+    model: Model,
+    data: Dataset,
+    formats: Mapping[str, Format] | None,
+    on_better: Callable[[Model, float], None],
+    method: Method | None,
+    label: str,
+) -> Fit:
+    network, training = data.network, data.network.training
     name, epochs, rate = training.method, training.epochs or 1, training.rate or 0.0
     stop_after = training.stop_after
     if formats is not None:
         rate = (rate if name == "adam" else 0.01) / 5
         name, epochs, stop_after = "adam", training.quantized_epochs or epochs, 0
     dtype = np.float32 if name == "adam" else np.float64
-    if start is None:
-        arrays = initial_arrays(network, np.random.default_rng([training.seed, 1]))
-        start = Model(network, arrays, *data.scalings(), data.labels)
-    model = replace(start, network=network)
     train, validation = (
         part.scaled(model.input, model.target, dtype) for part in (data.train, data.validation)
     )
@@ -93,8 +121,7 @@ def fit(
         if loss < losses[best][1]:
             arrays = {key: a.astype(np.float64) for key, a in parameters.arrays.items()}
             model, best = replace(model, arrays=arrays), len(losses) - 1
-            if on_best:
-                on_best(model)
+            on_better(model, loss)
         advance(len(losses) > 1)
         if stop_after and has_risen([pair[1] for pair in losses], stop_after):
             ending = f"the validation loss rose in {stop_after} epochs in a row"

@@ -123,6 +123,10 @@ class RealTimeLearner:
         slopes = {name: named[name].reshape(-1, *a.shape) for name, a in self._arrays.items()}
         return x[0, -self._outputs :].copy(), slopes
 
+    def truncate(self) -> None:
+        """Forget how the past depends on the arrays. Before every step, that gives Eq. 100."""
+        self._p[:] = 0
+
     def gradients(self, frames: Array, targets: Array) -> Iterator[Arrays]:
         """The gradient of ½|target − output|² at each frame. A NaN target adds nothing."""
         for frame, target in zip(frames, targets, strict=True):

@@ -25,6 +25,8 @@ def settled(data: Dataset) -> Network:
         chosen |= {"rate": 0.01, "decay": 0.15 if labelled else 0.0}
     elif method != "lbfgs":
         chosen["rate"] = 0.1 if method == "sgd" else 2.0**-6
+    # The error has local minima in μ, and the nets that L-BFGS trains are cheap to train twice.
+    chosen["starts"] = 2 if method == "lbfgs" and network.kind != "msdnn" else 1
     in_batches = method in ("adam", "sgd")
     chosen["augment"] = in_batches and network.front_end is not None
     training = given.model_copy(update=chosen | given.model_dump(exclude_none=True))

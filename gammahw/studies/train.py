@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -165,9 +165,7 @@ def _delay_line(dataset: Dataset) -> DelayLine | None:
     network = dataset.network
     if network.kind == "msdnn" or (network.mu == 1 and not network.training.learn_mu):
         return None
-    training = network.training.model_copy(update={"learn_mu": False})
-    rival = replace(dataset, network=network.changed(mu=1.0, training=training))
-    fitted = fit(rival, label="Training the delay-line net")
+    fitted = fit(dataset.as_delay_line(), label="Training the delay-line net")
     return DelayLine(fitted, score(fitted.model, dataset.test))
 
 
