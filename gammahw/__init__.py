@@ -22,6 +22,7 @@ _HOMES = {
     "load_design": "design",
     "netlist": "studies.netlist",
     "optimize": "studies.optimize",
+    "papers": "studies.papers",
     "read_signal": "signals.read",
     "read_table": "signals.read",
     "render_html": "report.write",
