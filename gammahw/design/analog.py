@@ -1,7 +1,124 @@
 """The `[analog]` table: the circuit that realises the memory."""
 
-from gammahw.design.table import Table
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from gammahw.design.table import FilePath, Table
+from gammahw.design.values import NonNegative, Number, Positive, Word, parse_si
+from gammahw.errors import InputError, unknown
+
+TopologyName = Literal["buffered", "passive", "opamp", "gm-c", "switched-cap"]
+Series = Literal["E6", "E12", "E24", "E48", "E96", "E192"]
+Dialect = Literal["spice", "pspice", "ltspice"]
+
+PINS = ("in+", "in-", "v+", "v-", "out")
+UNUSED_PINS = ("ground", "open")
+SPICE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_./+-]{0,99}")
+
+
+def _spice_name(name: str) -> str:
+    if not SPICE_NAME.fullmatch(name):
+        raise InputError(f"{name!r:.60} is not a SPICE name: use letters, digits and _ . / + -")
+    return name
+
+
+def _pin(name: str) -> str:
+    role = name.strip().lower().replace("−", "-")
+    if role not in PINS + UNUSED_PINS:
+        raise unknown("pin", name[:60], PINS + UNUSED_PINS)
+    return role
+
+
+def _rails(value: Any) -> Any:
+    rail = parse_si(value.strip().removeprefix("±")) if isinstance(value, str) else value
+    return (-rail, rail) if isinstance(rail, int | float) else rail
+
+
+SpiceName = Annotated[str, AfterValidator(_spice_name)]
+"""Safe to write into a deck: it can neither end a line nor start a second word."""
+
+Part = Annotated[Number, Field(ge=1e-21, le=1e15)]
+
+
+class OpAmp(Table):
+    """The op-amps of the `opamp` ladder and of a real summing stage."""
+
+    gain: Annotated[Number, Field(ge=1, le=1e12)] = 1e6
+    """Open-loop gain in V/V."""
+    gbw: Part = 10e6
+    """Gain-bandwidth product in Hz."""
+    offset: Number = 100e-6
+    slew: Part = 10e6
+    """Slew rate in V/s."""
+    rails: Annotated[tuple[Number, Number], BeforeValidator(_rails)] = (-5.0, 5.0)
+    """The output's limits, and a vendor model's supplies. One number means ± that."""
+    noise: NonNegative = 10e-9
+    """White input noise in V/√Hz."""
+    model: FilePath | None = None
+    """A vendor's SPICE file, used in place of the figures above."""
+    name: SpiceName | None = None
+    """The subcircuit in that file, if it holds several."""
+    pins: tuple[Annotated[str, AfterValidator(_pin)], ...] = PINS
+    dialect: Annotated[Dialect, Word] = "spice"
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        low, high = self.rails
+        if not low < 0 < high:
+            raise InputError(
+                f"rails = [{low:g}, {high:g}] must lie either side of the signal's ground: "
+                "for one 5 V supply with the ground at its middle, write [-2.5, 2.5]"
+            )
+        for pin in ("in+", "in-", "out"):
+            if self.pins.count(pin) != 1:
+                raise InputError(f"pins must hold {pin!r} once, not {list(self.pins)}")
+        if self.model is None and (self.name is not None or self.pins != PINS):
+            raise InputError("name and pins describe a vendor's model: give its file as model")
+        return self
+
+
+class Transconductor(Table):
+    """The differential pair of a `gm-c` stage: I = bias · tanh(V / (2 · slope · kT/q))."""
+
+    bias: Part | None = None
+    """Tail current in A; by default the one that gives the design's μ."""
+    slope: Annotated[Number, Field(ge=1, le=1000)] = 1.0
+    """1 for bipolar transistors, about 1.5 for MOS in weak inversion, more with degeneration."""
+    offset: Number = 0.0
 
 
 class Analog(Table):
     """A topology and its parts."""
+
+    topology: Annotated[TopologyName, Word] = "buffered"
+    capacitance: Part | None = None
+    resistance: Part | None = None
+    """By default the one that gives the design's μ with the capacitance."""
+    series: Annotated[Series, BeforeValidator(lambda name: str(name).strip().upper())] | None = None
+    taper: Annotated[Number, Field(ge=1, le=1000)] = 1.0
+    """How many times a `passive` stage's impedance exceeds that of the stage before."""
+    summing: Annotated[Literal["ideal", "opamp"], Word] = "ideal"
+    scale: Positive | None = None
+    """Volts in the circuit for one unit of the signal."""
+    temperature: Annotated[Number, Field(gt=-273.15, le=1000)] = 27.0
+    """In °C."""
+    opamp: OpAmp | None = None
+    gm: Transconductor | None = None
+
+    @property
+    def has_opamps(self) -> bool:
+        return "opamp" in (self.topology, self.summing)
+
+    @model_validator(mode="after")
+    def _applicable(self) -> Self:
+        if self.taper != 1 and self.topology != "passive":
+            raise InputError(f'taper is for topology = "passive", not "{self.topology}"')
+        if self.gm is not None and self.topology != "gm-c":
+            raise InputError(f'[analog.gm] is for topology = "gm-c", not "{self.topology}"')
+        if self.opamp is not None and not self.has_opamps:
+            raise InputError('[analog.opamp] needs topology = "opamp" or summing = "opamp"')
+        if self.resistance is not None and self.topology in ("gm-c", "switched-cap"):
+            raise InputError(f'a "{self.topology}" stage has no resistance')
+        return self

@@ -1,0 +1,30 @@
+"""How far a circuit's signals lie from a reference, as a share of each signal's swing."""
+
+import numpy as np
+
+from gammahw.arrays import Floats
+
+QUIET = 1e-4
+"""A signal that moves less than this share of its neighbours is judged as if it moved that much."""
+_ROUNDING = 1e-9
+
+
+def swings(reference: Floats, weights: Floats) -> Floats:
+    """The peak-to-peak swing of x0 to xK and y, raised where a signal hardly moves.
+
+    A tap's floor comes from the liveliest tap. That of y comes from the terms of its sum, which
+    may cancel. Nothing is judged finer than the rounding of its own level.
+    """
+    swing = np.ptp(reference, axis=-1)
+    floor = np.full_like(swing, QUIET * swing[1:-1].max())
+    if weights.any():
+        floor[-1] = QUIET * np.abs(weights) @ np.maximum(swing, floor)[:-1]
+    level = np.abs(reference).max(axis=-1)
+    level[-1] = np.abs(weights) @ level[:-1]
+    return np.maximum(np.maximum(swing, floor), _ROUNDING * level + np.finfo(float).tiny)
+
+
+def relative_errors(actual: Floats, reference: Floats, weights: Floats) -> Floats:
+    """The largest error of each signal over its swing. `actual` may have leading batch axes."""
+    with np.errstate(over="ignore"):
+        return np.abs(actual - reference).max(axis=-1) / swings(reference, weights)

@@ -1,0 +1,171 @@
+"""A user's own SPICE files, gathered into one that a deck can include under a safe name."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from gammahw.design.analog import SPICE_NAME, OpAmp
+from gammahw.errors import InputError, unknown
+
+MAX_BYTES = 1 << 26
+MAX_FILES = 2000
+
+_COMMANDS = re.compile(r"\*#|\*ng_script|\.control|\.osdi", re.IGNORECASE)
+_DECK_ONLY = re.compile(
+    r"\.(end|title|op|dc|ac|tran|noise|tf|four|meas(ure)?|print|plot|probe|save|backanno)(\s|$)",
+    re.IGNORECASE,
+)
+_REFERENCE = re.compile(r"""\.(inc|lib)\S*\s+("[^"]*"|'[^']*'|\S+)\s*([^\s;$]*)""", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Library:
+    """`data` is the file with all that it includes. `subcircuits` gives the pins of each one
+    defined at the top level, in lower case; `files` are those that were read.
+    """
+
+    path: Path
+    data: bytes
+    subcircuits: dict[str, tuple[str, ...]]
+    files: tuple[Path, ...]
+
+    @property
+    def file_name(self) -> str:
+        return f"models-{hashlib.sha256(self.data).hexdigest()[:8]}.lib"
+
+    @property
+    def include_line(self) -> str:
+        return f".include {self.file_name}\n"
+
+    def find(self, name: str | None, key: str) -> str:
+        """The subcircuit called `name`, or else the only one that no other uses.
+
+        `key` is where the user can name one.
+        """
+        if not self.subcircuits:
+            raise InputError(f"{self.path} holds no .subckt; an encrypted model cannot be used")
+        if name is None:
+            calls = re.findall(r"(?im)^\s*x.*(?:\n\s*\+.*)*", self.data.decode("latin-1"))
+            used = set(" ".join(calls).lower().split())
+            choices = [known for known in self.subcircuits if known not in used]
+            if len(choices) != 1:
+                listed = ", ".join(list(choices or self.subcircuits)[:12])
+                raise InputError(f"{self.path} holds several subcircuits; set {key}: {listed}")
+            name = choices[0]
+        if name.lower() not in self.subcircuits:
+            raise InputError(f"{key}: {unknown('subcircuit', name.lower(), self.subcircuits)}")
+        if not SPICE_NAME.fullmatch(name):
+            raise InputError(f"{self.path}: rename the subcircuit {name!r:.60} in plain letters")
+        return name.lower()
+
+
+def read_library(path: Path) -> Library:
+    """Read a SPICE file of models and subcircuits, in any ASCII-based encoding.
+
+    Analyses and `.end` are dropped. A file that holds commands is refused, since ngspice would
+    run them, shell commands included.
+    """
+    files: list[Path] = []
+    lines = list(_flattened(path, None, files, ()))
+    data = "".join(f"{line}\n" for line in lines).encode("latin-1")
+    return Library(path, data, _subcircuits(lines), tuple(dict.fromkeys(files)))
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not a regular file")
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
+    if b"\0" in data:
+        raise InputError(f"{path} is not plain SPICE text: save it as ASCII or UTF-8")
+    # Latin-1 takes each byte to one character and back, whatever the comments were written in.
+    pieces = data.removeprefix(b"\xef\xbb\xbf").replace(b"\x1a", b"").splitlines()
+    return [piece.decode("latin-1").strip(" \t\v\f") for piece in pieces]
+
+
+def _flattened(
+    path: Path,
+    section: str | None,
+    files: list[Path],
+    open_now: tuple[tuple[Path, str | None], ...],
+) -> Iterator[str]:
+    """The lines of a file, or of one of its `.lib` sections, with what they include in place."""
+    if (path, section) in open_now:
+        raise InputError(f"{path} includes itself")
+    files.append(path)
+    if len(files) > MAX_FILES or len(open_now) > 50:
+        raise InputError(f"{files[0]} includes more than {MAX_FILES} files, or over 50 deep")
+    inside, found, dropping = None, section is None, False
+    for row, line in enumerate(_lines(path), start=1):
+        if _COMMANDS.match(line):
+            raise InputError(f"{path}, line {row}: a model may hold no commands: remove {line:.20}")
+        if not line or line[0] == "*":
+            if inside == section and line:
+                yield "* " + line[1:].encode("ascii", "replace").decode()
+            continue
+        dropping = bool(_DECK_ONLY.match(line)) or (dropping and line[0] == "+")
+        reference = _REFERENCE.match(line)
+        if reference:
+            name = reference[2].strip("\"'").encode("latin-1").decode("utf-8", "replace")
+            target = (path.parent / name.replace("\\", "/")).resolve()
+            wanted = reference[3].lower() or None if reference[1].lower() == "lib" else None
+            # `.lib NAME` opens a section; `.lib FILE` is how PSpice includes a whole file.
+            if reference[1].lower() == "lib" and not wanted and "." not in name:
+                inside = name.lower()
+                found = found or inside == section
+            elif inside == section:
+                yield from _flattened(target, wanted, files, (*open_now, (path, section)))
+        elif line.lower().startswith(".endl"):
+            inside = None
+        elif inside == section and not dropping:
+            yield line
+    if not found:
+        raise InputError(f"{path} has no section .lib {section}")
+
+
+def _subcircuits(lines: list[str]) -> dict[str, tuple[str, ...]]:
+    code = (re.split(r";|\s\$|//", line)[0] for line in lines if line[0] != "*")
+    found, depth = {}, 0
+    for statement in "\n".join(code).lower().replace("\n+", " ").split("\n"):
+        if statement.startswith(".subckt"):
+            header = re.split(r"\s(?:params:|optional:|[^\s=]+\s*=)", statement)[0]
+            words = re.split(r"[\s(),]+", header.strip(" \t)"))[1:]
+            if depth == 0 and words:
+                found[words[0]] = tuple(words[1:])
+            depth += 1
+        elif statement.startswith(".ends"):
+            depth = max(depth - 1, 0)
+    return found
+
+
+@dataclass(frozen=True)
+class VendorPart:
+    library: Library
+    name: str
+
+
+def vendor_part(spec: OpAmp) -> VendorPart:
+    """The op-amp that a design names, with its number of pins checked."""
+    path = spec.model or Path()
+    stamp = (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None
+    library = _cached_library(path, stamp)
+    name = library.find(spec.name, "analog.opamp.name")
+    if len(pins := library.subcircuits[name]) != len(spec.pins):
+        raise InputError(
+            f"{name} in {path} has {len(pins)} pins ({' '.join(pins):.200}), but "
+            f"analog.opamp.pins names {len(spec.pins)}"
+        )
+    return VendorPart(library, name)
+
+
+@lru_cache(maxsize=4)
+def _cached_library(path: Path, stamp: object) -> Library:
+    return read_library(path)

@@ -1,0 +1,69 @@
+"""Writing SPICE text with PySpice, which this package uses for nothing else."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, SupportsFloat
+
+from gammahw.design.analog import Dialect
+from gammahw.errors import InputError
+
+Netlist = Any
+"""A PySpice circuit or subcircuit."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subcircuit:
+    """A memory as SPICE text: ours, or anyone's.
+
+    `text` defines `name` and all that it needs, and may include `files`. `ports` are the deck's
+    nodes in the order of its pins: `x0` is the input, `x1`… are taps and `y` is the sum. `rate`
+    is its 1/RC, which sets time steps and sweeps. A `clock` period marks a switched circuit.
+    """
+
+    name: str
+    text: str
+    ports: tuple[str, ...]
+    rate: float
+    title: str = "Gamma memory"
+    clock: float | None = None
+    temperature: float = 27.0
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    dialect: Dialect = "spice"
+
+    @property
+    def signals(self) -> list[str]:
+        """The input, taps and sum among the ports, in that order."""
+        taps = {port for port in self.ports if port[0] == "x" and port[1:].isdigit()}
+        return [*sorted(taps, key=lambda tap: int(tap[1:])), *({"y"} & set(self.ports))]
+
+
+def number(value: SupportsFloat) -> str:
+    """A value in full and without a suffix, since SPICE reads `1M` as a thousandth."""
+    if not math.isfinite(value):
+        raise InputError(f"a part's value came out as {float(value)}: check the design's numbers")
+    return repr(float(value))
+
+
+def comment(text: str) -> str:
+    """Any text as one comment line of printable ASCII, without the \\\\ that joins lines."""
+    plain = text[:4000].replace("µ", "u").replace("μ", "mu")
+    return "* " + "".join(c if " " <= c <= "~" and c != "\\" else "?" for c in plain) + "\n"
+
+
+def new_subcircuit(name: str, *ports: str, **defaults: float) -> Netlist:
+    from PySpice.Spice.Netlist import SubCircuit
+
+    return SubCircuit(name, *ports, **defaults)
+
+
+def remark(netlist: Netlist, text: str) -> None:
+    """Put a comment after the element that was added last, or at the top."""
+    if elements := list(netlist.elements):
+        elements[-1].raw_spice += "\n" + comment(text).rstrip()
+    else:
+        netlist.raw_spice += comment(text)
+
+
+def netlist_text(netlist: Netlist) -> str:
+    return "".join(line.rstrip() + "\n" for line in str(netlist).splitlines() if line.strip())

@@ -1,0 +1,118 @@
+"""The circuit: its parts, and how it answers the user's signal."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gammahw.analog.circuit import signal_names
+from gammahw.analog.compare import swings
+from gammahw.analog.parts import parts_list
+from gammahw.analog.sizing import mu_error
+from gammahw.analog.topologies import topology_of
+from gammahw.design.values import show_si
+from gammahw.report import style
+from gammahw.report.page import Block, Heading, Plot, Table, Text
+from gammahw.report.sections import circuit_analyses, circuit_schematic
+from gammahw.studies.circuit_checks import CircuitOutcome
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def blocks(outcome: CircuitOutcome) -> list[Block]:
+    circuit = outcome.circuit
+    parts = [[part.names, part.kind, part.shown, part.count] for part in parts_list(circuit)]
+    shown: list[Block] = [
+        Heading("The circuit"),
+        *map(Text, summary(outcome)),
+        circuit_schematic.plot(circuit),
+        Table(["Part", "Kind", "Value", "Count"], parts),
+        *map(Text, _margins(outcome)),
+    ]
+    if outcome.circuit_errors is not None:
+        caption = f"The circuit on {outcome.waveforms.stretch}."
+        shown.append(Plot("circuit-waveforms", caption, lambda figure: _draw(figure, outcome)))
+        shown.append(_errors(outcome))
+    if outcome.analyses is not None:
+        shown += circuit_analyses.blocks(outcome.analyses, circuit)
+    return shown
+
+
+def summary(outcome: CircuitOutcome) -> Iterator[str]:
+    """What the circuit is, in a few sentences."""
+    circuit, spec = outcome.circuit, outcome.circuit.spec
+    missed = mu_error(circuit)
+    series = f"{spec.series} parts" if spec.series else "The parts"
+    yield (
+        f"Circuit: {topology_of(circuit).description} of order {circuit.order}, for "
+        f"μ = {circuit.mu:.4g} at {show_si(circuit.sample_rate, 'Hz')}, a mean depth of "
+        f"{show_si(circuit.depth, 's')}."
+        + (f" {series} miss μ by {missed:+.2%}." if missed else "")
+    )
+    if spec.topology == "passive" and circuit.order > 1:
+        yield (
+            "An untapered passive ladder is no gamma memory: each stage loads the one before, so "
+            "its taps are slower and broader than the gamma kernels."
+            if spec.taper == 1
+            else f"A passive ladder only approaches a gamma memory: each stage, at {spec.taper:g} "
+            "times the impedance, still loads the one before."
+        )
+    if circuit.scale != 1:
+        yield (
+            f"One unit of the signal is {show_si(circuit.scale, 'V')} in the circuit "
+            f"(analog.scale = {circuit.scale:g})."
+        )
+    if not circuit.modelled:
+        yield "The op-amp is a vendor's model, so every result below comes from ngspice."
+
+
+def _margins(outcome: CircuitOutcome) -> Iterator[str]:
+    room, target = outcome.margins, f"{100 * outcome.design.limits.circuit:.3g}%"
+    if room.least_gbw:
+        which = "Op-amps" + " in place of the ideal buffers" * ("gain" in outcome.circuit.parts)
+        yield (
+            f"{which} need a gain-bandwidth of {show_si(room.least_gbw, 'Hz')} or more to stay "
+            f"within {target} on this signal, if nothing else is amiss."
+        )
+    if room.largest_swing:
+        yield (
+            f"The input may swing {show_si(float(f'{room.largest_swing:.3g}'), 'V')} peak to peak "
+            f"before the parts' limits cost {target}; here it swings {show_si(room.swing, 'V')}."
+        )
+
+
+def _errors(outcome: CircuitOutcome) -> Table:
+    columns = {
+        "Circuit against ideal, share of swing": outcome.circuit_errors,
+        "ngspice against built-in solver, share of swing": outcome.ngspice_errors,
+    }
+    known = {title: errors for title, errors in columns.items() if errors is not None}
+    names = signal_names(outcome.circuit.order)
+    rows = [[names[row], *(errors[row] for errors in known.values())] for row in range(len(names))]
+    return Table(["Signal", *known], rows[1:])
+
+
+def _draw(figure: "Figure", outcome: CircuitOutcome) -> None:
+    shown, circuit = outcome.waveforms, outcome.circuit
+    built = shown.ngspice if shown.ngspice is not None else shown.model
+    if built is None:
+        return
+    row, name = (-1, "y") if circuit.weights.any() else (-2, f"x{circuit.order}")
+    unit, factor = circuit_analyses.time_unit(shown.wave.duration)
+    times = factor * np.arange(built.shape[1]) * shown.wave.period
+    # Enough to show the memory at work, and few enough to tell the curves apart.
+    count = max(300, round(3 * circuit.depth / shown.wave.period))
+    start = int(np.argmax(np.abs(np.diff(shown.ideal[row])))) - count // 2
+    start = max(0, min(start, len(times) - count))
+    near = slice(start, start + count)
+    left, right = figure.subplots(1, 2, width_ratios=(3, 2))
+    source = "ngspice" if shown.ngspice is not None else "built-in solver"
+    style.waveform(left, times[near], shown.ideal[row, near], color=style.REFERENCE, label="ideal")
+    style.waveform(left, times[near], built[row, near], color=style.HARDWARE, ls="--", label=source)
+    left.set(title=f"{name}, in volts", xlabel=f"Time, {unit}")
+    left.legend(loc="upper right")
+    swing = swings(shown.ideal, circuit.weights)[row]
+    error = 100 * (built[row] - shown.ideal[row]) / swing
+    style.waveform(right, times, error, color=style.HARDWARE, lw=0.7)
+    right.set(title=f"{source} less ideal, % of the swing of {name}", xlabel=f"Time, {unit}")

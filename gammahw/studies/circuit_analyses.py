@@ -1,0 +1,230 @@
+"""A circuit's AC, step and impulse responses, its noise and distortion, and what bits they make.
+
+They come from the built-in solver, with ngspice's AC and noise beside them. With a vendor's
+op-amp they all come from ngspice.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gammahw.analog.circuit import Circuit, signal_names
+from gammahw.analog.limited import substeps
+from gammahw.analog.linear import frequency_response, mean_delays, respond
+from gammahw.analog.model import Model
+from gammahw.analog.ngspice import missing_ngspice
+from gammahw.analog.noise import noise_band, noise_rms, run_noise
+from gammahw.analog.runs import run_ac, run_transient
+from gammahw.analog.sizing import ideal_model
+from gammahw.analog.solver import Waveform, solve, strain
+from gammahw.analog.spice import Subcircuit
+from gammahw.analog.sweeps import step_wave, sweep_limits
+from gammahw.analog.topologies import circuit_model, circuit_netlist
+from gammahw.arrays import Complexes, Floats
+
+_CYCLE = 64
+_MOST_STEPS = 5e6
+"""Distortion is left out if one sine would take the solver more steps than this."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ac:
+    """Gains shaped (signals, frequencies). `ngspice_error` is a share of each signal's peak."""
+
+    frequencies: Floats
+    gains: Complexes
+    ideal: Complexes
+    ngspice_error: float | None
+
+    @property
+    def bandwidths(self) -> Floats:
+        """Where each of x1 to xK is 3 dB down, in Hz; NaN if it never is."""
+        drops = np.abs(self.gains[1:-1]) / np.abs(self.gains[1:-1, :1])
+        return np.array([_crossing(self.frequencies, -drop, -math.sqrt(0.5)) for drop in drops])
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """Small-signal responses to a unit step, shaped (signals, times)."""
+
+    times: Floats
+    response: Floats
+    ideal: Floats
+
+    @property
+    def impulse(self) -> Floats:
+        """The impulse responses, per second, between the times."""
+        return np.diff(self.response) / self.times[1]
+
+    @property
+    def ideal_impulse(self) -> Floats:
+        return np.diff(self.ideal) / self.times[1]
+
+    @property
+    def errors(self) -> Floats:
+        return np.abs(self.response - self.ideal).max(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """Rms volts by signal: all from the Lyapunov equation, and a few from ngspice."""
+
+    lyapunov: dict[str, float]
+    ngspice: dict[str, float]
+
+    @property
+    def rms(self) -> dict[str, float]:
+        return self.lyapunov or self.ngspice
+
+
+@dataclass(frozen=True, eq=False)
+class Distortion:
+    """Sines of `frequency` Hz and `amplitudes` volts at the input, seen at the node `signal`.
+
+    `thd` is the harmonics over the fundamental, and `bits` counts the noise too.
+    """
+
+    signal: str
+    frequency: float
+    amplitudes: Floats
+    thd: Floats
+    bits: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Analyses:
+    """`peaks` are the signals' largest magnitudes, in volts, under the user's input."""
+
+    ac: Ac
+    step: Step
+    delays: Floats
+    """Mean delay of x1 to xK in seconds."""
+    noise: Noise
+    distortion: Distortion | None
+    peaks: dict[str, float]
+
+    @property
+    def bits(self) -> dict[str, float]:
+        """The word that spans each signal's peaks and rounds with as much noise as it has."""
+        noisy = {name: rms for name, rms in self.noise.rms.items() if rms and self.peaks[name]}
+        return {name: float(_bits(self.peaks[name], rms)) for name, rms in noisy.items()}
+
+    @property
+    def effective_bits(self) -> float | None:
+        """At the best amplitude; or, if the parts never distort, at the signal's own level."""
+        if self.distortion is not None:
+            return float(self.distortion.bits.max())
+        return next(reversed(self.bits.values()), None)
+
+    def data(self) -> dict[str, Any]:
+        return {
+            "bandwidths": self.ac.bandwidths,
+            "ac_ngspice_error": self.ac.ngspice_error,
+            "mean_delays": self.delays,
+            "step_errors": self.step.errors,
+            "noise": self.noise,
+            "distortion": self.distortion,
+            "peaks": self.peaks,
+            "bits": self.bits,
+            "effective_bits": self.effective_bits,
+        }
+
+
+def analyse(circuit: Circuit, peaks: Floats) -> Analyses:
+    """Every analysis of one circuit whose signals reach `peaks` volts."""
+    model, names = circuit_model(circuit), signal_names(circuit.order)
+    memory = None if missing_ngspice() else circuit_netlist(circuit)
+    vendor = None if circuit.modelled else memory
+    small_signal = None if circuit.clocked else memory  # `.ac` and `.noise` do not see a clock
+    ac = _ac(circuit, model, small_signal)
+    step = _step(circuit, model, vendor, peaks[0] / 10)
+    delays = mean_delays(model)[1:-1]
+    if vendor:
+        phases = np.angle(ac.gains[1:-1, 0])
+        delays = -phases / (2 * np.pi * ac.frequencies[0])
+    nodes = dict.fromkeys((names[1], *names[-2 : None if circuit.weights.any() else -1]))
+    noise = Noise(
+        {} if vendor else dict(zip(names[1:], noise_rms(model)[1:].tolist(), strict=True)),
+        {n: run_noise(small_signal, n, *noise_band(model)) for n in nodes} if small_signal else {},
+    )
+    seen = "y" if circuit.weights.any() else names[-2]
+    distortion = None
+    if not model.linear:
+        distortion = _distortion(model, vendor, seen, ac.bandwidths[-1], noise.rms[seen])
+    return Analyses(
+        ac, step, delays, noise, distortion, dict(zip(names, peaks.tolist(), strict=True))
+    )
+
+
+def _ac(circuit: Circuit, model: Model, memory: Subcircuit | None) -> Ac:
+    low, high = sweep_limits(circuit)
+    high = circuit.sample_rate / 2 if circuit.clocked else high
+    frequencies, error = np.geomspace(low, high, 240), None
+    if memory is None:
+        gains = frequency_response(model, frequencies)
+    else:
+        frequencies, gains = run_ac(memory, low, high, per_decade=50)
+        if circuit.modelled:
+            simulated, gains = gains, frequency_response(model, frequencies)
+            peaks = np.abs(gains).max(axis=1, keepdims=True)
+            error = float((np.abs(simulated - gains) / np.where(peaks > 0, peaks, 1.0)).max())
+    return Ac(frequencies, gains, frequency_response(ideal_model(circuit), frequencies), error)
+
+
+def _step(circuit: Circuit, model: Model, vendor: Subcircuit | None, height: float) -> Step:
+    wave = step_wave(circuit, thinned=vendor is None)
+    if vendor:
+        response = run_transient(vendor, replace(wave, samples=height * wave.samples)) / height
+    else:
+        response = respond(model, wave.samples, wave.period)
+    ideal = respond(ideal_model(circuit), wave.samples, wave.period)
+    return Step(np.arange(len(wave.samples)) * wave.period, response - response[:, :1], ideal)
+
+
+def _distortion(
+    model: Model, vendor: Subcircuit | None, signal: str, bandwidth: float, noise: float
+) -> Distortion | None:
+    """Sines at the last tap's corner, from well below the first limit that they meet to past it."""
+    if not math.isfinite(bandwidth):
+        return None
+    frequency = float(f"{bandwidth:.2g}")
+    delay = mean_delays(model)[-2]
+    cycles = math.ceil(frequency * delay + 16 / (2 * math.pi)) + 2
+    sine = Waveform(np.sin(2 * np.pi / _CYCLE * np.arange(cycles * _CYCLE)), 1 / frequency / _CYCLE)
+    if cycles * _CYCLE * substeps(model, sine.samples, sine.period) * len(model.a) > _MOST_STEPS:
+        return None
+    edge = 1 / strain(model.unbiased(), sine).max()
+    run: Callable[[Waveform], Floats] = (
+        (lambda wave: run_transient(vendor, wave)) if vendor else (lambda wave: solve(model, wave))
+    )
+    if vendor:
+        shares = np.array([0.02, 0.1, 0.3, 0.6, 0.9, 1.5])
+    elif model.soft.any():
+        shares = 2.0 ** np.arange(-12.0, 2.0)
+    else:
+        shares = np.array([0.01, 0.03, 0.1, 0.3, 0.6, 0.98, 1.02, 1.1, 1.3, 2.0])
+    row = -1 if signal == "y" else -2
+    last = [run(replace(sine, samples=edge * s * sine.samples))[row, -_CYCLE:] for s in shares]
+    spectra = np.abs(np.fft.rfft(last)) * 2 / _CYCLE
+    fundamental, harmonics = spectra[:, 1], np.linalg.norm(spectra[:, 2:], axis=1)
+    if not fundamental.all():
+        return None
+    bits = _bits(fundamental, np.hypot(noise, harmonics / math.sqrt(2)))
+    return Distortion(signal, frequency, edge * shares, harmonics / fundamental, bits)
+
+
+def _bits(peak: float | Floats, rms: float | Floats) -> Floats:
+    """A word of b bits over ±peak rounds with an rms error of 2·peak / (2ᵇ·√12)."""
+    return np.log2(2 * np.asarray(peak) / (math.sqrt(12) * rms))
+
+
+def _crossing(x: Floats, y: Floats, level: float) -> float:
+    """Where `y` first rises through `level`, on a logarithmic `x`."""
+    after = int(np.argmax(y >= level))
+    if after == 0:
+        return math.nan
+    pair = slice(after - 1, after + 1)
+    return float(np.exp(np.interp(level, y[pair], np.log(x[pair]))))

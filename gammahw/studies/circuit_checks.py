@@ -1,0 +1,188 @@
+"""The `ngspice` and `circuit` checks, and a circuit's trace."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from gammahw.analog.circuit import Circuit, signal_names
+from gammahw.analog.compare import relative_errors
+from gammahw.analog.ngspice import missing_ngspice
+from gammahw.analog.parts import parts_list
+from gammahw.analog.runs import run_transient
+from gammahw.analog.scaling import fitted_circuit, scaled
+from gammahw.analog.sizing import ideal_model, mu_error, size_circuit
+from gammahw.analog.solver import Waveform, solve
+from gammahw.analog.stretch import Stretch, solver_stretch, spice_stretch
+from gammahw.analog.topologies import circuit_model, circuit_netlist
+from gammahw.analog.topologies.summing import built_weights
+from gammahw.arrays import Floats
+from gammahw.design import Design
+from gammahw.errors import InputError
+from gammahw.results import Check
+from gammahw.studies.circuit_advice import Margins, advice, margins
+from gammahw.studies.circuit_analyses import Analyses, analyse
+from gammahw.traces import Trace
+
+
+@dataclass(frozen=True, eq=False)
+class Waveforms:
+    """The signals in volts over the stretch that ngspice gets, each shaped (signals, samples)."""
+
+    stretch: Stretch
+    wave: Waveform
+    ideal: Floats
+    model: Floats | None
+    ngspice: Floats | None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CircuitOutcome:
+    """`design` has `[analog]` filled in, its scale included. Errors are shares of each signal's
+    swing, for x0 to xK and then y. `judged` is the stretch of the `circuit` check.
+    """
+
+    design: Design
+    circuit: Circuit
+    checks: tuple[Check, ...]
+    waveforms: Waveforms
+    judged: Stretch
+    circuit_errors: Floats | None
+    ngspice_errors: Floats | None
+    margins: Margins
+    analyses: Analyses | None
+
+    def data(self) -> dict[str, Any]:
+        """What `report.json` holds of the circuit. Values are in SI units."""
+        circuit, stretch = self.circuit, self.waveforms.stretch
+        return {
+            "topology": circuit.spec.topology,
+            "rate": circuit.rate,
+            "depth": circuit.depth,
+            "mu_error": mu_error(circuit),
+            "weights": built_weights(circuit),
+            "scale": circuit.scale,
+            "parts": parts_list(circuit),
+            "signals": signal_names(circuit.order),
+            "stretch": {"start": stretch.start, "stop": stretch.stop, "text": str(stretch)},
+            "circuit_errors": self.circuit_errors,
+            "ngspice_errors": self.ngspice_errors,
+            "least_gbw": self.margins.least_gbw,
+            "largest_swing": self.margins.largest_swing,
+            "analyses": self.analyses.data() if self.analyses else None,
+        }
+
+
+def check_circuit(design: Design, u: Floats) -> CircuitOutcome:
+    """Build the circuit of a design with μ and a sample rate, and test it on `u`, less its offset.
+
+    ngspice gets an active stretch. The built-in solver, which that run vouches for, then holds
+    the circuit against the ideal memory on far more of the record.
+    """
+    circuit, limits = fitted_circuit(design, u), design.limits
+    shown = _waveforms(circuit, spice_stretch(circuit, u), limits.ngspice)
+    checks, judged, errors, disagreement = [], shown.stretch, None, None
+    if shown.model is not None:
+        if shown.ngspice is not None:
+            disagreement = relative_errors(shown.ngspice, shown.model, circuit.weights)
+        checks.append(_ngspice_check(disagreement, shown.stretch, limits.ngspice))
+        judged = solver_stretch(circuit, u)
+        wave = judged.waveform(circuit.sample_rate, circuit.scale)
+        built, ideal = (solve(model(circuit), wave) for model in (circuit_model, ideal_model))
+        errors, peaks = relative_errors(built, ideal, circuit.weights), np.abs(ideal).max(axis=1)
+    else:
+        peaks = np.abs(shown.ideal).max(axis=1)
+        if shown.ngspice is not None:
+            errors = relative_errors(shown.ngspice, shown.ideal, circuit.weights)
+    room = margins(circuit, shown.wave, limits.circuit)
+    if errors is None:
+        reason = f"a vendor's model needs ngspice: {missing_ngspice()}"
+        checks.append(Check("circuit", "not-run", None, limits.circuit, detail=reason))
+    else:
+        memory = "discrete" if circuit.clocked else "gamma"
+        detail = f"against the ideal {memory} memory, {_worst(errors, judged)}"
+        failed = not errors.max() <= limits.circuit
+        fix = advice(circuit, shown.wave, limits.circuit, room) if failed else ""
+        checks.append(
+            Check.at_most("circuit", errors.max(), limits.circuit, detail=detail, advice=fix)
+        )
+    filled = {"analog.capacitance": float(circuit.parts["capacitance"][0])}
+    return CircuitOutcome(
+        design=design.updated(filled | {"analog.scale": circuit.scale}),
+        circuit=circuit,
+        checks=tuple(checks),
+        waveforms=shown,
+        judged=judged,
+        circuit_errors=errors,
+        ngspice_errors=disagreement,
+        margins=room,
+        analyses=None if errors is None else analyse(circuit, peaks),
+    )
+
+
+def _waveforms(circuit: Circuit, stretch: Stretch, limit: float) -> Waveforms:
+    wave = stretch.waveform(circuit.sample_rate, circuit.scale)
+    modelled = simulated = None
+    # Time steps cause an error of their own, which finer ones remove. A wrong model's remains.
+    for finer in (1, 4, 16):
+        if circuit.modelled:
+            modelled = solve(circuit_model(circuit), wave, finer=finer)
+        if not missing_ngspice():
+            simulated = run_transient(circuit_netlist(circuit), wave, finer=finer)
+        if modelled is None or simulated is None:
+            break
+        error = relative_errors(simulated, modelled, circuit.weights).max()
+        if error <= limit or error > limit * (16 / finer) ** 2:
+            break
+    return Waveforms(stretch, wave, solve(ideal_model(circuit), wave), modelled, simulated)
+
+
+def _worst(errors: Floats, stretch: Stretch) -> str:
+    return f"worst on {signal_names(len(errors) - 2)[int(np.argmax(errors))]}, over {stretch}"
+
+
+def _ngspice_check(errors: Floats | None, stretch: Stretch, limit: float) -> Check:
+    if errors is None:
+        return Check("ngspice", "not-run", None, limit, detail=missing_ngspice() or "")
+    return Check.at_most(
+        "ngspice",
+        errors.max(),
+        limit,
+        detail=f"against the built-in solver, {_worst(errors, stretch)}",
+        advice="The two solvers disagree, so do not rely on either. If parts are driven hard "
+        "against their limits, lower analog.scale; a limits.ngspice below 1e-6 is past what "
+        "ngspice's time steps can give.",
+    )
+
+
+def simulate_circuit(
+    design: Design, u: Floats, *, engine: Literal["analog", "ngspice"] = "analog"
+) -> Trace:
+    """x0 to xK and `output` in the signal's units, for `u` less its offset; a row of it is a run.
+
+    Each run starts at its first sample's operating point.
+    """
+    runs = np.atleast_2d(u)
+    sized = size_circuit(design)
+    if engine == "analog" and not sized.modelled:
+        raise InputError("the built-in solver cannot run a vendor's model: use the ngspice engine")
+    # One circuit serves every run, at the scale of the most demanding.
+    circuit = min(
+        (scaled(sized, row, design.limits.circuit) for row in runs), key=lambda c: c.scale
+    )
+    waves = [Waveform(row * circuit.scale, 1 / circuit.sample_rate) for row in runs]
+    if engine == "analog":
+        model = circuit_model(circuit)
+        results = [solve(model, wave) for wave in waves]
+    else:
+        memory = circuit_netlist(circuit)
+        results = [run_transient(memory, wave) for wave in waves]
+    signals = results[0] if u.ndim == 1 else np.stack(results, axis=1)
+    if circuit.scale != 1:
+        signals /= circuit.scale
+    names = [*signal_names(circuit.order)[:-1], "output"]
+    return Trace(
+        columns=dict(zip(names, signals, strict=True)),
+        arrays={"x": np.moveaxis(signals[:-1], 0, -1)},
+        sample_rate=circuit.sample_rate,
+    )

@@ -1,0 +1,71 @@
+"""From any filter design to the fixed μ and weights that its circuit is built for."""
+
+from dataclasses import dataclass
+
+from gammahw.arrays import Floats
+from gammahw.design import Design, DesignLike, load_design
+from gammahw.signals.selection import SignalLike
+from gammahw.signals.signal import Column
+from gammahw.signals.stimulus import Stimulus, load_stimulus
+from gammahw.signals.stream import DEFAULT_RATE
+from gammahw.studies.derive import derive
+
+USUAL_MU = 0.125
+
+
+@dataclass(frozen=True, eq=False)
+class CircuitJob:
+    """`design` does not adapt, and has μ, weights and a sample rate. `u` is less its offset."""
+
+    design: Design
+    u: Floats
+    stimulus: Stimulus
+    learned: bool
+
+
+def circuit_job(
+    design: DesignLike,
+    input: SignalLike | None = None,
+    desired: SignalLike | None = None,
+    *,
+    input_column: Column = None,
+    desired_column: Column = None,
+) -> CircuitJob:
+    """Load the signal and derive what is missing. An adaptive design learns as in `verify`."""
+    given = load_design(design)
+    stimulus = load_stimulus(
+        given if input is not None else _with_sample_rate(given),
+        input,
+        desired,
+        input_column=input_column,
+        desired_column=desired_column,
+    )
+    stimulus.design.require_filter("a circuit")
+    adapt = given.adapt
+    learns = adapt is not None and (adapt.weights, adapt.mu) != ("off", "off")
+    still = derive(stimulus, formats=learns).design
+    if learns:
+        still = _learned(still, stimulus)
+    return CircuitJob(still, stimulus.u - (still.signal.offset or 0.0), stimulus, learns)
+
+
+def _with_sample_rate(design: Design) -> Design:
+    """A depth in seconds fixes the circuit by itself. If the usual sample rate does not suit it,
+    a built-in stimulus gets one that does.
+    """
+    memory, spec = design.require_filter("a circuit"), design.signal
+    if memory.depth is None or spec.sample_rate is not None or spec.built_in is None:
+        return design
+    rate = memory.order / memory.depth
+    if 1e-3 <= rate / DEFAULT_RATE <= 1:
+        return design
+    return design.updated({"signal.sample_rate": rate / USUAL_MU})
+
+
+def _learned(design: Design, stimulus: Stimulus) -> Design:
+    from gammahw.datapaths.gamma_filter import gamma_filter
+    from gammahw.engines.run import run
+    from gammahw.studies.frozen import frozen
+
+    ports = {"u": stimulus.u} | ({} if stimulus.d is None else {"d": stimulus.d})
+    return frozen(design, run(gamma_filter(design), ports, engine="fixed", record=[]))
