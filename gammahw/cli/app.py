@@ -16,7 +16,7 @@ from gammahw.errors import GammaError
 
 COMMANDS = (
     "verify", "init", "simulate", "netlist", "tolerance", "study", "optimize", "sweep", "train",
-    "rtl", "check",
+    "rtl", "check", "papers",
 )  # fmt: skip
 BAD_INPUT, INTERNAL_FAULT = 2, 70
 

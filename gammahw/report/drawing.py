@@ -3,6 +3,7 @@
 import io
 import math
 
+import numpy as np
 from cycler import cycler
 from matplotlib import rc_context, ticker
 from matplotlib.axis import Axis
@@ -14,6 +15,7 @@ from gammahw.report import style
 from gammahw.report.page import Plot
 
 DPI = 110
+_EXACT_COLOURS = 24
 
 _SETTINGS = {**style.SETTINGS, "axes.prop_cycle": cycler(color=style.SERIES)}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -53,13 +55,24 @@ def png(plot: Plot) -> bytes:
     with rc_context(_SETTINGS):  # type: ignore[arg-type]
         canvas = FigureCanvasAgg(draw(plot))
         pixels, size = canvas.print_to_buffer()
-    image = Image.frombytes("RGBA", size, pixels).convert("RGB")
-    image = image.quantize(method=Image.Quantize.FASTOCTREE)
-    # The palette's entries are averages, which would leave the paper slightly grey.
-    image.putpalette([255 if level > 252 else level for level in image.getpalette() or ()])
     file = io.BytesIO()
-    image.save(file, format="png")
+    _with_palette(Image.frombytes("RGBA", size, pixels).convert("RGB")).save(file, format="png")
     return file.getvalue()
+
+
+def _with_palette(image: Image.Image) -> Image.Image:
+    """The commonest colours stay exact, since the quantizer would blend pale ones with white."""
+    shared = 256 - _EXACT_COLOURS
+    reduced = image.quantize(shared, method=Image.Quantize.FASTOCTREE)
+    indices, palette = np.array(reduced), (reduced.getpalette() or [])[: 3 * shared]
+    packed = np.asarray(image.convert("RGBA")).view("<u4")[..., 0]
+    colours, counts = np.unique(packed[::2, ::2], return_counts=True)
+    for colour in colours[np.argsort(-counts, kind="stable")[:_EXACT_COLOURS]].tolist():
+        indices[packed == colour] = len(palette) // 3
+        palette += colour.to_bytes(4, "little")[:3]
+    result = Image.fromarray(indices)
+    result.putpalette(palette)
+    return result
 
 
 def _plain_labels(axis: Axis) -> None:

@@ -71,3 +71,28 @@ def thin(x: ArrayLike, y: ArrayLike, points: int = 2000) -> tuple[Floats, Floats
 def waveform(axes: "Axes", x: ArrayLike, y: ArrayLike, **line: Any) -> None:
     """Plot a waveform of any length; `line` goes to `Axes.plot`."""
     axes.plot(*thin(x, y), **line)
+
+
+def bounded(values: ArrayLike) -> Floats:
+    """The values with gaps where a run has blown up, since Matplotlib cannot scale to those."""
+    array = np.asarray(values, dtype=np.float64)
+    return np.where(np.abs(array) < 1e100, array, np.nan)
+
+
+def spread(count: int, most: int) -> list[int]:
+    """At most `most` of the indices below `count`, evenly spaced, the first and last among them."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
+
+
+def legend_above(axes: "Axes") -> None:
+    """A legend in one row above the axes, where it hides no data."""
+    axes.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=len(axes.get_legend_handles_labels()[0]),
+        frameon=False,
+        borderaxespad=0.1,
+        columnspacing=1.0,
+        handlelength=1.4,
+        handletextpad=0.4,
+    )

@@ -1,0 +1,41 @@
+"""A stretch of the float and the fixed-point run, overlaid, with their errors."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gammahw.report import style
+from gammahw.report.page import Block, Heading, Plot
+from gammahw.studies.verification import Excerpt
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def blocks(excerpt: Excerpt, sample_rate: float) -> list[Block]:
+    last = excerpt.start + len(excerpt.u) - 1
+    caption = (
+        f"Samples {excerpt.start:,} to {last:,}, an active stretch "
+        f"{excerpt.start / sample_rate:.4g} s into the record, with any offsets subtracted."
+    )
+    return [Heading("Waveforms"), Plot("waveforms", caption, partial(_draw, excerpt), (9, 4.4))]
+
+
+def _draw(excerpt: Excerpt, figure: "Figure") -> None:
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 2))
+    samples = excerpt.start + np.arange(len(excerpt.u))
+    floating, fixed = style.bounded(excerpt.floating["output"]), excerpt.fixed["output"]
+    name, target = ("input", excerpt.u) if excerpt.d is None else ("desired", excerpt.d)
+    style.waveform(top, samples, target, color=style.TARGET, lw=0.8, label=name)
+    style.waveform(top, samples, floating, color=style.REFERENCE, lw=2, label="float")
+    style.waveform(top, samples, fixed, color=style.HARDWARE, lw=1, label="fixed point")
+    if excerpt.d is not None:
+        error = excerpt.d - floating
+        style.waveform(bottom, samples, error, color=style.TARGET, lw=0.8, label="desired − float")
+    style.waveform(bottom, samples, fixed - floating, color=style.BAD, lw=1, label="fixed − float")
+    top.set(ylabel="Output")
+    bottom.set(ylabel="Error", xlabel="Sample", xlim=(samples[0], samples[-1] + 1))
+    bottom.ticklabel_format(axis="x", style="plain", useOffset=False)
+    for axes in (top, bottom):
+        style.legend_above(axes)

@@ -1,0 +1,155 @@
+"""The main job: a design's circuit and fixed-point datapath, each against floating point."""
+
+from pathlib import Path
+
+import numpy as np
+
+from gammahw import progress
+from gammahw.datapaths.gamma_filter import gamma_filter
+from gammahw.design import Design, DesignLike, load_design
+from gammahw.engines.run import run
+from gammahw.errors import InputError
+from gammahw.signals.activity import most_active
+from gammahw.signals.selection import SignalLike
+from gammahw.signals.signal import Column
+from gammahw.signals.stimulus import Stimulus, load_stimulus
+from gammahw.studies import digital_checks
+from gammahw.studies.circuit_checks import check_circuit
+from gammahw.studies.convergence import check_convergence
+from gammahw.studies.derive import derive
+from gammahw.studies.frozen import (
+    FrozenScore,
+    check_validation,
+    freeze,
+    score_frozen,
+    unseen_stimulus,
+)
+from gammahw.studies.init import default_design
+from gammahw.studies.learning import Learning, check_adaptation
+from gammahw.studies.memory_gap import MemoryGap
+from gammahw.studies.noise_checks import NoiseTest, check_output, check_sqnr
+from gammahw.studies.verification import Excerpt, Verification
+
+
+def verify(
+    design: DesignLike | None = None,
+    input: SignalLike | None = None,
+    desired: SignalLike | None = None,
+    *,
+    input_column: Column = None,
+    desired_column: Column = None,
+    validate: SignalLike | None = None,
+    validate_desired: SignalLike | None = None,
+) -> Verification:
+    """Derive what the design leaves out, run it as a circuit and in fixed point, and judge both.
+
+    With no `design` this is an adaptive filter of order 4; with no signal either, it identifies a
+    gamma plant. `input` and `desired` replace the design's signals: each a path, a `Signal` or an
+    array. `validate` is an unseen input on which to score the frozen filter. It is read as the
+    first input was, and needs `validate_desired` if the desired signal has a file of its own.
+    """
+    has_signal = input is not None or desired is not None
+    given = default_design(has_signal=has_signal) if design is None else load_design(design)
+    given.require_filter("verify")
+    if validate is None and validate_desired is not None:
+        raise InputError("--validate-desired needs the input that caused it: give --validate too")
+    stimulus = load_stimulus(
+        given, input, desired, input_column=input_column, desired_column=desired_column
+    )
+    unseen = None if validate is None else unseen_stimulus(stimulus, validate, validate_desired)
+    return _verify(stimulus, unseen, given.input_files())
+
+
+def _verify(stimulus: Stimulus, unseen: Stimulus | None, inputs: tuple[Path, ...]) -> Verification:
+    derivation = derive(stimulus)
+    design, scoring = derivation.design, derivation.scoring
+    graph, adapt = gamma_filter(design), design.adapt
+    adapts = adapt is not None and (adapt.weights, adapt.mu) != ("off", "off")
+    ports = {"u": stimulus.u} | ({"d": stimulus.d} if adapts and stimulus.d is not None else {})
+    with progress.task("Running float and fixed point"):
+        floating, fixed = (
+            run(graph, ports, engine=engine, every=scoring.block, score=True)
+            for engine in ("float", "fixed")
+        )
+    uses = digital_checks.signal_uses(design, graph, fixed, floating)
+    if not adapts:  # These two then feed nothing.
+        uses = tuple(use for use in uses if use.name not in ("desired", "error"))
+
+    learning, still, averaged = None, design, False
+    if adapt and adapts:
+        learning = Learning(design, adapt, ports, scoring, derivation.profile, floating, fixed)
+        still, averaged = freeze(learning, stimulus)
+    circuit = check_circuit(still, stimulus.u - (design.signal.offset or 0.0))
+    still = circuit.design
+    design = design.updated({"analog": still.to_dict()["analog"]})
+
+    stretch = most_active(stimulus.u, digital_checks.oracle_samples(graph))
+    exact = digital_checks.check_fxpmath(graph, ports, stretch, design.limits.fxpmath)
+    tested = _as_multiplied(still) if adapt and adapt.mu != "off" else still
+    noise_test = NoiseTest(tested, stimulus.u)
+    noise = noise_test.measure()
+    checks = [
+        *circuit.checks,
+        exact,
+        check_sqnr(noise_test, noise, uses),
+        digital_checks.check_overflow(uses, design.limits.overflow),
+    ]
+
+    own_score, unseen_score = _score(still, stimulus), _score(still, unseen)
+    if learning:
+        adaptation = check_adaptation(learning, uses)
+        checks += [check_convergence(learning, adaptation, uses), adaptation]
+    else:
+        error = own_score.float_mse if own_score and own_score.useful else None
+        checks.append(check_output(noise_test, noise, uses, error))
+    if unseen_score:
+        checks.append(check_validation(still, unseen_score))
+
+    return Verification(
+        design=design,
+        checks=tuple(checks),
+        inputs=inputs + (unseen.design.input_files() if unseen else ()),
+        stimulus=stimulus,
+        derived=dict(derivation.notes),
+        learning=learning,
+        learned=still if adapts else None,
+        averaged=averaged,
+        signals=uses,
+        noise=noise,
+        excerpt=_excerpt(design, still, stimulus, int(scoring.mask.argmax()) if adapts else 0),
+        frozen=own_score,
+        unseen=unseen_score,
+        circuit=circuit,
+        memory=MemoryGap.of(still, stimulus.sample_rate),
+    )
+
+
+def _as_multiplied(design: Design) -> Design:
+    """The design with μ on its operand's grid: that rounding is for `adaptation` to judge."""
+    mu = design.require_filter("verify").mu or 1.0
+    form = design.formats.quantizers()["mu_operand"].format
+    rounded = float(form.load(mu)) * form.lsb
+    usable = 0 < rounded < 2 and abs(rounded - mu) <= form.lsb
+    return design.updated({"filter.mu": rounded}) if usable else design
+
+
+def _score(design: Design, stimulus: Stimulus | None) -> FrozenScore | None:
+    if stimulus is None or stimulus.d is None:
+        return None
+    return score_frozen(design, stimulus.u, stimulus.d, stimulus.label)
+
+
+def _excerpt(design: Design, still: Design, stimulus: Stimulus, earliest: int) -> Excerpt:
+    """The most active few depths of the memory, from the sample `earliest` on."""
+    memory, spec = still.require_filter("verify"), design.signal
+    length = int(np.clip(10 * memory.order / (memory.mu or 1.0), 200, 20_000))
+    found = most_active(stimulus.u[earliest:], length)
+    stretch = slice(earliest + found.start, earliest + found.stop)
+    ports = {"u": stimulus.u} | ({} if stimulus.d is None else {"d": stimulus.d})
+    return Excerpt(
+        stretch.start,
+        stimulus.u[stretch] - (spec.offset or 0.0),
+        None if stimulus.d is None else stimulus.d[stretch] - (spec.desired_offset or 0.0),
+        digital_checks.replay(gamma_filter(design), ports, stretch, "float"),
+        digital_checks.replay(gamma_filter(design), ports, stretch, "fixed"),
+    )
