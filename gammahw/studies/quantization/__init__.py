@@ -1,0 +1,1 @@
+"""Word lengths: the parts that `study` and `optimize` are made of."""
