@@ -7,7 +7,7 @@ from gammahw.signals.signal import Column
 
 
 def choose(names: Sequence[str], column: Column, file: str) -> int:
-    """The place in `names` of a header, or else of a number from 1. An only channel needs neither."""
+    """The place of a header in `names`, or else of a number from 1. A lone one needs neither."""
     choices = ", ".join(repr(name) for name in names[:24]) + ", ..." * (len(names) > 24)
     if column is None:
         if len(names) == 1:

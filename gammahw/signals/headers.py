@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from gammahw.design.values import parse_si
 from gammahw.errors import InputError
@@ -30,7 +31,8 @@ _INDEX_NAMES |= {"sample number", "sample no", "sample index", "unnamed 0", "poi
 
 _VALUE = r"\s*[=:]?\s*([0-9][0-9.,]*(?:e[+-]?[0-9]+)? ?(?-i:[pnuµμmkKMG]?))"
 _INTERVAL = re.compile(
-    rf"\b(?:sampl(?:e|ing)[ _]?(?:interval|period)|t?inc(?:rement)?|dt|delta[ _]t){_VALUE}s?\s*(?:\t|$)",
+    rf"\b(?:sampl(?:e|ing)[ _]?(?:interval|period)|t?inc(?:rement)?|dt|delta[ _]t)"
+    rf"{_VALUE}s?\s*(?:\t|$)",
     re.IGNORECASE,
 )
 _RATE = re.compile(
@@ -93,7 +95,7 @@ def counts_samples(name: str, unit: str) -> bool:
 def stated_rate(rows: Sequence[Row]) -> float | None:
     """The rate in `Sample Interval,1e-6` or `fs = 8 kHz`, or under a header `Increment`."""
     lines = ["\t".join(row) for row in rows]
-    for row, below in zip(rows, rows[1:], strict=False):
+    for row, below in pairwise(rows):
         lines += [
             f"dt {cell_at(below, at)}" for at, c in enumerate(row) if c.lower() == "increment"
         ]

@@ -58,10 +58,7 @@ class Recording:
     def read(self, start: int, stop: int) -> Floats:
         """Those samples, which are all finite."""
         values = self.fetch(start, stop)
-        finite = np.isfinite(values)
-        if not finite.all():
-            at = int(finite.argmin())
-            raise InputError(f"{self.name}: sample {start + at} is {values[at]}, not finite")
+        require_finite(values, self.name, start)
         return values
 
     def chunks(self) -> Iterator[Floats]:
@@ -81,6 +78,15 @@ def as_samples(values: Any, name: str) -> Floats:
     if array.dtype.kind not in "fiub":
         raise InputError(f"{name} must hold real numbers, not {array.dtype}")
     return array.astype(np.float64, copy=False)
+
+
+def require_finite(values: Floats, name: str, start: int = 0) -> None:
+    """Raise at the first NaN or infinity of one run or a batch, which begins at sample `start`."""
+    finite = np.isfinite(values)
+    if not finite.all():
+        *run, at = place = np.unravel_index(finite.argmin(), values.shape)
+        where = f"sample {start + at}" + "".join(f" of run {row}" for row in run)
+        raise InputError(f"{name} is {values[place]} at {where}, counting from 0")
 
 
 def refuse_too_long(samples: int, name: str) -> None:

@@ -73,9 +73,8 @@ def load_stimulus(
     )
     refuse_too_long(stream.samples, stream.label)
     spec = stream.design.signal
-    arrays = tuple(
-        (str(name), recording.fetch(0, recording.samples))
-        for name, recording in ((spec.source, stream.input), (spec.desired, stream.desired))
-        if recording and isinstance(name, Attached)
-    )
-    return Stimulus(stream.design, *stream.whole(), stream.label, arrays)
+    arrays = []
+    for name, recording in ((spec.source, stream.input), (spec.desired, stream.desired)):
+        if recording is not None and isinstance(name, Attached):
+            arrays.append((str(name), recording.fetch(0, recording.samples)))
+    return Stimulus(stream.design, *stream.whole(), stream.label, tuple(arrays))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -114,7 +114,7 @@ class Stream:
             if plant:
                 yield u, plant(u)
             elif desired:
-                yield u, next(desired)
+                yield u, next(desired)[: len(u)]
             else:
                 yield u, None if spec.horizon is None else ahead
 
@@ -146,14 +146,17 @@ def open_stream(
     *,
     input_column: Column = None,
     desired_column: Column = None,
+    samples: int | None = None,
     keep_length: bool = False,
 ) -> Stream:
     """The stream of a design's signals, or of those given instead.
 
-    The last samples of a recording have no future to predict, and are left out unless
-    `keep_length` is set.
+    `samples` replaces `signal.samples`. The last samples of a recording have no future to predict,
+    and are left out unless `keep_length` is set.
     """
     keys = replaced_keys(design, input, desired, input_column, desired_column)
+    if samples is not None:
+        keys["samples"] = samples
     files = {place for place in (keys["source"], keys["desired"]) if isinstance(place, Path)}
     tables = {file: read_table(file) for file in sorted(files)}
     if len(files) == 1 and keys["source"] == keys["desired"]:
@@ -187,8 +190,8 @@ def open_stream(
     for recording in filter(None, (u, d)):
         if recording.samples < samples:
             raise InputError(
-                f"signal.samples = {samples:,}, but {recording.name} has only "
-                f"{recording.samples:,}: remove the key to use them all"
+                f"{samples:,} samples are asked for, but {recording.name} has only "
+                f"{recording.samples:,}: leave out `samples` to use them all"
             )
     if u and keys["horizon"] and not keep_length:
         samples = min(samples, u.samples - keys["horizon"])
@@ -197,7 +200,7 @@ def open_stream(
                 f"{u.name} has {u.samples:,} samples: too few to predict {keys['horizon']} ahead"
             )
     filled = design.updated({"signal": {k: v for k, v in keys.items() if v is not None}})
-    return Stream(filled, samples, u, replace(d, samples=samples) if d else None)
+    return Stream(filled, samples, u, d)
 
 
 def _refuse_one_column_twice(table: SignalTable, keys: dict[str, Any]) -> None:
