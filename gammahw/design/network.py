@@ -208,9 +208,20 @@ class Network(Table):
         """The signals of this network's datapath, which `[formats]` may name."""
         if self.kind == "general":
             return ()
-        names = ["input", *self.shapes(), *(["memory.tap"] if self.kind == "focused" else [])]
-        for layer in self.layers():
-            names += [f"{layer.name}.sum", f"{layer.name}.output"]
+        names = ["input", *self.shapes()]
+        if self.kind == "focused":
+            parts = ["tap", "output", "mu_operand", "sensitivity", "error"]
+            names += ["desired", "error", *(f"memory.{part}" for part in parts)]
+        layers = self.layers()
+        for layer in layers:
+            table = layer.activation in ("tanh", "logistic")
+            parts = ["output", *["sum"] * table]
             if layer.smoother != "none":
-                names.append(f"{layer.name}.activation")
+                parts += ["activation", "state"]
+            if layer.smoother == "average" and layer.decimation.bit_count() > 1:
+                parts.append("scale")
+            if self.kind == "focused":
+                parts += ["weight_operand", *["slope", "delta"] * table]
+                parts += ["error"] * (layer is not layers[-1])
+            names += [f"{layer.name}.{part}" for part in parts]
         return tuple(names)

@@ -1,0 +1,151 @@
+"""The focused gamma net with its on-line rule. `docs/networks-fixed.md` has the equations."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from gammahw.arrays import Floats
+from gammahw.datapaths.layers import port, show, units, weighted_sum
+from gammahw.design import Design
+from gammahw.design.filter import Adapt
+from gammahw.design.model import Model
+from gammahw.design.network import Layer
+from gammahw.errors import InputError
+from gammahw.graph.graph import Graph, Score
+from gammahw.graph.nodes import Node, concatenate, dot, select
+
+_FROZEN = Adapt(weights="off", mu="off")
+
+
+def learns(design: Design) -> bool:
+    """Whether anything changes as the design runs."""
+    adapt = design.adapt or _FROZEN
+    return (adapt.weights, adapt.mu) != ("off", "off")
+
+
+def require_online_rule(adapt: Adapt) -> None:
+    """Refuse the keys of `[adapt]` that only the filter has."""
+    allowed = {"weights": ("lms", "off"), "mu": ("lms", "off"), "gradient": ("ladder",)}
+    for key, values in {**allowed, "delay": (0,), "normalize": (False,)}.items():
+        if getattr(adapt, key) not in values:
+            raise InputError(
+                f"adapt.{key} = {getattr(adapt, key)!r} is for a [filter]: a focused net learns "
+                'by backpropagation ("lms" or "off"), with the ladder gradient and no delay'
+            )
+
+
+def focused_net(design: Design, model: Model, *, probes: bool = False) -> Graph:
+    """The input is `u`, in the network's own units, and the output is `output`.
+
+    A net that learns starts from `model`. It also has the inputs `d` and, with `[rtl]`, `freeze`,
+    and the outputs `error` and `mu`. Each array that learns is a register of that array's name.
+    `probes` adds `memory.output` and each `layerN.output`.
+    """
+    adapt, arrays, layers = design.adapt or _FROZEN, model.arrays, model.network.layers()
+    require_online_rule(adapt)
+    graph = Graph("focused_net", design.formats.quantizers())
+    u = port(graph, "u", "input", layers[0].inputs)
+    if adapt.mu == "off":
+        mu = m = graph.coefficients("memory.mu", "memory.mu", arrays["memory.mu"])
+    else:
+        bounds = _given(adapt, "mu_min"), _given(adapt, "mu_max")
+        mu = graph.register("memory.mu", "memory.mu", arrays["memory.mu"], bounds=bounds)
+        m = graph.cast("memory.mu_operand", mu)
+    taps = graph.register("memory.tap", "memory.tap", np.zeros((model.network.order, u.size)))
+    line = concatenate([u.reshape(1, -1), taps]).named("memory.line")
+    drop = (line[:-1] - taps).named("memory.drop")
+    graph.assign(taps, graph.add(taps, m * drop))
+
+    frames = [graph.cast("memory.output", line.reshape(-1))]
+    stages = [_Stage(layer, arrays, adapt) for layer in layers]
+    for stage in stages:
+        frames.append(stage.forward(frames[-1]))
+    output = show("output", frames[-1])
+    if probes:
+        for name, frame in zip(["memory", *(layer.name for layer in layers)], frames, strict=True):
+            show(f"{name}.output", frame)
+    if not learns(design):
+        return graph
+
+    d = port(graph, "d", "desired", output.size, idle=True)
+    error = graph.cast("error", d - frames[-1])
+    show("error", error)
+    show("mu", mu)
+    graph.score = Score("d", output)
+
+    learned: dict[Node, Node] = {}
+    for index, stage in reversed(list(enumerate(stages))):
+        delta = _delta(stage.layer, error, frames[index + 1])
+        if adapt.weights != "off":
+            learned |= stage.learn(delta, frames[index])
+        if index:
+            error = graph.cast(f"{layers[index - 1].name}.error", stage.back(delta, 0))
+        elif adapt.mu != "off":
+            error = graph.cast("memory.error", stage.back(delta, u.size)).reshape(*taps.shape)
+            change = (error * _sensitivities(m, drop)).named("memory.gradient_product").sum(0)
+            learned[mu] = graph.add(mu, change.times_power_of_two(_given(adapt, "mu_step")))
+    freeze = graph.control("freeze") if design.rtl.freeze else None
+    for held, value in learned.items():
+        graph.assign(held, value if freeze is None else select(freeze, held, value))
+    return graph
+
+
+class _Stage:
+    """One layer's weights: constants, or registers with a narrower operand for the products."""
+
+    def __init__(self, layer: Layer, arrays: Mapping[str, Floats], adapt: Adapt) -> None:
+        self.layer, self.arrays, self.adapt = layer, arrays, adapt
+        self.held: dict[str, Node] = {}
+
+    def forward(self, frame: Node) -> Node:
+        graph, layer = frame.graph, self.layer
+        if self.adapt.weights == self.adapt.mu == "off":
+            return units(layer, weighted_sum(layer, self.arrays, frame))
+        hold = graph.coefficients if self.adapt.weights == "off" else graph.register
+        for part, shape in {"weight": (layer.width, -1), "bias": (-1,)}.items():
+            if (name := f"{layer.name}.{part}") in self.arrays:
+                self.held[part] = hold(name, name, self.arrays[name].reshape(shape))
+        self.operand = self.held["weight"]
+        if self.adapt.weights != "off":
+            self.operand = graph.cast(f"{layer.name}.weight_operand", self.operand)
+        total = dot(self.operand, frame).named(f"{layer.name}.products")
+        return units(layer, total + self.held["bias"] if layer.bias else total)
+
+    def back(self, delta: Node, first: int) -> Node:
+        """The error at the layer's inputs, from input `first` on."""
+        return dot(self.operand[:, first:].transpose(), delta)
+
+    def learn(self, delta: Node, frame: Node) -> dict[Node, Node]:
+        """The next value of each register."""
+        changes = {"weight": delta.reshape(-1, 1) * frame, "bias": delta}
+        step = _given(self.adapt, "weight_step")
+        return {
+            held: held.graph.add(held, changes[part].times_power_of_two(step))
+            for part, held in self.held.items()
+        }
+
+
+def _given(adapt: Adapt, key: str) -> float:
+    if (value := getattr(adapt, key)) is None:
+        raise InputError(f"adapt.{key} is needed here: give it, or let it be derived from a signal")
+    return float(value)
+
+
+def _delta(layer: Layer, error: Node, value: Node) -> Node:
+    """The error times the units' slope, which follows from their value without a second table."""
+    graph = error.graph
+    if layer.activation == "linear":
+        return error
+    if layer.activation == "relu":
+        return select(value > 0, error, 0).named(f"{layer.name}.delta")
+    exact = 1 - value * value if layer.activation == "tanh" else value * (1 - value)
+    return graph.cast(f"{layer.name}.delta", error * graph.cast(f"{layer.name}.slope", exact))
+
+
+def _sensitivities(m: Node, drop: Node) -> Node:
+    """α = ∂x/∂μ of taps 1 to K."""
+    graph = m.graph
+    alpha = graph.register("memory.sensitivity", "memory.sensitivity", np.zeros(drop.shape))
+    before = concatenate([np.zeros((1, m.size)), alpha])[:-1]
+    graph.assign(alpha, graph.add(alpha, m * (before - alpha).named("memory.alpha_drop") + drop))
+    return alpha

@@ -1,0 +1,75 @@
+"""The MSDNN, one frame in at a time. `docs/networks-fixed.md` states the same as equations."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from gammahw.arrays import Floats
+from gammahw.datapaths.layers import gated, port, show, units, weighted_sum
+from gammahw.design import Design
+from gammahw.design.model import Model
+from gammahw.design.network import Layer
+from gammahw.errors import InputError
+from gammahw.graph.graph import Graph
+from gammahw.graph.nodes import Node, concatenate, select
+
+
+def msdnn(design: Design, model: Model, *, probes: bool = False) -> Graph:
+    """The input is `u`, in the network's own units.
+
+    The outputs are `output` and, if a layer decimates, `valid`: 1 on the last frame of each
+    stride, which is when `output` means something. `probes` adds each `layerN.output`, which is
+    new on the last frame of that layer's stride.
+    """
+    if design.adapt is not None:
+        raise InputError("an MSDNN does not learn as it runs: remove [adapt], and use `train`")
+    layers = model.network.layers()
+    graph = Graph("msdnn", design.formats.quantizers())
+    frame = port(graph, "u", "input", layers[0].inputs)
+    fresh: Node | None = None
+    for layer in layers:
+        frame, fresh = _layer(layer, model.arrays, frame, fresh)
+        if probes:
+            show(f"{layer.name}.output", frame)
+    show("output", frame)
+    if fresh is not None:
+        graph.output("valid", fresh)
+    return graph
+
+
+def _layer(
+    layer: Layer, arrays: Mapping[str, Floats], frame: Node, fresh: Node | None
+) -> tuple[Node, Node | None]:
+    """The layer's frame and when that is new, from the same of the layer below. None is always."""
+    graph, name = frame.graph, layer.name
+    frames = [frame]
+    for age in range(1, layer.fan_in):
+        frames.append(graph.delay(f"{name}.past{age}", frames[-1], enable=fresh))
+    total = weighted_sum(layer, arrays, concatenate(frames).named(f"{name}.window"))
+
+    due = fresh
+    if layer.decimation > 1:
+        last = graph.counter(f"{name}.phase", layer.decimation, enable=fresh) > layer.decimation - 2
+        due = (last if fresh is None else select(fresh, last, 0)).named(f"{name}.valid")
+    if layer.smoother == "none":
+        return units(layer, gated(total, due)), due
+    smoothed = _smoothed(layer, arrays, units(layer, gated(total, fresh)), fresh, due)
+    return graph.cast(f"{name}.output", gated(smoothed, due)), due
+
+
+def _smoothed(
+    layer: Layer, arrays: Mapping[str, Floats], value: Node, fresh: Node | None, due: Node | None
+) -> Node:
+    graph, name, count = value.graph, layer.name, layer.decimation
+    state = graph.register(f"{name}.state", f"{name}.state", np.zeros(layer.width))
+    if layer.smoother == "gamma":
+        mu = graph.coefficients(f"{name}.mu", f"{name}.mu", arrays[f"{name}.mu"])
+        following = graph.add(state, gated(mu * (value - state), fresh))
+        graph.assign(state, following)
+        return following
+    assert due is not None
+    total = graph.add(state, gated(value, fresh))
+    graph.assign(state, select(due, 0, total))
+    if count.bit_count() == 1:
+        return total.times_power_of_two(1 / count)
+    return total * graph.coefficients(f"{name}.scale", f"{name}.scale", 1 / count)

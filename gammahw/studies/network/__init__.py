@@ -1,0 +1,1 @@
+"""Networks in fixed point: derived formats, evaluation, and their side of each command."""

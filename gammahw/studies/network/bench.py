@@ -1,0 +1,116 @@
+"""A network's values with its data, on which any choice of formats can be run and judged."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from gammahw.arrays import Floats
+from gammahw.datapaths.dispatch import network_graph
+from gammahw.design import Design
+from gammahw.design.model import Model
+from gammahw.engines.run import Engine, run
+from gammahw.graph.graph import Graph
+from gammahw.networks.examples import Dataset, Examples
+from gammahw.networks.scores import LabelScore, Score, score
+from gammahw.traces import Trace
+
+Part = Literal["train", "validation", "test"]
+SEEN: tuple[Part, ...] = ("train", "validation")
+"""The parts that a choice may depend on."""
+
+FLOOR = 1e-6
+"""Added to each normalised error, so that a target without noise is judged fairly."""
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One engine's run over some examples."""
+
+    trace: Trace
+    score: Score
+
+    @property
+    def overflows(self) -> dict[str, int]:
+        return {name: int(np.sum(count)) for name, count in self.trace.overflows.items()}
+
+    @property
+    def peaks(self) -> dict[str, float]:
+        return {name: float(np.max(peak)) for name, peak in self.trace.peaks.items()}
+
+
+def loss(fixed: Score, floating: Score) -> float:
+    """What fixed point costs: a share of the examples for a classifier, or else dB of error."""
+    if isinstance(fixed, LabelScore):
+        assert isinstance(floating, LabelScore)
+        return float((floating.confusion - fixed.confusion).trace() / fixed.confusion.sum())
+    assert not isinstance(floating, LabelScore)
+    errors = [np.logaddexp(s.error_db * np.log(10) / 10, np.log(FLOOR)) for s in (fixed, floating)]
+    return float(10 / np.log(10) * (errors[0] - errors[1])) if np.isfinite(errors).all() else np.inf
+
+
+def as_port(frames: Floats) -> Floats:
+    """Frames shaped (..., channels) as a port takes them: one channel has no axis."""
+    return frames[..., 0] if frames.shape[-1] == 1 else frames
+
+
+@dataclass(frozen=True, eq=False)
+class Bench:
+    """`record` is the whole input and desired signal in real units, if the net learns as it runs.
+
+    Such a net runs from the start of the record to the end of a part, and is scored on that part,
+    each sample before it learns from it.
+    """
+
+    model: Model
+    dataset: Dataset
+    record: tuple[Floats, Floats] | None = None
+
+    def graph(self, design: Design, *, probes: bool = False) -> Graph:
+        return network_graph(design, self.model, probes=probes)
+
+    def examples(self, part: Part) -> Examples:
+        return self._online[part] if self.record else getattr(self.dataset, part)
+
+    def ports(self, part: Part | Examples) -> dict[str, Floats]:
+        """A batch for the graph's inputs, in the network's own units."""
+        examples = self.examples(part) if isinstance(part, str) else part
+        ports = {"u": as_port(self.model.input.apply(examples.inputs))}
+        if self.record:
+            ports["d"] = self.model.target.apply(self.record[1][None, : examples.inputs.shape[1]])
+        return ports
+
+    def run(self, design: Design, part: Part | Examples, engine: Engine = "fixed") -> Run:
+        examples = self.examples(part) if isinstance(part, str) else part
+        ports, every = self.ports(examples), self.model.network.stride
+        trace = run(self.graph(design), ports, engine=engine, record=["output"], every=every)
+        return self.judged(trace, examples)
+
+    def judged(self, trace: Trace, examples: Examples) -> Run:
+        """Score a trace that has `output` once for each stride."""
+        frames = trace["output"].reshape(len(examples), -1, self.model.network.outputs or 1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return Run(trace, score(self.model, examples, frames))
+
+    def limit(self, design: Design) -> float:
+        """The most `loss` that the design allows."""
+        if self.dataset.labels:
+            return design.limits.accuracy
+        return design.limits.adaptation if self.record else design.limits.validation
+
+    @cached_property
+    def _online(self) -> dict[Part, Examples]:
+        assert self.record is not None
+        (u, d), sizes = self.record, self.dataset.sizes()
+        test, trained = len(u) - sizes["test"], self.dataset.train.inputs.shape[1]
+        spans: dict[Part, tuple[int, int]] = {
+            "train": (trained * 3 // 4, trained),
+            "validation": (trained, trained + sizes["validation"]),
+            "test": (test, len(u)),
+        }
+        parts = {}
+        for part, (start, stop) in spans.items():
+            targets = np.where(np.arange(stop) < start, np.nan, d[:stop])[None, :, None]
+            parts[part] = Examples(u[None, :stop, None], None, {"output": targets})
+        return parts

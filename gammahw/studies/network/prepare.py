@@ -1,0 +1,174 @@
+"""From a network's design and data to a complete design, its graph and a stimulus."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from gammahw.arrays import Floats
+from gammahw.datapaths.dispatch import require_datapath
+from gammahw.datapaths.focused_net import learns, require_online_rule
+from gammahw.design import Design, DesignLike, design_text, load_design
+from gammahw.design.model import Model, model_of
+from gammahw.errors import InputError
+from gammahw.files import Content
+from gammahw.graph.graph import Graph
+from gammahw.networks.examples import Dataset
+from gammahw.networks.forward import initial_arrays
+from gammahw.networks.series import dataset_of_signal
+from gammahw.signals.selection import SignalLike
+from gammahw.signals.signal import Column
+from gammahw.signals.stimulus import load_stimulus
+from gammahw.studies.network.bench import Bench
+from gammahw.studies.network.formats import Sizing
+from gammahw.studies.network.steps import with_steps
+from gammahw.studies.training_data import ARRAYS_FILE, DataLike, TrainingData, load_data
+
+START_FILE = "start.npz"
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """`design` has every format. `given` is the same without the derived ones.
+
+    `notes` says why each derived key has its value.
+    """
+
+    design: Design
+    given: Design
+    bench: Bench
+    notes: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, Content] = field(default_factory=dict)
+    """Data that was given as arrays."""
+
+    @property
+    def model(self) -> Model:
+        return self.bench.model
+
+    @property
+    def graph(self) -> Graph:
+        return self.bench.graph(self.design)
+
+    def stream(self, frames: int | None = None) -> dict[str, Floats]:
+        """One run for the graph's ports, of about `frames` at most, in the network's own units.
+
+        It is the test sequences end to end, or the record of a net that learns as it runs.
+        """
+        stride = self.model.network.stride
+        stop = None if frames is None else max(frames // stride, 1) * stride
+        ports = self.bench.ports("test")
+        return {name: a.reshape(-1, *a.shape[2:])[:stop] for name, a in ports.items()}
+
+    def attachments(self, folder: Path, design: Design | None = None) -> dict[str, Content]:
+        """`design.toml` for a report's folder, with whatever it names that has no file yet."""
+        files, design = dict(self.files), self.located(folder, design)
+        if self.design.network and self.design.network.model is None:
+            files[START_FILE] = self.model.to_bytes()
+        return files | {"design.toml": design_text(design, folder)}
+
+    def located(self, folder: Path, design: Design | None = None) -> Design:
+        """The design, or a variant of it, naming the files of `attachments`."""
+        design, paths = design or self.design, {}
+        if design.network and design.network.model is None:
+            paths["network.model"] = folder.resolve() / START_FILE
+        if ARRAYS_FILE in self.files:
+            paths["network.data"] = folder.resolve() / ARRAYS_FILE
+        return design.updated(paths)
+
+
+def prepare(
+    design: DesignLike,
+    input: DataLike | None = None,
+    desired: SignalLike | None = None,
+    *,
+    input_column: Column = None,
+    desired_column: Column = None,
+    formats: bool = True,
+) -> Prepared:
+    """Load a network's model and data, and derive what its design leaves out.
+
+    The network must be trained, unless it learns as it runs: then it starts from seeded random
+    weights. Nothing is derived from the test set. `formats=False` leaves the formats as they are.
+    """
+    design = load_design(design)
+    network = require_datapath(design)
+    require_learnable(design)
+    model = None if learns(design) and network.model is None else model_of(network)
+    if model and model.network.front_end and network.front_end is None:
+        design = design.updated({"network.front_end": model.network.front_end.model_dump()})
+    columns = {"input_column": input_column, "desired_column": desired_column}
+    if not learns(design):
+        source, record = load_data(design, input, desired, **columns), None
+    else:
+        source, record = load_record(design, input, desired, **columns)
+    bench = Bench(_fitting(model, source.dataset), source.dataset, record)
+    return completed(bench, source.design, source.attachments, formats=formats)
+
+
+def completed(
+    bench: Bench, design: Design, files: Mapping[str, Content], *, formats: bool = True
+) -> Prepared:
+    """Derive the steps and formats that the design leaves out."""
+    design, notes = with_steps(bench, design) if bench.record else (design, {})
+    full, reasons = Sizing(bench, design).complete() if formats else (design, {})
+    return Prepared(full, design, bench, notes | reasons, files)
+
+
+def require_learnable(design: Design) -> None:
+    """Refuse an `[adapt]` table that the network's datapath cannot follow."""
+    if design.adapt is not None and design.network is not None:
+        if design.network.kind != "focused":
+            raise InputError('only a network of kind "focused" learns as it runs: remove [adapt]')
+        require_online_rule(design.adapt)
+
+
+def load_record(
+    design: Design,
+    input: DataLike | None,
+    desired: SignalLike | None,
+    *,
+    input_column: Column = None,
+    desired_column: Column = None,
+) -> tuple[TrainingData, tuple[Floats, Floats]]:
+    """The one long signal that a net learns from as it runs, split as `train` would split it."""
+    network = require_datapath(design)
+    source = network.data if input is None else input
+    path = Path(source) if isinstance(source, str | Path) else None
+    if isinstance(source, Mapping) or (path and (path.is_dir() or path.suffix.lower() == ".npz")):
+        raise InputError(
+            "[adapt] learns from one long signal (CSV, NPY or WAV), not from separate sequences: "
+            "remove it, and use `gammahw train`"
+        )
+    stimulus = load_stimulus(
+        design, source, desired, input_column=input_column, desired_column=desired_column
+    )
+    assert stimulus.d is not None
+    horizon = stimulus.design.signal.horizon or 0
+    network = network.changed(data=None, front_end=None)
+    dataset = dataset_of_signal(network, stimulus.u, stimulus.d, horizon=horizon)
+    design = stimulus.design.updated({"network": dataset.network.model_dump(exclude_none=True)})
+    return TrainingData(design, dataset, stimulus.attachments()), (stimulus.u, stimulus.d)
+
+
+def _fitting(model: Model | None, dataset: Dataset) -> Model:
+    """The model if it suits the data, or without one the start that `train` would take."""
+    network = dataset.network
+    if model is None:
+        arrays = initial_arrays(network, np.random.default_rng([network.training.seed, 1]))
+        return Model(network, arrays, *dataset.scalings())
+    for key in ("inputs", "outputs"):
+        if (ours := getattr(model.network, key)) != (theirs := getattr(network, key)):
+            raise InputError(f"the model has {ours} {key}, but the data has {theirs}")
+    if model.labels != dataset.labels:
+        raise InputError(
+            f"the model has the labels {', '.join(model.labels) or 'none'}, "
+            f"but the data has {', '.join(dataset.labels) or 'none'}"
+        )
+    trained = model.network.front_end
+    if trained and network.front_end and trained != network.front_end:
+        raise InputError(
+            "network.front_end is not the one that the model was trained with: "
+            f"{trained.model_dump(exclude_none=True)}"
+        )
+    return model
