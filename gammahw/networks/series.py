@@ -10,6 +10,7 @@ from gammahw.errors import InputError
 from gammahw.networks import examples
 from gammahw.networks.examples import Dataset, Examples
 
+MAX_SAMPLES = 1 << 24
 _LEAST_SCORED = 8
 _LONGEST_LEAD = 1 << 14
 
@@ -21,7 +22,8 @@ def dataset_of_signal(network: Network, u: Floats, d: Floats, *, horizon: int = 
     they are samples of the next.
     """
     network, training, stride = examples.sized(network, 1, 1), network.training, network.stride
-    examples.require_size(len(u), "the signal")
+    if len(u) > MAX_SAMPLES:
+        raise InputError(f"the signal has {len(u):,} samples; training takes {MAX_SAMPLES:,}")
     total = len(u) // stride
     test = total - round(training.test * total)
     validation = test - round(training.validation * test)
@@ -34,7 +36,10 @@ def dataset_of_signal(network: Network, u: Floats, d: Floats, *, horizon: int = 
         )
     targets = d[stride - 1 :: stride]
     if np.ptp(targets[slice(*spans[0])]) == 0 or np.ptp(targets[slice(*spans[2])]) == 0:
-        raise InputError("the desired signal is constant over its training or its test stretch")
+        raise InputError(
+            "the desired signal is constant over its training or its test stretch (the last "
+            f"{training.test:.0%}): cut off the silence"
+        )
     parts = []
     for start, stop in spans:
         first = max(0, start - max(_LONGEST_LEAD // stride, settling))
@@ -56,12 +61,16 @@ def _settling(network: Network) -> int:
     return math.ceil((network.context - 1) / network.stride + tail)
 
 
+def window_frames(network: Network) -> int:
+    """The output frames that a window scores. Its lead-in is as long."""
+    return max(2 * _settling(network), 8)
+
+
 def in_windows(network: Network, stretch: Examples) -> Examples:
     """The scored frames of a stretch as many short sequences, each after a lead-in of its own."""
     stride, targets = network.stride, stretch.targets["output"][0]
     first = int(np.isfinite(targets[:, 0]).argmax())
-    lead = min(2 * _settling(network), 1024)
-    length = max(lead, 16)
+    lead = length = min(window_frames(network), len(targets))
     inputs = stretch.inputs[0].reshape(len(targets), stride, -1)
     frames = np.arange(first, len(targets), length)[:, None] + np.arange(-lead, length)
     inside = (frames >= 0) & (frames < len(targets))

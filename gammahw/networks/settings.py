@@ -6,22 +6,28 @@ from typing import Any
 from gammahw.design.network import Network
 from gammahw.errors import InputError
 from gammahw.networks.examples import Dataset
+from gammahw.networks.series import window_frames
 
-_ADAM_STEPS = 12_000
+_LBFGS_UP_TO = 50_000
+"""Training frames beyond which steps on the whole set cost more than they gain."""
 _MOST_EPOCHS = 300
 
 
 def settled(data: Dataset) -> Network:
     """The data's network with every key of `training` that its method uses filled in."""
     network, given = data.network, data.network.training
+    runs, frames, _ = data.train.inputs.shape
     labelled = bool(data.labels)
-    method = given.method or ("adam" if labelled or given.smoothing else "lbfgs")
+    large = runs * frames > _LBFGS_UP_TO
+    method = given.method or ("adam" if labelled or large or given.smoothing else "lbfgs")
     chosen: dict[str, Any] = {"method": method, "epochs": 100, "decay": 0.0, "stop_after": 4}
     if method == "adam":
-        sequences = data.train.inputs.shape[1] // 64 if data.signal else len(data.train)
-        batches = math.ceil(max(sequences, 1) / given.batch)
+        # Enough epochs for a set number of steps, so that a large set does not take much longer.
+        steps = 2000 if data.signal else 12_000
+        sequences = frames / network.stride / window_frames(network) if data.signal else runs
+        epochs = min(max(steps // math.ceil(sequences / given.batch), 3), _MOST_EPOCHS)
         # The falling rate does the settling, and batches make the validation loss rise by chance.
-        chosen |= {"epochs": min(max(_ADAM_STEPS // batches, 5), _MOST_EPOCHS), "stop_after": 0}
+        chosen |= {"epochs": epochs, "stop_after": 0}
         chosen |= {"rate": 0.01, "decay": 0.15 if labelled else 0.0}
     elif method != "lbfgs":
         chosen["rate"] = 0.1 if method == "sgd" else 2.0**-6

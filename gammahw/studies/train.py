@@ -165,6 +165,8 @@ def _delay_line(dataset: Dataset) -> DelayLine | None:
     network = dataset.network
     if network.kind == "msdnn" or (network.mu == 1 and not network.training.learn_mu):
         return None
+    if network.training.start is not None:  # a net that has a head start is no fair comparison
+        return None
     fitted = fit(dataset.as_delay_line(), label="Training the delay-line net")
     return DelayLine(fitted, score(fitted.model, dataset.test))
 

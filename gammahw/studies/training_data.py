@@ -69,6 +69,11 @@ def load_data(
             attachments = {ARRAYS_FILE: lambda file: np.savez(file, **arrays)}
         elif path:
             dataset = (load_recordings if path.is_dir() else load_sequences)(network, path)
+    elif source is None and design.signal.source is None and design.signal.plant is None:
+        raise InputError(
+            "there is nothing to train on: give --input, or network.data, signal.source or "
+            "signal.plant in the design"
+        )
     else:
         # Training adapts, so with no other desired signal the net predicts, as a filter would.
         adapting = design.updated({"adapt": {}}) if design.adapt is None else design

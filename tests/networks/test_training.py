@@ -179,6 +179,7 @@ def test_an_interrupted_run_keeps_its_best_and_harms_nothing(tmp_path, monkeypat
     [
         ({"filter": {"order": 2}}, None, r"needs a design with \[network\]"),
         (ROOT / "circuits/digits.toml", None, "give --input a folder"),
+        (SMALL, None, "nothing to train on"),
         (SMALL, "missing", "no such file or folder"),
         ({"network": {"outputs": 3}}, {"x": X, "y": Y}, "outputs is 3, but the data has 2"),
         ({"network": {"training": {"method": "online"}}}, {"x": X, "y": Y}, "for a focused net"),

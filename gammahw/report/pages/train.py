@@ -62,17 +62,20 @@ def _against_delay_line(result: TrainResult, rival: DelayLine) -> str:
     )
     mu = result.model.arrays["memory.mu"]
     text = f"The delay-line net with the same weights (μ = 1) has {_in_words(rival.score)}"
-    if ours < theirs:
+    margin = 0.0 if isinstance(rival.score, LabelScore) else 0.1
+    if ours < theirs - margin:
         return f"{text}: the gamma memory does better, at μ = {_span(mu)}."
     losses = [fit.train_loss[fit.best] for fit in (result.fit, rival.fit)]
     if np.abs(mu - 1).max() < 0.05:
         cause = "μ went to 1, so the two are the same net: this task needs no deeper memory"
+    elif ours <= theirs + margin:
+        cause = "the two are as good, so the depth of memory is not what limits this net"
     elif losses[0] < losses[1]:
         cause = "it fits the training set better, but that does not carry over to the test set"
     else:
         cause = (
             f"it also fits the training set worse, at μ = {_span(mu)}, so training stopped short "
-            "of the best μ; try network.mu = 1"
+            "of the best μ; raise network.training.starts or epochs"
         )
     return f"{text}. The gamma memory does no better: {cause}."
 
