@@ -7,7 +7,7 @@ import numpy as np
 from gammahw.arrays import Floats
 from gammahw.design import Design
 from gammahw.reference.profile import wiener_profile
-from gammahw.reference.wiener import DataProblem
+from gammahw.reference.wiener import DataProblem, Solution
 from gammahw.studies.derive.choice import Choice, Choices
 from gammahw.studies.derive.record import adapts
 from gammahw.studies.scoring import FLOOR, Scoring
@@ -79,17 +79,24 @@ def _matching(design: Design, u: Floats, d: Floats, offset: float) -> float:
     scoring = Scoring.of(u, d)
     fitted = scoring.spread(scoring.active)
     fitted[np.flatnonzero(fitted)[: np.count_nonzero(fitted) // 3]] = False
-    count, rest, level = np.count_nonzero(fitted), u[fitted].mean(), float(d[fitted].mean())
+    count = int(np.count_nonzero(fitted))
+    rest, level = float(u[fitted].mean()), float(d[fitted].mean())
     order = min(design.require_filter("derive").order, _FITTED_ORDER)
-    mse, spread = float(d[fitted].var()), math.sqrt(scoring.variance)
-    if count > 32 * order:
-        problem = DataProblem(order, u - rest, d - level, fitted)
-        best = wiener_profile(problem, low=max(16 * order / count, problem.lowest_mu)).best
-        level -= float(best.coefficients @ problem.means(best.mu))
-        level += float(best.weights.sum() * (offset - rest))
-        mse = best.mse
-    harmless = (mse + FLOOR * scoring.variance) * max(0.01, 16 / count)
-    return _rounded(level, spread / 1e4) if offset or level**2 > harmless else 0.0
+    precision = math.sqrt(scoring.variance) / 1e4
+    if count < 32 * order:
+        return _rounded(level, precision) if offset else _level(d)
+
+    def fit(offset: float, desired_offset: float) -> tuple[DataProblem, Solution]:
+        problem = DataProblem(order, u - offset, d - desired_offset, fitted)
+        return problem, wiener_profile(problem, low=max(4 * order / count, problem.lowest_mu)).best
+
+    problem, best = fit(rest, level)
+    bias = float(best.coefficients @ problem.means(best.mu))
+    level += float(best.weights.sum() * (offset - rest)) - bias
+    harmless = (best.mse + FLOOR * scoring.variance) * max(0.01, 16 / count)
+    if not offset and (level**2 < harmless or fit(0, 0)[1].mse < best.mse - bias**2 + harmless):
+        return 0.0
+    return _rounded(level, precision)
 
 
 def _rounded(value: float, precision: float) -> float:

@@ -114,7 +114,8 @@ class Record:
 
     def diverged(self, trace: Trace) -> bool:
         """Whether the run's error at any time left the signal's scale far behind."""
-        return self.burst(trace) > _DIVERGED
+        finite = all(np.isfinite(values).all() for values in trace.state.values())
+        return not finite or self.burst(trace) > _DIVERGED
 
     @cached_property
     def _loudest(self) -> float:

@@ -230,7 +230,7 @@ class _Search:
         record, scoring = self._record, self._record.scoring
         moments = np.flatnonzero(scoring.scored)[[scoring.scored.sum() // 2, -1]]
         mus, weights = trace["mu"][moments], trace["w"][moments]
-        if record.diverged(trace) or not np.isfinite(mus).all():
+        if record.diverged(trace):
             return _RAN_AWAY
         unsteady = record.burst(trace) > _BURST
         if not self._learnable:
