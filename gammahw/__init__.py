@@ -17,6 +17,7 @@ _HOMES = {
     "ToolError": "errors",
     "Trace": "traces",
     "check": "studies.check",
+    "circuit": "studies.circuit",
     "figures": "report.write",
     "init": "studies.init",
     "load_design": "design",

@@ -17,8 +17,6 @@ from gammahw.analog.linear import discretize, operating_point, scan
 from gammahw.analog.model import Model
 from gammahw.arrays import Floats
 
-STEP = 0.02
-"""The fine grid's step in time constants. Each stage then errs by about STEP² / 12."""
 _CHUNK_VALUES = 1 << 19
 
 # A state z relaxes to a target t, which is linear over a step. Unlimited it would move by
@@ -102,22 +100,12 @@ def _kernel() -> tuple[Callable[..., None], object]:
     return signature(engine.get_function_address("relax")), engine
 
 
-def substeps(model: Model, u: Floats, period: float) -> int:
-    """Steps of the fine grid in one sample. An op-amp's own pole is too fast to need them."""
-    rates = -np.diagonal(model.a, axis1=-2, axis2=-1)
-    hard = np.isfinite(model.slew) & ~model.soft
-    count = max(rates[~hard].max() * period / STEP, 16 if hard.any() else 1)
-    if model.soft.any():
-        # The input should cross the tanh's knee in ten steps or more.
-        knee = (model.slew / rates)[..., model.soft].min()
-        count = max(count, min(10 * np.abs(np.diff(u)).max(initial=0.0) / knee, 64))
-    return math.ceil(count)
+def integrate(model: Model, u: Floats, period: float, count: int) -> Floats:
+    """The signals, shaped (..., signals, samples), from the first sample's operating point.
 
-
-def integrate(model: Model, u: Floats, period: float, finer: int = 1) -> Floats:
-    """The signals, shaped (..., signals, samples), from the first sample's operating point."""
+    Each sample takes `count` steps.
+    """
     batch, size = model.a.shape[:-2], model.a.shape[-1]
-    count = substeps(model, u, period) * finer
     signals = np.empty((*model.d.shape, len(u)))
     coupled = _coupled_states(model)
     states = _resting_states(model, coupled, u[0])

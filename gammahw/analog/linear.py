@@ -108,7 +108,7 @@ def mean_delays(model: Model) -> Floats:
 
 def frequency_response(model: Model, frequencies: Floats) -> Complexes:
     """Small-signal gain from the input to each signal, shaped (..., signals, frequencies)."""
-    turns = 2j * np.pi * frequencies
+    turns = np.asarray(2j * np.pi * frequencies, np.complex128)
     if model.clock is not None:
         turns = np.expm1(turns * model.clock)
     states = resolve(model.a, model.b[..., None], turns)[..., 0, :]

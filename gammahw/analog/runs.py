@@ -21,13 +21,13 @@ MAX_VALUES = 10**9
 def time_step(memory: Subcircuit, period: float) -> float:
     """The longest step that ngspice may take under an input with samples `period` apart."""
     if memory.clock is not None:
-        return memory.clock / 50
+        return memory.clock / 20
     return min(STEP / memory.rate, period / 2)
 
 
 def points_per_sample(memory: Subcircuit, period: float) -> float:
     """About how many time points ngspice takes for each sample. It restarts on each corner."""
-    return period / time_step(memory, period) + (3 if memory.clock is None else 60)
+    return period / time_step(memory, period) + (3 if memory.clock is None else 80)
 
 
 def applied(memory: Subcircuit, wave: Waveform) -> tuple[Waveform, Floats]:
@@ -36,7 +36,7 @@ def applied(memory: Subcircuit, wave: Waveform) -> tuple[Waveform, Floats]:
     A switched circuit gets each sample held through the first half of its period, while the
     stages sample it, and is read at the end of that half.
     """
-    instants = np.arange(len(wave.samples)) * wave.period
+    instants = wave.times
     if memory.clock is not None:
         return Waveform(np.repeat(wave.samples, 2), wave.period / 2), instants + wave.period / 2
     return Waveform(np.resize(wave.samples, max(len(instants), 2)), wave.period), instants

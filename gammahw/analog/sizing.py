@@ -8,6 +8,7 @@ from gammahw.analog.series import decade, preferred
 from gammahw.analog.topologies import topology_of
 from gammahw.analog.topologies.summing import size_sum
 from gammahw.design import Design
+from gammahw.design.analog import Series
 from gammahw.errors import InputError
 
 RATES = (1e-6, 1e12)
@@ -43,7 +44,7 @@ def size_circuit(design: Design) -> Circuit:
     if spec.series is None:
         return with_capacitance(bare, preferred(wanted, None))
     # Capacitors are stocked in E12 at best. Of those near, take the one that best meets μ.
-    stocked = "E6" if spec.series == "E6" else "E12"
+    stocked: Series = "E6" if spec.series == "E6" else "E12"
     near = [preferred(wanted * digits / 1000, stocked) for digits in (1000, *decade(stocked)[::-1])]
     near += [preferred(wanted * 1.2, stocked)]
     if wanted * bare.rate > 1e-6:

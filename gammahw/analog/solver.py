@@ -1,5 +1,6 @@
 """The built-in solver: a model's response to a piecewise-linear input."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,8 @@ from gammahw.arrays import Floats
 
 CLEAR = 0.85
 """Parts that stay below this share of their hard limits at every sample are taken as linear."""
+STEP = 0.02
+"""The time step in time constants. Each stage then errs by about STEP² / 12."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +22,10 @@ class Waveform:
 
     samples: Floats
     period: float
+
+    @property
+    def times(self) -> Floats:
+        return np.arange(len(self.samples), dtype=np.float64) * self.period
 
     @property
     def duration(self) -> float:
@@ -33,7 +40,23 @@ def solve(model: Model, wave: Waveform, *, finer: int = 1) -> Floats:
     """
     if stays_linear(model, wave):
         return respond(model, wave.samples, wave.period)
-    return integrate(model, wave.samples, wave.period, finer)
+    return integrate(model, wave.samples, wave.period, substeps(model, wave) * finer)
+
+
+def substeps(model: Model, wave: Waveform) -> int:
+    """Time steps in one sample, once parts are at their limits."""
+    rates = -np.diagonal(model.a, axis1=-2, axis2=-1)
+    hard = np.isfinite(model.slew) & ~model.soft  # an op-amp's own pole needs no steps
+    count = max(rates[~hard].max() * wave.period / STEP, 16 if hard.any() else 1)
+    if model.soft.any():
+        # The input should cross the tanh's knee in ten steps or more.
+        knee = (model.slew / rates)[..., model.soft].min()
+        count = max(count, min(10 * np.abs(np.diff(wave.samples)).max(initial=0.0) / knee, 64))
+    if hard.any():
+        # Where a slewing part turns round, the error is of first order in the step.
+        unrailed = replace(model, rails=model.rails * np.inf)
+        count *= 8 if strain(unrailed, wave, soft_limit=np.inf).max() > 1 else 1
+    return math.ceil(count)
 
 
 def stays_linear(model: Model, wave: Waveform) -> bool:

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gammahw.analog.circuit import Circuit
-from gammahw.analog.limited import substeps
-from gammahw.analog.solver import Waveform, stays_linear, strain
+from gammahw.analog.solver import Waveform, stays_linear, strain, substeps
 from gammahw.analog.topologies import circuit_model
 from gammahw.arrays import Floats
 from gammahw.signals.activity import most_active
@@ -73,7 +72,7 @@ def solver_stretch(circuit: Circuit, u: Floats) -> Stretch:
     model, whole = circuit_model(circuit), Waveform(u * circuit.scale, 1 / circuit.sample_rate)
     if stays_linear(model, whole):
         return choose_stretch(u, depth, wanted=wanted, most=wanted)
-    steps = substeps(model, whole.samples, whole.period) * len(model.a)
+    steps = substeps(model, whole) * len(model.a)
     wanted = max(min(wanted, _SOLVER_VALUES // steps), 50 * circuit.order)
     worst = int(np.argmax(strain(model, whole)))
     return choose_stretch(u, depth, wanted=wanted, most=wanted, around=worst)

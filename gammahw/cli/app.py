@@ -15,8 +15,8 @@ from gammahw.cli.display import display_for_stderr
 from gammahw.errors import GammaError
 
 COMMANDS = (
-    "verify", "init", "simulate", "netlist", "tolerance", "study", "optimize", "sweep", "train",
-    "rtl", "check", "papers",
+    "verify", "init", "simulate", "circuit", "netlist", "tolerance", "study", "optimize", "sweep",
+    "train", "rtl", "check", "papers",
 )  # fmt: skip
 BAD_INPUT, INTERNAL_FAULT = 2, 70
 

@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 
 from gammahw.analog.circuit import Circuit, signal_names
-from gammahw.analog.limited import substeps
 from gammahw.analog.linear import frequency_response, mean_delays, respond
 from gammahw.analog.model import Model
 from gammahw.analog.ngspice import missing_ngspice
 from gammahw.analog.noise import noise_band, noise_rms, run_noise
 from gammahw.analog.runs import run_ac, run_transient
 from gammahw.analog.sizing import ideal_model
-from gammahw.analog.solver import Waveform, solve, strain
+from gammahw.analog.solver import Waveform, solve, strain, substeps
 from gammahw.analog.spice import Subcircuit
 from gammahw.analog.sweeps import step_wave, sweep_limits
 from gammahw.analog.topologies import circuit_model, circuit_netlist
@@ -181,7 +180,7 @@ def _step(circuit: Circuit, model: Model, vendor: Subcircuit | None, height: flo
     else:
         response = respond(model, wave.samples, wave.period)
     ideal = respond(ideal_model(circuit), wave.samples, wave.period)
-    return Step(np.arange(len(wave.samples)) * wave.period, response - response[:, :1], ideal)
+    return Step(wave.times, response - response[:, :1], ideal)
 
 
 def _distortion(
@@ -194,7 +193,7 @@ def _distortion(
     delay = mean_delays(model)[-2]
     cycles = math.ceil(frequency * delay + 16 / (2 * math.pi)) + 2
     sine = Waveform(np.sin(2 * np.pi / _CYCLE * np.arange(cycles * _CYCLE)), 1 / frequency / _CYCLE)
-    if cycles * _CYCLE * substeps(model, sine.samples, sine.period) * len(model.a) > _MOST_STEPS:
+    if cycles * _CYCLE * substeps(model, sine) * len(model.a) > _MOST_STEPS:
         return None
     edge = 1 / strain(model.unbiased(), sine).max()
     run: Callable[[Waveform], Floats] = (

@@ -12,7 +12,7 @@ from gammahw.analog.parts import parts_list
 from gammahw.analog.runs import run_transient
 from gammahw.analog.scaling import fitted_circuit, scaled
 from gammahw.analog.sizing import ideal_model, mu_error, size_circuit
-from gammahw.analog.solver import Waveform, solve
+from gammahw.analog.solver import Waveform, solve, strain
 from gammahw.analog.stretch import Stretch, solver_stretch, spice_stretch
 from gammahw.analog.topologies import circuit_model, circuit_netlist
 from gammahw.analog.topologies.summing import built_weights
@@ -176,7 +176,7 @@ def simulate_circuit(
         results = [solve(model, wave) for wave in waves]
     else:
         memory = circuit_netlist(circuit)
-        results = [run_transient(memory, wave) for wave in waves]
+        results = [run_transient(memory, wave, finer=_finer(circuit, wave)) for wave in waves]
     signals = results[0] if u.ndim == 1 else np.stack(results, axis=1)
     if circuit.scale != 1:
         signals /= circuit.scale
@@ -186,3 +186,9 @@ def simulate_circuit(
         arrays={"x": np.moveaxis(signals[:-1], 0, -1)},
         sample_rate=circuit.sample_rate,
     )
+
+
+def _finer(circuit: Circuit, wave: Waveform) -> int:
+    """Parts that are driven past their limits need shorter time steps."""
+    model = circuit_model(circuit)
+    return 1 if model.linear or strain(model, wave).max() <= 1 else 16

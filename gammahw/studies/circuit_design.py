@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 from gammahw.arrays import Floats
 from gammahw.design import Design, DesignLike, load_design
+from gammahw.design.filter import Adapt
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.stimulus import Stimulus, load_stimulus
 from gammahw.signals.stream import DEFAULT_RATE
-from gammahw.studies.derive import derive
+from gammahw.studies.derive import Derivation, derive
+from gammahw.studies.derive.record import adapts
 
 USUAL_MU = 0.125
 
@@ -41,11 +43,11 @@ def circuit_job(
         desired_column=desired_column,
     )
     stimulus.design.require_filter("a circuit")
-    adapt = given.adapt
-    learns = adapt is not None and (adapt.weights, adapt.mu) != ("off", "off")
-    still = derive(stimulus, formats=learns).design
-    if learns:
-        still = _learned(still, stimulus)
+    learns = adapts(given)
+    derivation = derive(stimulus, formats=learns)
+    still = derivation.design
+    if learns and still.adapt:
+        still = _learned(derivation, stimulus, still.adapt)
     return CircuitJob(still, stimulus.u - (still.signal.offset or 0.0), stimulus, learns)
 
 
@@ -62,10 +64,17 @@ def _with_sample_rate(design: Design) -> Design:
     return design.updated({"signal.sample_rate": rate / USUAL_MU})
 
 
-def _learned(design: Design, stimulus: Stimulus) -> Design:
+def _learned(derivation: Derivation, stimulus: Stimulus, adapt: Adapt) -> Design:
     from gammahw.datapaths.gamma_filter import gamma_filter
     from gammahw.engines.run import run
-    from gammahw.studies.frozen import frozen
+    from gammahw.studies.frozen import freeze
+    from gammahw.studies.learning import Learning
 
+    design, scoring = derivation.design, derivation.scoring
     ports = {"u": stimulus.u} | ({} if stimulus.d is None else {"d": stimulus.d})
-    return frozen(design, run(gamma_filter(design), ports, engine="fixed", record=[]))
+    floating, fixed = (
+        run(gamma_filter(design), ports, engine=engine, every=scoring.block, score=True)
+        for engine in ("float", "fixed")
+    )
+    learning = Learning(design, adapt, ports, scoring, derivation.profile, floating, fixed)
+    return freeze(learning, stimulus)[0]

@@ -57,7 +57,7 @@ def add_sum(netlist: Netlist, circuit: Circuit) -> None:
     """The elements from the taps to node y."""
     if "weight" in circuit.parts:
         remark(netlist, "Ideal weighted sum: a current for each tap, into 1 ohm.")
-        for tap in np.flatnonzero(circuit.parts["weight"]):
+        for tap in np.flatnonzero(circuit.parts["weight"]).tolist():
             netlist.VCCS(f"w{tap}", 0, "sum", f"x{tap}", 0, number(circuit.part("weight", tap)))
         netlist.VCCS("load", "sum", 0, "sum", 0, 1)
         netlist.VCVS("y", "y", 0, "sum", 0, 1)

@@ -100,8 +100,10 @@ def _draw_responses(figure: "Figure", analyses: Analyses, order: int) -> None:
             axes.plot(x, built[tap], color=colour, label=f"x{tap}")
     gain.set(title="Gain, dB", xlabel="Frequency, Hz", xscale="log", ylim=(-80, 5))
     _plain_decades(gain)
-    rise.set(title="Step", xlabel=f"Time, {unit}")
-    pulse.set(title=f"Impulse, per {unit}", xlabel=f"Time, {unit}")
+    last = step.response[order]
+    span = (0, 1.2 * times[np.argmax(np.abs(last) >= 0.98 * abs(last[-1]))] or times[-1])
+    rise.set(title="Step", xlabel=f"Time, {unit}", xlim=span)
+    pulse.set(title=f"Impulse, per {unit}", xlabel=f"Time, {unit}", xlim=span)
     pulse.legend(loc="upper right")
 
 

@@ -1,0 +1,20 @@
+"""The page of `circuit`."""
+
+from gammahw.analog.parts import parts_list
+from gammahw.report.page import Page
+from gammahw.report.sections import circuit
+from gammahw.studies.circuit import CircuitResult
+
+
+def build(result: CircuitResult) -> Page:
+    outcome = result.circuit
+    valued = [f"{part.names} = {part.shown}" for part in parts_list(outcome.circuit) if part.value]
+    summary = [
+        f"Signal: {result.stimulus.label}.",
+        *circuit.summary(outcome),
+        f"Parts: {'; '.join(valued[:8])}{' and more' * (len(valued) > 8)}.",
+    ]
+    if outcome.analyses and (bits := outcome.analyses.effective_bits) is not None:
+        summary.append(f"Dynamic range: {bits:.1f} effective bits.")
+    title = f"Gamma memory of order {outcome.circuit.order} as a circuit"
+    return Page(title, summary, circuit.blocks(outcome))
