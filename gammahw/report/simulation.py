@@ -37,7 +37,8 @@ def _overflows(run: Simulation) -> Iterator[str]:
     yield "Overflows:" if counts else "No overflows."
     for name, count in counts.items():
         held = run.design.formats[name].format
-        yield f"  {name}: {count:,} (it peaks at {run.peaks[name]:.4g} in {held})"
+        allowed = ", which is allowed" * run.design.formats[name].allow_overflow
+        yield f"  {name}: {count:,} (it peaks at {run.peaks[name]:.4g} in {held}{allowed})"
 
 
 def _value(design: Design, key: str) -> str:

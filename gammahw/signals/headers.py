@@ -29,15 +29,16 @@ _COUNT_WORDS = {"sample", "samples", "index", "tick", "ticks", "step", "steps", 
 _INDEX_NAMES = _COUNT_WORDS | {"", "n", "k", "i", "x", "no", "nr", "id", "idx", "row", "sequence"}
 _INDEX_NAMES |= {"sample number", "sample no", "sample index", "unnamed 0", "point", "x axis"}
 
-_VALUE = r"\s*[=:]?\s*([0-9][0-9.,]*(?:e[+-]?[0-9]+)? ?(?-i:[pnuµμmkKMG]?))"
-_INTERVAL = re.compile(
-    rf"\b(?:sampl(?:e|ing)[ _]?(?:interval|period)|t?inc(?:rement)?|dt|delta[ _]t)"
-    rf"{_VALUE}s?\s*(?:\t|$)",
-    re.IGNORECASE,
+_SETTING = (
+    r"(?:^|\t|, )(?:(?:x|time|horizontal)[ _]?)?(?:{key})\s*[=:,]?\s*"
+    r"([0-9]+(?:[.,][0-9]+)?(?:e[+-]?[0-9]+)? ?(?-i:[pnuµμmkKMG]?))(?:{unit})?\s*(?:\t|, |,*$)"
 )
-_RATE = re.compile(
-    rf"\b(?:sampl(?:e|ing)[ _]?(?:rate|frequency)|fs){_VALUE}(?:hz|sa?/s|sps)?\s*(?:\t|$)",
-    re.IGNORECASE,
+_INTERVAL, _RATE = (
+    re.compile(_SETTING.format(key=key, unit=unit), re.IGNORECASE)
+    for key, unit in (
+        ("sampl(?:e|ing)[ _]?(?:interval|period)|t?inc(?:rement)?|dt|delta[ _]t", "s"),
+        ("sampl(?:e|ing)[ _]?(?:rate|frequency)|(?-i:[fF]s)", "hz|sa?/s|sps"),
+    )
 )
 
 
@@ -57,7 +58,8 @@ def names_and_units(above: Sequence[Row], places: Sequence[int]) -> tuple[Row, R
 
     def units(row: Row) -> bool:
         cells = [cell.lower() for place in places if (cell := cell_at(row, place))]
-        return bool(cells) and all(c in _SECONDS or _OTHER_UNIT.fullmatch(c) for c in cells)
+        known = sum(bool(c in _SECONDS or _OTHER_UNIT.fullmatch(c)) for c in cells)
+        return 2 * known > len(cells) or any(c in _SECONDS or c == "sequence" for c in cells[:1])
 
     if len(above) > 1 and units(above[-1]) and spans(above[-2]):
         return above[-2], above[-1]

@@ -16,6 +16,7 @@ MAX_COLUMNS = 2048
 _TYPICAL = 20
 _SEPARATORS = (",", "\t", ";", "|", SPACES)
 _LIKE_A_NUMBER = re.compile(r"(?![0-9]+(?::|([-/.])[0-9]+\1[0-9]))[+-]?[.,]?[0-9]")
+_DAMAGED = re.compile(r"#?[Nn]/?[Aa]|#[A-Z/0]+[!?]|[(+-]?\d[\d,' ]*[.．]\d+[)%-]?")
 _SPLIT_DECIMAL = re.compile(r"[+-]?[0-9]+(,[0-9]+([eE][+-]?[0-9]+)?)?")
 
 
@@ -133,7 +134,8 @@ def _first_row(rows: dict[int, list[str]], numeric: Sequence[int]) -> int:
     first = next(at for at, cells in enumerate(found) if all(cells))
     while first and not _time_alone(rows[lines[first - 1]], numeric):
         cells = [cell_at(rows[lines[first - 1]], at) for at in numeric]
-        if not (found[first - 1][0] or re.fullmatch(r"#?N/?A|#[A-Z/0]+[!?]", cells[0])):
+        remark = first > 1 and re.fullmatch(r"\w+ -?[0-9]+\.[0-9]+", cells[0])
+        if not (found[first - 1][0] or remark or _DAMAGED.fullmatch(cells[0])):
             break
         first -= 1
     return lines[first]

@@ -72,13 +72,14 @@ def open_text(path: Path) -> SignalTable:
         scale = 1.0 if is_clock else seconds_per_unit(name, unit)
         # Only a first column is taken for an axis on the strength of its values alone.
         leads = at == 0 and len(numbers.columns) > 1
+        numbers_rows = (leads or (at > 0 and len(name + unit) > 1)) and counts_samples(name, unit)
         if isinstance(values, str):
-            if certain or (leads and (scale or counts_samples(name, unit))):
+            if certain or name == "t" or (leads and (scale or numbers_rows)):
                 raise InputError(values)
             signals.append((name, values))
         elif scale and (certain or (timing.rises(values) and len(numbers.columns) > 1)):
             rates += filter(None, [timing.sample_rate(values, label, scale)])
-        elif leads and counts_samples(name, unit) and timing.counts(values):
+        elif numbers_rows and timing.counts(values):
             timing.check_count(values, label)
         elif leads and not name and timing.climbs_evenly(values):
             rate = timing.sample_rate(values, label)

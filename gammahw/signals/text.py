@@ -130,7 +130,7 @@ class _Reader:
             self._spoil(place, f"{where}: the file is truncated inside the number {cells[-1]!r}")
 
     def _in_bulk(self, block: str) -> dict[int, Floats] | None:
-        if self.layout.clock is not None:
+        if self.layout.clock is not None or "#" in block:
             return None
         parse = _parse_spaced if self.layout.separator == SPACES else _parse_separated
         try:
@@ -143,17 +143,19 @@ class _Reader:
 
     def _by_line(self, block: str) -> dict[int, Floats]:
         layout = self.layout
+        # In a table of one column, a pair of quotes is how a missing value is saved.
+        alone, blank = layout.width == 1, f' \t"{layout.separator}'
         rows = [
             (at, split(line, layout.separator))
             for at, line in enumerate(block.split("\n"), self._line + 1)
-            if not is_comment(line)
+            if not is_comment(line) and (line.strip(blank) or (alone and line == '""'))
         ]
         if self._decimal is None:
             cells = (cell_at(row, place) for _, row in rows for place in self._parts)
             self._decimal = decimal_mark(cells, layout.separator, self._file)
         found: dict[int, list[float]] = {place: [] for place in self._parts}
         for at, row in rows:
-            if any(row) and self._is_data(at, row):
+            if (alone or any(row)) and self._is_data(at, row):
                 for place, values in found.items():
                     cell = cell_at(row, place)
                     value = clock(cell) if place == layout.clock else number(cell, self._decimal)
@@ -165,10 +167,9 @@ class _Reader:
 
     def _is_data(self, line: int, row: list[str]) -> bool:
         """False for a line of words, which may only come after the last row of numbers."""
-        first = next(filter(None, row))
-        if first[0].isalpha() and all(
-            number(cell_at(row, at)) is None for at in self.layout.places
-        ):
+        first = next(filter(None, row), "0")
+        words = first[0].isalpha() or not any(map(str.isalnum, first))
+        if words and all(number(cell_at(row, at)) is None for at in self.layout.places):
             self._note = self._note or (
                 f"{self._file}, line {line}: {first[:40]!r} stands among the numbers"
             )
@@ -190,6 +191,8 @@ class _Reader:
             return f"{where}: the row ends early; is the file truncated?"
         if not cell:
             return f"{where}: the cell is empty"
+        if value is None and number(cell) is not None:
+            return f"{where}: {cell[:40]!r} has another decimal mark than the other numbers"
         return f"{where}: {cell[:40]!r} is not {'a number' if value is None else 'finite'}"
 
     def _spoil(self, place: int, message: str) -> None:
@@ -217,7 +220,7 @@ def _parse_separated(block: str, layout: Layout, places: list[int], decimal: str
 
 
 def _parse_spaced(block: str, layout: Layout, places: list[int], decimal: str) -> list[Floats]:
-    if decimal != "." or "#" in block or block.isspace():
+    if decimal != "." or block.isspace():
         raise ValueError("not for NumPy's parser")
     rows = np.loadtxt(io.StringIO(block), ndmin=2)
     if rows.shape[1] != layout.width:

@@ -55,7 +55,11 @@ def simulate(
     job = Job(engine, names, state)
     if state and job.circuit:
         raise InputError("a circuit starts at its operating point, and takes no state")
-    design.require_filter("simulate")
+    columns: dict[str, Any] = {"input_column": input_column, "desired_column": desired_column}
+    if design.network:
+        from gammahw.studies.network.simulate import simulate_network
+
+        return simulate_network(design, u, d, job, columns=columns, samples=samples, output=output)
     u, d = _loose(u, "u"), _loose(d, "d")
 
     plain = (input_column, desired_column, samples, output) == (None,) * 4
@@ -64,7 +68,6 @@ def simulate(
         return job.in_memory(ready, arrays)
 
     def stream_of(u: Any, d: Any) -> Stream:
-        columns: dict[str, Any] = {"input_column": input_column, "desired_column": desired_column}
         return open_stream(design, u, d, samples=samples, keep_length=True, **columns)
 
     if any(isinstance(given, np.ndarray) and given.ndim > 1 for given in (u, d)):

@@ -1,0 +1,223 @@
+"""Text tables as instruments and spreadsheets save them."""
+
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gammahw import InputError, read_signal, read_table
+from gammahw.signals import text
+
+VALUES = [0.5, -1.25, 0.03125, 2.0, -0.75, 1.5]
+
+
+def rows(pattern, end="\n", comma=False):
+    lines = [
+        pattern.format(n=n, t=n * 1e-3, v=v, w=-v, c=f"{v}".replace(".", ","))
+        for n, v in enumerate(VALUES)
+    ]
+    body = end.join(lines) + end
+    return body.replace(".", ",") if comma else body
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(content, name="signal.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture(params=["by line", "in bulk"])
+def either_parser(request, monkeypatch):
+    if request.param == "in bulk":
+        monkeypatch.setattr(text, "BULK", 1)
+
+
+LAYOUTS = {
+    "bare column": (rows("{v}"), None, None),
+    "header": ("volts\n" + rows("{v}"), None, None),
+    "time": ("time,v\n" + rows("{t},{v}"), None, 1000),
+    "time last": ("v,Time\n" + rows("{v},{t}"), None, 1000),
+    "no header": (rows("{t},{v}"), None, 1000),
+    "no last newline": ("t,v\n" + rows("{t},{v}").strip(), None, 1000),
+    "units row": (
+        "X,CH1,CH2,\r\nSecond,Volt,Volt,\r\n" + rows("{t:e},{w},{v},", "\r\n"),
+        "ch2",
+        1000,
+    ),
+    "start and increment": (
+        "X,CH1,Start,Increment,\nSequence,Volt,-3.5e-03,5.000000e-06,\n" + rows("{n},{v},"),
+        None,
+        200_000,
+    ),
+    "header named 1": ("x-axis,2,1\nsecond,Volt,Volt\n" + rows("{t:+E},{w},{v:+E}"), "1", 1000),
+    "times before the data": ("x-axis,1\nsecond,Volt\n-2e-3,\n-1e-3,\n" + rows("{t},{v}"), 1, 1000),
+    "by number": ("time,a,b\n" + rows("{t},{w},{v}"), 2, 1000),
+    "preamble": (
+        "Model,X100\nRecord Length,6\nVertical Scale,0.5\n" * 9 + "\nTIME,CH1\n" + rows("{t},{v}"),
+        "CH1",
+        1000,
+    ),
+    "stated interval": ("Sample Interval,2e-6\nCH1\n" + rows("{v}"), None, 500_000),
+    "other settings": ("Y Increment,0.04\nFS,10\nCH1\n" + rows("{v}"), None, None),
+    "stated rate": ("# Sample rate: 8 kHz\n" + rows("{v}"), None, 8000),
+    "settings beside": (
+        "Record Length,6,,-0.002,0.5,\nSource,CH1,,-0.001,-1.25,\n"
+        + "".join(f",,,{n * 1e-3},{v},\n" for n, v in enumerate(VALUES[2:])),
+        None,
+        1000,
+    ),
+    "decimal commas": ("Zeit;Spannung\n" + rows("{t};{v}", comma=True), None, 1000),
+    "one column of decimal commas": ("U\n" + rows("{c}"), None, None),
+    "quoted decimal commas": ("n,v\n" + rows('{n},"{c}"'), None, None),
+    "tabs": ("Time (ms)\tU (V)\n" + rows("{n}\t{v}"), "u", 1000),
+    "comma and tab": (rows("{t},\t{v}"), None, 1000),
+    "spaces": ("# time [us]  v\n" + rows("  {n}   {v}"), "v", 1e6),
+    "microseconds": ("time_us,v\n" + rows("{n}0,{v}"), None, 1e5),
+    "time in samples": ("Time (samples),v\n" + rows("{n},{v}"), None, None),
+    "index last": ("v,Sample\n" + rows("{v},{n}"), None, None),
+    "an unusual unit": ("X,CH1\nSecond,furlong\n" + rows("{t},{v}"), "CH1", 1000),
+    "pandas index": (",0\n" + rows("{n},{v}"), None, None),
+    "title and blank rows": ("Run 3, bench 2\n,\n\nt,v\n" + rows("{t},{v}", "\n,\n\n"), "v", 1000),
+    "footer": ("t,v\n" + rows("{t},{v}") + "\nExported by the logger\n", None, 1000),
+    "byte order mark": ('\ufeff"time","v"\n' + rows('"{t}","{v}"', "\r"), "v", 1000),
+    "minus signs": ("v\n" + rows("{v}").replace("-", "−"), None, None),
+    "labels": ("label,v\n" + rows("idle,{v}"), None, None),
+    "dates": ("timestamp,v\n" + rows("2024-05-01T12:00:0{n}.5Z,{v}"), None, 1),
+    "times of day": ("Date,Time,v\n" + rows("2024-05-01,12:00:00.{n},{v}"), None, 10),
+    "a fault elsewhere": ("a,b\n" + rows("{v},{w}").replace("-2.0", ""), "a", None),
+    "x is a signal": ("x,y\n" + rows("{v},{w}"), "x", None),
+    "T is a temperature": ("T,y\n" + rows("{v},{w}"), "T", None),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layouts(save, either_parser, layout):
+    content, column, rate = LAYOUTS[layout]
+    signal = read_signal(save(content), column)
+    assert signal.samples.tolist() == VALUES
+    assert signal.sample_rate == rate
+
+
+TIMED = "t,v\n" + rows("{t},{v}")
+FAULTS = {
+    "is empty": "",
+    "holds no samples": "time,v\n",
+    "holds 2 signals: 'a', 'b'": "time,a,b\n" + rows("{t},{v},{w}"),
+    "holds 2 signals: 'short', 'b'": "short,b\n1.5,2\n2.5,1\n" + ",3\n" * 30,
+    "line 4, column 'v': 'nan' is not finite": TIMED.replace("0.03125", "nan"),
+    "line 2, column 'v': '1e999' is not finite": TIMED.replace("0.5", "1e999", 1),
+    "line 2, column 'v': 'oops' is not a number": TIMED.replace("0.5", "oops", 1),
+    "line 5, column 'v': the cell is empty": TIMED.replace("2.0", ""),
+    "line 2, column 'v': '#DIV/0!'": "v\n#DIV/0!\n" + rows("{v}"),
+    "line 8, column 'v': the row ends early": TIMED + "0.006",
+    "line 8: 'pause' stands among": TIMED + "pause\n0.006,1\n",
+    "line 3: there are 3 values": TIMED.replace("-1.25", "-1,25"),
+    "truncated inside the number '1.5000'": ("v\n" + rows("{v:e}") * 2)[:-7],
+    "after 6 samples it goes from 0.005 to 0.007": TIMED + "0.007,1\n0.008,1\n",
+    "does not increase": "time,v\n" + rows("0,{v}"),
+    "goes from 5 to 7": "n,v\n" + rows("{n},{v}") + "7,1\n",
+    "may group thousands": "a\tb\n1,234\t5\n2,345\t6\n",
+    "line 2: 'n/a' stands": "v\nn/a\n" + rows("{v}"),
+    "line 8, column 'v': the cell is empty": "v\n" + rows("{v}") + '""\n1\n',
+    "another decimal mark": "a;t\n" + rows("{v};{t}", comma=True) + "1;0.006\n",
+    "along a row": "1,2,3,4,5\n",
+    "holds times but no signal": "time\n" + rows("{t}"),
+    "not UTF-8": "t,v\n0,1\n".encode("utf-16"),
+    "a line of over": "1," * 40000,
+}
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_faults_are_named(save, either_parser, message):
+    with pytest.raises(InputError) as caught:
+        read_signal(save(FAULTS[message]))
+    assert message in str(caught.value)
+
+
+def test_columns_are_listed_and_repeats_refused(save):
+    table = read_table(save("t,a,b,b\n" + rows("{t},{v},{w},{v}")))
+    assert table["A"].tolist() == table[3].tolist() == VALUES
+    with pytest.raises(InputError, match="no signal 'c'; it holds 'a', 'b', 'b'"):
+        table["c"]
+    with pytest.raises(InputError, match="could be signal 2 and 3"):
+        table["b"]
+
+
+@pytest.mark.parametrize(
+    ("rate", "spelling"),
+    [(44100, ".5f"), (48000, ".6g"), (8000, ".4f"), (48000, ".3f"), (22050, ".6f"), (3e6, ".4e")],
+)
+def test_rounded_times_give_the_true_rate(save, rate, spelling):
+    lines = [f"{n / rate:{spelling}},{n % 7}\n" for n in range(5000)]
+    assert read_signal(save("time,v\n" + "".join(lines))).sample_rate == rate
+
+
+@given(st.integers(1, 398), st.sampled_from([1e5, 5e4, 44100, 1000]), st.booleans())
+def test_a_lost_or_repeated_row_is_found(tmp_path_factory, at, rate, lost):
+    lines = [f"{n / rate:.5f},{n % 7}\n" for n in range(400)]
+    lines[at : at + 1] = [] if lost else [lines[at]] * 2
+    path = tmp_path_factory.mktemp("gap") / "gap.csv"
+    path.write_text("time,v\n" + "".join(lines))
+    with pytest.raises(InputError, match="unevenly spaced"):
+        read_signal(path)
+
+
+def test_a_long_file_is_exact_and_names_a_late_line(save, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK", 1 << 17)
+    values = np.random.default_rng(1).standard_normal(30000)
+    lines = [f"{n},{value!r}\n" for n, value in enumerate(values.tolist())]
+    lines[12000] += "\n,\n"
+    assert np.array_equal(read_signal(save("n,v\n" + "".join(lines))).samples, values)
+    lines[29000] = "29000,inf\n"
+    with pytest.raises(InputError, match="line 29004, column 'v'"):
+        read_signal(save("n,v\n" + "".join(lines)))
+
+
+def test_decimal_commas_after_a_long_run_of_zeros(save, either_parser):
+    signal = read_signal(save("a;b\n" + "0;0\n" * 600 + "0,5;1\n"), "a")
+    assert signal.samples[-1] == 0.5
+
+
+def test_limits(save, monkeypatch):
+    path = save("v\n" + rows("{v}"))
+    monkeypatch.setattr(text, "MAX_HELD", 5)
+    with pytest.raises(InputError, match="over 5 values"):
+        read_signal(path)
+    monkeypatch.setattr(text, "MAX_BYTES", 10)
+    with pytest.raises(InputError, match="limit of 10 bytes"):
+        read_signal(path)
+
+
+PIECES = [*',;\t \n\r"#.-+e019\0', "nan", "1e308", "time", "−", "12:00:00", ",,", "\n\n", "µs"]
+
+
+def outcome(path):
+    try:
+        table = read_table(path)
+    except InputError as error:
+        return str(error)
+    columns = [c if isinstance(c, str) else c.read(0, c.samples).tolist() for c in table.channels]
+    assert table.sample_rate is None or 0 < table.sample_rate < np.inf
+    return table.names, table.sample_rate, columns
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("count", [1500, pytest.param(60000, marks=pytest.mark.long)])
+def test_damaged_files_never_crash_and_both_parsers_agree(save, monkeypatch, count):
+    chance = random.Random(count)
+    for _ in range(count):
+        content = chance.choice(list(LAYOUTS.values()))[0]
+        for _ in range(chance.randint(1, 4)):
+            at = chance.randrange(len(content) + 1)
+            piece = chance.choice([*PIECES, "", "", ""])
+            content = content[:at] + piece + content[at + chance.choice([0, 1, 1, 3, 20]) :]
+        path = save(content)
+        monkeypatch.setattr(text, "BULK", 1 << 17)
+        by_line = outcome(path)
+        monkeypatch.setattr(text, "BULK", 1)
+        assert outcome(path) == by_line, content
