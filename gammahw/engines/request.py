@@ -10,7 +10,7 @@ from gammahw.graph.graph import Graph
 
 @dataclass(frozen=True)
 class Request:
-    """The columns of a recorded row: `pieces` of outputs, then the block's sum of squared misses."""
+    """The columns of a recorded row: `pieces` of outputs, then the sum of squared misses."""
 
     pieces: tuple[tuple[str, tuple[int, ...]], ...]
     score: bool

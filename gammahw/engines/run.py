@@ -86,12 +86,16 @@ def run_variants(
 
 @lru_cache(maxsize=64)
 def _single(graph: Graph, fixed: bool) -> Native:
-    return Native(lower_fixed(graph) if fixed else lower_float(graph), literal=True)
+    return Native(_lower([graph], fixed), literal=True)
+
+
+def _lower(graphs: Sequence[Graph], fixed: bool) -> Program:
+    return lower_fixed(*graphs, for_processor=True) if fixed else lower_float(*graphs)
 
 
 def _lowered(family: list[Graph], fixed: bool) -> Iterator[tuple[list[Graph], Program]]:
     """Variants that need more than 64 bits go apart, since they would slow all of the others."""
-    program = lower_fixed(*family) if fixed else lower_float(*family)
+    program = _lower(family, fixed)
     wide = np.zeros(len(family), dtype=bool)
     for op in program.ops:
         if op.bits > 64:
@@ -101,7 +105,7 @@ def _lowered(family: list[Graph], fixed: bool) -> Iterator[tuple[list[Graph], Pr
     else:
         for chosen in (wide, ~wide):
             members = [graph for graph, member in zip(family, chosen, strict=True) if member]
-            yield members, lower_fixed(*members)
+            yield members, _lower(members, fixed)
 
 
 def _traces(
@@ -159,8 +163,8 @@ def _loads(graph: Graph, fixed: bool) -> list[tuple[Any, float, int]]:
             if fixed:
                 form = graph.quantizer(node).format
                 values = np.rint(values / form.lsb) * form.lsb
-                count = np.count_nonzero((values < form.min) | (values > form.max))
-            loads.append((node, float(np.abs(values).max()), int(count)))
+                count = int(np.count_nonzero((values < form.min) | (values > form.max)))
+            loads.append((node, float(np.abs(values).max()), count))
     return loads
 
 

@@ -55,9 +55,8 @@ class Samples:
             else:
                 array = np.zeros((1, *shape[1:]))
             if array.shape[1] != self.count or len(array) not in (1, self.runs):
-                raise InputError(
-                    f"{leader} and {port} do not match: {_size(given[leader])} against {_size(array)}"
-                )
+                sizes = f"{_size(given[leader])} against {_size(array)}"
+                raise InputError(f"{leader} and {port} do not match: {sizes}")
             if node.signal is None and port in given and not np.isin(array, (0, 1)).all():
                 raise InputError(f"{port} is one bit, so its samples must be 0 or 1")
             self.ports[port] = array if array.shape == shape else np.broadcast_to(array, shape)

@@ -167,7 +167,7 @@ class Graph:
         }
 
     def quantizer(self, node: Node) -> Quantizer:
-        if node.signal not in self.quantizers:
+        if node.signal is None or node.signal not in self.quantizers:
             raise InputError(f"formats.{node.signal} is needed to run in fixed point")
         return self.quantizers[node.signal]
 
@@ -190,7 +190,7 @@ class Graph:
         if not fixed:
             return values if bounds is None else np.clip(values, *bounds)
         form = self.quantizer(node).format
-        return np.clip(form.load(values), *self.code_bounds(node)) * form.lsb
+        return np.clip(form.load(values), *self.code_bounds(node)).astype(np.float64) * form.lsb
 
     def structure(self, *, fixed: bool) -> Hashable:
         """Equal for graphs that differ only in what a kernel can take at run time."""

@@ -10,6 +10,7 @@ from gammahw.graph import rounding
 from gammahw.graph.builder import Range
 from gammahw.graph.functions import evaluate
 from gammahw.graph.graph import Graph
+from gammahw.graph.halves import HalvingBuilder
 from gammahw.graph.nodes import Node
 from gammahw.graph.program import Each, Op, Program, Register, Value
 from gammahw.graph.walk import Walk
@@ -19,13 +20,22 @@ MAX_STATE_BITS = 53
 """State and traces are handed over as float64."""
 
 
-def lower_fixed(*graphs: Graph) -> Program:
-    """One program for graphs of one `structure`; what differs between them is in its constants."""
-    return _FixedWalk(graphs).program()
+def lower_fixed(*graphs: Graph, for_processor: bool = False) -> Program:
+    """One program for graphs of one `structure`; what differs between them is in its constants.
+
+    `for_processor` gives the same bits by more operations, in shorter chains and narrower words.
+    """
+    return _FixedWalk(graphs, for_processor).program()
 
 
 class _FixedWalk(Walk):
     fixed = True
+
+    def __init__(self, graphs: Sequence[Graph], for_processor: bool) -> None:
+        super().__init__(graphs)
+        self.shallow = for_processor
+        if for_processor:
+            self.build = HalvingBuilder(len(graphs))
 
     def aligned(self, *values: Value) -> Sequence[Value]:
         finest = np.max([value.fractions for value in values], axis=0)
@@ -114,12 +124,16 @@ class _FixedWalk(Walk):
             within = 1 - (1 << dropped), (1 << dropped) - 1
             residue = build.op("register", shape=node.shape, within=within)
             op = build.op("add", op, residue)
+        modes = [twin.graph.quantizer(twin).rounding for twin in self.twins]
         if quantizer.rounding == "stochastic":
             biased = rounding.dither_bias(build, op, dropped, self._dither(site))
+            rounded = build.by("shr", biased, dropped)
+        elif self.shallow and node.shape and modes == ["half-even"] and dropped.all():
+            rounded = rounding.shallow_half_even(build, op, dropped)
         else:
-            modes = [twin.graph.quantizer(twin).rounding for twin in self.twins]
-            biased = rounding.round_bias(build, op, dropped, modes)
-        rounded = build.by("shr", biased, dropped)
+            rounded = build.by("shr", rounding.round_bias(build, op, dropped, modes), dropped)
+        if dropped.any():
+            rounded.attrs.update(site=site, exact=op, mode=quantizer.rounding)
         if quantizer.error_feedback:
             left = build.op("sub", op, build.by("shl", rounded, dropped), within=within)
             self._own_state(f"{site}_residue", residue, left, fractions + dropped, 0)
@@ -149,6 +163,7 @@ class _FixedWalk(Walk):
         lows, highs = self._limits()
         held = self.build.by("min", self.build.by("max", value.op, lows), highs)
         op = rounding.fit(self.build, held, lows, highs, "saturate", str(node.signal))
+        op.attrs["clamped"] = value.op
         return Value(op, value.fractions)
 
     def _project(self, node: Node, matrix: Value, vector: Value) -> Value:

@@ -96,7 +96,7 @@ class Node:
         return self.graph.node("shift", (self,), self.shape, exponent=exponent - 1)
 
     def exponent(self, lowest: int, *, root: bool = False) -> "Node":
-        """⌊log₂ max(x, 2^lowest)⌋, which is a leading-bit count; with `root`, half that, floored."""
+        """⌊log₂ max(x, 2^lowest)⌋, a leading-bit count; with `root`, half of that, floored."""
         return self.graph.node("exponent", (self,), self.shape, lowest=lowest, root=root)
 
     def _positions(self) -> Any:

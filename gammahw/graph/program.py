@@ -9,7 +9,7 @@ of the result or is a scalar, except where this table says otherwise.
 | `const` | `attrs["values"]`: a row of flat elements for each variant |
 | `input` | the port `name` |
 | `register` | the state `name`; see `Program.registers` |
-| `add` `sub` `mul` `and` `xor` `min` `max` | of two arguments, in two's complement |
+| `add` `sub` `mul` `and` `or` `xor` `min` `max` | of two arguments, in two's complement |
 | `shl` `shr` | the first argument shifted by the second; `shr` is arithmetic |
 | `less` | 1 or 0 |
 | `select` | the second argument if the first is 1, else the third |
@@ -22,6 +22,9 @@ of the result or is a scalar, except where this table says otherwise.
 
 A `fit` is also where `attrs["signal"]` has its peak and overflows counted. A floating-point
 program has `div`, `pow2` and `exponent` (⌊log₂⌋) for the bit operations, and its `fit` only counts.
+
+For readers that name things, the `shr` that ends a rounding has `attrs["site"]`, `attrs["mode"]`
+and the operation that it rounds, `attrs["exact"]`; the `fit` that ends a clamp has `attrs["clamped"]`.
 """
 
 import math

@@ -51,6 +51,17 @@ def round_bias(build: Builder, value: Op, dropped: Each, modes: Sequence[Roundin
     return biased
 
 
+def shallow_half_even(build: Builder, value: Op, dropped: Each) -> Op:
+    """Half-even in three dependent steps, not four, for the price of a second adder.
+
+    Rounding ties up and ties down gives one number, or neighbours of which the even one is wanted.
+    """
+    biases = list(zip(*(_biases("half-away", bits) for bits in dropped), strict=True))[:2]
+    up, down = (build.by("shr", build.by("add", value, list(bias)), dropped) for bias in biases)
+    parity = build.op("or", down, build.const(-2), within=(build.each(-2), build.each(-1)))
+    return build.op("and", up, parity, within=(down.lows, up.highs))
+
+
 def dither_bias(build: Builder, value: Op, dropped: Each, generator: Op) -> Op:
     """`value` plus a random share of the LSB that will stay."""
     noise = build.by("shr", generator, 32 - np.minimum(dropped, DITHER_BITS))

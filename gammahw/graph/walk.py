@@ -29,8 +29,8 @@ class Walk(ABC):
     def program(self) -> Program:
         graph = self.graphs[0]
         values: dict[Node, Value] = {}
-        for self.twins in zip(*(variant.nodes for variant in self.graphs), strict=True):
-            node = self.twins[0]
+        for twins in zip(*(variant.nodes for variant in self.graphs), strict=True):
+            self.twins, node = twins, twins[0]
             lower = getattr(self, f"_{node.kind}")
             value = values[node] = lower(node, *(values[arg] for arg in node.args))
             if value.op.fractions is None:

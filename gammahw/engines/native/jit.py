@@ -57,8 +57,7 @@ def compile_function(text: str) -> Callable[[int, int, int], None]:
         # The text is already vector code, so a few clean-ups do what the full pipeline would.
         passes = llvm.create_new_module_pass_manager()
         passes.add_sroa_pass()
-        if os.environ.get("IC", "1") == "1":
-            passes.add_instruction_combine_pass()
+        passes.add_instruction_combine_pass()
         passes.add_aggressive_dce_pass()
         passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
         if folder := os.environ.get("GAMMAHW_DUMP"):

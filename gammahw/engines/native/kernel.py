@@ -24,6 +24,9 @@ from gammahw.graph.lower_fixed import MAX_STATE_BITS
 from gammahw.graph.lower_float import ROUNDER
 from gammahw.graph.program import Each, Op, Program, Value
 
+_SCALAR_SIZE = 3
+"""Up to arrays of this size, one run is faster without vectors."""
+
 
 @dataclass(frozen=True)
 class Kernel:
@@ -47,7 +50,8 @@ def compile_kernel(program: Program, request: Request, *, runs: int, literal: bo
     declarations: dict[str, None] = {}
     arguments = "(ptr noalias %frame, i64 %count, ptr noalias %cursors) nounwind"
     function = Function(f"void @{'run' if runs == 1 else 'step'}{arguments}", declarations)
-    lanes = Lanes(function, runs, max(jit.target().lanes, runs))
+    tiny = runs == 1 and max(op.size for op in program.ops) <= _SCALAR_SIZE
+    lanes = Lanes(function, runs, 1 if tiny else jit.target().lanes)
     loop = _Loop(program, request, Frame(lanes, program.variants, literal=literal))
     functions = [function.text()]
     if runs > 1:
@@ -66,7 +70,7 @@ class _Loop:
         self.program, self.request, self.frame = program, request, frame
         self.lanes, self.function = frame.lanes, frame.lanes.function
         self.primitives = Primitives(frame, fixed=program.fixed)
-        self.values: dict[Op, Array] = {}
+        self.values = self.primitives.values
         self.samples: dict[Op, Array] = {}
         self.cells: dict[str, slice] = {}
         self._carried: list[tuple[slice, list[Variable]]] = []
@@ -76,7 +80,7 @@ class _Loop:
         program, function = self.program, self.function
         for op in program.ops:
             if op.kind == "const":
-                self.values[op] = self.primitives.emit(op)
+                self.primitives.emit(op)
         held = {}
         for name, register in program.registers.items():
             held[name] = self._carry(register.op.size, self.primitives.scalar(register.op))
@@ -95,7 +99,7 @@ class _Loop:
                 if op.kind == "input":
                     self.values[op] = self._input(op, ports[op])
                 elif op not in self.values:
-                    self.values[op] = self.primitives.emit(op, *(self.values[a] for a in op.args))
+                    self.primitives.emit(op)
             for name, register in program.registers.items():
                 scalar = self.primitives.scalar(register.op)
                 _replace(held[name], self.lanes.resize(self.values[register.following], scalar))

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from gammahw.engines.native.dot import dot
 from gammahw.engines.native.frame import Frame
 from gammahw.engines.native.guard import Counter, Limits, guard
 from gammahw.engines.native.ir import DOUBLE, Reg, integer_type, splat, type_bits
@@ -16,19 +17,21 @@ _DTYPES = {"i32": np.int32, "i64": np.int64, DOUBLE: np.float64}
 
 
 class Primitives:
-    """`emit` writes the code of one operation. A method `_kind` knows each kind."""
+    """`emit` writes the code of one operation, into `values`. `_kind` does each kind."""
 
     def __init__(self, frame: Frame, *, fixed: bool) -> None:
         self.frame, self.lanes, self.function = frame, frame.lanes, frame.lanes.function
         self.fixed = fixed
+        self.values: dict[Op, Array] = {}
         self.counters: list[Counter] = []
 
     def scalar(self, *ops: Op) -> str:
         """The lane that holds every one of these."""
         return integer_type(max(op.bits for op in ops)) if self.fixed else DOUBLE
 
-    def emit(self, op: Op, *args: Array) -> Array:
-        return self.lanes.resize(getattr(self, f"_{op.kind}")(op, *args), self.scalar(op))
+    def emit(self, op: Op) -> None:
+        result = getattr(self, f"_{op.kind}")(op, *(self.values[arg] for arg in op.args))
+        self.values[op] = self.lanes.resize(result, self.scalar(op))
 
     def _map(self, operation: Callable[..., Reg], scalar: str, *args: Array) -> Array:
         return self.lanes.map(operation, *(self.lanes.resize(arg, scalar) for arg in args))
@@ -40,7 +43,7 @@ class Primitives:
         opcode = op.kind if self.fixed else f"f{op.kind}"
         return self._map(partial(self.function.binary, opcode), self.scalar(op), *args)
 
-    _add = _sub = _mul = _div = _and = _xor = _modular
+    _add = _sub = _mul = _div = _and = _or = _xor = _modular
 
     def _shift(self, op: Op, value: Array, amount: Array) -> Array:
         opcode, scalar = ("shl", self.scalar(op)) if op.kind == "shl" else ("ashr", value.scalar)
@@ -86,6 +89,11 @@ class Primitives:
         return self.lanes.gather(sources, op.attrs["index"])
 
     def _sum(self, op: Op, terms: Array) -> Array:
+        if self.lanes.runs == op.size == 1 and op.args[0].kind == "mul":
+            factors = [self.values[factor] for factor in op.args[0].args]
+            words = all(factor.scalar == "i32" and factor.size == terms.size for factor in factors)
+            if words and self.scalar(op) == "i64":
+                return dot(self.frame, *factors)
         return self.lanes.sum(self.lanes.resize(terms, self.scalar(op)), op.args[0].shape[-1])
 
     def _project(self, op: Op, vector: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Feeds a kernel that runs several lanes: each run's samples are a row, but a vector wants a column.
+"""Feeds a kernel with several lanes: each run's samples are a row, but a vector wants a column.
 
 Tiles are transposed into a buffer that fits the first-level cache, and the results back out.
 """

@@ -1,0 +1,50 @@
+"""Keeps a processor's arithmetic within 64 bits, the widest lane that vectors have.
+
+A wider value is only ever on its way to being rounded. So its products and sums are carried as
+high · 2^SPLIT + low, and the two meet in the shift that drops the low bits anyway. What this does
+not cover stays wide, which is slower and just as exact.
+"""
+
+from typing import Any
+
+from gammahw.graph.builder import Builder
+from gammahw.graph.program import Op
+
+SPLIT = 20
+"""The low half of a product of 34-bit words then has 54 bits, and 512 of those can be summed."""
+
+
+class HalvingBuilder(Builder):
+    def __init__(self, variants: int) -> None:
+        super().__init__(variants, fixed=True)
+        self._halved: dict[Op, tuple[Op, Op]] = {}
+
+    def op(self, kind: str, *args: Op, **options: Any) -> Op:
+        whole = super().op(kind, *args, **options)
+        if kind == "shr" and args[0].bits > 64 and args[1].low >= SPLIT:
+            rest = self.by("sub", args[1], SPLIT)
+            return super().op(kind, self._top(args[0]), rest, within=(whole.lows, whole.highs))
+        if kind == "less" and args[0].bits > 64 and args[1].low == args[1].high == 0:
+            return super().op(kind, self._top(args[0]), args[1])
+        return whole
+
+    def _top(self, value: Op) -> Op:
+        """`value` >> SPLIT."""
+        high, low = self._halves(value)
+        return super().op("add", high, super().op("shr", low, self.const(SPLIT)))
+
+    def _halves(self, value: Op) -> tuple[Op, Op]:
+        if value not in self._halved:
+            self._halved[value] = self._split(value)
+        return self._halved[value]
+
+    def _split(self, value: Op) -> tuple[Op, Op]:
+        plain = super().op
+        if value.bits <= 64 or value.kind not in ("add", "sub", "sum", "mul", "shl"):
+            return plain("shr", value, self.const(SPLIT)), self.by("and", value, (1 << SPLIT) - 1)
+        if value.kind in ("mul", "shl"):
+            sides = [(half, value.args[1]) for half in self._halves(value.args[0])]
+        else:
+            sides = list(zip(*map(self._halves, value.args), strict=True))
+        high, low = (plain(value.kind, *args, shape=value.shape) for args in sides)
+        return high, low
