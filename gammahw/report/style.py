@@ -85,10 +85,10 @@ def spread(count: int, most: int) -> list[int]:
 
 
 def legend_above(axes: "Axes") -> None:
-    """A legend in one row above the axes, where it hides no data."""
+    """A legend in one row above the axes, where it hides neither data nor the scale's power."""
     axes.legend(
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
         ncols=len(axes.get_legend_handles_labels()[0]),
         frameon=False,
         borderaxespad=0.1,

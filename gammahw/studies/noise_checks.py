@@ -102,6 +102,15 @@ class NoiseTest:
         return widening_advice(self.design, uses, measure, -limit, margin=3.0)
 
 
+def as_multiplied(design: Design) -> Design:
+    """The design with μ on its operand's grid: that rounding is for `adaptation` to judge."""
+    mu = design.require_filter("sqnr").mu or 1.0
+    form = design.formats.quantizers()["mu_operand"].format
+    rounded = float(form.load(mu)) * form.lsb
+    usable = 0 < rounded < 2 and abs(rounded - mu) <= form.lsb
+    return design.updated({"filter.mu": rounded}) if usable else design
+
+
 def check_sqnr(test: NoiseTest, noise: Noise, uses: Sequence[SignalUse]) -> Check:
     """The worst tap, x0 included, against float on the unquantized input."""
     taps, limit = noise.sqnr_db[:-1], test.design.limits.sqnr

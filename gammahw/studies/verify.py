@@ -1,6 +1,8 @@
 """The main job: a design's circuit and fixed-point datapath, each against floating point."""
 
+import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from gammahw.datapaths.gamma_filter import gamma_filter
 from gammahw.design import Design, DesignLike, load_design
 from gammahw.engines.run import run
 from gammahw.errors import InputError
+from gammahw.results import Check
 from gammahw.signals.activity import most_active
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
@@ -27,8 +30,13 @@ from gammahw.studies.frozen import (
 from gammahw.studies.init import default_design
 from gammahw.studies.learning import Learning, check_adaptation
 from gammahw.studies.memory_gap import MemoryGap
-from gammahw.studies.noise_checks import NoiseTest, check_output, check_sqnr
+from gammahw.studies.noise_checks import NoiseTest, as_multiplied, check_output, check_sqnr
 from gammahw.studies.verification import Excerpt, Verification
+
+if TYPE_CHECKING:
+    from gammahw.studies.network.verify import NetworkVerification
+
+BYTES_PER_SAMPLE = 64
 
 
 def verify(
@@ -40,24 +48,42 @@ def verify(
     desired_column: Column = None,
     validate: SignalLike | None = None,
     validate_desired: SignalLike | None = None,
-) -> Verification:
+) -> "Verification | NetworkVerification":
     """Derive what the design leaves out, run it as a circuit and in fixed point, and judge both.
 
     With no `design` this is an adaptive filter of order 4; with no signal either, it identifies a
     gamma plant. `input` and `desired` replace the design's signals: each a path, a `Signal` or an
     array. `validate` is an unseen input on which to score the frozen filter. It is read as the
     first input was, and needs `validate_desired` if the desired signal has a file of its own.
+
+    A network has no circuit, and its `input` is whatever `train` takes.
     """
     has_signal = input is not None or desired is not None
     given = default_design(has_signal=has_signal) if design is None else load_design(design)
-    given.require_filter("verify")
     if validate is None and validate_desired is not None:
         raise InputError("--validate-desired needs the input that caused it: give --validate too")
+    if given.network:
+        from gammahw.studies.network.verify import verify_network
+
+        columns = {"input_column": input_column, "desired_column": desired_column}
+        return verify_network(given, input, desired, columns, (validate, validate_desired))
     stimulus = load_stimulus(
         given, input, desired, input_column=input_column, desired_column=desired_column
     )
+    _refuse_past_memory(stimulus)
     unseen = None if validate is None else unseen_stimulus(stimulus, validate, validate_desired)
     return _verify(stimulus, unseen, given.input_files())
+
+
+def _refuse_past_memory(stimulus: Stimulus) -> None:
+    """The system would kill the process rather than let it raise `MemoryError`."""
+    if "SC_PHYS_PAGES" in getattr(os, "sysconf_names", ()):
+        most = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // BYTES_PER_SAMPLE
+        if len(stimulus.u) > most > 0:
+            raise InputError(
+                f"verify has memory for {most:,} samples on this computer, not "
+                f"{len(stimulus.u):,}: set signal.samples lower"
+            )
 
 
 def _verify(stimulus: Stimulus, unseen: Stimulus | None, inputs: tuple[Path, ...]) -> Verification:
@@ -85,7 +111,7 @@ def _verify(stimulus: Stimulus, unseen: Stimulus | None, inputs: tuple[Path, ...
 
     stretch = most_active(stimulus.u, digital_checks.oracle_samples(graph))
     exact = digital_checks.check_fxpmath(graph, ports, stretch, design.limits.fxpmath)
-    tested = _as_multiplied(still) if adapt and adapt.mu != "off" else still
+    tested = as_multiplied(still) if adapt and adapt.mu != "off" else still
     noise_test = NoiseTest(tested, stimulus.u)
     noise = noise_test.measure()
     checks = [
@@ -104,6 +130,8 @@ def _verify(stimulus: Stimulus, unseen: Stimulus | None, inputs: tuple[Path, ...
         checks.append(check_output(noise_test, noise, uses, error))
     if unseen_score:
         checks.append(check_validation(still, unseen_score))
+    if np.all(stimulus.u == (design.signal.offset or 0.0)):
+        checks = [_untested(check) for check in checks]
 
     return Verification(
         design=design,
@@ -124,13 +152,11 @@ def _verify(stimulus: Stimulus, unseen: Stimulus | None, inputs: tuple[Path, ...
     )
 
 
-def _as_multiplied(design: Design) -> Design:
-    """The design with μ on its operand's grid: that rounding is for `adaptation` to judge."""
-    mu = design.require_filter("verify").mu or 1.0
-    form = design.formats.quantizers()["mu_operand"].format
-    rounded = float(form.load(mu)) * form.lsb
-    usable = 0 < rounded < 2 and abs(rounded - mu) <= form.lsb
-    return design.updated({"filter.mu": rounded}) if usable else design
+def _untested(check: Check) -> Check:
+    """Any design passes on an input that is 0 throughout, so such a pass says nothing."""
+    if check.status != "pass":
+        return check
+    return Check(check.name, "not-run", None, check.limit, check.unit, "the input is silent")
 
 
 def _score(design: Design, stimulus: Stimulus | None) -> FrozenScore | None:

@@ -13,6 +13,7 @@ from gammahw import Format
 from gammahw.datapaths.gamma_filter import gamma_filter
 from gammahw.engines import oracle
 from gammahw.graph.formats import Quantizer
+from gammahw.report.write import build_page
 from gammahw.studies import circuit_checks, digital_checks, noise_checks
 from gammahw.studies.convergence import check_convergence
 from gammahw.studies.learning import check_adaptation
@@ -27,8 +28,9 @@ def good():
 
 @pytest.fixture
 def verify(monkeypatch):
-    """`verify` on a changed design, without ngspice, which these tests have no use for."""
+    """`verify` on a changed design, made quick: no ngspice, and a short replay in fxpmath."""
     monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr(digital_checks, "oracle_samples", lambda graph: 8)
     return lambda changes, *signals, base=GOOD: gammahw.verify(base.updated(changes), *signals)
 
 
@@ -72,6 +74,7 @@ def test_ngspice_fails_on_a_deck_that_is_not_the_circuit(monkeypatch):
 def test_circuit_fails_on_a_passive_ladder(verify):
     result = verify({"analog.topology": "passive"}, base=STILL)
     assert failed(result) == {"circuit"} and result.check("circuit").advice
+    assert "is no gamma memory" in " ".join(build_page(result).summary)
 
 
 def test_fxpmath_fails_if_one_rounding_differs(verify, monkeypatch):
@@ -93,6 +96,11 @@ def test_fxpmath_sees_a_register_that_no_column_shows(good, monkeypatch):
     monkeypatch.setattr(digital_checks, "replay", spoiled)
     check = digital_checks.check_fxpmath(gamma_filter(GOOD), good.learning.inputs, slice(9, 12), 0)
     assert (check.status, check.value) == ("fail", 1) and "final sensitivity" in check.detail
+
+
+def test_a_silent_input_passes_nothing(verify):
+    result = verify({}, np.zeros(300), base=STILL)
+    assert not result.passed and not failed(result)
 
 
 def test_silence_flatters_no_check(verify):

@@ -85,6 +85,12 @@ def test_validation_signals_that_do_not_fit_are_refused(trained):
         gammahw.verify(GOOD, validate_desired=samples)
 
 
+def test_a_record_too_long_for_the_memory_is_refused(monkeypatch):
+    monkeypatch.setattr("gammahw.studies.verify.BYTES_PER_SAMPLE", 1 << 30)
+    with pytest.raises(gammahw.InputError, match=r"not 20,000: set signal\.samples lower"):
+        gammahw.verify(GOOD)
+
+
 def test_arrays_are_saved_beside_the_design(tmp_path):
     u = 0.1 * np.random.default_rng(0).standard_normal(500)
     result = gammahw.verify(STILL, u)

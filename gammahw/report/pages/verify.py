@@ -1,14 +1,22 @@
 """The page of `verify` on a gamma filter."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from gammahw.design.values import show_si
 from gammahw.report.page import Block, Heading, Page, Table, Text
 from gammahw.report.sections import circuit, fixed_point, learning, memory, waveforms
 from gammahw.studies.verification import LEARNED_FILE, Verification
 
+if TYPE_CHECKING:
+    from gammahw.studies.network.verify import NetworkVerification
 
-def build(result: Verification) -> Page:
+
+def build(result: "Verification | NetworkVerification") -> Page:
+    if not isinstance(result, Verification):
+        from gammahw.report.pages import network_verify
+
+        return network_verify.build(result)
     order = result.memory.order
     title = f"{'Adaptive gamma' if result.learning else 'Gamma'} filter of order {order}"
     blocks = [
@@ -31,12 +39,11 @@ def _summary(result: Verification) -> Iterator[str]:
     offsets = {"the input": spec.offset, "the desired signal": spec.desired_offset}
     if taken := [f"{value:.6g} from {name}" for name, value in offsets.items() if value]:
         yield f"Offsets subtracted before the datapath: {' and '.join(taken)}."
-    yield (
-        f"{'Learned: ' if result.learned else ''}μ = {gap.mu:.4g}, "
-        f"a mean depth of {show_si(gap.depth, 's')} ({gap.order / gap.mu:.4g} samples)."
-    )
+    if result.learned:
+        yield f"Learned: μ = {gap.mu:.4g}, a mean depth of {gap.order / gap.mu:.4g} samples."
     widths = ", ".join(f"{use.name} {use.quantizer.format.bits}" for use in result.signals)
     yield f"Word lengths: {widths}."
+    yield from circuit.summary(result.circuit)
     score = result.frozen
     if result.learning and score and score.fixed_db > result.learning.fixed_db + 3:
         useless = ", no better than a constant" * (score.fixed_db >= score.constant_db)

@@ -27,7 +27,8 @@ def _draw(excerpt: Excerpt, figure: "Figure") -> None:
     samples = excerpt.start + np.arange(len(excerpt.u))
     floating, fixed = style.bounded(excerpt.floating["output"]), excerpt.fixed["output"]
     name, target = ("input", excerpt.u) if excerpt.d is None else ("desired", excerpt.d)
-    style.waveform(top, samples, target, color=style.TARGET, lw=0.8, label=name)
+    if excerpt.d is not None or np.ptp(target) < 4 * np.ptp(fixed):  # else it dwarfs the output
+        style.waveform(top, samples, target, color=style.TARGET, lw=0.8, label=name)
     style.waveform(top, samples, floating, color=style.REFERENCE, lw=2, label="float")
     style.waveform(top, samples, fixed, color=style.HARDWARE, lw=1, label="fixed point")
     if excerpt.d is not None:
