@@ -12,7 +12,7 @@ from gammahw.design.model import Model
 from gammahw.design.network import Layer
 from gammahw.errors import InputError
 from gammahw.graph.graph import Graph, Score
-from gammahw.graph.nodes import Node, concatenate, dot, select
+from gammahw.graph.nodes import Node, concatenate, select
 
 _FROZEN = Adapt(weights="off", mu="off")
 
@@ -39,7 +39,7 @@ def focused_net(design: Design, model: Model, *, probes: bool = False) -> Graph:
 
     A net that learns starts from `model`. It also has the inputs `d` and, with `[rtl]`, `freeze`,
     and the outputs `error` and `mu`. Each array that learns is a register of that array's name.
-    `probes` adds `memory.output` and each `layerN.output`.
+    `probes` adds `input`, `memory.output` and each `layerN.output`.
     """
     adapt, arrays, layers = design.adapt or _FROZEN, model.arrays, model.network.layers()
     require_online_rule(adapt)
@@ -62,6 +62,7 @@ def focused_net(design: Design, model: Model, *, probes: bool = False) -> Graph:
         frames.append(stage.forward(frames[-1]))
     output = show("output", frames[-1])
     if probes:
+        show("input", u)
         for name, frame in zip(["memory", *(layer.name for layer in layers)], frames, strict=True):
             show(f"{name}.output", frame)
     if not learns(design):
@@ -108,12 +109,12 @@ class _Stage:
         self.operand = self.held["weight"]
         if self.adapt.weights != "off":
             self.operand = graph.cast(f"{layer.name}.weight_operand", self.operand)
-        total = dot(self.operand, frame).named(f"{layer.name}.products")
+        total = (self.operand * frame).named(f"{layer.name}.product").sum()
         return units(layer, total + self.held["bias"] if layer.bias else total)
 
     def back(self, delta: Node, first: int) -> Node:
         """The error at the layer's inputs, from input `first` on."""
-        return dot(self.operand[:, first:].transpose(), delta)
+        return (self.operand[:, first:].transpose() * delta).named(f"{self.layer.name}.back").sum()
 
     def learn(self, delta: Node, frame: Node) -> dict[Node, Node]:
         """The next value of each register."""
@@ -138,7 +139,8 @@ def _delta(layer: Layer, error: Node, value: Node) -> Node:
         return error
     if layer.activation == "relu":
         return select(value > 0, error, 0).named(f"{layer.name}.delta")
-    exact = 1 - value * value if layer.activation == "tanh" else value * (1 - value)
+    square = (value * value).named(f"{layer.name}.square")
+    exact = 1 - square if layer.activation == "tanh" else value - square
     return graph.cast(f"{layer.name}.delta", error * graph.cast(f"{layer.name}.slope", exact))
 
 
@@ -147,5 +149,6 @@ def _sensitivities(m: Node, drop: Node) -> Node:
     graph = m.graph
     alpha = graph.register("memory.sensitivity", "memory.sensitivity", np.zeros(drop.shape))
     before = concatenate([np.zeros((1, m.size)), alpha])[:-1]
-    graph.assign(alpha, graph.add(alpha, m * (before - alpha).named("memory.alpha_drop") + drop))
+    change = (m * (before - alpha)).named("memory.sensitivity_product") + drop
+    graph.assign(alpha, graph.add(alpha, change))
     return alpha

@@ -18,8 +18,8 @@ def msdnn(design: Design, model: Model, *, probes: bool = False) -> Graph:
     """The input is `u`, in the network's own units.
 
     The outputs are `output` and, if a layer decimates, `valid`: 1 on the last frame of each
-    stride, which is when `output` means something. `probes` adds each `layerN.output`, which is
-    new on the last frame of that layer's stride.
+    stride, which is when `output` means something. `probes` adds `input` and each `layerN.output`,
+    which is new on the last frame of that layer's stride.
     """
     if design.adapt is not None:
         raise InputError("an MSDNN does not learn as it runs: remove [adapt], and use `train`")
@@ -27,6 +27,8 @@ def msdnn(design: Design, model: Model, *, probes: bool = False) -> Graph:
     graph = Graph("msdnn", design.formats.quantizers())
     frame = port(graph, "u", "input", layers[0].inputs)
     fresh: Node | None = None
+    if probes:
+        show("input", frame)
     for layer in layers:
         frame, fresh = _layer(layer, model.arrays, frame, fresh)
         if probes:
@@ -64,7 +66,8 @@ def _smoothed(
     state = graph.register(f"{name}.state", f"{name}.state", np.zeros(layer.width))
     if layer.smoother == "gamma":
         mu = graph.coefficients(f"{name}.mu", f"{name}.mu", arrays[f"{name}.mu"])
-        following = graph.add(state, gated(mu * (value - state), fresh))
+        change = (mu * (value - state)).named(f"{name}.state_product")
+        following = graph.add(state, gated(change, fresh))
         graph.assign(state, following)
         return following
     assert due is not None
@@ -72,4 +75,5 @@ def _smoothed(
     graph.assign(state, select(due, 0, total))
     if count.bit_count() == 1:
         return total.times_power_of_two(1 / count)
-    return total * graph.coefficients(f"{name}.scale", f"{name}.scale", 1 / count)
+    scale = graph.coefficients(f"{name}.scale", f"{name}.scale", 1 / count)
+    return (total * scale).named(f"{name}.scaled")

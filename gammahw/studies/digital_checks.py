@@ -105,9 +105,11 @@ def replay(graph: Graph, inputs: Inputs, stretch: slice, engine: Engine) -> Trac
     if stretch.start:
         before = {port: samples[: stretch.start] for port, samples in inputs.items()}
         native: Engine = "float" if engine == "float" else "fixed"
-        state = run(graph, before, engine=native, every=stretch.start, score=True).state
+        state = run(
+            graph, before, engine=native, every=stretch.start, score=bool(graph.score)
+        ).state
     within = {port: samples[stretch] for port, samples in inputs.items()}
-    return run(graph, within, engine=engine, state=state, score=True)
+    return run(graph, within, engine=engine, state=state, score=bool(graph.score))
 
 
 def check_fxpmath(graph: Graph, inputs: Inputs, stretch: slice, limit: int) -> Check:

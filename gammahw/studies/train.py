@@ -3,22 +3,26 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
-
+from gammahw.datapaths.dispatch import require_datapath
+from gammahw.datapaths.focused_net import learns
 from gammahw.design import DesignLike, design_text, load_design
 from gammahw.design.model import Model, model_of
 from gammahw.errors import InputError
 from gammahw.files import Content, PathLike, refuse_overwrite
 from gammahw.networks.examples import Dataset
 from gammahw.networks.fit import Fit, fit
-from gammahw.networks.scores import LabelScore, Score, TargetScore, score
-from gammahw.results import Check, Result
+from gammahw.networks.scores import LabelScore, Score, score
+from gammahw.results import Result
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
+from gammahw.studies.network.checks import check_learning
+from gammahw.studies.network.online import native_method
+from gammahw.studies.network.prepare import require_learnable, require_record
+from gammahw.studies.network.training import FixedPoint, fixed_point
 from gammahw.studies.training_data import ARRAYS_FILE, DataLike, TrainingData, load_data
 
 MODEL_FILE = "model.npz"
@@ -36,7 +40,10 @@ class DelayLine:
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class TrainResult(Result):
-    """`score` is the float model's, on the test set. The saved designs name the saved model."""
+    """`score` is that of `fit.model` in float, on the test set. The saved designs name `model`.
+
+    The two models are one, unless training went on through the rounding.
+    """
 
     kind: ClassVar[str] = "train"
 
@@ -45,13 +52,19 @@ class TrainResult(Result):
     fit: Fit
     score: Score
     delay_line: DelayLine | None
+    fixed: FixedPoint | None
+    """The datapath, which a general gamma net does not have."""
 
     def data(self) -> dict[str, Any]:
         dataset, model = self.source.dataset, self.model
         scores = {"float": self.score}
         if self.delay_line:
             scores["delay_line"] = self.delay_line.score
-        data: dict[str, Any] = {}
+        data: dict[str, Any] = self.fixed.frozen.data() if self.fixed else {}
+        if self.fixed and self.fixed.untuned:
+            scores["untuned"] = self.fixed.untuned
+        if self.fixed and self.fixed.online:
+            data["online"] = self.fixed.online.data()
         for name, found in scores.items():
             if isinstance(found, LabelScore):
                 data.setdefault("accuracy", {})[name] = found.accuracy
@@ -72,11 +85,12 @@ class TrainResult(Result):
         if ARRAYS_FILE in self.source.attachments:
             paths["network.data"] = folder.resolve() / ARRAYS_FILE
         design = self.design.updated(paths)
+        frozen = self.fixed.frozen.prepared.design.updated(paths) if self.fixed else design
         return {
             **self.source.attachments,
             MODEL_FILE: self.model.to_bytes(),
             "design.toml": design_text(design, folder),
-            "learned.toml": design_text(design.updated({"adapt": None}), folder),
+            "learned.toml": design_text(frozen.updated({"adapt": None}), folder),
         }
 
 
@@ -107,17 +121,29 @@ def train(
         design, input, desired, input_column=input_column, desired_column=desired_column
     )
     dataset = source.dataset
+    require_learnable(source.design)
+    if dataset.network.kind != "general":
+        require_datapath(source.design)
+    if learns(source.design):
+        require_record(source)
     if checkpoint is not None:
         refuse_overwrite([checkpoint], [*inputs, *source.design.input_files()])
 
     with _checkpoints(checkpoint) as on_best:
-        fitted = fit(dataset, start=_starting_model(dataset), on_best=on_best)
+        method = native_method(dataset)
+        fitted = fit(dataset, start=_starting_model(dataset), on_best=on_best, method=method)
     model = fitted.model
     design = source.design.updated({"network": model.network.model_dump(exclude_none=True)})
     found = score(model, dataset.test)
+    checks, fixed = [check_learning(found)], None
+    if model.network.kind != "general":
+        fixed = fixed_point(replace(source, design=design), model, found)
+        design, model = (fixed.online or fixed.frozen).prepared.design, fixed.frozen.prepared.model
+        checks += fixed.checks()
     return TrainResult(
         design=design,
-        checks=(_learning(found),),
+        checks=tuple(checks),
+        fixed=fixed,
         inputs=inputs,
         model=model,
         source=source,
@@ -167,20 +193,7 @@ def _delay_line(dataset: Dataset) -> DelayLine | None:
         return None
     if network.training.start is not None:  # a net that has a head start is no fair comparison
         return None
-    fitted = fit(dataset.as_delay_line(), label="Training the delay-line net")
+    fitted = fit(
+        dataset.as_delay_line(), method=native_method(dataset), label="Training the delay-line net"
+    )
     return DelayLine(fitted, score(fitted.model, dataset.test))
-
-
-def _learning(found: Score) -> Check:
-    """A net that learned nothing would do as well in two-bit hardware, so that is a failure."""
-    advice = "look at the learning curves; the net may need more data, context or epochs"
-    if isinstance(found, TargetScore):
-        detail = "test error in float, over that of the best constant"
-        return Check.at_most(
-            "learning", found.error_db, -1, unit="dB", detail=detail, advice=advice
-        )
-    # Two standard errors above guessing, unless the test set is too small to show even that.
-    chance, count = found.chance, found.confusion.sum()
-    limit = min(chance + 2 * np.sqrt(chance * (1 - chance) / count), 1.0)
-    detail = "test accuracy in float, against what guessing could reach"
-    return Check.at_least("learning", found.accuracy, limit, detail=detail, advice=advice)

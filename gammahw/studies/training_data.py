@@ -31,6 +31,8 @@ class TrainingData:
     design: Design
     dataset: Dataset
     attachments: Mapping[str, Content] = field(default_factory=dict)
+    record: tuple[Array, Array] | None = None
+    """The whole input and desired signal, if the data is one signal."""
 
 
 def load_data(
@@ -60,6 +62,7 @@ def load_data(
         network = network.changed(data=None, front_end=None)
 
     attachments: Mapping[str, Content] = {}
+    record = None
     if isinstance(source, Mapping) or (path and (path.is_dir() or path.suffix.lower() == ".npz")):
         if any(option is not None for option in (desired, input_column, desired_column)):
             raise InputError("a desired signal and columns go with a signal file only")
@@ -82,8 +85,8 @@ def load_data(
         )
         assert stimulus.d is not None
         design = design.model_copy(update={"signal": stimulus.design.signal})
-        attachments = stimulus.attachments()
+        attachments, record = stimulus.attachments(), (stimulus.u, stimulus.d)
         horizon = design.signal.horizon or 0
         dataset = dataset_of_signal(network, stimulus.u, stimulus.d, horizon=horizon)
     design = design.updated({"network": dataset.network.model_dump(exclude_none=True)})
-    return TrainingData(design, dataset, attachments)
+    return TrainingData(design, dataset, attachments, record)

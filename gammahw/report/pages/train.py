@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gammahw.design.model import Model
-from gammahw.networks.scores import LabelScore, Score, TargetScore
+from gammahw.networks.scores import LabelScore, TargetScore
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
+from gammahw.report.sections import network as datapath
+from gammahw.report.sections.network import NAMES, in_words
 from gammahw.studies.train import MODEL_FILE, DelayLine, TrainResult
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_NAMES = {"msdnn": "MSDNN", "focused": "focused gamma net", "general": "general gamma net"}
 _FRAMES_SHOWN = 400
 _LABELS_SHOWN = 40
 
@@ -23,11 +25,23 @@ def build(result: TrainResult) -> Page:
     network, dataset, fit = result.model.network, result.source.dataset, result.fit
     sizes, unit = dataset.sizes(), "samples" if dataset.signal else "sequences"
     summary = [
-        f"Float: {_in_words(result.score)} on {sizes['test']:,} test {unit}, with "
+        f"Float: {in_words(result.score)} on {sizes['test']:,} test {unit}, with "
         f"{network.weight_count():,} weights (biases and μ counted).",
     ]
     if result.delay_line:
         summary.append(_against_delay_line(result, result.delay_line))
+    fixed_blocks: list[Block] = []
+    if fixed := result.fixed:
+        summary += datapath.summary(fixed.frozen)
+        fixed_blocks += datapath.blocks(fixed.frozen)
+        if fixed.untuned:
+            summary.append(
+                f"The saved model trained on through the rounding; before that, fixed point had "
+                f"{in_words(fixed.untuned)}."
+            )
+        if fixed.online:
+            summary.append(next(datapath.summary(fixed.online)))
+            fixed_blocks += datapath.learning_blocks(fixed.online)
     blocks: list[Block] = [
         Heading("Test set"),
         *_test_set(result),
@@ -45,14 +59,9 @@ def build(result: TrainResult) -> Page:
             f"The trained values are in {MODEL_FILE}. The designs beside this report name it, so "
             "they work with the other commands."
         ),
+        *fixed_blocks,
     ]
-    return Page(f"Training of the {_NAMES[network.kind]}", summary, blocks)
-
-
-def _in_words(score: Score) -> str:
-    if isinstance(score, LabelScore):
-        return f"{score.accuracy:.2%} accuracy"
-    return f"{score.error_db:.2f} dB normalised error"
+    return Page(f"Training of the {NAMES[network.kind]}", summary, blocks)
 
 
 def _against_delay_line(result: TrainResult, rival: DelayLine) -> str:
@@ -61,7 +70,7 @@ def _against_delay_line(result: TrainResult, rival: DelayLine) -> str:
         for score in (result.score, rival.score)
     )
     mu = result.model.arrays["memory.mu"]
-    text = f"The delay-line net with the same weights (μ = 1) has {_in_words(rival.score)}"
+    text = f"The delay-line net with the same weights (μ = 1) has {in_words(rival.score)}"
     margin = 0.0 if isinstance(rival.score, LabelScore) else 0.1
     if ours < theirs - margin:
         return f"{text}: the gamma memory does better, at μ = {_span(mu)}."
@@ -110,16 +119,28 @@ def _structure(model: Model) -> Table:
 
 def _test_set(result: TrainResult) -> list[Block]:
     score, labels = result.score, result.model.labels
+    fixed = result.fixed.frozen.fixed if result.fixed else None
     if isinstance(score, TargetScore):
+        assert not isinstance(fixed, LabelScore)
         caption = "The first test frames of the first output, and their errors"
-        return [Plot("test", caption, partial(_draw_outputs, score, result.delay_line), (9, 4.4))]
+        return [
+            Plot("test", caption, partial(_draw_outputs, score, fixed, result.delay_line), (9, 4.4))
+        ]
     side = min(3.0 + 0.2 * len(labels), 9.0)
-    draw = partial(_draw_confusion, score, labels)
-    return [Plot("confusion", "Confusion matrix of the float model", draw, (side + 1, side))]
+    scores = {"Float": score} | ({"Fixed point": fixed} if isinstance(fixed, LabelScore) else {})
+    draw = partial(_draw_confusions, scores, labels)
+    return [Plot("confusion", "Confusion matrices", draw, (side * len(scores), side))]
 
 
-def _draw_confusion(score: LabelScore, labels: tuple[str, ...], figure: "Figure") -> None:
-    axes, counts = figure.subplots(), score.confusion
+def _draw_confusions(
+    scores: dict[str, LabelScore], labels: tuple[str, ...], figure: "Figure"
+) -> None:
+    for place, (title, score) in enumerate(scores.items(), 1):
+        _draw_confusion(score, labels, figure.add_subplot(1, len(scores), place, title=title))
+
+
+def _draw_confusion(score: LabelScore, labels: tuple[str, ...], axes: "Axes") -> None:
+    counts = score.confusion
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     axes.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
     axes.set(xlabel="Label given", ylabel="True label")
@@ -133,7 +154,9 @@ def _draw_confusion(score: LabelScore, labels: tuple[str, ...], figure: "Figure"
             axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
 
 
-def _draw_outputs(score: TargetScore, rival: DelayLine | None, figure: "Figure") -> None:
+def _draw_outputs(
+    score: TargetScore, fixed: TargetScore | None, rival: DelayLine | None, figure: "Figure"
+) -> None:
     top, bottom = figure.subplots(2, sharex=True)
     targets, outputs = score.targets[:_FRAMES_SHOWN, 0], score.outputs[:_FRAMES_SHOWN, 0]
     top.plot(targets, color=style.TARGET, linewidth=3, label="target")
@@ -141,11 +164,15 @@ def _draw_outputs(score: TargetScore, rival: DelayLine | None, figure: "Figure")
     if rival and isinstance(rival.score, TargetScore):
         errors = targets - rival.score.outputs[:_FRAMES_SHOWN, 0]
         bottom.plot(errors, color=style.GOOD, linewidth=0.8, label="delay-line net")
-    bottom.plot(targets - outputs, color=style.REFERENCE, label="float model")
+    if fixed:
+        bottom.plot(
+            targets - fixed.outputs[:_FRAMES_SHOWN, 0], color=style.HARDWARE, label="fixed point"
+        )
+    bottom.plot(targets - outputs, linewidth=0.8, color=style.REFERENCE, label="float model")
     top.set(ylabel="Value")
     bottom.set(xlabel="Test frame", ylabel="Error")
     for axes in (top, bottom):
-        axes.legend(loc="upper right", ncols=2)
+        axes.legend(loc="upper right", ncols=3)
 
 
 def _draw_learning(result: TrainResult, figure: "Figure") -> None:

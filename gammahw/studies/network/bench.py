@@ -57,27 +57,45 @@ def as_port(frames: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Bench:
-    """`record` is the whole input and desired signal in real units, if the net learns as it runs.
+    """`record` is the whole input and desired signal in real units, if the data is one signal.
 
-    Such a net runs from the start of the record to the end of a part, and is scored on that part,
-    each sample before it learns from it.
+    A net that is `online` runs from the start of the record to the end of a part, and is scored on
+    that part, each sample before it learns from it.
     """
 
     model: Model
     dataset: Dataset
     record: tuple[Floats, Floats] | None = None
+    online: bool = False
 
     def graph(self, design: Design, *, probes: bool = False) -> Graph:
         return network_graph(design, self.model, probes=probes)
 
     def examples(self, part: Part) -> Examples:
-        return self._online[part] if self.record else getattr(self.dataset, part)
+        return self._online[part] if self.online else getattr(self.dataset, part)
+
+    def everything(self) -> list[Examples]:
+        """All the data, each frame once. It is one batch, unless the parts differ in length."""
+        parts = [self.dataset.train, self.dataset.validation, self.dataset.test]
+        if self.record:
+            stride, lead = self.model.network.stride, parts[0].targets["output"]
+            targets = self.record[1][stride - 1 :: stride][None, :, None].copy()
+            targets[:, : np.isfinite(lead).argmax()] = np.nan
+            u = self.record[0][None, : targets.shape[1] * stride, None]
+            return [Examples(u, None, {"output": targets})]
+        if len({part.inputs.shape[1] for part in parts}) > 1:
+            return parts
+        inputs = np.concatenate([part.inputs for part in parts])
+        if self.dataset.labels:
+            return [Examples(inputs, np.hstack([np.asarray(part.labels) for part in parts]))]
+        targets = np.concatenate([part.targets["output"] for part in parts])
+        return [Examples(inputs, None, {"output": targets})]
 
     def ports(self, part: Part | Examples) -> dict[str, Floats]:
         """A batch for the graph's inputs, in the network's own units."""
         examples = self.examples(part) if isinstance(part, str) else part
         ports = {"u": as_port(self.model.input.apply(examples.inputs))}
-        if self.record:
+        if self.online and self.record:
             ports["d"] = self.model.target.apply(self.record[1][None, : examples.inputs.shape[1]])
         return ports
 
@@ -97,7 +115,7 @@ class Bench:
         """The most `loss` that the design allows."""
         if self.dataset.labels:
             return design.limits.accuracy
-        return design.limits.adaptation if self.record else design.limits.validation
+        return design.limits.adaptation if self.online else design.limits.validation
 
     @cached_property
     def _online(self) -> dict[Part, Examples]:

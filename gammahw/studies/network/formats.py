@@ -110,7 +110,7 @@ class Sizing:
 
     def _format(self, name: str, peak: float, bits: int) -> Format:
         layer, part = self._layer(name), name.rpartition(".")[2]
-        adapt, online = self.design.adapt, self.bench.record is not None
+        adapt, online = self.design.adapt, self.bench.online
         reach = max(peak, _LEAST_PEAK) * (LEARNING_HEADROOM if online else HEADROOM)
         if part in ("mu", "mu_operand"):
             return self._mu(name, bits)
@@ -198,10 +198,12 @@ class Sizing:
 
     def _reason(self, name: str) -> str:
         layer, part = self._layer(name), name.rpartition(".")[2]
-        if part in ("weight", "bias", "mu", "scale") and not self.bench.record:
+        if part in ("weight", "bias", "mu", "scale") and not self.bench.online:
             return "holds the trained values"
         if part in ("weight", "bias", "mu"):
             return "wide enough for small updates to add up"
+        if part == "mu_operand":
+            return "holds every μ from adapt.mu_min up"
         if part == "sum":
             return "the table's address, out to its flat ends or the peak in training"
         if part in ("tap", "sensitivity", "state"):

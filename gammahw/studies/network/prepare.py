@@ -16,10 +16,8 @@ from gammahw.files import Content
 from gammahw.graph.graph import Graph
 from gammahw.networks.examples import Dataset
 from gammahw.networks.forward import initial_arrays
-from gammahw.networks.series import dataset_of_signal
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
-from gammahw.signals.stimulus import load_stimulus
 from gammahw.studies.network.bench import Bench
 from gammahw.studies.network.formats import Sizing
 from gammahw.studies.network.steps import with_steps
@@ -98,11 +96,8 @@ def prepare(
     if model and model.network.front_end and network.front_end is None:
         design = design.updated({"network.front_end": model.network.front_end.model_dump()})
     columns = {"input_column": input_column, "desired_column": desired_column}
-    if not learns(design):
-        source, record = load_data(design, input, desired, **columns), None
-    else:
-        source, record = load_record(design, input, desired, **columns)
-    bench = Bench(_fitting(model, source.dataset), source.dataset, record)
+    source = load_data(design, input, desired, **columns)
+    bench = bench_of(source, model, online=learns(design))
     return completed(bench, source.design, source.attachments, formats=formats)
 
 
@@ -110,7 +105,7 @@ def completed(
     bench: Bench, design: Design, files: Mapping[str, Content], *, formats: bool = True
 ) -> Prepared:
     """Derive the steps and formats that the design leaves out."""
-    design, notes = with_steps(bench, design) if bench.record else (design, {})
+    design, notes = with_steps(bench, design) if bench.online else (design, {})
     full, reasons = Sizing(bench, design).complete() if formats else (design, {})
     return Prepared(full, design, bench, notes | reasons, files)
 
@@ -123,36 +118,22 @@ def require_learnable(design: Design) -> None:
         require_online_rule(design.adapt)
 
 
-def load_record(
-    design: Design,
-    input: DataLike | None,
-    desired: SignalLike | None,
-    *,
-    input_column: Column = None,
-    desired_column: Column = None,
-) -> tuple[TrainingData, tuple[Floats, Floats]]:
-    """The one long signal that a net learns from as it runs, split as `train` would split it."""
-    network = require_datapath(design)
-    source = network.data if input is None else input
-    path = Path(source) if isinstance(source, str | Path) else None
-    if isinstance(source, Mapping) or (path and (path.is_dir() or path.suffix.lower() == ".npz")):
+def bench_of(source: TrainingData, model: Model | None, *, online: bool) -> Bench:
+    """A model with data that suits it. Without a model, the start that `train` would take."""
+    if online:
+        require_record(source)
+    return Bench(_fitting(model, source.dataset), source.dataset, source.record, online)
+
+
+def require_record(source: TrainingData) -> None:
+    if source.record is None:
         raise InputError(
             "[adapt] learns from one long signal (CSV, NPY or WAV), not from separate sequences: "
             "remove it, and use `gammahw train`"
         )
-    stimulus = load_stimulus(
-        design, source, desired, input_column=input_column, desired_column=desired_column
-    )
-    assert stimulus.d is not None
-    horizon = stimulus.design.signal.horizon or 0
-    network = network.changed(data=None, front_end=None)
-    dataset = dataset_of_signal(network, stimulus.u, stimulus.d, horizon=horizon)
-    design = stimulus.design.updated({"network": dataset.network.model_dump(exclude_none=True)})
-    return TrainingData(design, dataset, stimulus.attachments()), (stimulus.u, stimulus.d)
 
 
 def _fitting(model: Model | None, dataset: Dataset) -> Model:
-    """The model if it suits the data, or without one the start that `train` would take."""
     network = dataset.network
     if model is None:
         arrays = initial_arrays(network, np.random.default_rng([network.training.seed, 1]))

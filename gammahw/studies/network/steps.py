@@ -53,8 +53,11 @@ def with_steps(bench: Bench, design: Design) -> tuple[Design, dict[str, str]]:
     errors = np.where(doubled < 4 * errors, errors, np.inf)
     if not np.isfinite(best := errors.min()):
         raise InputError(f"the net diverges in floating point at every {first} that was tried")
-    chosen = trials[int(np.flatnonzero(errors <= _NEAR * best)[-1])]
-    reason = "the smallest step that learns the training data about as well as any safe one"
+    least = trials[int(np.flatnonzero(errors <= _NEAR * best)[-1])][first]
+    chosen = trials[
+        int(np.where([trial[first] == least for trial in trials], errors, np.inf).argmin())
+    ]
+    reason = "by trial on the training data: small, and within half a decibel of the best"
     return design.updated(chosen), notes | dict.fromkeys(chosen, reason)
 
 
