@@ -4,7 +4,6 @@ The file is taken in large blocks. A library parses each at once; a block that i
 again line by line, which copes with empty rows and notes, and names the line of a real fault.
 """
 
-import io
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -18,7 +17,8 @@ import numpy as np
 from gammahw import progress
 from gammahw.arrays import Floats
 from gammahw.errors import InputError
-from gammahw.signals.cells import SPACES, clock, decimal_mark, is_comment, number, split
+from gammahw.signals.bulk import Growing, Pieces, parse_block
+from gammahw.signals.cells import clock, decimal_mark, is_comment, number, split
 from gammahw.signals.headers import cell_at
 from gammahw.signals.layout import HEAD_LINES, Layout, find_layout
 from gammahw.signals.signal import MAX_HELD
@@ -46,7 +46,7 @@ def read_numbers(path: Path) -> Numbers:
     try:
         with path.open(encoding="utf-8-sig") as file:
             head = _head(file, path.name)
-            reader = _Reader(find_layout(head, path.name), path.name)
+            reader = _Reader(find_layout(head, path.name), path.name, size)
             first = "".join(head[reader.layout.start :])
             with progress.task(f"Reading {path.name}", size) as advance:
                 last = first
@@ -88,13 +88,13 @@ def _rest_of_line(file: TextIO, name: str) -> str:
 class _Reader:
     """Gathers the blocks of one file. A fault spoils only its own column."""
 
-    def __init__(self, layout: Layout, file: str) -> None:
+    def __init__(self, layout: Layout, file: str, size: int) -> None:
         self.layout = layout
         self._file = file
         self._decimal = layout.decimal
         self._line = layout.start
-        self._count = 0
-        self._parts: dict[int, list[Floats]] = {place: [] for place in layout.places}
+        self._size, self._taken = size, 0
+        self._parts = {place: Growing() for place in layout.places}
         self._faults: dict[int, str] = {}
         self._note: str | None = None
         """The fault in a line of words, should more numbers follow it."""
@@ -103,21 +103,20 @@ class _Reader:
         """Read the next whole lines."""
         if not self._parts:
             return
-        found = self._in_bulk(block) if len(block) >= BULK and not self._note else None
-        for place, values in (found or self._by_line(block)).items():
+        raw, found = block.encode(), None
+        if len(raw) >= BULK and not self._note:
+            found = parse_block(raw, self.layout, list(self._parts), self._decimal or ".")
+        self._taken += len(raw)
+        for place, pieces in (found or self._by_line(block)).items():
             if place in self._parts:
-                self._parts[place].append(values)
-                self._count += len(values)
-        self._line += block.count("\n")
-        if self._count > MAX_HELD:
+                self._parts[place].extend(pieces, max(self._taken, 1) / self._size)
+        self._line += int(np.count_nonzero(np.frombuffer(raw, np.uint8) == ord("\n")))
+        if sum(column.size for column in self._parts.values()) > MAX_HELD:
             raise InputError(f"{self._file} has over {MAX_HELD:,} values: save it as NPY or WAV")
 
     def columns(self) -> list[Floats | str]:
         """Each column, or its first fault."""
-        return [
-            self._faults.get(place) or np.concatenate(self._parts.pop(place))
-            for place in self.layout.places
-        ]
+        return [self._faults.get(at) or self._parts[at].values for at in self.layout.places]
 
     def check_ending(self, rows: Sequence[str], last: str) -> None:
         """Find a last number that is cut short, in a column whose numbers all look alike."""
@@ -129,19 +128,7 @@ class _Reader:
             where = f"{self._file}, line {self._line + 1}"
             self._spoil(place, f"{where}: the file is truncated inside the number {cells[-1]!r}")
 
-    def _in_bulk(self, block: str) -> dict[int, Floats] | None:
-        if self.layout.clock is not None or "#" in block:
-            return None
-        parse = _parse_spaced if self.layout.separator == SPACES else _parse_separated
-        try:
-            columns = parse(block, self.layout, list(self._parts), self._decimal or ".")
-        except ValueError:
-            return None
-        if not all(np.isfinite(column).all() for column in columns):
-            return None
-        return dict(zip(self._parts, columns, strict=True))
-
-    def _by_line(self, block: str) -> dict[int, Floats]:
+    def _by_line(self, block: str) -> dict[int, Pieces]:
         layout = self.layout
         # In a table of one column, a pair of quotes is how a missing value is saved.
         alone, blank = layout.width == 1, f' \t"{layout.separator}'
@@ -163,7 +150,7 @@ class _Reader:
                         values.append(value)
                     elif place in self._parts:
                         self._spoil(place, self._describe(at, row, place, value))
-        return {place: np.array(values) for place, values in found.items()}
+        return {place: [np.array(values)] for place, values in found.items()}
 
     def _is_data(self, line: int, row: list[str]) -> bool:
         """False for a line of words, which may only come after the last row of numbers."""
@@ -198,31 +185,3 @@ class _Reader:
     def _spoil(self, place: int, message: str) -> None:
         self._faults.setdefault(place, message)
         self._parts.pop(place, None)
-
-
-def _parse_separated(block: str, layout: Layout, places: list[int], decimal: str) -> list[Floats]:
-    import pyarrow
-    from pyarrow import csv
-
-    names = [str(place) for place in places]
-    table = csv.read_csv(
-        pyarrow.py_buffer(block.encode()),
-        csv.ReadOptions(column_names=list(map(str, range(layout.width))), block_size=1 << 19),
-        csv.ParseOptions(delimiter=layout.separator),
-        csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pyarrow.float64()),
-            include_columns=names,
-            null_values=[],
-            decimal_point=decimal,
-        ),
-    )
-    return [np.concatenate([np.from_dlpack(part) for part in table[n].chunks]) for n in names]
-
-
-def _parse_spaced(block: str, layout: Layout, places: list[int], decimal: str) -> list[Floats]:
-    if decimal != "." or block.isspace():
-        raise ValueError("not for NumPy's parser")
-    rows = np.loadtxt(io.StringIO(block), ndmin=2)
-    if rows.shape[1] != layout.width:
-        raise ValueError("the rows changed their width")
-    return [rows[:, place].copy() for place in places]

@@ -1,6 +1,7 @@
 """Telling a time or index column from a signal, and taking the sample rate from it."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,6 +12,7 @@ JITTER = 0.1
 """How far a time may lie from the even grid, in sample periods, beside its own rounding."""
 
 _LOOK = 4096
+_PIECE = 1 << 13
 
 
 def rises(values: Floats) -> bool:
@@ -54,24 +56,30 @@ def sample_rate(times: Floats, name: str, unit: float = 1.0) -> float | None:
     if not 1e-100 < float(times[-1]) - float(times[0]) < 1e100 or _peak(times) > 1e100:
         raise InputError(f"{name} does not increase: it goes from {times[0]:g} to {times[-1]:g}")
     period = (times[-1] - times[0]) / (count - 1)
-    index = np.arange(count, dtype=np.float64)
-    index -= (count - 1) / 2
-    off = times - times[0]
-    off -= period * index
-    off -= off.mean()
     leverage = count * (count * count - 1) / 12
-    tilt = float(index @ off) / leverage
-    index *= tilt
-    off -= index
+    sums = [(off.sum(), (index * off).sum()) for index, off in _distances(times, period, 0.0)]
+    mean, tilt = np.sum(sums, axis=0) / (count, leverage)
     period += tilt
-    worst = _peak(off)
+    misses = [
+        (_peak(off), (off * off).sum())
+        for _, off in _distances(times, period, mean - tilt * (count - 1) / 2)
+    ]
+    worst, peak = max(miss for miss, _ in misses), max(abs(times[0]), abs(times[-1]))
     # Some instruments keep their times in single precision.
-    allowed = JITTER * period + min(1.2e-7 * _peak(times), 0.2 * period)
+    allowed = JITTER * period + min(1.2e-7 * peak, 0.2 * period)
     if not period > 0 or (worst > allowed and not _only_rounded(times, period, worst)):
         raise InputError(_unevenness(times, name))
-    spread = math.sqrt(float(off @ off) / leverage / count)
-    doubt = max(3 * spread, 4e-16 * _peak(times) / count) / period
+    spread = math.sqrt(sum(square for _, square in misses) / leverage / count)
+    doubt = max(3 * spread, 4e-16 * peak / count) / period
     return _roundest(1 / (period * unit), max(doubt, 1e-13))
+
+
+def _distances(times: Floats, period: float, shift: float) -> Iterator[tuple[Floats, Floats]]:
+    """Sample numbers about the middle one, and each time less its place on a grid, in pieces."""
+    for start in range(0, len(times), _PIECE):
+        part = times[start : start + _PIECE]
+        index = np.arange(start, start + len(part), dtype=np.float64)
+        yield index - (len(times) - 1) / 2, part - times[0] - (period * index + shift)
 
 
 def _peak(values: Floats) -> float:
