@@ -1,6 +1,7 @@
 """The `[formats]` table: default modes, and a format for each signal by name."""
 
 from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 from typing import Annotated, Any
 
 from pydantic import (
@@ -62,7 +63,8 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
     """TOML reads `layer2.weight` as a table in a table; this gives the dotted name back."""
     for key, value in tidy_keys(table).items():
         inner = tidy_keys(value) if isinstance(value, Mapping) else {}
-        if inner and not any(name in SignalFormat.model_fields for name in inner):
+        near = (get_close_matches(name, SignalFormat.model_fields, cutoff=0.8) for name in inner)
+        if inner and not any(near):
             yield from _flattened(inner, f"{prefix}{key}.")
         else:
             yield prefix + key, value

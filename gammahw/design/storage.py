@@ -1,6 +1,7 @@
 """Designs as TOML files."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,11 +26,19 @@ def load_design(source: DesignLike) -> Design:
     try:
         return Design.from_dict(tomllib.loads(text), origin=Path(source).absolute())
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{source} is not valid TOML: {error}") from None
+        raise InputError(f"{source} is not valid TOML: {error}{_quoted(text, error)}") from None
     except RecursionError:
         raise InputError(f"{source} nests its tables too deeply") from None
     except ValueError as error:
         raise InputError(f"{source}: {error}") from None
+
+
+def _quoted(text: str, error: Exception) -> str:
+    """The line at fault, with the two slips that most often cause one."""
+    match = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(match[1]) - 1].strip() if match else ""
+    hint = ' (words go in straight quotes, as "Q1.15", and decimals take a point)'
+    return f": {line!r:.80}{hint if '=' in line else ''}" if line else ""
 
 
 def design_text(design: Design, folder: PathLike) -> str:

@@ -18,15 +18,18 @@ _UNIT = "(?:F|s|Hz|[Oo]hms?|\u03a9|\u2126|V|A|S|V/s)?"
 _PLAIN = re.compile(
     rf"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{{1,3}})?) *({_PREFIX}){_UNIT}"
 )
+_POWER = re.compile(r"2 *(?:\^|\*\*) *([+-]?[0-9]{1,3})")
 _INFIX = re.compile(rf"([0-9]+)({_PREFIX})([0-9]+) *{_UNIT}")
 
 
 def parse_si(text: str) -> float:
-    """Read `10n`, `4.7 µF`, `4k7` or `1Meg`. As in SI, and unlike SPICE, `M` is mega."""
+    """Read `10n`, `4.7 µF`, `4k7`, `1Meg` or `2^-4`. As in SI, and unlike SPICE, `M` is mega."""
     spelling = text.strip().replace("−", "-")
     if len(spelling) <= 64:
         if match := _PLAIN.fullmatch(spelling):
             return float(Decimal(match[1]).scaleb(_PREFIXES[match[2]]))
+        if match := _POWER.fullmatch(spelling):
+            return 2.0 ** int(match[1])
         if (match := _INFIX.fullmatch(spelling)) and match[2]:
             return float(Decimal(f"{match[1]}.{match[3]}").scaleb(_PREFIXES[match[2]]))
     raise InputError(f"{text[:64]!r} is not a number: write it like 0.01, 1e-8, 10n or 4k7")

@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import cache
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -40,12 +41,13 @@ _TWO = Fraction(2)
 
 
 @cache
-def _rounder(mode: str) -> Any:
+def _rounder(mode: str, thread: int) -> Any:
+    """An `Fxp` is slow to make and holds its value, so each thread keeps its own."""
     return Fxp(None, signed=True, n_word=40, n_frac=0, rounding=FXPMATH_ROUNDING[mode])
 
 
 @cache
-def _word(bits: int, signed: bool, overflow: str) -> Any:
+def _word(bits: int, signed: bool, overflow: str, thread: int) -> Any:
     return Fxp(None, signed=signed, n_word=bits, n_frac=0, overflow=overflow)
 
 
@@ -55,7 +57,7 @@ def rounded(values: list[Fraction], mode: str) -> list[int]:
     whole = [math.trunc(value / _SPAN) * _SPAN for value in values]
     quarters = [(value - part) * 4 for value, part in zip(values, whole, strict=True)]
     reduced = [(math.floor(quarter) + math.ceil(quarter)) / 8 for quarter in quarters]
-    codes = _rounder(mode).set_val(np.array(reduced)).val.tolist()
+    codes = _rounder(mode, get_ident()).set_val(np.array(reduced)).val.tolist()
     return [part + code for part, code in zip(whole, codes, strict=True)]
 
 
@@ -65,7 +67,8 @@ def fitted(codes: list[int], form: Format, overflow: str) -> list[int]:
         code if abs(code) < _SPAN else code % _SPAN + (_SPAN if code > 0 else -2 * _SPAN)
         for code in codes
     ]
-    return _word(form.bits, form.signed, overflow).set_val(np.array(reduced)).val.tolist()
+    word = _word(form.bits, form.signed, overflow, get_ident())
+    return word.set_val(np.array(reduced)).val.tolist()
 
 
 def _exact(values: Any, shape: tuple[int, ...]) -> Any:

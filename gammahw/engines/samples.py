@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from gammahw.arrays import Floats
 from gammahw.errors import InputError, unknown
 from gammahw.graph.graph import Graph
-from gammahw.graph.program import Program
+from gammahw.graph.program import Program, Register
 from gammahw.traces import State
 
 
@@ -81,7 +81,15 @@ class Samples:
             if array.shape not in (shape, (self.runs, *shape)):
                 raise InputError(f"the state of {name!r} has the shape {array.shape}, not {shape}")
             start[name] = np.broadcast_to(array, (self.runs, *shape)).reshape(self.runs, -1).copy()
+            if program.fixed and not _holds(program.registers[name], start[name]):
+                raise InputError(f"the state of {name!r} has a value that its format cannot hold")
         return start
+
+
+def _holds(register: Register, values: Floats) -> bool:
+    codes = np.ldexp(values, register.fractions.astype(np.int64)[:, None, None])
+    ends = (end.astype(np.float64)[:, None, None] for end in (register.op.lows, register.op.highs))
+    return np.array_equal(codes, np.clip(np.rint(codes), *ends))
 
 
 def _reals(name: str, data: ArrayLike) -> Floats:

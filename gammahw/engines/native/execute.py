@@ -14,7 +14,6 @@ from gammahw.engines.native import jit
 from gammahw.engines.native.frame import COUNTDOWN, EVERY, LEFT, LINE
 from gammahw.engines.native.kernel import Kernel, compile_kernel, lsb
 from gammahw.engines.request import Outcome, Request
-from gammahw.errors import InputError
 from gammahw.graph.program import Program
 
 _CALL_WORK = 1 << 27
@@ -96,14 +95,7 @@ class Native:
         values = register.initial[:, None] if given is None else given[None]
         if not self.program.fixed:
             return values.view(np.int64)
-        codes = values / self._lsb[name]
-        if given is not None:
-            low, high = (
-                ends[:, None, None].astype(float) for ends in (register.op.lows, register.op.highs)
-            )
-            if not np.array_equal(codes, np.clip(np.rint(codes), low, high)):
-                raise InputError(f"the state of {name!r} has a value that its format cannot hold")
-        return codes.astype(np.int64)
+        return (values / self._lsb[name]).astype(np.int64)
 
     def _outcome(self, kernel: Kernel, rows: Floats, cells: Ints) -> Outcome:
         reals = cells.view(np.float64)
