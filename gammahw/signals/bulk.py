@@ -65,7 +65,10 @@ def _parse_separated(block: bytes, layout: Layout, places: list[int], decimal: s
             decimal_point=decimal,
         ),
     )
-    return [[np.from_dlpack(part) for part in table[name].chunks] for name in names]
+    return [
+        [np.frombuffer(part.buffers()[1], np.float64, len(part)) for part in column.chunks if part]
+        for column in table.columns
+    ]
 
 
 def _parse_spaced(block: bytes, layout: Layout, places: list[int], decimal: str) -> list[Pieces]:

@@ -6,15 +6,26 @@ import numpy as np
 
 from gammahw.arrays import Floats
 from gammahw.design.signal import Plant
+from gammahw.errors import InputError
 
 _SPAN = 32
+_MAX_OUTPUT = 1e100
 
 
 def plant_filter(plant: Plant) -> Callable[[Floats], Floats]:
     """The plant at rest, as a function from each chunk of its input to that of its output."""
+    system: Callable[[Floats], Floats] = _RationalPlant(plant.b or (1.0,), plant.a or (1.0,))
     if plant.mu is not None and plant.weights is not None:
-        return _GammaPlant(plant.mu, plant.weights)
-    return _RationalPlant(plant.b or (), plant.a or (1.0,))
+        system = _GammaPlant(plant.mu, plant.weights)
+
+    def respond(chunk: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            output = system(chunk)
+        if not max(output.max(), -output.min()) < _MAX_OUTPUT:
+            raise InputError(f"the plant's output passes {_MAX_OUTPUT:g}: lower its gain")
+        return output
+
+    return respond
 
 
 class _GammaPlant:

@@ -73,7 +73,7 @@ def load_stimulus(
     )
     refuse_too_long(stream.samples, stream.label)
     spec = stream.design.signal
-    arrays = []
+    arrays: list[tuple[str, Floats]] = []
     for name, recording in ((spec.source, stream.input), (spec.desired, stream.desired)):
         if recording is not None and isinstance(name, Attached):
             arrays.append((str(name), recording.fetch(0, recording.samples)))

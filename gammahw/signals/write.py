@@ -134,7 +134,8 @@ def _write_wav(path: Path, names: list[str], blocks: Iterator[Block], extent: Ex
                 file.write(frames)
     except (soundfile.LibsndfileError, AssertionError) as error:
         # soundfile asserts that every frame was written, which a full disk makes false.
-        raise InputError(f"cannot write {path.name}: {str(error) or 'the disk is full'}") from None
+        cause = f"is the disk full? {error}".strip()
+        raise InputError(f"cannot write {path.name}: {cause}") from None
 
 
 def _write_vcd(path: Path, names: list[str], blocks: Iterator[Block], extent: Extent) -> None:

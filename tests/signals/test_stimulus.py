@@ -112,6 +112,7 @@ def test_prediction():
         ({"source": "a.wav", "rms": 1}, "remove rms"),
         ({"plant": PLANT, "horizon": 1}, "plant and horizon"),
         ({"plant": {"mu": 0.5}}, "this one has mu"),
+        ({"plant": {"mu": 1.95, "weights": [1] * 80}, "samples": 9000}, "lower its gain"),
         ({"column": "a"}, "give --input FILE"),
         ({"desired": "a.wav"}, "give --input too"),
         ({"samples": 10**10}, "held in memory"),

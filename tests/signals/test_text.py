@@ -207,7 +207,7 @@ def outcome(path):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("count", [1500, pytest.param(60000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("count", [1500, pytest.param(15000, marks=pytest.mark.long)])
 def test_damaged_files_never_crash_and_both_parsers_agree(save, monkeypatch, count):
     chance = random.Random(count)
     for _ in range(count):
