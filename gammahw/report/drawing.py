@@ -4,11 +4,11 @@ import io
 import math
 
 import numpy as np
-from cycler import cycler
 from matplotlib import rc_context, ticker
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from PIL import Image
 
 from gammahw.report import style

@@ -184,6 +184,7 @@ def test_with_nothing_to_learn_adaptation_is_not_run(verify):
         ({"adapt.weight_step": 2**-8, "adapt.mu": "off", "filter.mu": 0.3}, "have not settled"),
         ({"adapt.weight_step": 16.0, "adapt.mu": "off", "filter.mu": 0.3}, "jitters"),
         ({"adapt.mu_step": 2**-14}, "μ has only reached"),
+        ({"filter.mu": 1.0}, "another valley"),
         ({"adapt.mu_min": 0.375}, "adapt.mu_min = 0.375 keeps μ"),
         ({"adapt.weight_step": 128.0}, "unstable"),
     ],
