@@ -33,7 +33,7 @@ class Training(Table):
     """The MSDNN paper's γ: each step also moves neighbouring weights in time together."""
     smoothing_rule: Annotated[SmoothingRule, Word] = "gradient"
     augment: bool | None = None
-    """Show each labelled sequence warped in time and coloured anew in every epoch."""
+    """Show each labelled sequence warped, coloured and in noise, anew in every epoch."""
     normalize: bool = True
     learn_mu: bool = True
     mu_min: Mu = 2.0**-8

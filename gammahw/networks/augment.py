@@ -1,26 +1,40 @@
-"""Fresh variations of labelled sequences, so that a small training set goes further."""
+"""Fresh variations of labelled sequences, so that a small training set goes further.
 
+Sizes are in the scaled input's units, or are shares of a sequence's length.
+"""
+
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from gammahw.networks.examples import Examples
 
-WARP = 0.06
-"""How far each end and the middle of a sequence move, as a standard deviation of its length."""
-TILT = 0.2
-"""The size of each of the smooth offsets across the channels, in the scaled input's units."""
-_TILTS = 4
+_WARP = 0.06
+"""The standard deviation by which each end and the middle of a sequence move."""
+_TILT, _TILTS = 0.2, 4
+"""The size and the number of smooth offsets across the channels."""
+_NOISE = 0.3
+_BLANK = 1 / 8
+"""The most that is blanked on either side of a random frame."""
+_NOISE_SHIFTS = 1 << 20
 
 
-def varied(examples: Examples, rng: np.random.Generator) -> Examples:
-    """Each sequence warped in time and coloured, as by another speaker and microphone."""
+def variations(examples: Examples, rng: np.random.Generator) -> Iterator[Examples]:
+    """The examples again and again: warped in time, coloured, in noise, with a stretch blanked."""
     runs, frames, channels = examples.inputs.shape
+    size, dtype = examples.inputs.size, examples.inputs.dtype
     along = np.linspace(0, 1, frames)
     bends = np.array([1 - along, along, np.sin(np.pi * along)])
-    places = np.clip(along + rng.normal(0, WARP, (runs, len(bends))) @ bends, 0, 1)
-    picks = np.rint(places * (frames - 1)).astype(int) + frames * np.arange(runs)[:, None]
-    inputs = examples.inputs.reshape(-1, channels).take(picks, axis=0)
     across = np.cos(np.pi * np.outer(np.arange(_TILTS), np.arange(channels) + 0.5) / channels)
-    inputs += (rng.normal(0, TILT, (runs, 1, _TILTS)) @ across).astype(inputs.dtype)
-    return replace(examples, inputs=inputs)
+    # New noise would take as long to draw as an epoch takes, so one draw is read at new offsets.
+    noise = _NOISE * rng.standard_normal(size + _NOISE_SHIFTS, dtype=np.float32)
+    while True:
+        places = np.clip(along + rng.normal(0, _WARP, (runs, len(bends))) @ bends, 0, 1)
+        picks = np.rint(places * (frames - 1)).astype(int) + frames * np.arange(runs)[:, None]
+        inputs = examples.inputs.reshape(-1, channels).take(picks, axis=0)
+        inputs += (rng.normal(0, _TILT, (runs, _TILTS)) @ across).astype(dtype)[:, None]
+        inputs += noise[rng.integers(_NOISE_SHIFTS) :][:size].reshape(inputs.shape)
+        distances = np.abs(np.arange(frames) - rng.integers(frames, size=(runs, 1)))
+        inputs[distances < np.floor(rng.uniform(0, _BLANK * frames, (runs, 1)))] = 0
+        yield replace(examples, inputs=inputs)

@@ -7,13 +7,14 @@ It ends when the epochs are used up or `report` returns True.
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
 
 from gammahw.design.network import Network
 from gammahw.graph.formats import Format
-from gammahw.networks.augment import varied
+from gammahw.networks.augment import variations
 from gammahw.networks.examples import Examples
 from gammahw.networks.losses import objective
 from gammahw.networks.smoothing import smoothing_step
@@ -91,8 +92,8 @@ def _in_batches(
     smoothed = [a for name, a in parameters.arrays.items() if name.endswith(".weight")]
     batches = math.ceil(len(job.examples) / training.batch)
     step = 0
-    for _ in range(job.epochs):
-        shown = varied(job.examples, rng) if training.augment else job.examples
+    epochs = variations(job.examples, rng) if training.augment else repeat(job.examples)
+    for shown in islice(epochs, job.epochs):
         total = 0.0
         for chosen in np.array_split(rng.permutation(len(shown)), batches):
             loss, gradient = job.evaluate(shown[chosen])

@@ -28,7 +28,7 @@ def settled(data: Dataset) -> Network:
         epochs = min(max(steps // math.ceil(sequences / given.batch), 3), _MOST_EPOCHS)
         # The falling rate does the settling, and batches make the validation loss rise by chance.
         chosen |= {"epochs": epochs, "stop_after": 0}
-        chosen |= {"rate": 0.01, "decay": 0.15 if labelled else 0.0}
+        chosen |= {"rate": 0.01, "decay": 0.08 if labelled else 0.0}
     elif method != "lbfgs":
         chosen["rate"] = 0.1 if method == "sgd" else 2.0**-6
     # The error has local minima in μ, and the nets that L-BFGS trains are cheap to train twice.
