@@ -46,6 +46,9 @@ def parse_block(
         return None
     if not all(pieces and all(np.isfinite(p).all() for p in pieces) for pieces in columns):
         return None
+    # A stray quote would make one cell of the lines after it.
+    if b'"' in block and sum(map(len, columns[0])) != block.strip().count(b"\n") + 1:
+        return None
     return dict(zip(places, columns, strict=True))
 
 

@@ -183,6 +183,11 @@ def test_decimal_commas_after_a_long_run_of_zeros(save, either_parser):
     assert signal.samples[-1] == 0.5
 
 
+def test_a_stray_quote_hides_no_rows(save, either_parser):
+    content = "v,note\n" + rows("{v},ok").replace("2.0,ok", '2.0,"probe')
+    assert read_signal(save(content)).samples.tolist() == VALUES
+
+
 def test_limits(save, monkeypatch):
     path = save("v\n" + rows("{v}"))
     monkeypatch.setattr(text, "MAX_HELD", 5)
