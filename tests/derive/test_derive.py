@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
+import gammahw
 from gammahw.design import load_design
 from gammahw.errors import InputError
 from gammahw.signals.stimulus import load_stimulus
@@ -95,6 +96,13 @@ def test_what_is_given_stays_and_all_else_is_explained():
     assert again.design == design and not again.notes
 
 
+@pytest.mark.parametrize(
+    "formats", [{"mu": {"format": "UQ1.21", "rounding": "floor"}}, {"weight": "Q2.12"}], ids=str
+)
+def test_steps_suit_the_registers_that_are_given(formats):
+    assert_converges(derived(identify(formats=formats, mu=0.31)))
+
+
 def test_a_complete_design_needs_no_engine():
     script = (
         "import sys; from gammahw.studies.derive import derive;"
@@ -122,7 +130,7 @@ def test_limits_of_the_user_bound_the_start_and_the_reachable_minimum():
 
 def test_a_format_that_is_too_short_does_not_widen_the_others():
     outcome = derived(identify(formats={"mu": "UQ1.5"}))
-    assert outcome.loss > 3
+    assert outcome.loss > 3 and outcome.float_db - outcome.wiener_db < 1
     assert max(outcome.bits.values()) <= 20
 
 
@@ -201,9 +209,16 @@ def test_refusals(design, level, message):
 
 @pytest.mark.long
 @pytest.mark.parametrize(("order", "plants"), [(4, 20), (1, 5), (8, 10), (16, 5)])
-def test_random_plants_reach_the_wiener_minimum(order, plants):
+def test_verify_reaches_the_wiener_minimum_on_random_plants(order, plants):
+    excesses = []
     for seed in range(1000 * order, 1000 * order + plants):
-        assert_converges(derived(random_plant(seed, order)))
+        result = gammahw.verify(random_plant(seed, order))
+        assert result.passed, (seed, result)
+        # The plant's noise, 40 dB down, fixes the minimum apart from our own solver.
+        assert result.learning.wiener_db == pytest.approx(-39.96, abs=0.2)
+        excesses.append(result.learning.fixed_db - result.learning.wiener_db)
+    print(f"order {order}: median {np.median(excesses):.2f} dB, worst {max(excesses):.2f} dB")
+    assert max(excesses) <= 1
 
 
 @pytest.mark.long

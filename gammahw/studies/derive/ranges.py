@@ -7,7 +7,7 @@ from gammahw.design import Design
 from gammahw.design.filter import Adapt
 from gammahw.errors import InputError
 from gammahw.graph.formats import MAX_BITS, MAX_POINT, Format
-from gammahw.studies.derive.choice import Choice, Choices
+from gammahw.studies.derive.choice import Choice, Choices, completed, octave
 from gammahw.studies.derive.record import adapts
 from gammahw.studies.derive.widening import Fractions
 from gammahw.traces import Trace
@@ -18,6 +18,16 @@ HEADROOM = 1.4
 _MIN_BITS = 4
 _MUS = ("mu", "mu_operand")
 _REGISTERS = {"weight_operand": "weight", "mu_operand": "mu"}
+
+
+def with_wide_formats(design: Design, trace: Trace) -> Design:
+    """The design with every format that it lacks too wide to matter, given its float run."""
+    missing = [name for name in trace.peaks if not design.formats[name].format]
+    ranges = Ranges(design, missing)
+    ranges.see(trace)
+    bits = dict.fromkeys(missing, 20) | dict.fromkeys(("weight", "mu", "level"), 28)
+    fractions = {name: bits[name] - octave(trace.peaks[name] or 1.0) for name in missing}
+    return completed(design, ranges.choices(fractions))
 
 
 class Ranges:

@@ -12,9 +12,11 @@ from gammahw.design import Design
 from gammahw.design.filter import Adapt
 from gammahw.errors import InputError
 from gammahw.studies.derive.choice import Choice, Choices, completed, octave, tidy_mu
-from gammahw.studies.derive.reach import Reach, allowed_mus, promising_starts, reach
+from gammahw.studies.derive.ranges import with_wide_formats
+from gammahw.studies.derive.reach import Reach, allowed_mus, reach
 from gammahw.studies.derive.record import Record
 from gammahw.studies.derive.scales import least_level, rule_gain
+from gammahw.studies.derive.starts import candidate_starts, mu_limits
 from gammahw.studies.scoring import FLOOR, LEARNING_DB
 from gammahw.traces import Trace
 
@@ -46,6 +48,7 @@ class Errors(NamedTuple):
     online: float
     frozen: float
     unsteady: bool = False
+    loss: float = 0.0
 
 
 _RAN_AWAY = Errors(math.inf, math.inf)
@@ -59,7 +62,7 @@ def choose_adaptation(design: Design, record: Record) -> Choices:
         choices["adapt.level_min"] = Choice(least_level(record), "30 dB below the input's peak")
         design = completed(design, choices)
     if start is not None and not any(_open_steps(adapt)):
-        return choices | _limits(design, record, start)
+        return choices | mu_limits(design, record, start)
     excerpt = record.excerpt(_SEARCHED_SAMPLES)
     search = _Search(design, record, excerpt)
     best = search.best()
@@ -78,37 +81,6 @@ def _open_steps(adapt: Adapt) -> tuple[bool, bool]:
     )
 
 
-def _limits(design: Design, record: Record, start: float) -> Choices:
-    """Limits around the start and the Wiener minimum, so that they hide nothing better."""
-    adapt, choices = design.adapt or Adapt(), dict[str, Choice]()
-    if adapt.mu == "off" or None not in (adapt.mu_min, adapt.mu_max):
-        return choices
-    best = record.profile.best_within(*allowed_mus(design, record)).mu
-    low, high = min(start, best), max(start, best)
-    if adapt.mu_min is None:
-        why = "an eighth of the start or of the best μ, whichever is lower"
-        choices["adapt.mu_min"] = Choice(2.0 ** octave(low / 8), why)
-    if adapt.mu_max is None:
-        room = min(0.25, 2 / record.order) * (2 - high)
-        top = Choice(tidy_mu(high + room), "a little above the start and the best μ")
-        if design.analog.topology == "switched-cap" and high < 1:
-            top = Choice(max(high, 0.9375), "a switched capacitor needs μ below 1")
-        elif high + room <= 1:
-            top = Choice(1.0, "a plain delay line; above it the taps have gain")
-        choices["adapt.mu_max"] = top
-    return choices
-
-
-def _starts(design: Design, record: Record) -> list[Reach]:
-    """Those within 6 dB of the best; for a signal that changes, also the best for all of it."""
-    starts, scale = promising_starts(design, record), record.scoring.relative_db
-    best = starts[0]
-    starts = [start for start in starts if scale(start.mse) <= scale(best.mse) + 6]
-    if scale(record.whole.mse(best.mu, best.weights) / record.duty) > scale(best.mse) + 1:
-        starts.append(reach(design, record, promising_starts(design, record, whole=True)[0].mu))
-    return starts
-
-
 class _Search:
     """A coarse grid of candidates in float, then a walk downhill from the best."""
 
@@ -117,10 +89,10 @@ class _Search:
         self._adapt = design.adapt or Adapt()
         self._open = _open_steps(self._adapt)
         given = design.require_filter("derive").mu
-        self._starts = [reach(design, record, given)] if given else _starts(design, record)
+        self._starts = [reach(design, record, given)] if given else candidate_starts(design, record)
         low, high = allowed_mus(design, record)
         self._mus = [given or min(max(tidy_mu(at.mu), low), high) for at in self._starts]
-        self._limits = [_limits(design, record, mu) for mu in self._mus]
+        self._limits = [mu_limits(design, record, mu) for mu in self._mus]
         self._bounds = [self._stability_limits(start, record) for start in self._starts]
         held = self._adapt.mu == "off" and given
         least = record.scored.solve(self._mus[0]) if held else record.profile.best
@@ -213,6 +185,8 @@ class _Search:
             (errors.online + errors.frozen) / 2
             + min(max(errors.online - 0.7 * self._design.limits.convergence, 0.0), 1.0)
             + 2 * min(max(errors.frozen - best_frozen - _FROZEN_SLACK_DB, 0.0), 3.0)
+            # Capped, or a format that is too short would be hidden behind a poor float run.
+            + min(2 * errors.loss, 1.2 + 0.02 * errors.loss)
             + _PER_OCTAVE_DB * unusual
             + _BURST_DB * errors.unsteady
             + _NEAR_UNSTABLE_DB * (self._errors.get(self.moved(candidate, 1, 1)) is _RAN_AWAY)
@@ -224,7 +198,18 @@ class _Search:
         if new:
             traces = self._record.run([self.design(at) for at in new], "float", "mu", "w")
             self._errors.update(zip(new, map(self._measured, traces), strict=True))
+            formats = self._design.formats
+            if self._learnable and (formats["weight"].format or formats["mu"].format):
+                self._try_fixed(dict(zip(new, traces, strict=True)))
         return bool(new)
+
+    def _try_fixed(self, floats: dict[Candidate, Trace]) -> None:
+        """Charge each run what it loses in the design's registers, which a small step stalls."""
+        floats = {at: trace for at, trace in floats.items() if self._errors[at] is not _RAN_AWAY}
+        designs = [with_wide_formats(self.design(at), trace) for at, trace in floats.items()]
+        for at, fixed in zip(floats, self._record.run(designs, "fixed"), strict=True):
+            loss = float(self._record.scoring.loss_db(fixed.score, floats[at].score))
+            self._errors[at] = self._errors[at]._replace(loss=max(loss, 0.0))
 
     def _measured(self, trace: Trace) -> Errors:
         record, scoring = self._record, self._record.scoring
