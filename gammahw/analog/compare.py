@@ -6,7 +6,12 @@ from gammahw.arrays import Floats
 
 QUIET = 1e-4
 """A signal that moves less than this share of its neighbours is judged as if it moved that much."""
-_ROUNDING = 1e-9
+_ROUNDING = 1e-7
+
+
+def magnitudes(signals: Floats) -> Floats:
+    """Each signal's largest magnitude."""
+    return np.maximum(signals.max(axis=-1), -signals.min(axis=-1)) + 0.0
 
 
 def swings(reference: Floats, weights: Floats) -> Floats:
@@ -19,7 +24,7 @@ def swings(reference: Floats, weights: Floats) -> Floats:
     floor = np.full_like(swing, QUIET * swing[1:-1].max())
     if weights.any():
         floor[-1] = QUIET * np.abs(weights) @ np.maximum(swing, floor)[:-1]
-    level = np.abs(reference).max(axis=-1)
+    level = magnitudes(reference)
     level[-1] = np.abs(weights) @ level[:-1]
     return np.maximum(np.maximum(swing, floor), _ROUNDING * level + np.finfo(float).tiny)
 
@@ -27,4 +32,4 @@ def swings(reference: Floats, weights: Floats) -> Floats:
 def relative_errors(actual: Floats, reference: Floats, weights: Floats) -> Floats:
     """The largest error of each signal over its swing. `actual` may have leading batch axes."""
     with np.errstate(over="ignore"):
-        return np.abs(actual - reference).max(axis=-1) / swings(reference, weights)
+        return magnitudes(actual - reference) / swings(reference, weights)

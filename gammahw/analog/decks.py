@@ -8,6 +8,7 @@ import numpy as np
 from gammahw.analog.ngspice import Deck, dialect_flags
 from gammahw.analog.solver import Waveform
 from gammahw.analog.spice import Subcircuit, comment, number
+from gammahw.design.analog import Dialect
 
 INLINE_SAMPLES = 2000
 """A longer input goes into a file beside the deck, as ngspice takes quadratic time over a PWL."""
@@ -57,8 +58,27 @@ def transient_deck(
     # A step that falls a rounding error short of a corner makes ngspice miss every later corner,
     # and an end that near to one aborts it. So neither is a simple fraction of the period.
     longest, end = f"{step * _ODD:.6g}", f"{wave.duration + min(step, period) / 3:.12g}"
-    analysis = f".tran {longest} {end} 0 {longest}\n"
+    analysis = _tolerances(memory, wave, step) + f".tran {longest} {end} 0 {longest}\n"
     return _deck(memory, source + grid, analysis, notes, measures, files)
+
+
+def _tolerances(memory: Subcircuit, wave: Waveform, step: float) -> str:
+    """ngspice's absolute tolerances, where its defaults would stall a run.
+
+    It cannot converge to less than the rounding of large voltages and currents, nor follow a
+    switch that closes on an empty capacitor. And while currents are below `abstol`, it takes no
+    step longer than the cube root of reltol·chgtol / abstol.
+    """
+    level, most = float(np.abs(wave.samples).max()), memory.magnitudes
+    amperes = max(1e-12, 1e-10 * level * most.amperes)
+    slow = 1e5 * amperes * step**3 if step > 1 else 0.0
+    values = {
+        "vntol": (1e-13 * level * most.volts, 1e-6),
+        "abstol": (amperes, 1e-12),
+        "chgtol": (max(level * most.coulombs, slow), 1e-14),
+    }
+    raised = [f"{key}={value:.2g}" for key, (value, usual) in values.items() if value > usual]
+    return f".options {' '.join(raised)}\n" if raised else ""
 
 
 def ac_deck(
@@ -108,13 +128,13 @@ def _deck(
         f".options {OPTIONS} temp={number(memory.temperature)}"
         + ("\n" if noise else f"\n.save {saved}\n")
         + analysis
-        + (_control(measures, noise=noise) if measures else "")
+        + (_control(measures, memory.dialect, noise=noise) if measures else "")
         + ".end\n",
     ]
     return Deck("\n".join(sections), {**memory.files, **files}, memory.dialect)
 
 
-def _control(measures: Sequence[str], *, noise: bool) -> str:
+def _control(measures: Sequence[str], dialect: Dialect, *, noise: bool) -> str:
     """Commands that run the analysis and measure it. `.meas` cards do not work with `-r`.
 
     Without `quit`, `ngspice -b` ends with status 1, or with `-r` runs the analysis again. That
@@ -124,4 +144,12 @@ def _control(measures: Sequence[str], *, noise: bool) -> str:
         lines = [*measures, "if $?batchmode & not $?rawfile", "  quit", "end"]
     else:
         lines = ["if $?rawfile", "  write", "end", *measures, "if $?batchmode", "  quit", "end"]
-    return "".join(f"{line}\n" for line in (".control", "run", *lines, ".endc"))
+    guard = []
+    if flags := " ".join(dialect_flags(dialect)):
+        guard = [
+            "if not $?ngbehavior",
+            f'  echo "Error: the models need {flags}"',
+            "  quit 1",
+            "end",
+        ]
+    return "".join(f"{line}\n" for line in (".control", *guard, "run", *lines, ".endc"))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from gammahw.design.analog import SPICE_NAME, OpAmp
+from gammahw.design.analog import SPICE_NAME, Dialect, OpAmp
 from gammahw.errors import InputError, unknown
 
 MAX_BYTES = 1 << 26
@@ -17,6 +17,10 @@ _COMMANDS = re.compile(r"\*#|\*ng_script|\.control|\.osdi", re.IGNORECASE)
 _DECK_ONLY = re.compile(
     r"\.(end|title|op|dc|ac|tran|noise|tf|four|meas(ure)?|print|plot|probe|save|backanno)(\s|$)",
     re.IGNORECASE,
+)
+_PSPICE = re.compile(
+    rb"(?im)^[^*\n][^;\n]*?(\b(limit|if|stp|pwrs?)\s*\(|\b([vi]switch|t_abs|t_measured|ako)\b"
+    rb"|\sres\s*\()"
 )
 _REFERENCE = re.compile(r"""\.(inc|lib)\S*\s+("[^"]*"|'[^']*'|\S+)\s*([^\s;$]*)""", re.IGNORECASE)
 
@@ -39,6 +43,11 @@ class Library:
     @property
     def include_line(self) -> str:
         return f".include {self.file_name}\n"
+
+    @property
+    def dialect(self) -> Dialect:
+        """PSpice if it uses what ngspice would otherwise refuse or, like `limit()`, misread."""
+        return "pspice" if _PSPICE.search(self.data) else "spice"
 
     def find(self, name: str | None, key: str) -> str:
         """The subcircuit called `name`, or else the only one that no other uses.

@@ -11,7 +11,7 @@ from gammahw.analog.linear import respond, response_pieces
 from gammahw.analog.model import Model
 from gammahw.analog.sizing import size_circuit
 from gammahw.analog.solver import Waveform, solve, strain
-from gammahw.analog.stretch import choose_stretch, spice_stretch
+from gammahw.analog.stretch import spice_stretch, strained_stretch
 from gammahw.analog.topologies import circuit_model
 from gammahw.arrays import Floats
 from gammahw.design import Design
@@ -26,7 +26,9 @@ def fitted_circuit(design: Design, u: Floats) -> Circuit:
     """The design's circuit, sized and with its scale chosen for the signal `u`."""
     circuit = size_circuit(design)
     stand_in = spice_stretch(circuit, u)
-    return scaled(circuit, stand_in.samples if stand_in.step else u, design.limits.circuit)
+    return scaled(
+        circuit, np.r_[u, stand_in.samples] if stand_in.step else u, design.limits.circuit
+    )
 
 
 def scaled(circuit: Circuit, u: Floats, accuracy: float) -> Circuit:
@@ -69,15 +71,8 @@ def _largest_scale(circuit: Circuit, u: Floats, accuracy: float) -> float:
 
 def _compression(circuit: Circuit, model: Model, u: Floats, strains: Floats) -> float:
     """The root of the error that a tanh causes at a scale of 1. That error is quadratic."""
-    stretch = choose_stretch(
-        u,
-        circuit.order / circuit.mu,
-        wanted=2000,
-        most=50 * circuit.order,
-        around=int(strains.argmax()),
-    )
     probe = 0.3 / strains.max()
-    wave = stretch.waveform(circuit.sample_rate, probe)
+    wave = strained_stretch(circuit, u, strains).waveform(circuit.sample_rate, probe)
     linear = respond(model, wave.samples, wave.period)
     return math.sqrt(relative_errors(solve(model, wave), linear, circuit.weights).max()) / probe
 

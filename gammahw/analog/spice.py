@@ -12,6 +12,15 @@ Netlist = Any
 """A PySpice circuit or subcircuit."""
 
 
+@dataclass(frozen=True)
+class Magnitudes:
+    """The most volts, amperes and switched coulombs in a circuit for one volt of input."""
+
+    volts: float = 1.0
+    amperes: float = 0.0
+    coulombs: float = 0.0
+
+
 @dataclass(frozen=True, kw_only=True)
 class Subcircuit:
     """A memory as SPICE text: ours, or anyone's.
@@ -28,6 +37,7 @@ class Subcircuit:
     title: str = "Gamma memory"
     clock: float | None = None
     temperature: float = 27.0
+    magnitudes: Magnitudes = field(default_factory=Magnitudes)
     files: Mapping[str, bytes] = field(default_factory=dict)
     dialect: Dialect = "spice"
 

@@ -14,8 +14,8 @@ from gammahw.signals.activity import most_active
 DEPTHS = 4
 """A test lasts at least this many depths, so that the last tap has moved."""
 
+_STILL = 1e-7
 _SPICE_WORK = 500_000
-_MOST_CLOCKS = 8000
 _SOLVER_VALUES = 8_000_000
 
 
@@ -24,7 +24,7 @@ class Stretch:
     """Samples `start` to `stop` of a record of `total`, as the circuit gets them.
 
     The last value is held for `held` more samples, and every `thinning` samples are averaged
-    into one. A `step` stands in for a record that is constant, and so tests nothing.
+    into one. A `step` stands in for a record that would not move the taps, as a constant.
     """
 
     samples: Floats
@@ -40,7 +40,7 @@ class Stretch:
 
     def __str__(self) -> str:
         if self.step:
-            return "a step, since the input is constant"
+            return "a step, since this input leaves the taps still"
         whole = self.stop - self.start == self.total
         text = (
             f"all {self.total:,} samples"
@@ -59,7 +59,7 @@ def spice_stretch(circuit: Circuit, u: Floats) -> Stretch:
     cost = points * (circuit.order + 4) * (4 if circuit.spec.has_opamps else 1)
     wanted = int(np.clip((_SPICE_WORK if circuit.modelled else _SPICE_WORK / 4) / cost, 100, 2000))
     if circuit.clocked:  # a clock cannot be thinned
-        return choose_stretch(u, min(depth, _MOST_CLOCKS / DEPTHS), wanted=wanted)
+        return choose_stretch(u, min(depth, max(wanted / 2, 3 * circuit.order)), wanted=wanted)
     return choose_stretch(u, depth, wanted=wanted, most=max(wanted, 50 * circuit.order))
 
 
@@ -73,7 +73,7 @@ def solver_stretch(circuit: Circuit, u: Floats) -> Stretch:
     if stays_linear(model, whole):
         return choose_stretch(u, depth, wanted=wanted, most=wanted)
     steps = substeps(model, whole) * len(model.a)
-    wanted = max(min(wanted, _SOLVER_VALUES // steps), 50 * circuit.order)
+    wanted = max(min(wanted, _SOLVER_VALUES // steps // 2), 50 * circuit.order)
     worst = int(np.argmax(strain(model, whole)))
     return choose_stretch(u, depth, wanted=wanted, most=wanted, around=worst)
 
@@ -90,15 +90,22 @@ def choose_stretch(
     span = max(min(wanted, len(u)), needed)
     thinning = math.ceil(span / max(most or span, wanted))
     count = math.ceil(span / thinning)
-    if np.ptp(u) <= 1e-9 * np.abs(u).max():
-        samples = np.r_[0.0, np.full(math.ceil(needed / thinning), u[0] or 1.0)]
-        return Stretch(samples, 0, 0, len(u), thinning=thinning, step=True)
     start = most_active(u, span).start if around is None else around - span // 2
     start = max(0, min(start, len(u) - span))
-    piece = u[start : start + span]
-    # Averaging keeps the area of every pulse. The first sample stays, to set the operating point.
-    edges = np.arange(1, len(piece), thinning)
-    sums = np.add.reduceat(piece[1:] - piece[-1], edges - 1)
-    samples = np.r_[piece[0], sums / thinning + piece[-1]] if thinning > 1 else piece
+    samples = piece = u[start : start + span]
+    if thinning > 1:
+        # Averaging keeps the area of every pulse. The first sample stays, as the operating point.
+        sums = np.add.reduceat(piece[1:] - piece[-1], np.arange(0, len(piece) - 1, thinning))
+        samples = np.r_[piece[0], sums / thinning + piece[-1]]
+    if np.ptp(samples) <= _STILL * max(1.0, math.sqrt(depth / thinning)) * np.abs(piece).max():
+        height = piece[np.argmax(np.abs(piece))] or 1.0
+        samples = np.r_[0.0, np.full(math.ceil(needed / thinning), height)]
+        return Stretch(samples, 0, 0, len(u), thinning=thinning, step=True)
     samples = np.r_[samples, np.full(max(count - len(samples), 0), piece[-1])]
     return Stretch(samples, start, start + len(piece), len(u), span - len(piece), thinning)
+
+
+def strained_stretch(circuit: Circuit, u: Floats, strains: Floats) -> Stretch:
+    """A short stretch around the greatest of `strains`, not thinned, since that would ease it."""
+    depth = min(circuit.order / circuit.mu, 2000.0)
+    return choose_stretch(u, depth, wanted=2000, around=int(np.argmax(strains)))

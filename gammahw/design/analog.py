@@ -36,6 +36,16 @@ def _rails(value: Any) -> Any:
     return (-rail, rail) if isinstance(rail, int | float) else rail
 
 
+def _slew(value: Any) -> Any:
+    """Data sheets give it in V/µs."""
+    match = isinstance(value, str) and re.fullmatch(r"(.*V) */ *([uµμnm])s *", value)
+    return parse_si(match[1]) / parse_si(f"1{match[2]}") if match else value
+
+
+def _density(value: Any) -> Any:
+    return re.sub(r" */ *(√|rt|sqrt) *\(?Hz\)? *$", "", value) if isinstance(value, str) else value
+
+
 SpiceName = Annotated[str, AfterValidator(_spice_name)]
 """Safe to write into a deck: it can neither end a line nor start a second word."""
 
@@ -50,18 +60,19 @@ class OpAmp(Table):
     gbw: Part = 10e6
     """Gain-bandwidth product in Hz."""
     offset: Number = 100e-6
-    slew: Part = 10e6
+    slew: Annotated[Part, BeforeValidator(_slew)] = 10e6
     """Slew rate in V/s."""
     rails: Annotated[tuple[Number, Number], BeforeValidator(_rails)] = (-5.0, 5.0)
     """The output's limits, and a vendor model's supplies. One number means ± that."""
-    noise: NonNegative = 10e-9
+    noise: Annotated[NonNegative, BeforeValidator(_density)] = 10e-9
     """White input noise in V/√Hz."""
     model: FilePath | None = None
     """A vendor's SPICE file, used in place of the figures above."""
     name: SpiceName | None = None
     """The subcircuit in that file, if it holds several."""
     pins: tuple[Annotated[str, AfterValidator(_pin)], ...] = PINS
-    dialect: Annotated[Dialect, Word] = "spice"
+    dialect: Annotated[Dialect, Word] | None = None
+    """By default PSpice if the file uses what only PSpice has."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -80,8 +80,10 @@ def _largest_gain(circuit: Circuit, wave: Waveform, limit: float) -> float | Non
         driven = solve(model, Waveform(wave.samples * gain, wave.period)) / gain
         return bool(relative_errors(driven, linear, circuit.weights).max() <= limit)
 
-    low = 1 / strain(model, wave, soft_limit=math.sqrt(limit)).max()
-    high = 8 * low
+    strained = strain(model, wave, soft_limit=math.sqrt(limit)).max()
+    if not strained:
+        return None
+    low, high = 1 / strained, 8 / strained
     for _ in range(7):
         middle = math.sqrt(low * high)
         low, high = (middle, high) if good(middle) else (low, middle)

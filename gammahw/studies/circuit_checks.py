@@ -6,14 +6,15 @@ from typing import Any, Literal
 import numpy as np
 
 from gammahw.analog.circuit import Circuit, signal_names
-from gammahw.analog.compare import relative_errors
+from gammahw.analog.compare import magnitudes, relative_errors
+from gammahw.analog.linear import respond
 from gammahw.analog.ngspice import missing_ngspice
 from gammahw.analog.parts import parts_list
 from gammahw.analog.runs import run_transient
 from gammahw.analog.scaling import fitted_circuit, scaled
 from gammahw.analog.sizing import ideal_model, mu_error, size_circuit
 from gammahw.analog.solver import Waveform, solve, strain
-from gammahw.analog.stretch import Stretch, solver_stretch, spice_stretch
+from gammahw.analog.stretch import Stretch, solver_stretch, spice_stretch, strained_stretch
 from gammahw.analog.topologies import circuit_model, circuit_netlist
 from gammahw.analog.topologies.summing import built_weights
 from gammahw.arrays import Floats
@@ -87,11 +88,9 @@ def check_circuit(design: Design, u: Floats) -> CircuitOutcome:
             disagreement = relative_errors(shown.ngspice, shown.model, circuit.weights)
         checks.append(_ngspice_check(disagreement, shown.stretch, limits.ngspice))
         judged = solver_stretch(circuit, u)
-        wave = judged.waveform(circuit.sample_rate, circuit.scale)
-        built, ideal = (solve(model(circuit), wave) for model in (circuit_model, ideal_model))
-        errors, peaks = relative_errors(built, ideal, circuit.weights), np.abs(ideal).max(axis=1)
+        errors, peaks = _modelled_errors(circuit, u, judged)
     else:
-        peaks = np.abs(shown.ideal).max(axis=1)
+        peaks = magnitudes(shown.ideal)
         if shown.ngspice is not None:
             errors = relative_errors(shown.ngspice, shown.ideal, circuit.weights)
     room = margins(circuit, shown.wave, limits.circuit)
@@ -135,6 +134,20 @@ def _waveforms(circuit: Circuit, stretch: Stretch, limit: float) -> Waveforms:
         if error <= limit or error > limit * (16 / finer) ** 2:
             break
     return Waveforms(stretch, wave, solve(ideal_model(circuit), wave), modelled, simulated)
+
+
+def _modelled_errors(circuit: Circuit, u: Floats, stretch: Stretch) -> tuple[Floats, Floats]:
+    """The built-in solver's errors against the ideal memory, and the ideal signals' peaks."""
+    model, wave = circuit_model(circuit), stretch.waveform(circuit.sample_rate, circuit.scale)
+    ideal = solve(ideal_model(circuit), wave)
+    errors = relative_errors(solve(model, wave), ideal, circuit.weights)
+    if stretch.thinning > 1 and not model.linear:
+        # Averaging hides the fast peaks that drive parts to their limits.
+        strains = strain(model, Waveform(u * circuit.scale, 1 / circuit.sample_rate))
+        wave = strained_stretch(circuit, u, strains).waveform(circuit.sample_rate, circuit.scale)
+        linear = respond(model, wave.samples, wave.period)
+        errors = np.maximum(errors, relative_errors(solve(model, wave), linear, circuit.weights))
+    return errors, magnitudes(ideal)
 
 
 def _worst(errors: Floats, stretch: Stretch) -> str:

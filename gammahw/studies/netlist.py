@@ -16,7 +16,6 @@ from gammahw.analog.parts import Part, parts_list
 from gammahw.analog.runs import applied, time_step
 from gammahw.analog.scaling import fitted_circuit, scaled
 from gammahw.analog.sizing import mu_error, size_circuit
-from gammahw.analog.spice import Subcircuit
 from gammahw.analog.stretch import choose_stretch, spice_stretch
 from gammahw.analog.sweeps import step_wave, sweep_limits
 from gammahw.analog.topologies import circuit_model, circuit_netlist
@@ -42,11 +41,14 @@ class Netlist:
     circuit: Circuit
     text: str
     files: Mapping[str, str | bytes]
-    subcircuit: str
-    """The memory alone, to lift into another circuit."""
     notes: tuple[str, ...]
     """What the deck's first comments say."""
     inputs: tuple[Path, ...]
+
+    @property
+    def subcircuit(self) -> str:
+        """The memory alone, to lift into another circuit."""
+        return circuit_netlist(self.circuit).text
 
     @property
     def parts(self) -> list[Part]:
@@ -55,7 +57,7 @@ class Netlist:
     @property
     def flags(self) -> list[str]:
         """What `ngspice -b` needs beside the deck's name, if the design has a PSpice model."""
-        return dialect_flags(self.circuit.opamp.dialect)
+        return dialect_flags(circuit_netlist(self.circuit).dialect)
 
     def save(self, path: PathLike) -> list[Path]:
         """Write the deck, and its `files` beside it."""
@@ -114,7 +116,6 @@ def netlist(
         circuit,
         deck.text,
         deck.files,
-        circuit_netlist(circuit).text,
         notes,
         inputs,
     )
@@ -175,7 +176,7 @@ def _small_signal(
             f"ngspice's {analysis} analysis does not see the clock of a switched-cap circuit: "
             "use tran, or read its response and noise in the report of `gammahw verify`"
         )
-    memory: Subcircuit = circuit_netlist(circuit)
+    memory = circuit_netlist(circuit)
     summed, notes = bool(circuit.weights.any()), tuple(_notes(job, circuit))
     if analysis == "ac":
         low, high = sweep_limits(circuit)

@@ -1,9 +1,18 @@
 """The ways to build a memory. Each gives a SPICE subcircuit and, apart from it, a model."""
 
+import numpy as np
+
 from gammahw.analog.circuit import Circuit, signal_names
 from gammahw.analog.library import vendor_part
 from gammahw.analog.model import Equations, Model
-from gammahw.analog.spice import Subcircuit, comment, netlist_text, new_subcircuit, remark
+from gammahw.analog.spice import (
+    Magnitudes,
+    Subcircuit,
+    comment,
+    netlist_text,
+    new_subcircuit,
+    remark,
+)
 from gammahw.analog.topologies.base import Topology
 from gammahw.analog.topologies.gm_c import GmC
 from gammahw.analog.topologies.ladders import Buffered, Passive
@@ -46,10 +55,11 @@ def circuit_netlist(circuit: Circuit) -> Subcircuit:
         topology.stage(netlist, circuit, tap)
     add_sum(netlist, circuit)
     text = comment("Pins: the input x0, which wants a low-impedance source; each tap; their sum y.")
-    files = {}
+    files, dialect = {}, circuit.opamp.dialect
     if not circuit.modelled:
         library = vendor_part(circuit.opamp).library
         text, files = library.include_line + text, {library.file_name: library.data}
+        dialect = dialect or library.dialect
     elif circuit.spec.has_opamps:
         text = f"{netlist_text(macromodel(circuit))}\n{text}"
     return Subcircuit(
@@ -60,6 +70,16 @@ def circuit_netlist(circuit: Circuit) -> Subcircuit:
         title=f"Gamma memory of order {circuit.order}: {topology.description}",
         clock=circuit.clock,
         temperature=circuit.spec.temperature,
+        magnitudes=_magnitudes(circuit),
         files=files,
-        dialect=circuit.opamp.dialect,
+        dialect=dialect or "spice",
+    )
+
+
+def _magnitudes(circuit: Circuit) -> Magnitudes:
+    farads = float(max(circuit.parts.get("sampling", circuit.parts["capacitance"])))
+    return Magnitudes(
+        volts=max(1.0, float(np.abs(circuit.weights).sum())),
+        amperes=farads * (100 * circuit.sample_rate if circuit.clocked else circuit.rate),
+        coulombs=farads if circuit.clocked else 0.0,
     )

@@ -1,7 +1,7 @@
 """The page of `circuit`."""
 
 from gammahw.analog.parts import parts_list
-from gammahw.report.page import Page
+from gammahw.report.page import Page, Text
 from gammahw.report.sections import circuit
 from gammahw.studies.circuit import CircuitResult
 
@@ -17,4 +17,6 @@ def build(result: CircuitResult) -> Page:
     if outcome.analyses and (bits := outcome.analyses.effective_bits) is not None:
         summary.append(f"Dynamic range: {bits:.1f} effective bits.")
     title = f"Gamma memory of order {outcome.circuit.order} as a circuit"
-    return Page(title, summary, circuit.blocks(outcome))
+    said = [Text(line) for line in summary]
+    blocks = [block for block in circuit.blocks(outcome) if block not in said]
+    return Page(title, summary, blocks)
