@@ -10,6 +10,7 @@ from gammahw.design import Design
 from gammahw.design.model import Model
 from gammahw.design.network import Layer
 from gammahw.errors import InputError
+from gammahw.graph.formats import Quantizer
 from gammahw.graph.graph import Graph
 from gammahw.graph.nodes import Node, concatenate, select
 
@@ -36,6 +37,15 @@ def msdnn(design: Design, model: Model, *, probes: bool = False) -> Graph:
     show("output", frame)
     if fresh is not None:
         graph.output("valid", fresh)
+    return graph
+
+
+def msdnn_layer(
+    quantizers: Mapping[str, Quantizer], model: Model, layer: Layer, source: str
+) -> Graph:
+    """One layer by itself. `u` takes each new frame of the signal `source`, with no idle ones."""
+    graph = Graph(layer.name, quantizers)
+    show("output", _layer(layer, model.arrays, port(graph, "u", source, layer.inputs), None)[0])
     return graph
 
 

@@ -91,6 +91,25 @@ class Sizing:
         design = self.design.updated(changes)
         return design.updated(self._flat_ends(design))
 
+    def ranges(self) -> dict[str, float]:
+        """The range, headroom included, of each signal that follows the data and may not clip."""
+        graph, adapt = self.bench.graph(self.design), self.design.adapt
+        constants = {node.signal for node in graph.nodes if node.kind == "coefficients"}
+        tables = {node.signal for node in graph.nodes if node.kind == "table"}
+        found = {}
+        for name, peak in _largest(self.floating).items():
+            if name in tables or name.endswith(".slope"):
+                found[name] = 1.0 if name in tables else 1.5
+            elif adapt and adapt.mu_max and adapt.mu != "off" and name.startswith("memory.mu"):
+                found[name] = 1.5 * min(adapt.mu_max, 1.0)
+            elif name not in constants and not self.design.formats[name].allow_overflow:
+                found[name] = peak * self._headroom
+        return found
+
+    @property
+    def _headroom(self) -> float:
+        return LEARNING_HEADROOM if self.bench.online else HEADROOM
+
     def _least_bits(self) -> tuple[int, str]:
         """A classifier is right on more of its training data, and more surely, than on new data;
         so there every decision that rounding changes counts as a loss."""
@@ -111,7 +130,7 @@ class Sizing:
     def _format(self, name: str, peak: float, bits: int) -> Format:
         layer, part = self._layer(name), name.rpartition(".")[2]
         adapt, online = self.design.adapt, self.bench.online
-        reach = max(peak, _LEAST_PEAK) * (LEARNING_HEADROOM if online else HEADROOM)
+        reach = max(peak, _LEAST_PEAK) * self._headroom
         if part in ("mu", "mu_operand"):
             return self._mu(name, bits)
         if layer and part in ("weight", "bias", "weight_operand"):

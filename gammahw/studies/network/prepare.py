@@ -125,6 +125,16 @@ def bench_of(source: TrainingData, model: Model | None, *, online: bool) -> Benc
     return Bench(_fitting(model, source.dataset), source.dataset, source.record, online)
 
 
+def unseen_data(design: Design, input: DataLike, desired: SignalLike | None = None) -> TrainingData:
+    """Other data, read as the design's own was."""
+    spec = design.signal
+    if desired is None and spec.desired is not None:
+        if spec.desired != spec.source or not isinstance(input, str | Path):
+            raise InputError("the desired signal has a file of its own: give --validate-desired")
+        desired = input
+    return load_data(design, input, desired)
+
+
 def require_record(source: TrainingData) -> None:
     if source.record is None:
         raise InputError(

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from gammahw.design import Design, design_text
-from gammahw.errors import InputError
 from gammahw.files import Content
 from gammahw.networks.scores import Score
 from gammahw.results import Check, Result
@@ -15,8 +14,8 @@ from gammahw.signals.signal import Column
 from gammahw.studies.digital_checks import check_overflow
 from gammahw.studies.network.checks import check_learning, check_loss, fixed_point_checks
 from gammahw.studies.network.evaluation import Evaluation, evaluate, uses_over_all
-from gammahw.studies.network.prepare import bench_of, prepare
-from gammahw.studies.training_data import DataLike, load_data
+from gammahw.studies.network.prepare import bench_of, prepare, unseen_data
+from gammahw.studies.training_data import DataLike
 
 LEARNED_MODEL = "learned.npz"
 
@@ -77,12 +76,7 @@ def _validation(
     evaluation: Evaluation, input: DataLike, desired: SignalLike | None
 ) -> tuple[Check, tuple[Score, Score], tuple[Path, ...]]:
     design, model = evaluation.learned or (evaluation.prepared.design, evaluation.prepared.model)
-    spec = design.signal
-    if desired is None and spec.desired is not None:
-        if spec.desired != spec.source:
-            raise InputError("the desired signal has a file of its own: give --validate-desired")
-        desired = input if isinstance(input, str | Path) else None
-    source = load_data(design, input, desired)
+    source = unseen_data(design, input, desired)
     bench = bench_of(source, model, online=False)
     examples = bench.everything()[-1]
     floating, fixed = (bench.run(design, examples, e).score for e in ("float", "fixed"))

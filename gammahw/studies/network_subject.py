@@ -1,0 +1,155 @@
+"""A network as `study` and `optimize` see it. Neither ever runs the test set."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gammahw.arrays import Floats
+from gammahw.design import Design
+from gammahw.errors import InputError
+from gammahw.files import Content
+from gammahw.graph.graph import Graph
+from gammahw.networks.examples import Examples
+from gammahw.networks.series import in_windows
+from gammahw.signals.selection import SignalLike
+from gammahw.signals.signal import Column
+from gammahw.studies.network.batches import (
+    BLOCKS,
+    LABEL_FLOOR,
+    FrozenBatch,
+    JoinedBatch,
+    OnlineBatch,
+)
+from gammahw.studies.network.bench import Bench
+from gammahw.studies.network.formats import Sizing
+from gammahw.studies.network.prepare import Prepared, bench_of, prepare, unseen_data
+from gammahw.studies.subject import Batch, Subject, Trial
+from gammahw.studies.training_data import DataLike
+
+_TRIAL_FRAMES = 1 << 14
+_ONLINE_SAMPLES = 1 << 16
+_LEAST_PIECES = 4
+_LEAST_LABELLED = 200
+"""Sequences in a trial, if there are that many: with fewer, each would be half a point."""
+
+
+def network_subject(
+    design: Design,
+    input: DataLike | None,
+    desired: SignalLike | None,
+    *,
+    input_column: Column = None,
+    desired_column: Column = None,
+    validate: DataLike | None = None,
+    samples: int | None = None,
+) -> Subject:
+    """Trials are drawn from the training data, and unseen ones from validation data.
+
+    `samples` bounds the input frames of one trial.
+    """
+    prepared = prepare(
+        design, input, desired, input_column=input_column, desired_column=desired_column
+    )
+    bench, unseen = prepared.bench, None
+    if validate is not None:
+        unseen = bench_of(unseen_data(prepared.design, validate), bench.model, online=bench.online)
+    return (_Online if bench.online else _Frozen)(prepared, unseen, samples)
+
+
+class _Network(Subject):
+    def __init__(self, prepared: Prepared) -> None:
+        self.design, self._prepared, self._bench = prepared.design, prepared, prepared.bench
+        self.ranges = Sizing(self._bench, self.design).ranges()
+        dataset = self._bench.dataset
+        unit = "samples" if dataset.signal else "sequences"
+        self.label = f"{dataset.sizes()['train']:,} training {unit}"
+
+    def graph(self, design: Design) -> Graph:
+        return self._bench.graph(design)
+
+    def attachments(self) -> dict[str, Content]:
+        return dict(self._prepared.files)
+
+
+class _Frozen(_Network):
+    def __init__(self, prepared: Prepared, unseen: Bench | None, samples: int | None) -> None:
+        super().__init__(prepared)
+        dataset = self._bench.dataset
+        parts = [dataset.train, unseen.everything()[-1] if unseen else dataset.validation]
+        if dataset.signal:
+            parts = [in_windows(dataset.network, part) for part in parts]
+        self._parts: list[Examples] = parts
+        frames = samples or _TRIAL_FRAMES
+        self._sizes = []
+        for part in parts:
+            size = min(frames // part.inputs.shape[1], len(part) // _LEAST_PIECES)
+            self._sizes.append(min(max(size, _LEAST_LABELLED if dataset.labels else 1), len(part)))
+        self.pieces = len(parts[1]) // self._sizes[1]
+        self.notes = [
+            "Each trial is a part of the training data at its own level, since the weights were "
+            "trained for that level. The test set is left for `gammahw verify`."
+        ]
+        if dataset.labels:
+            self.notes = [
+                *self.notes,
+                f"The error is the chance of a wrong label, plus {LABEL_FLOOR:g}: half a decibel "
+                "is then about one point of accuracy.",
+            ]
+
+    def batch(self, trials: Sequence[Trial]) -> Batch:
+        kinds = [trial.unseen for trial in trials]
+        parts = [
+            self._of_part(unseen, [trial.index for trial in trials if trial.unseen == unseen])
+            for unseen in sorted(set(kinds))
+        ]
+        return JoinedBatch(parts, np.argsort(kinds, kind="stable").argsort())
+
+    def _of_part(self, unseen: bool, indices: list[int]) -> FrozenBatch:
+        part, size = self._parts[unseen], self._sizes[unseen]
+        pieces, order = len(part) // size, np.arange(len(part))
+        if not self._bench.dataset.signal:
+            order = np.random.default_rng(0).permutation(order)
+        picks = order[: pieces * size].reshape(pieces, size)
+        return FrozenBatch(self._bench, part, picks[[index % pieces for index in indices]])
+
+
+class _Online(_Network):
+    """An unseen trial ends on the validation data, and is scored there alone."""
+
+    def __init__(self, prepared: Prepared, unseen: Bench | None, samples: int | None) -> None:
+        super().__init__(prepared)
+        bench, adapt = self._bench, self.design.adapt
+        assert adapt is not None
+        self._seen = bench.ports("train")
+        self._unseen = unseen.ports(unseen.everything()[0]) if unseen else bench.ports("validation")
+        trained, others = (ports["u"].shape[1] for ports in (self._seen, self._unseen))
+        length = min(samples or _ONLINE_SAMPLES, trained * 3 // 4, others)
+        if length < BLOCKS:
+            raise InputError(f"a trial of {length} samples is too short: it takes {BLOCKS}")
+        self._length = length // BLOCKS * BLOCKS
+        fresh = others if unseen else others - trained
+        self._scored = max(min(BLOCKS // 4, fresh * BLOCKS // self._length), 1)
+        self.pieces = max(min(fresh * BLOCKS // self._scored, others) // self._length, 1)
+        if adapt.mu != "off":
+            self.watched, self.step = ("mu",), ("memory.mu", "adapt.mu_step")
+        else:
+            self.step = f"{bench.model.network.layers()[-1].name}.weight", "adapt.weight_step"
+        steering = ("error", "delta", "sensitivity")
+        self.may_saturate = [name for name in prepared.graph.signals if name.endswith(steering)]
+        self.notes = [
+            f"Each trial learns for {self._length:,} samples of the training data, and is scored "
+            "on its last part. The test set is left for `gammahw verify`."
+        ]
+
+    def batch(self, trials: Sequence[Trial]) -> Batch:
+        u, d = (np.array([self._cut(trial, port) for trial in trials]) for port in ("u", "d"))
+        return OnlineBatch(self._bench, u, d, self._scored)
+
+    def _cut(self, trial: Trial, port: str) -> Floats:
+        values = (self._unseen if trial.unseen else self._seen)[port][0]
+        spare = len(values) - self._length
+        if trial.unseen:
+            start = spare - trial.index % (self.pieces or 1) * self._length
+        else:
+            start = round(trial.index * (np.sqrt(5) - 1) / 2 % 1 * spare)
+        return values[start : start + self._length] * trial.level
