@@ -57,7 +57,8 @@ def _layer(
     frames = [frame]
     for age in range(1, layer.fan_in):
         frames.append(graph.delay(f"{name}.past{age}", frames[-1], enable=fresh))
-    total = weighted_sum(layer, arrays, concatenate(frames).named(f"{name}.window"))
+    window = concatenate(frames).named(f"{name}.window") if layer.fan_in > 1 else frame
+    total = weighted_sum(layer, arrays, window)
 
     due = fresh
     if layer.decimation > 1:

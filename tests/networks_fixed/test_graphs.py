@@ -83,6 +83,12 @@ def test_native_code_equals_fxpmath_in_every_mode(seed, kind):
     assert_same(run(graph, ports), run(graph, ports, engine="fxpmath"))
 
 
+def test_a_fan_in_of_one_keeps_the_name_of_the_port():
+    design = gammahw.load_design({"network": {"inputs": 2, "outputs": 2, "fan_in": 1}})
+    graph = datapath(design, random_model(design.network, np.random.default_rng(0)))
+    assert graph.inputs["u"].name == "u"
+
+
 def test_fixed_learning_has_the_bits_of_the_loop_in_c():
     prepared = prepare(ONLINE)
     ports, loop = prepared.stream(), c_loop(prepared.design, prepared.model, "fixed")

@@ -76,7 +76,7 @@ def _draw(uses: Sequence[SignalUse], figure: "Figure") -> None:
     axes, rows = figure.subplots(), range(len(uses))
     forms = [use.quantizer.format for use in uses]
     lows, sizes = [-form.fraction for form in forms], [form.bits - form.signed for form in forms]
-    colours = [style.BAD if use.overflows else style.REFERENCE for use in uses]
+    colours = [style.BAD if use.overflows and not use.allowed else style.REFERENCE for use in uses]
     axes.barh(rows, sizes, 0.6, lows, color=colours, alpha=0.45)
     signs = [int(form.signed) for form in forms]
     tops = [low + size for low, size in zip(lows, sizes, strict=True)]

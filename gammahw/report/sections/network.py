@@ -34,11 +34,13 @@ def summary(evaluation: Evaluation) -> Iterator[str]:
     floating = (
         in_words(evaluation.floating).removesuffix(" normalised error").removesuffix(" accuracy")
     )
-    weights = ("weight_operand",) if online else ("weight", "bias")
+    weights = f"{_widths(evaluation, ('weight', 'bias'))} weights"
+    if operands := _widths(evaluation, ("weight_operand",)):
+        weights += f" ({operands} where they multiply)"
     yield (
         f"Fixed point{', learning as it runs' * online}: {in_words(evaluation.fixed)}, against "
         f"{floating} in float, with "
-        f"{_widths(evaluation, weights) or _widths(evaluation, ('weight',))} weights and "
+        f"{weights} and "
         f"{_widths(evaluation, ('input', 'activation', 'output'))} activations."
     )
     yield (
