@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from gammahw.datapaths.gamma_memory import advance_taps, tap_line
 from gammahw.design import Design
 from gammahw.design.filter import Adapt, Rule
 from gammahw.errors import InputError
@@ -41,15 +42,13 @@ def gamma_filter(design: Design) -> Graph:
     w = hold_w("weight", "weight", _given(memory.weights, "filter.weights"))
 
     stages = order + (learns_mu and adapt.gradient != "ladder")
-    taps = graph.register("tap", "tap", np.zeros(stages))
-    line = concatenate([u, taps]).named("line")
+    taps, line = tap_line(u, stages)
     x = line[: order + 1].named("x")
     m = graph.cast("mu_operand", mu)
     c = graph.cast("weight_operand", w)
     y = graph.cast("output", (c * x).named("output_product").sum())
     e = graph.cast("error", d - y)
-    drop = (line[:-1] - taps).named("tap_drop")
-    graph.assign(taps, graph.add(taps, m * drop))
+    drop = advance_taps(taps, line, m)
 
     learned: dict[Node, Node] = {}
     if adapt.weights != "off" or learns_mu:
@@ -86,7 +85,8 @@ def _gradient(adapt: Adapt, m: Node, c: Node, drop: Node) -> Node:
     if adapt.gradient == "tap":
         return dot((c[1:] * drop[1:]).named("gradient_product"), np.arange(1, order + 1))
     alpha = graph.register("sensitivity", "sensitivity", np.zeros(order))
-    alpha_drop = (concatenate([0, alpha])[:-1] - alpha).named("sensitivity_drop")
+    before = concatenate([0, alpha])[:-1].named("sensitivity_before")
+    alpha_drop = (before - alpha).named("sensitivity_drop")
     graph.assign(alpha, graph.add(alpha, (m * alpha_drop).named("sensitivity_product") + drop))
     return (c[1:] * alpha).named("gradient_product").sum()
 
