@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 def build(result: PapersResult) -> Page:
     counts = Counter(claim.verdict for claim in result.claims)
     summary = [
-        f"Of {counts.total()} claims, {counts['holds']} hold, {counts['does not hold']} do not, "
-        f"and {counts['unclear']} cannot be told from these trials.",
+        f"Claims that hold: {counts['holds']}; that do not: {counts['does not hold']}; "
+        f"that these trials leave unclear: {counts['unclear']}.",
         "The checks and their verdict are on this program's own computing, not on the claims.",
     ]
     blocks: list[Block] = [
@@ -39,7 +39,9 @@ def build(result: PapersResult) -> Page:
             blocks.append(Table(finding.header, finding.rows))
         if panels := finding.panels:
             size = (min(5.5 * len(panels), 9.0), 3.0)
-            blocks.append(Plot(name, finding.title, partial(_draw, panels), size))
+            blocks.append(
+                Plot(name, "; ".join(panel.title for panel in panels), partial(_draw, panels), size)
+            )
     blocks.append(Text("The design saved with this report is that of the Mackey-Glass predictor."))
     return Page("The papers' experiments", summary, blocks)
 

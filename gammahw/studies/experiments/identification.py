@@ -40,7 +40,7 @@ def run(seeds: int) -> Finding:
         ),
         *(
             Claim(
-                "Thesis, 5.1",
+                "Thesis, asked in 5.1",
                 f"The best μ can be learned from μ = 1, at orders {orders}",
                 f"It ends in the best minimum's basin in {tally(part)} runs",
                 by_majority(part),

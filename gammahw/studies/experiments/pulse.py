@@ -65,7 +65,9 @@ def run(seeds: int) -> Finding:
         "for one with a pulse at a random place. The paper gives no gain, start or tolerance; here "
         f"ρ = {_RATE:g}, weights start within ±{_START:g}, each iteration takes both patterns with "
         "gradients averaged over time, and a trial converges when both errors are under 0.1 within "
-        f"{ITERATIONS:,} iterations. Cells give the trials that converged and their median count.",
+        f"{ITERATIONS:,} iterations. Cells give the trials that converged and their median count. "
+        "Smoothing works against this task: with no bias and positive inputs, the output unit can "
+        "fall on both sides of 0.5 only if its two weights have opposite signs.",
         claims,
         header=("γ", "Rule", *(f"Size {size}" for size in _SIZES)),
         rows=rows,

@@ -30,9 +30,10 @@ def run(seeds: int) -> Finding:
     learned = _trained(1, np.ones(seeds), u, d, 0.01, mu_step=0.01)
 
     source, claim = "Thesis, 5.3.1", "Order 1 at μ = 0.1 beats the adaline of order 5"
+    varied = f"{source}, with other training"
     claims = [
         Claim(
-            source,
+            source if step == 0.01 else varied,
             f"{claim}, by LMS at step {step}",
             f"In {tally(first < fifth)} seeds; median errors {np.median(first):.3f} and "
             f"{np.median(fifth):.3f}",
@@ -43,7 +44,7 @@ def run(seeds: int) -> Finding:
     arrived = learned[0] < 1.05 * lms[0].min(axis=0)
     claims += [
         Claim(
-            source,
+            varied,
             f"{claim}, at the best weights",
             f"Errors {wiener[0, 0]:.3f} and {wiener[-1, -1]:.3f}",
             judged(wiener[0, 0] < wiener[-1, -1]),
