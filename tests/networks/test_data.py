@@ -1,7 +1,9 @@
 """Folders of WAVs, NPZ files and signals as data sets, and the model's file."""
 
 import json
+import runpy
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -209,3 +211,19 @@ def test_a_wrong_or_damaged_model_is_refused(tmp_path, model):
     path.write_bytes(model.to_bytes()[:500])
     with pytest.raises(InputError, match="not a readable NPZ"):
         load_model(path)
+
+
+def test_the_example_script_makes_the_official_split(tmp_path):
+    arrange = runpy.run_path(str(Path(__file__).parents[2] / "examples/arrange_digits.py"))[
+        "arrange"
+    ]
+    (source := tmp_path / "recordings").mkdir()
+    for name in ("3_a_4.wav", "3_a_5.wav", "7_b_40.wav", "notes.wav"):
+        (source / name).write_text(name)
+    archive = Path(shutil.make_archive(tmp_path / "all", "gztar", source))
+    for place, target in ((source, tmp_path / "first"), (archive, tmp_path / "second")):
+        arrange(place, target)
+        found = sorted(path.relative_to(target).as_posix() for path in target.rglob("*.wav"))
+        assert found == ["test/3/3_a_4.wav", "train/3/3_a_5.wav", "train/7/7_b_40.wav"]
+    with pytest.raises(InputError, match="not empty"):
+        arrange(source, target)
