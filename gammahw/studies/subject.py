@@ -1,5 +1,6 @@
 """All that `study` and `optimize` know of a datapath: its graph, inputs to try, and their score."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,10 @@ from gammahw.graph.graph import Graph
 from gammahw.studies.scoring import LEARNING_DB
 from gammahw.traces import Trace
 
+JITTER = 0.05
+"""A true μ that happens to lie on a coarse grid would flatter it."""
+_GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -28,6 +33,17 @@ class Trial:
     """The share by which the plant's μ is off, if there is such a thing."""
     unseen: bool = False
     """Whether the data is of the part that is kept from the search, to confirm its result."""
+
+
+def trials(
+    count: int, levels: Sequence[float] = (1.0,), *, first: int = 0, unseen: bool = False
+) -> list[Trial]:
+    """`count` seeds or segments, each at every level, with jitters spread over ±`JITTER`."""
+    return [
+        Trial(index, level, JITTER * math.cos(index * _GOLDEN_ANGLE), unseen)
+        for index in range(first, first + count)
+        for level in levels
+    ]
 
 
 class Batch(ABC):
@@ -60,6 +76,10 @@ class Batch(ABC):
             graphs, self.inputs, engine=engine, record=record, every=self.every, score=True
         )
 
+    def settled(self, trial: int, blocks: int) -> Bools:
+        """Which of a run's `blocks` are judged on line, once it should have converged."""
+        return np.arange(blocks) >= 2 * blocks // 3
+
     def counts(self, float_db: Floats) -> Bools:
         """(runs, views): where float has learned enough for a loss against it to mean something."""
         with np.errstate(invalid="ignore"):
@@ -77,6 +97,8 @@ class Subject(ABC):
     """Sentences for the report on how the trials are made and judged."""
     watched: Sequence[str] = ()
     """Outputs of the graph that learn, for the diagnosis of a failure; "mu" first, if it does."""
+    probe: str | None = None
+    """The scored output, if a run can record it: an offset in it shows a biased rounding."""
     may_saturate: Sequence[str] = ()
     """Signals that only steer the learning, so that clipping them may do no harm."""
     step: tuple[str, str] | None = None
@@ -84,6 +106,10 @@ class Subject(ABC):
     pieces: int | None = None
     """How many independent pieces the unseen data has: trial i uses piece i modulo this.
     None if each trial is drawn afresh."""
+    holds_out: bool = False
+    """Whether the unseen data is part of the record that `verify` would run on."""
+    ranges: Mapping[str, float] = {}
+    """For signals with a limit of their own, the range to hold whatever the trials reach."""
 
     @abstractmethod
     def graph(self, design: Design) -> Graph:
@@ -97,6 +123,15 @@ class Subject(ABC):
         """For each further check of `verify`, how far each design is past its limit: 0 or less
         passes. Without `whole`, unseen data is left out."""
         return {}
+
+    def basin(self, mu: float) -> tuple[float, float]:
+        """The stretch of μ that drains into the same minimum of the error as `mu`."""
+        return 0.0, 2.0
+
+    def misfit_db(self, fixed: Mapping[str, Floats], ideal: Mapping[str, Floats]) -> float | None:
+        """What exact arithmetic would lose with the `watched` values at `fixed` instead of at
+        `ideal`, if that is known."""
+        return None
 
     def attachments(self) -> dict[str, Content]:
         """Files that must lie beside a saved copy of `design`."""

@@ -1,0 +1,179 @@
+"""The report of `optimize`."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gammahw.arrays import Floats, Ints
+from gammahw.graph.cost import Cost
+from gammahw.report import style
+from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
+from gammahw.report.sections import ranking
+from gammahw.studies.quantization.hardening import SEARCH_SHARE, Confirmed
+from gammahw.studies.quantization.optimization import Optimization
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+TITLE = "Word-length search"
+_MEASURES = {"area": "Multiplier area", "registers": "Register bits"}
+
+
+def build(result: Optimization) -> Page:
+    method: list[Block] = [Heading("Method"), Text(f"Signal: {result.subject.label}.")]
+    method += map(Text, result.subject.notes)
+    options = ranking.blocks(result.entries, "on the search's trials")
+    if (confirmed := result.confirmed) is None:
+        summary = ["No formats meet the target. design.toml has those that were given or derived."]
+        return Page(TITLE, summary, [*options, *method])
+    method.append(
+        Text(
+            f"The search met {confirmed.searched} trials, and held its candidates "
+            f"to {SEARCH_SHARE:.0%} of the limit. Confirmation took {confirmed.attempts} of at "
+            "most 3 attempts."
+        )
+    )
+    blocks = [*_formats(result), *_confirmation(result, confirmed), *options, *method]
+    return Page(TITLE, _summary(result, confirmed), blocks)
+
+
+def _price(result: Optimization, cost: Cost) -> int:
+    return cost.area if result.measure == "area" else cost.register_bits
+
+
+def _summary(result: Optimization, confirmed: Confirmed) -> list[str]:
+    cost, uniform = confirmed.best.cost, result.uniform
+    line = f"{cost.multipliers:,} multipliers of area {cost.area:,}"
+    line += f", and {cost.register_bits:,} register bits"
+    if uniform and (base := _price(result, uniform.cost)):
+        bits = max(form.bits for form in uniform.words.values())
+        line += (
+            f": {_price(result, cost) / base:.0%} of the {_MEASURES[result.measure].lower()} of "
+            f"the best uniform word, {bits} bits"
+        )
+    lines = [f"{line}.", ", ".join(f"{name} {form}" for name, form in result.formats.items()) + "."]
+    if changes := result.entries[0].variant.changes:
+        lines.append(f"Also changed: {', '.join(f'{key} = {v}' for key, v in changes.items())}.")
+    return [*lines, *result.concessions]
+
+
+def _formats(result: Optimization) -> list[Block]:
+    before, uniform = result.subject.graph(result.subject.design).quantizers, result.uniform
+    rows = [
+        [
+            name,
+            form.describe(),
+            result.design.formats[name].allow_overflow,
+            before[name].format if name in before else None,
+            uniform and uniform.words.get(name),
+        ]
+        for name, form in result.formats.items()
+    ]
+    three = [result.cost, result.given_cost, uniform and uniform.cost]
+    totals = [
+        [label, *(cost and getattr(cost, name) for cost in three)]
+        for label, name in (
+            ("Multipliers", "multipliers"),
+            ("Their area", "area"),
+            ("Register bits", "register_bits"),
+        )
+    ]
+    return [
+        Heading("Formats"),
+        Table(["Signal", "Chosen", "May saturate", "Given or derived", "Best uniform"], rows),
+        Table(["Cost", "Chosen", "Given or derived", "Best uniform"], totals),
+        Plot(
+            "cost-loss",
+            "Every candidate that was run, with its worst loss on the search's trials. Hollow "
+            "marks fail another limit, such as an overflow or the taps' SQNR.",
+            partial(_draw_search, result),
+        ),
+    ]
+
+
+def _draw_search(result: Optimization, figure: "Figure") -> None:
+    axes, limit = figure.subplots(), result.limit_db
+    tried = list(result.entries[0].search.judge.tried.values())
+    prices = np.array([_price(result, each.cost) for each in tried])
+    losses = np.clip([each.loss for each in tried], -0.2 * limit, 60)
+    sound = np.array([not each.faults for each in tried])
+    axes.plot(prices[sound], losses[sound], "o", color=style.TARGET, ms=3, label="candidates")
+    axes.plot(prices[~sound], losses[~sound], "o", color=style.TARGET, ms=3, mfc="none", mew=0.6)
+    order = np.argsort(prices[sound], kind="stable")
+    front = prices[sound][order], np.minimum.accumulate(losses[sound][order])
+    axes.step(*front, where="post", color=style.REFERENCE, label="least loss for the cost")
+    marked = [(result.confirmed and result.confirmed.best, "chosen", "*", style.HARDWARE)]
+    for each, label, marker, colour in [*marked, (result.uniform, "best uniform", "s", style.INK)]:
+        if each:
+            size = 14 if marker == "*" else 6
+            axes.plot(
+                _price(result, each.cost), each.loss, marker, color=colour, ms=size, label=label
+            )
+    axes.axhline(limit, color=style.BAD, ls="--", lw=1, label="limit")
+    axes.set_yscale("symlog", linthresh=limit, linscale=2)
+    ticks = [0, limit / 2, limit, *(tick for tick in (2, 10, 40) if tick > 1.5 * limit)]
+    axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.set(xlabel=_MEASURES[result.measure], ylabel="Worst loss, dB", xlim=(0, None))
+    style.legend_above(axes)
+
+
+def _confirmation(result: Optimization, confirmed: Confirmed) -> list[Block]:
+    rows = [
+        [
+            f"{t.level:g}×",
+            t.trials,
+            t.judged,
+            t.passes,
+            t.worst_loss_db,
+            t.independent,
+            f"{t.least_yield:.1%}",
+        ]
+        for t in confirmed.tallies
+    ]
+    header = ["Level", "Trials", "Judged", "Passed", "Worst loss, dB", "Independent", "Least yield"]
+    return [
+        Heading("Confirmation"),
+        Text(
+            f"On data that the search {'never saw' if confirmed.unseen else 'had to use'}. "
+            "A trial in which float learns nothing is not judged. The least yield is the "
+            f"Clopper-Pearson bound at {confirmed.tallies[0].confidence:.0%} confidence; trials on "
+            "one piece of a recording count as one."
+        ),
+        Table(header, rows),
+        Plot(
+            "confirmation",
+            "Each unseen trial's loss" + ", and one run's learning curve." * bool(result.curves),
+            partial(_draw_confirmation, result, confirmed),
+            (9, 3.2),
+        ),
+    ]
+
+
+def _draw_confirmation(result: Optimization, confirmed: Confirmed, figure: "Figure") -> None:
+    panels = figure.subplots(1, 1 + bool(result.curves), squeeze=False)[0]
+    found, limit, axes = confirmed.outcomes, result.limit_db, panels[0]
+    levels = [tally.level for tally in confirmed.tallies]
+    places = np.array(
+        [levels.index(t.level) + t.index * 0.618 % 1 * 0.5 - 0.25 for t in found.trials]
+    )
+    losses, failed = np.minimum(found.losses, 4 * limit), found.failed(limit)
+    axes.plot(places[~failed], losses[~failed], "o", color=style.HARDWARE, ms=3)
+    axes.plot(places[failed], losses[failed], "x", color=style.BAD)
+    axes.axhline(limit, color=style.BAD, ls="--", lw=1)
+    axes.set_xticks(range(len(levels)), [f"{level:g}×" for level in levels])
+    axes.set(xlabel="Level", ylabel="Loss, dB", xlim=(-0.5, len(levels) - 0.5))
+    if result.curves:
+        edges = np.unique(np.geomspace(1, len(result.curves[0]) + 1, 120).astype(int)) - 1
+        styles = (("float", style.REFERENCE), ("chosen formats", style.HARDWARE))
+        for score, (label, colour) in zip(result.curves, styles, strict=True):
+            panels[1].plot(
+                edges[1:] * result.every, _smoothed(score, edges), color=colour, label=label
+            )
+        panels[1].set(xscale="log", xlabel="Sample", ylabel="Mean square error, dB")
+        style.legend_above(panels[1])
+
+
+def _smoothed(score: Floats, edges: Ints) -> Floats:
+    with np.errstate(all="ignore"):
+        return 10 * np.log10(np.add.reduceat(score[: edges[-1]], edges[:-1]) / np.diff(edges))

@@ -1,0 +1,66 @@
+"""The report of `study`."""
+
+from gammahw.report.page import Block, Heading, Page, Text
+from gammahw.report.sections import quantization_theory, ranking, word_lengths
+from gammahw.studies.study import Study
+
+TITLE = "Quantization study"
+
+
+def build(study: Study) -> Page:
+    method = [
+        f"Signal: {study.subject.label}. Loss is the fixed-point MSE over the float MSE on the "
+        "same samples, with the unquantized desired signal.",
+        *study.notes,
+    ]
+    if not study.curves:
+        return Page(
+            TITLE, ["No word length can be judged on this signal."], list(map(Text, method))
+        )
+    more = study.insights
+    terms = "on two trials at each of half, once and twice the level"
+    blocks: list[Block] = [
+        *word_lengths.blocks(study),
+        *(quantization_theory.paths(more) if more else ()),
+        *ranking.blocks(study.ranking, terms),
+        *(
+            quantization_theory.theory(more) + quantization_theory.limit_cycles(more)
+            if more
+            else ()
+        ),
+        *word_lengths.diagnoses(study),
+        Heading("Method"),
+        *map(Text, method),
+    ]
+    return Page(TITLE, _summary(study), blocks)
+
+
+def _summary(study: Study) -> list[str]:
+    fewest, lines = study.min_fraction_bits, []
+    own = study.subject.graph(study.design).quantizers
+    learner = study.subject.step[0] if study.subject.step else ""
+    if learner in fewest:
+        modes = ", ".join(f"{_bits(bits)} {mode}" for mode, bits in fewest[learner].items())
+        lines.append(f"Fewest fraction bits of {learner}: {modes}.")
+    if rest := [name for name in fewest if name != learner]:
+        each = ", ".join(f"{name} {_bits(fewest[name][own[name].rounding])}" for name in rest)
+        lines.append(f"With the design's own rounding: {each}.")
+    base = next((entry.best for entry in study.ranking if not entry.variant.changes), None)
+    if base:
+        savers = [
+            f"{entry.variant.name} {1 - entry.best.cost.area / base.cost.area:.0%}"
+            for entry in study.ranking
+            if entry.best and entry.best.cost.area < 0.95 * base.cost.area
+        ]
+        lines.append(f"Options that save multiplier area: {', '.join(savers) or 'none'}.")
+    cycles = study.insights.limit_cycles if study.insights else ()
+    if cycles and cycles[0].period > 1:
+        first = cycles[0]
+        lines.append(
+            f"With no input, taps oscillate by {first.amplitude:,} LSB at μ = {first.mu:.4g}."
+        )
+    return lines
+
+
+def _bits(bits: int | None) -> str:
+    return "none" if bits is None else str(bits)

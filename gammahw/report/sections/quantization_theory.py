@@ -1,0 +1,136 @@
+"""μ's paths over the Wiener profile, theory beside measurement, and limit cycles."""
+
+import json
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gammahw.report import style
+from gammahw.report.page import Block, Code, Heading, Plot, Table, Text
+from gammahw.studies.quantization.insights import Insights
+from gammahw.studies.quantization.theory import Pair
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def paths(found: Insights) -> list[Block]:
+    if not found.paths:
+        return []
+    caption = (
+        "One trial's μ with too few fraction bits, the other signals wide. The Wiener profile is "
+        "the least error that constant weights reach at each μ; each run ends at its mark."
+    )
+    return [
+        Heading("Where μ goes"),
+        Plot("mu-paths", caption, partial(_draw_paths, found), (9, 3.8)),
+    ]
+
+
+def _draw_paths(found: Insights, figure: "Figure") -> None:
+    course, profile = figure.subplots(1, 2)
+    profile.plot(*found.profile, color=style.INK, lw=1.5, label="Wiener profile")
+    for path, colour in zip(found.paths, style.SERIES, strict=False):
+        width = 2.6 if path.label == "float" else 1.1
+        errors = np.where(path.errors_db < 40, path.errors_db, np.nan)
+        course.plot(path.samples, style.bounded(path.mus), color=colour, lw=width, label=path.label)
+        profile.plot(path.mus, errors, color=colour, lw=width / 2, alpha=0.7)
+        profile.plot(path.mus[-1], errors[-1], "o", color=colour, ms=3 + 2 * width)
+    mus = np.concatenate([path.mus for path in found.paths])
+    low, high = np.nanmin(mus), np.nanmax(mus)
+    course.set(xscale="log", xlabel="Sample", ylabel="μ")
+    room = 0.2 * max(high - low, 0.2 * found.mu)
+    profile.set(xlabel="μ", ylabel="MSE, dB", xlim=(max(low - room, 0), min(high + room, 2)))
+    figure.legend(loc="outside upper center", ncols=4, frameon=False)
+
+
+def theory(found: Insights) -> list[Block]:
+    blocks: list[Block] = [Heading("Theory beside measurement")]
+    if found.floor_biases:
+        blocks += [
+            Text(
+                "A floor takes half an LSB from every update, which leaves μ low by "
+                "LSB / (2 · mu_step · H). H is the curvature of the Wiener profile."
+            ),
+            Table(
+                ["Fraction bits of μ", "Predicted bias", "Measured"],
+                [[row.fraction_bits, *_both(row.bias)] for row in found.floor_biases],
+            ),
+        ]
+    if found.taps:
+        columns = ("Bias", "Dead band", "Noise")
+        blocks += [
+            Text(
+                f"The last tap's errors in LSB, with μ frozen at {found.mu:.4g}. The noise is "
+                "predicted for independent errors, so it is too low where increments are under an "
+                "LSB, and for stochastic rounding, whose stages share one dither."
+            ),
+            Table(
+                [
+                    "Rounding",
+                    *(head for name in columns for head in (f"{name}: theory", "measured")),
+                ],
+                [
+                    [
+                        row.rounding + ", error feedback" * row.error_feedback,
+                        *(n for p in (row.bias, row.dead_band, row.noise) for n in _both(p, 2)),
+                    ]
+                    for row in found.taps
+                ],
+            ),
+        ]
+    blocks += [
+        Text(
+            "Ranges. The worst case is the L1 bound for any input with the observed peak, with μ "
+            "and the weights where they settle; a run can pass it on the way there."
+        ),
+        Table(
+            ["Signal", "Format", "Observed peak", "Worst case"],
+            [[r.signal, r.format.describe(), r.observed, r.worst_case] for r in found.ranges],
+        ),
+    ]
+    if found.steps:
+        blocks += [
+            Text(
+                "The steps' limits, with the delay counted: 2 / (3 · Σ E[x²]) for the weights and "
+                "μ / (K · E[g²]) for μ, each over 1 + delay / 4. Twice the level quarters them."
+            ),
+            Table(
+                ["Step", "Value", "Predicted limit", "Largest that ran stably", "Margin"],
+                [
+                    [row.key, row.step, *_both(row.limit), f"{row.limit.measured / row.step:g}×"]
+                    for row in found.steps
+                ],
+            ),
+        ]
+    return blocks
+
+
+def _both(pair: Pair, digits: int | None = None) -> list[float | None]:
+    both = [pair.predicted, pair.measured]
+    return [value if value is None or digits is None else round(value, digits) for value in both]
+
+
+def limit_cycles(found: Insights) -> list[Block]:
+    cycles, heading = found.limit_cycles, Heading("Limit cycles")
+    if not cycles:
+        return [heading, Text("With no input, none of the random states that were tried repeats.")]
+    rows = [[c.period, c.mu, c.amplitude, c.output_peak] for c in cycles]
+    state = {name: np.asarray(values).tolist() for name, values in cycles[0].state.items()}
+    return [
+        heading,
+        Text(
+            "With no input, these states repeat for ever. They were found from random starts at "
+            "the settled μ and at its limits. A period of 1 is the dead band: taps stuck away "
+            "from 0. report.json has each state; this runs the first."
+        ),
+        Table(["Period", "μ", "Largest tap, LSB", "Largest output"], rows),
+        Code(
+            'design = gammahw.load_design("design.toml")\n'
+            "u = [design.signal.offset or 0.0] * 100\n"
+            "d = [design.signal.desired_offset or 0.0] * 100\n"
+            f"state = {json.dumps(state)}\n"
+            "trace = gammahw.simulate(design, u, d, state=state)"
+        ),
+    ]

@@ -1,0 +1,107 @@
+"""Running a chosen design on many trials, and what the count of passes shows."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gammahw.arrays import Bools, Floats
+from gammahw.design import Design
+from gammahw.studies.quantization.bench import Bench
+from gammahw.studies.quantization.judge import overflowed
+from gammahw.studies.subject import Subject, Trial
+
+REQUIRED_SHARE = 29 / 30
+_BENCH_TRIALS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """One design on some trials. A loss is NaN where float learns nothing or is `unstable`."""
+
+    trials: tuple[Trial, ...]
+    losses: Floats
+    overflows: Bools
+    unstable: Bools
+
+    def failed(self, limit: float) -> Bools:
+        return (self.losses > limit) | self.overflows
+
+    def hardest(self, limit: float, most: int) -> list[Trial]:
+        """The trials that fail, worst first."""
+        order = np.argsort(-np.nan_to_num(self.losses), kind="stable")
+        return [self.trials[at] for at in order if self.failed(limit)[at]][:most]
+
+
+def outcomes(
+    subject: Subject, designs: Sequence[Design], trials: Sequence[Trial]
+) -> list[Outcomes]:
+    """Each design on every trial, of which only a few are in memory at a time."""
+    parts: list[list[tuple[Floats, Bools, Bools]]] = [[] for _ in designs]
+    for chosen in _benchfuls(trials):
+        bench = Bench(subject, chosen)
+        for found, runs in zip(parts, bench.paired(designs), strict=True):
+            found.append((runs.losses, overflowed(bench, runs), bench.unstable))
+    return [
+        Outcomes(tuple(trials), *map(np.concatenate, zip(*found, strict=True))) for found in parts
+    ]
+
+
+def _benchfuls(trials: Sequence[Trial]) -> Iterator[Sequence[Trial]]:
+    for start in range(0, len(trials), _BENCH_TRIALS):
+        yield trials[start : start + _BENCH_TRIALS]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The trials at one level. `judged` leaves out the void ones.
+
+    Trials on one piece of a recording are not independent, so `least_yield` counts each piece once.
+    """
+
+    level: float
+    trials: int
+    judged: int
+    passes: int
+    unstable: int
+    worst_loss_db: float
+    independent: int
+    least_yield: float
+    confidence: float
+
+    @property
+    def met(self) -> bool:
+        return self.passes >= REQUIRED_SHARE * (self.judged + self.unstable) - 1e-9
+
+
+def tallies(found: Outcomes, limit: float, pieces: int | None, confidence: float) -> list[Tally]:
+    """The count at each level, with the Clopper-Pearson bound on the share that would pass."""
+    counts = []
+    for level in dict.fromkeys(trial.level for trial in found.trials):
+        here = np.array([trial.level == level for trial in found.trials])
+        judged, failed = here & ~np.isnan(found.losses), here & found.failed(limit)
+        source = np.array([t.index if pieces is None else t.index % pieces for t in found.trials])
+        used = set(source[judged | here & found.unstable])
+        clean = used - set(source[failed | here & found.unstable])
+        counts.append(
+            Tally(
+                level,
+                int(here.sum()),
+                int(judged.sum()),
+                int((judged & ~failed).sum()),
+                int((here & found.unstable).sum()),
+                float(found.losses[judged].max()) if judged.any() else math.nan,
+                len(used),
+                least_yield(len(clean), len(used), confidence),
+                confidence,
+            )
+        )
+    return counts
+
+
+def least_yield(passes: int, count: int, confidence: float) -> float:
+    """The one-sided Clopper-Pearson bound: the yield below which so many passes are unlikely."""
+    from scipy.special import betaincinv
+
+    return float(betaincinv(passes, count - passes + 1, 1 - confidence)) if passes else 0.0

@@ -1,0 +1,81 @@
+"""Runs of the filter side by side, each judged in its own views."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gammahw.arrays import Bools, Floats
+from gammahw.datapaths.gamma_filter import gamma_filter
+from gammahw.design import Design
+from gammahw.graph.graph import Graph
+from gammahw.studies.quantization.sources import Material
+from gammahw.studies.scoring import FLOOR
+from gammahw.studies.subject import Batch
+from gammahw.traces import Trace
+
+
+class FilterBatch(Batch):
+    """`start` holds the design keys of the cold start. `floor` is added to each relative error."""
+
+    def __init__(
+        self,
+        runs: Sequence[tuple[Material, float]],
+        every: int,
+        start: Mapping[str, Any],
+        floor: float = FLOOR,
+    ) -> None:
+        """Each run is its material and the level at which that is played."""
+        first = runs[0][0]
+        samples, freezes = len(first.u), first.frozen is not None
+        self.every, self._floor, self._rehearsed = every, floor, first.rehearsed
+        bare = {"signal": None, "rtl": {"freeze": freezes}}
+        self._changes = {**start, **bare}
+        inputs = {
+            port: np.empty((len(runs), samples)) for port in ("u", "d", "freeze")[: 2 + freezes]
+        }
+        self._shares = np.zeros((len(runs), len(first.views), -(-samples // every)))
+        self._variances, spreads = np.ones((2, *self._shares.shape[:2]))
+        whole = samples // every * every
+        for row, (material, level) in enumerate(runs):
+            np.multiply(material.u, level, out=inputs["u"][row])
+            np.multiply(material.d, level, out=inputs["d"][row])
+            if freezes:
+                inputs["freeze"][row] = material.frozen
+            blocks, overall = inputs["d"][row, :whole].reshape(-1, every), inputs["d"][row].var()
+            for view, chosen in enumerate(material.views):
+                inside = np.flatnonzero(chosen[:whole].reshape(-1, every).all(axis=1))
+                self._shares[row, view, inside] = 1 / max(len(inside), 1)
+                spreads[row, view] = blocks[inside].var() if len(inside) else 0.0
+                self._variances[row, view] = max(spreads[row, view], 1e-3 * overall) or 1.0
+        self.inputs = inputs
+        self.constant_db = 10 * np.log10(spreads / self._variances + floor)
+
+    def graph(self, design: Design) -> Graph:
+        return gamma_filter(design.updated(self._changes))
+
+    def error_db(self, trace: Trace) -> Floats:
+        score = np.asarray(trace.score)
+        with np.errstate(over="ignore", invalid="ignore"):
+            errors = np.einsum("rvb,rb->rv", self._shares, score) / self._variances
+        return np.where(np.isfinite(errors), 10 * np.log10(errors + self._floor), np.inf)
+
+    def settled(self, trial: int, blocks: int) -> Bools:
+        return np.asarray(self._shares[trial, 0] > 0)
+
+    def counts(self, float_db: Floats) -> Bools:
+        counted = super().counts(float_db)
+        if self._rehearsed:
+            counted[:, 0] &= counted[:, 1:].any(axis=1)
+        return counted
+
+    def drift_db(self, trace: Trace) -> Floats:
+        """For each run, by how much its error falls from one half of the first view to the next."""
+        shares, score = self._shares[:, 0], np.asarray(trace.score)
+        late = np.cumsum(shares, axis=1) > 0.5
+        with np.errstate(all="ignore"):
+            first, second = (
+                2 * (shares * half * score).sum(axis=1) / self._variances[:, 0] + self._floor
+                for half in (~late, late)
+            )
+            return np.nan_to_num(10 * np.log10(first / second), posinf=0.0, neginf=0.0)

@@ -1,0 +1,220 @@
+"""The gamma filter as a subject: trials that start cold, run long enough and move the plant."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from gammahw import progress
+from gammahw.arrays import Floats
+from gammahw.datapaths.gamma_filter import gamma_filter
+from gammahw.design import Design
+from gammahw.design.filter import Adapt
+from gammahw.design.signal import Plant
+from gammahw.engines.run import run
+from gammahw.errors import InputError
+from gammahw.files import Content
+from gammahw.graph.graph import Graph
+from gammahw.signals.plants import plant_filter
+from gammahw.signals.stimulus import Stimulus
+from gammahw.studies.derive import derive
+from gammahw.studies.derive.record import adapts
+from gammahw.studies.quantization.filter_batch import FilterBatch
+from gammahw.studies.quantization.filter_limits import FilterLimits
+from gammahw.studies.quantization.sources import Material, Pieces, Seeds
+from gammahw.studies.scoring import FLOOR
+from gammahw.studies.subject import Subject, Trial, trials
+
+LEAST_SAMPLES = 300_000
+"""A shorter run hides the bias of a floor, which builds up as slowly as μ converges."""
+MAX_SAMPLES = 1 << 22
+_RANDOM = ("white", "sinusoids")
+_DRIFT_DB = 0.25
+_COLD = (0.3, -0.3, 0.2, -0.2, 0.15, -0.15, 0.1, -0.1, 0.05, -0.05)
+"""Starts to try, farthest first, as shares of the settled μ."""
+
+
+class FilterSubject(Subject):
+    """`hold` keeps part of a recording unseen, unless `other` is a second one for that purpose.
+
+    `samples` is the length of a run; left out, it is made long enough.
+    """
+
+    notes: list[str]
+
+    def __init__(
+        self,
+        stimulus: Stimulus,
+        *,
+        other: Stimulus | None = None,
+        hold: bool = False,
+        samples: int | None = None,
+    ) -> None:
+        if samples is not None and not 1000 <= samples <= MAX_SAMPLES:
+            raise InputError(f"a run takes 1,000 to {MAX_SAMPLES:,} samples, not {samples:,}")
+        self.stimulus, self.derivation = stimulus, derive(stimulus)
+        self.design = design = self.derivation.design
+        self.label, self.notes = stimulus.label, []
+        self.adapt = adapt = design.adapt or Adapt(weights="off", mu="off")
+        self.watched = ["mu"] * (adapt.mu != "off") + ["w"] * (adapt.weights != "off")
+        self.probe, self.may_saturate = "output", ("error", "gradient", "sensitivity")
+        self.ranges = {"mu": adapt.mu_max or 0.0, "mu_operand": adapt.mu_max or 0.0}
+        if adapt.mu != "off":
+            self.step = ("mu", "adapt.mu_step")
+        elif adapt.weights != "off":
+            self.step = ("weight", "adapt.weight_step")
+
+        self.mu, self.weights = self._settled()
+        """Where the design's float run ends, on its own record."""
+        self._source = self._opened(other, hold)
+        self.pieces = self._source.pieces
+        self._material = lru_cache(maxsize=8)(self._made)
+        self.start: dict[str, Any] = {}
+        """The design keys that make the start cold."""
+        own = len(stimulus.u) if self.pieces is None else 0
+        self.samples = samples or min(max(own, LEAST_SAMPLES), MAX_SAMPLES)
+        if adapts(design):
+            with progress.task("Setting up the trials"):
+                self._start_cold()
+                if samples is None:
+                    self._lengthen()
+        if self.samples > own > 0:
+            self.notes.append(
+                f"Runs last {self.samples:,} samples, since a short run hides the bias of a floor. "
+                f"Each is also judged after the design's own {own:,}."
+            )
+
+    def graph(self, design: Design) -> Graph:
+        return gamma_filter(design)
+
+    def batch(self, trials: Sequence[Trial]) -> FilterBatch:
+        runs = [(self._material(replace(at, level=1.0), self.samples), at.level) for at in trials]
+        every = max(self._source.block, 1 << (self.samples // 8192).bit_length())
+        floor = FLOOR
+        if self.stimulus.d is None:
+            # At this floor, noise at the `output` limit is a loss at the `adaptation` limit.
+            limits = self.design.limits
+            floor = 10 ** (-limits.output / 10) / (10 ** (max(limits.adaptation, 1e-3) / 10) - 1)
+        return FilterBatch(runs, every, self.start, floor)
+
+    def strains(self, designs: Sequence[Design], *, whole: bool) -> dict[str, Floats]:
+        return self._limits.exact(designs) if whole else self._limits.estimated(designs)
+
+    def basin(self, mu: float) -> tuple[float, float]:
+        return self.derivation.profile.basin(mu)
+
+    def misfit_db(self, fixed: Mapping[str, Floats], ideal: Mapping[str, Floats]) -> float:
+        # The trial's plant was moved, so its values are carried over to the record's own.
+        mu = self.mu * float(fixed["mu"] / ideal["mu"]) if "mu" in fixed else self.mu
+        weights = self.weights + (fixed["w"] - ideal["w"] if "w" in fixed else 0.0)
+        problem, scoring = self.derivation.profile.problem, self.derivation.scoring
+        errors = [problem.mse(min(mu, 1.99), weights), problem.mse(self.mu, self.weights)]
+        return float(np.subtract(*scoring.relative_db(errors)))
+
+    def attachments(self) -> dict[str, Content]:
+        return self.stimulus.attachments()
+
+    @cached_property
+    def _limits(self) -> FilterLimits:
+        seen = self._source.split if isinstance(self._source, Pieces) else len(self.stimulus.u)
+        return FilterLimits(self.stimulus, self.derivation, self.mu, seen)
+
+    def _settled(self) -> tuple[float, Floats]:
+        memory, scoring = self.design.require_filter("a study"), self.derivation.scoring
+        if adapts(self.design):
+            inputs = {"u": self.stimulus.u, "d": self.stimulus.d}
+            graph = gamma_filter(self.design)
+            trace = run(graph, inputs, engine="float", record=["mu", "w"], every=scoring.block)
+            mus, weights = trace["mu"][scoring.scored], trace["w"][scoring.scored]
+            if np.isfinite(mus).all() and np.abs(weights).max() < 1e9:
+                return float(mus.mean()), weights.mean(axis=0)
+        return memory.mu or 1.0, np.array(memory.weights)
+
+    def _filtered(self, u: Floats, jitter: float = 0.0) -> Floats:
+        """The output of the settled filter, with its μ off by `jitter`."""
+        plant = Plant(mu=_moved(self.mu, jitter), weights=tuple(self.weights.tolist()))
+        return plant_filter(plant)(u)
+
+    def _centred(self, stimulus: Stimulus) -> tuple[Floats, Floats]:
+        spec = self.design.signal
+        u = stimulus.u - (spec.offset or 0.0)
+        if stimulus.d is None:
+            return u, self._filtered(u)
+        return u, stimulus.d - (spec.desired_offset or 0.0)
+
+    def _opened(self, other: Stimulus | None, hold: bool) -> Seeds | Pieces:
+        spec = self.design.signal
+        if self.stimulus.d is None:
+            self.notes.append(
+                "With no desired signal, the float output is the target, and output noise at "
+                "limits.output counts as a loss of limits.adaptation."
+            )
+        if spec.built_in in _RANDOM and spec.desired is None and other is None:
+            return Seeds(self.design, self._filtered)
+        order = self.design.require_filter("a study").order
+        lag = math.ceil((order + 3 * math.sqrt(order) + 3) / min(self.mu, 2 - self.mu))
+        second = None if other is None else self._centred(other)
+        self.holds_out = hold and other is None
+        self.notes.append(
+            "Each trial learns on another stretch of the record, looped if it is short. It is "
+            "judged on line after its first pass and its last, then frozen on samples that it has "
+            "not seen. The worst of the three counts."
+        )
+        return Pieces.of(self._centred(self.stimulus), second, hold=hold, lag=lag)
+
+    def _made(self, trial: Trial, samples: int) -> Material:
+        # A plant that a constant μ cannot follow raises the error, which flatters narrow words.
+        jitter = trial.jitter if self.adapt.mu != "off" else 0.0
+        draw = partial(self._source.material, trial.index, samples, unseen=trial.unseen)
+        plant = self.design.signal.plant
+        if self.pieces is None and plant and plant.mu:
+            return draw(plant_mu=_moved(plant.mu, jitter))
+        material = draw(plant_mu=None)
+        if not jitter:
+            return material
+        # Any other plant is moved by moving the part of it that the filter can match.
+        change = self._filtered(material.u, jitter) - self._filtered(material.u)
+        return replace(material, d=material.d + change)
+
+    def _start_cold(self) -> None:
+        memory, adapt = self.design.require_filter("a study"), self.adapt
+        if adapt.weights != "off" and any(memory.weights or ()):
+            self.start["filter.weights"] = [0.0] * (memory.order + 1)
+            self.notes.append("The weights start at 0, since a warm start hides stalling.")
+        distance = abs((memory.mu or 1.0) - self.mu) / min(self.mu, 2 - self.mu)
+        if adapt.mu == "off" or distance >= 0.15:
+            return
+        starts = [_moved(self.mu, share) for share in _COLD if abs(share) > distance]
+        starts = [mu for mu in starts if (adapt.mu_min or 0.0) <= mu <= (adapt.mu_max or 2.0)]
+        designs = [self.design, *(self.design.updated({"filter.mu": mu}) for mu in starts)]
+        batch = self.batch(trials(4))
+        warm, *cold = (batch.error_db(trace)[:, 0] for trace in batch.run(designs, "float", ()))
+        for mu, errors in zip(starts, cold, strict=True):
+            if (errors <= warm + _DRIFT_DB).all():
+                self.start["filter.mu"] = mu
+                self.notes.append(
+                    f"μ starts at {mu:.4g}: the design's {memory.mu:.4g} is so near to where it "
+                    "settles that a stall would not show."
+                )
+                return
+        self.notes.append(
+            "μ keeps the design's start, near to where it settles: with adapt.mu_step as it is, "
+            "even float does not come back from 5% away."
+        )
+
+    def _lengthen(self) -> None:
+        """Double the runs, at most twice, while float is still improving at their end."""
+        for _ in range(2):
+            batch = self.batch(trials(4))
+            (trace,) = batch.run([self.design], "float", ())
+            if batch.drift_db(trace).min() <= _DRIFT_DB or 2 * self.samples > MAX_SAMPLES:
+                return
+            self.samples *= 2
+
+
+def _moved(mu: float, share: float) -> float:
+    """μ changed by a share of its distance from the nearer end of its stable range."""
+    return mu + share * min(mu, 2 - mu)

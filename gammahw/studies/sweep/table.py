@@ -1,0 +1,105 @@
+"""The result of a sweep: a row for each point, as arrays and as CSV."""
+
+import csv
+import io
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gammahw.arrays import Floats
+from gammahw.design import Design, design_text
+from gammahw.errors import unknown
+from gammahw.files import Content, PathLike, write_files
+from gammahw.studies.sweep.grid import Changes
+from gammahw.studies.sweep.store import VERSION
+from gammahw.studies.sweep.task import COLUMNS
+
+FILES = ("results.csv", "results.npz", "design.toml")
+_TYPES = {"learns": bool} | dict.fromkeys(
+    ("overflows", "area", "register_bits", "multipliers"), int
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep(Mapping[str, NDArray[Any]]):
+    """Columns by name: the grid's keys, then the results. `pandas.DataFrame(dict(it))` takes it.
+
+    `design` is the completed design that the grid changes, and `resumed` counts the rows that an
+    earlier run had finished.
+    """
+
+    design: Design
+    columns: Mapping[str, NDArray[Any]]
+    resumed: int = 0
+    inputs: tuple[Path, ...] = ()
+    attachments: Mapping[str, Content] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> int:
+        return len(self.columns["loss_db"])
+
+    def csv(self) -> str:
+        """The table, with an empty cell for a loss that means nothing."""
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(map(_cell, self.columns))
+        cells = (map(_cell, column.tolist()) for column in self.columns.values())
+        writer.writerows(zip(*cells, strict=True))
+        return text.getvalue()
+
+    def save(self, folder: PathLike) -> list[Path]:
+        """Write `results.csv`, `results.npz` and `design.toml` into `folder`."""
+        arrays: dict[str, Any] = {**self.columns, "version": VERSION}
+        contents = self.csv(), partial(np.savez, **arrays), design_text(self.design, folder)
+        files: dict[str, Content] = dict(zip(FILES, contents, strict=True))
+        return write_files(folder, files | dict(self.attachments), inputs=self.inputs)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name not in self.columns:
+            raise KeyError(str(unknown("column", name, self.columns)))
+        return self.columns[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.columns)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __repr__(self) -> str:
+        return f"<Sweep of {self.rows:,} rows: {', '.join(self.columns)}>"
+
+
+def tabled(rows: Sequence[Changes], results: Floats) -> dict[str, NDArray[Any]]:
+    """The grid's keys beside `results`, which has a column for each of `COLUMNS`."""
+    keys = dict.fromkeys(key for row in rows for key in row)
+    columns = {key: _array([row.get(key) for row in rows]) for key in keys}
+    named = zip(COLUMNS, results.T, strict=True)
+    return columns | {name: values.astype(_TYPES.get(name, float)) for name, values in named}
+
+
+def _array(values: list[Any]) -> NDArray[Any]:
+    """Numbers if all the values are, else text."""
+    if all(isinstance(value, int | float) for value in values):
+        array = np.array(values)
+        if array.dtype != object:
+            return array
+    return np.array(
+        [v if isinstance(v, str) else "" if v is None else json.dumps(v) for v in values]
+    )
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float) and math.isnan(value):
+        return ""
+    if isinstance(value, bool):
+        return int(value)
+    # A spreadsheet would run such text as a formula.
+    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if risky else value
