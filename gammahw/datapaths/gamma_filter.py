@@ -55,7 +55,11 @@ def gamma_filter(design: Design) -> Graph:
         late_e = _delayed("error", e, adapt.delay)
         level = _level(u, adapt) if adapt.normalize else None
         if adapt.weights != "off":
-            change = _rule(adapt.weights, late_e, _delayed("x", x, adapt.delay), level, adapt)
+            late_x = x
+            if adapt.delay:  # Apart, so that each register is only as wide as its own format.
+                parts = {"input": u, "tap": taps[:order]}
+                late_x = concatenate([_delayed(*part, adapt.delay) for part in parts.items()])
+            change = _rule(adapt.weights, late_e, late_x, level, adapt)
             step = _given(adapt.weight_step, "adapt.weight_step")
             learned[w] = graph.add(w, change.times_power_of_two(step))
         if learns_mu:

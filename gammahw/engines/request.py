@@ -20,6 +20,8 @@ class Request:
     @classmethod
     def of(cls, graph: Graph, record: Iterable[str] | None, score: bool, every: int) -> "Request":
         """`record` names outputs or single columns; None is everything."""
+        if score and graph.score is None:
+            raise ValueError(f"the graph {graph.name!r} has no score")
         wanted: dict[str, set[int]] = {}
         for name in graph.outputs if record is None else record:
             if name in graph.outputs:

@@ -6,10 +6,11 @@ from hypothesis import given, settings
 from scipy.signal import lfilter
 
 from gammahw.datapaths.gamma_filter import gamma_filter
+from gammahw.datapaths.gamma_memory import gamma_memory
 from gammahw.engines.run import run
 from gammahw.errors import InputError
 from gammahw.graph.lower_fixed import lower_fixed
-from tests.engines.helpers import designs, noise, vector_design
+from tests.engines.helpers import assert_same, designs, noise, vector_design
 
 DESIGN = vector_design("default")
 GRAPH = gamma_filter(DESIGN)
@@ -131,3 +132,17 @@ def test_limits_of_mu_with_no_code_between_them_are_refused():
     keys = {"formats.mu": "UQ1.1", "adapt.mu_min": 0.2, "adapt.mu_max": 0.3, "filter.mu": 0.25}
     with pytest.raises(InputError, match=r"UQ1\.1 .* has no value from 0\.2 to 0\.3"):
         run(gamma_filter(DESIGN.updated(keys)), {"u": [0.0]})
+
+
+@pytest.mark.parametrize("tap", ["Q24.8", "Q60.-28", "Q-40.72"])
+def test_input_and_taps_may_lie_far_apart(tap):
+    changes = {"formats.input": "Q1.31", "formats.tap": tap, "adapt.delay": 2}
+    graph, inputs = gamma_filter(DESIGN.updated(changes)), noise(30)
+    native = run(graph, inputs)
+    assert_same(native, run(graph, inputs, engine="fxpmath"))
+    assert np.array_equal(native["x0"], graph.quantizers["input"].format.load(inputs["u"]) / 2**31)
+
+
+def test_a_graph_without_a_score_cannot_be_scored():
+    with pytest.raises(ValueError, match="has no score"):
+        run(gamma_memory(DESIGN), {"u": np.zeros(4)}, score=True)

@@ -93,6 +93,15 @@ def _key(function: Function, value: Reg, signed: bool) -> Reg:
     return function.intrinsic("abs", value, Reg("false", "i1")) if signed else value
 
 
+def signed_real(function: Function, value: Reg) -> Reg:
+    """An integer of any width as a double, exactly if a double can hold it."""
+    if type_bits(value.scalar) <= 64:
+        return function.convert("sitofp", value, DOUBLE)
+    size = _real(function, _key(function, value, True))
+    negative = function.binary("icmp slt", value, 0)
+    return function.select(negative, function.binary("fmul", size, -1.0), size)
+
+
 def _real(function: Function, size: Reg) -> Reg:
     """An unsigned integer as a double, 64 bits at a time: a wider step is a library call."""
     bits = type_bits(size.scalar)

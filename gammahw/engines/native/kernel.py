@@ -14,7 +14,7 @@ import numpy as np
 from gammahw.arrays import Floats, Ints
 from gammahw.engines.native import jit
 from gammahw.engines.native.frame import COUNTDOWN, EVERY, LEFT, Frame
-from gammahw.engines.native.guard import Counter, Limits
+from gammahw.engines.native.guard import Counter, Limits, signed_real
 from gammahw.engines.native.ir import DOUBLE, Function, Reg, Variable
 from gammahw.engines.native.lanes import Array, Lanes
 from gammahw.engines.native.primitives import Primitives
@@ -154,9 +154,9 @@ class _Loop:
         array = self.lanes.gather([self.values[value.op]], elements)
         if not self.program.fixed:
             return array
-        if value.op.bits > MAX_STATE_BITS + 1:
+        if _significant_bits(value.op) > MAX_STATE_BITS + 1:
             raise ValueError(f"{value.op!r} is too wide to record exactly: cast it first")
-        codes = self.lanes.map(lambda part: self.function.convert("sitofp", part, DOUBLE), array)
+        codes = self.lanes.map(partial(signed_real, self.function), array)
         return self._with("fmul", codes, lsb(value.fractions))
 
     def _accumulate(self, squares: list[Variable], target: Op, output: Value) -> None:
@@ -186,6 +186,14 @@ class _Loop:
             left = function.binary("sub", function.load(self.frame.pointer(LEFT), "i64"), every)
             function.store(left, self.frame.pointer(LEFT))
             countdown.set(function.intrinsic("smin", every, left))
+
+
+def _significant_bits(op: Op) -> int:
+    """Words of far-apart formats share one wide array, yet each is as short as it was."""
+    if op.kind not in ("gather", "shl"):
+        return op.bits
+    sources = op.args if op.kind == "gather" else op.args[:1]
+    return min(op.bits, max(map(_significant_bits, sources)))
 
 
 def _current(size: int, variables: Sequence[Variable]) -> Array:
