@@ -17,6 +17,7 @@ _TYPICAL = 20
 _SEPARATORS = (",", "\t", ";", "|", SPACES)
 _LIKE_A_NUMBER = re.compile(r"(?![0-9]+(?::|([-/.])[0-9]+\1[0-9]))[+-]?[.,]?[0-9]")
 _DAMAGED = re.compile(r"#?[Nn]/?[Aa]|#[A-Z/0]+[!?]|[(+-]?\d[\d,' ]*[.．]\d+[)%-]?")
+_POINT_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}")
 _SPLIT_DECIMAL = re.compile(r"[+-]?[0-9]+(,[0-9]+([eE][+-]?[0-9]+)?)?")
 
 
@@ -59,6 +60,8 @@ def find_layout(lines: Sequence[str], file: str) -> Layout:
         raise InputError(f"{file} has {width:,} values along a row: save each signal as a column")
     if header and len(header) == width - 1 and data[-1][-1] and _counts_up(data):
         header = ["", *header]
+    for at in numeric:
+        _refuse_grouping_points([cell_at(row, at) for row in data], file)
     places, timed = _all_places(numeric, header, data)
     return Layout(
         separator,
@@ -135,10 +138,32 @@ def _first_row(rows: dict[int, list[str]], numeric: Sequence[int]) -> int:
     while first and not _time_alone(rows[lines[first - 1]], numeric):
         cells = [cell_at(rows[lines[first - 1]], at) for at in numeric]
         remark = first > 1 and re.fullmatch(r"\w+ -?[0-9]+\.[0-9]+", cells[0])
-        if not (found[first - 1][0] or remark or _DAMAGED.fullmatch(cells[0])):
+        headed = first > 1 and not any(found[first - 2])
+        damaged = _DAMAGED.fullmatch(cells[0]) or (headed and _lacks_first_number(cells))
+        if not (found[first - 1][0] or remark or damaged):
             break
         first -= 1
     return lines[first]
+
+
+def _lacks_first_number(cells: Row) -> bool:
+    """Whether a row is one of samples but for its first cell, and no header of channel numbers."""
+    values = [number(cell) for cell in cells[1:]]
+    channels = [[str(first + at) for at in range(len(values))] for first in (0, 1)]
+    if not values or None in values or list(cells[1:]) in channels:
+        return False
+    return re.fullmatch(r"((\w+ )?-?\d+)?", cells[0]) is not None
+
+
+def _refuse_grouping_points(cells: Sequence[str], file: str) -> None:
+    """Whole numbers up to 999 beside 1.058 and 2.340 are most likely counts in thousands."""
+    pointed = [cell for cell in cells if "." in cell]
+    hundreds = any(re.fullmatch(r"[+-]?[0-9]{3}", cell) for cell in cells)
+    if hundreds and len(pointed) >= 8 and all(map(_POINT_GROUPED.fullmatch, pointed)):
+        raise InputError(
+            f"{file}: the point in {pointed[0]!r} may be a decimal mark or may group thousands. "
+            "Save the numbers with no grouping, or all with the same number of decimals"
+        )
 
 
 def _time_alone(row: Row, numeric: Sequence[int]) -> bool:

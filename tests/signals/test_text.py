@@ -226,3 +226,25 @@ def test_damaged_files_never_crash_and_both_parsers_agree(save, monkeypatch, cou
         by_line = outcome(path)
         monkeypatch.setattr(text, "BULK", 1)
         assert outcome(path) == by_line, content
+
+
+@pytest.mark.parametrize("first", ["", "about 46", "４６"])
+def test_a_first_row_with_a_damaged_first_cell_is_not_dropped(save, first):
+    table = read_table(save(f"u,d\n{first},-7\n" + rows("{v},{w}")))
+    assert table["d"].tolist() == [-7, *(-value for value in VALUES)]
+    with pytest.raises(InputError, match="line 2, column 'u'"):
+        table["u"]
+
+
+def test_channel_numbers_under_a_title_are_still_a_header(save):
+    table = read_table(save("Bench run\n,0,1\n" + rows("{n},{v},{w}")))
+    assert table.names == ("0", "1") and table["0"].tolist() == VALUES
+
+
+def test_points_that_may_group_thousands_are_refused(save):
+    counts = [832, 46, *range(1058, 4000, 300)]
+    grouped = "".join(f"{count:,}\n".replace(",", ".") for count in counts)
+    with pytest.raises(InputError, match=r"'1\.058' may be a decimal mark or may group"):
+        read_signal(save("code\n" + grouped))
+    decimals = "".join(f"{count / 1000:.3f}\n" for count in counts)
+    assert read_signal(save("volts\n" + decimals)).samples.tolist() == [c / 1000 for c in counts]
