@@ -9,10 +9,13 @@ from itertools import product
 import numpy as np
 
 from gammahw import progress
+from gammahw.design import Design
 from gammahw.design.limits import Limits
 from gammahw.errors import InputError
 from gammahw.reference.wiener import DataProblem
 from gammahw.results import Check
+from gammahw.studies.derive.record import Record
+from gammahw.studies.derive.steps import choose_adaptation
 from gammahw.studies.digital_checks import SignalUse
 from gammahw.studies.learning import Learning
 
@@ -20,8 +23,10 @@ _UNSTABLE = "float is unstable"
 _FACTORS = (1, 1 / 4, 4, 1 / 16, 16, 1 / 256, 256)
 
 
-def check_convergence(learning: Learning, adaptation: Check, uses: Sequence[SignalUse]) -> Check:
-    """The float error over the Wiener minimum.
+def check_convergence(
+    learning: Learning, adaptation: Check, uses: Sequence[SignalUse], given: Design | None = None
+) -> Check:
+    """The float error over the Wiener minimum. `given` is the design before it was completed.
 
     Two small losses can add up to a miss. So where `adaptation` does not fail, and its limit was
     not loosened, the fixed-point error is held to this limit too.
@@ -30,7 +35,7 @@ def check_convergence(learning: Learning, adaptation: Check, uses: Sequence[Sign
     limit, excess = limits.convergence, learning.float_db - learning.wiener_db
     minimum = f"the Wiener minimum is {learning.wiener_db:.2f} dB at μ = {learning.wiener.mu:.4g}"
     if not excess <= limit:
-        return _missed(learning, excess, minimum)
+        return _missed(learning, excess, minimum, given or learning.design)
     total = learning.fixed_db - learning.wiener_db
     if total > limit and adaptation.status != "fail" and limits.adaptation <= Limits().adaptation:
         detail = f"float is within the limit, at {excess:.2f} dB, but fixed point is not; {minimum}"
@@ -42,18 +47,43 @@ def check_convergence(learning: Learning, adaptation: Check, uses: Sequence[Sign
     return check
 
 
-def _missed(learning: Learning, excess: float, minimum: str) -> Check:
+def _missed(learning: Learning, excess: float, minimum: str, given: Design) -> Check:
     """A failure with its cause, unless the record is what keeps every setting from the minimum."""
     limit = learning.design.limits.convergence
-    (cause, remedy), (changes, left) = _diagnosis(learning), _best_trial(learning)
+    defaults = {} if given == _left_open(given) else _default_settings(learning)
+    (cause, remedy), (changes, left) = _diagnosis(learning), _best_trial(learning, defaults)
     # The best of many trials on one record gains a little by chance.
     reaches, gains = left <= limit, not excess - left <= limit
     settings = ", ".join(f"{key} = {value!r}" for key, value in changes.items())
     found = f"Set {settings}: a trial run in float is then at {left:.2f} dB." * (reaches or gains)
-    if cause != _UNSTABLE and not (reaches and gains) and (reason := _out_of_reach(learning)):
+    mendable = cause == _UNSTABLE or (reaches and gains)
+    if defaults and not mendable:  # The record is no excuse for what the defaults would mend.
+        default_db = learning.trial_db([learning.design.updated(defaults)], "float")[0]
+        mendable = learning.float_db - default_db > max(excess / 2, limit)
+    if not mendable and (reason := _out_of_reach(learning)):
         return Check("convergence", "not-run", excess, limit, "dB", f"{reason}; {minimum}", found)
     detail, advice = f"{cause}; {minimum}", found if reaches else f"{found} {remedy}".strip()
     return Check.at_most("convergence", excess, limit, unit="dB", detail=detail, advice=advice)
+
+
+def _left_open(design: Design) -> Design:
+    """The design without its steps, its formats and, if μ adapts, μ's start and limits."""
+    keys = ["adapt.weight_step", "adapt.mu_step", "formats"]
+    if design.adapt and design.adapt.mu != "off":
+        keys += ["filter.mu", "filter.depth", "adapt.mu_min", "adapt.mu_max"]
+    return design.updated(dict.fromkeys(keys))
+
+
+def _default_settings(learning: Learning) -> dict[str, float]:
+    """The settings that would be derived instead of the design's, which may be any distance off."""
+    design, tables = _left_open(learning.design), learning.design.to_dict()
+    try:
+        record = Record.of(design, learning.inputs["u"], learning.inputs["d"])
+        choices = choose_adaptation(design, record)
+    except InputError:
+        return {}
+    held = {f"{name}.{k}": v for name in ("filter", "adapt") for k, v in tables[name].items()}
+    return {key: choice.value for key, choice in choices.items() if choice.value != held.get(key)}
 
 
 def _out_of_reach(learning: Learning) -> str | None:
@@ -122,11 +152,11 @@ def _misplaced(learning: Learning, mu: float) -> tuple[str, str]:
     )
 
 
-def _best_trial(learning: Learning) -> tuple[dict[str, float], float]:
+def _best_trial(learning: Learning, defaults: dict[str, float]) -> tuple[dict[str, float], float]:
     """The fewest changes to the steps and to μ's start and limits that pass, else the best ones,
     with the excess over the minimum that they leave."""
     trials = []
-    for changes in _candidates(learning):
+    for changes in (*_candidates(learning), defaults):
         with suppress(InputError):
             trials.append((changes, learning.design.updated(changes)))
     with progress.task("Looking for steps that would do"):

@@ -38,7 +38,8 @@ class SignalUse:
     def roomy_format(self) -> Format | None:
         """A format that would not overflow, as fine as this one if it can be; None if none is."""
         form = self.quantizer.format
-        if not self.overflows:
+        # μ is clamped to its range, which counts as no overflow.
+        if not (self.overflows or self.float_peak > form.max):
             return form
         # Past an overflow the fixed-point run goes astray, so the float run tells the true range.
         peak = self.float_peak if self.float_peak > form.max else self.peak

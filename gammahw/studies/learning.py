@@ -16,8 +16,8 @@ from gammahw.reference.profile import Profile
 from gammahw.reference.wiener import Solution
 from gammahw.results import Check
 from gammahw.studies.digital_checks import Inputs, SignalUse
+from gammahw.studies.format_advice import widening_advice
 from gammahw.studies.scoring import LEARNING_DB, Scoring
-from gammahw.studies.widening import widening_advice
 from gammahw.traces import Trace
 
 

@@ -19,7 +19,7 @@ from gammahw.reference.discrete import settling_samples
 from gammahw.results import Check
 from gammahw.signals import activity
 from gammahw.studies.digital_checks import SignalUse
-from gammahw.studies.widening import widening_advice
+from gammahw.studies.format_advice import widening_advice
 
 EXACT_DB = 300.0
 """The ratio that stands for no noise at all."""

@@ -20,6 +20,7 @@ from gammahw.studies import digital_checks
 from gammahw.studies.circuit_checks import check_circuit
 from gammahw.studies.convergence import check_convergence
 from gammahw.studies.derive import derive
+from gammahw.studies.derive.record import adapts
 from gammahw.studies.frozen import (
     FrozenScore,
     check_validation,
@@ -90,19 +91,19 @@ def _verify(stimulus: Stimulus, unseen: Stimulus | None, inputs: tuple[Path, ...
     derivation = derive(stimulus)
     design, scoring = derivation.design, derivation.scoring
     graph, adapt = gamma_filter(design), design.adapt
-    adapts = adapt is not None and (adapt.weights, adapt.mu) != ("off", "off")
-    ports = {"u": stimulus.u} | ({"d": stimulus.d} if adapts and stimulus.d is not None else {})
+    learns = adapts(design)
+    ports = {"u": stimulus.u} | ({"d": stimulus.d} if learns and stimulus.d is not None else {})
     with progress.task("Running float and fixed point"):
         floating, fixed = (
             run(graph, ports, engine=engine, every=scoring.block, score=True)
             for engine in ("float", "fixed")
         )
     uses = digital_checks.signal_uses(design, graph, fixed, floating)
-    if not adapts:  # These two then feed nothing.
+    if not learns:  # These two then feed nothing.
         uses = tuple(use for use in uses if use.name not in ("desired", "error"))
 
     learning, still, averaged = None, design, False
-    if adapt and adapts:
+    if adapt and learns:
         learning = Learning(design, adapt, ports, scoring, derivation.profile, floating, fixed)
         still, averaged = freeze(learning, stimulus)
     circuit = check_circuit(still, stimulus.u - (design.signal.offset or 0.0))
@@ -124,7 +125,7 @@ def _verify(stimulus: Stimulus, unseen: Stimulus | None, inputs: tuple[Path, ...
     own_score, unseen_score = _score(still, stimulus), _score(still, unseen)
     if learning:
         adaptation = check_adaptation(learning, uses)
-        checks += [check_convergence(learning, adaptation, uses), adaptation]
+        checks += [check_convergence(learning, adaptation, uses, stimulus.design), adaptation]
     else:
         error = own_score.float_mse if own_score and own_score.useful else None
         checks.append(check_output(noise_test, noise, uses, error))
@@ -140,11 +141,11 @@ def _verify(stimulus: Stimulus, unseen: Stimulus | None, inputs: tuple[Path, ...
         stimulus=stimulus,
         derived=dict(derivation.notes),
         learning=learning,
-        learned=still if adapts else None,
+        learned=still if learns else None,
         averaged=averaged,
         signals=uses,
         noise=noise,
-        excerpt=_excerpt(design, still, stimulus, int(scoring.mask.argmax()) if adapts else 0),
+        excerpt=_excerpt(design, still, stimulus, int(scoring.mask.argmax()) if learns else 0),
         frozen=own_score,
         unseen=unseen_score,
         circuit=circuit,

@@ -171,6 +171,12 @@ def test_adaptation_fails_on_a_stalled_mu_while_the_taps_stay_clean(verify):
     assert verify(advised(check)).passed
 
 
+def test_a_mu_held_back_by_the_range_of_its_format_is_given_room(verify):
+    check = verify({"formats.mu": "UQ-2.23", "filter.mu": 0.2}).check("adaptation")
+    assert check.status == "fail" and list(advised(check)) == ["formats.mu"]
+    assert verify({"filter.mu": 0.2} | advised(check)).passed
+
+
 def test_with_nothing_to_learn_adaptation_is_not_run(verify):
     result = verify({"signal": {"samples": 20_000}, "adapt.weight_step": 2**-4})
     check = result.check("adaptation")
@@ -205,6 +211,19 @@ def test_a_record_that_changes_excuses_a_miss_but_not_a_step_that_could_be_mende
     wave = lfilter([0.1], [1, -0.9], np.random.default_rng(2).standard_normal(20_000))
     slow = verify(still_mu | {"signal": {}, "adapt.weight_step": 2**-14}, wave)
     assert slow.stimulus.predicts and slow.check("convergence").status == "fail"
+
+
+def test_a_predictor_whose_step_is_far_off_is_not_excused_by_its_record(verify):
+    wave = lfilter([0.1], [1, -0.9], np.random.default_rng(2).standard_normal(20_000))
+    stuck = {"adapt.mu": "off", "signal": {}, "adapt.weight_step": 2**-24}
+    check = verify(stuck, wave).check("convergence")
+    assert check.status == "fail"
+    assert verify(stuck | advised(check), wave).check("convergence").status == "pass"
+
+
+def test_a_memory_with_more_gain_than_any_word_holds_fails_without_a_crash(verify):
+    base = gammahw.load_design({"filter": {"order": 8, "mu": 1.99}, "signal": {"samples": 5000}})
+    assert "sqnr" in failed(verify({}, base=base))
 
 
 def test_a_jittery_filter_is_frozen_at_its_means(verify, good):
