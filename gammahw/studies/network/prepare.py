@@ -147,7 +147,7 @@ def _fitting(model: Model | None, dataset: Dataset) -> Model:
     network = dataset.network
     if model is None:
         arrays = initial_arrays(network, np.random.default_rng([network.training.seed, 1]))
-        return Model(network, arrays, *dataset.scalings())
+        return Model(network, arrays, *dataset.scalings(), dataset.labels)
     for key in ("inputs", "outputs"):
         if (ours := getattr(model.network, key)) != (theirs := getattr(network, key)):
             raise InputError(f"the model has {ours} {key}, but the data has {theirs}")
