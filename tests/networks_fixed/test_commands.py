@@ -148,6 +148,11 @@ def test_an_overflow_outside_the_test_stretch_is_found_and_validation_scores_all
     assert len(result.unseen[0].targets) > 1400
 
 
+def test_validation_on_data_that_float_cannot_predict_is_not_judged(predictor):
+    noise = np.random.default_rng(0).normal(0, 0.1, 500)
+    assert gammahw.verify(predictor, validate=noise).check("validation").status == "not-run"
+
+
 def test_simulate_takes_real_units_and_continues_from_a_state(predictor):
     model, u = trained("focused").model, gammahw.simulate(predictor)["u"][:200]
     scaled = forward(model.network, model.arrays, model.input.apply(u[None, :, None]))

@@ -44,25 +44,31 @@ def frames_of(
     columns: Mapping[str, Column],
     samples: int | None,
 ) -> Frames:
-    """A data set gives its test sequences, and a WAV goes through the front end if there is one."""
+    """A data set gives its test sequences, and a WAV goes through the front end if there is one.
+
+    Such frames have the rate 1, unless the design gives a hop or a sample rate.
+    """
     assert design.network is not None
     network = model.network if model else design.network
     inputs, outputs = network.inputs or 1, network.outputs or 1
     source = design.network.data if u is None else u
     path = Path(source) if isinstance(source, str | os.PathLike) else None
+    hop = network.front_end and network.front_end.hop
+    rate = 1 / hop if hop else design.signal.sample_rate or 1.0
     if isinstance(source, Mapping) or (path and (path.is_dir() or _holds_sequences(path, design))):
         from gammahw.studies.network.prepare import bench_of
         from gammahw.studies.training_data import load_data
 
         data = load_data(design, u, d, **columns)
         test = bench_of(data, model, online=learns(design)).dataset.test
-        return Frames(test.inputs[:, :samples], files=data.design.input_files())
+        runs = None if samples is None else max(samples // test.inputs.shape[1], 1)
+        return Frames(test.inputs[:runs, :samples], rate=rate, files=data.design.input_files())
     if path and network.front_end and path.suffix.lower() in (".wav", ".wave"):
         from gammahw.networks.examples import whole_strides
         from gammahw.networks.recordings import read_frames
 
         frames = whole_strides(read_frames(path, network.front_end)[None], network.stride)[0]
-        return Frames(frames[:samples], files=(path,))
+        return Frames(frames[:samples], rate=rate, files=(path,))
 
     plain = not isinstance(u, np.ndarray) or u.ndim == 1
     if plain and inputs == 1 and (outputs == 1 or not learns(design)):
@@ -74,14 +80,14 @@ def frames_of(
     if u is None:
         raise InputError(f"this network takes {inputs} channels: give it an input")
     files = tuple(Path(given) for given in (u, d) if isinstance(given, str | os.PathLike))
-    u, rate = _channels(u, inputs, "u")
+    u, own_rate = _channels(u, inputs, "u")
     d = None if d is None else _channels(d, outputs, "d")[0]
     if d is None and learns(design):
         raise InputError("a net that learns needs d beside a batch, or beside several channels")
     if d is not None and d.shape[:-1] != u.shape[:-1]:
         raise InputError(f"u has {u.shape[:-1]} frames, but d has {d.shape[:-1]}")
     first = np.s_[..., :samples, :]
-    return Frames(u[first], None if d is None else d[first], rate, files=files)
+    return Frames(u[first], None if d is None else d[first], own_rate, files=files)
 
 
 def _holds_sequences(path: Path, design: Design) -> bool:

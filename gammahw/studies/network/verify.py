@@ -81,6 +81,11 @@ def _validation(
     examples = bench.everything()[-1]
     floating, fixed = (bench.run(design, examples, e).score for e in ("float", "fixed"))
     check = check_loss("validation", fixed, floating, bench.limit(design), "the validation data")
+    if check_learning(floating).status == "fail":
+        detail = (
+            "float does no better than a constant on the validation data, so any format would pass"
+        )
+        check = Check("validation", "not-run", detail=detail)
     overflow = check_overflow(uses_over_all(bench, design), design.limits.overflow)
     if overflow.status == "fail":
         check = replace(check, detail=f"{check.detail}; {overflow.detail}")
