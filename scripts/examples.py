@@ -33,6 +33,10 @@ class Example:
 
 NETLISTS = (
     Example("identify-ac.cir", "netlist circuits/identify.toml --analysis ac"),
+    Example("gm-c.cir", "netlist circuits/gm-c.toml"),
+    Example("opamp.cir", "netlist circuits/opamp.toml"),
+    Example("passive.cir", "netlist circuits/passive.toml"),
+    Example("switched-cap.cir", "netlist circuits/switched-cap.toml"),
     Example("memory-ac.cir", "netlist circuits/memory.toml --analysis ac"),
     Example("memory-noise.cir", "netlist circuits/memory.toml --analysis noise"),
     Example("memory-tran.cir", "netlist circuits/memory.toml --analysis tran"),
@@ -40,6 +44,8 @@ NETLISTS = (
 REPORTS = (
     Example("identify", "verify circuits/identify.toml"),
     Example("memory", "verify circuits/memory.toml"),
+    Example("opamp", "circuit circuits/opamp.toml"),
+    Example("passive", "circuit circuits/passive.toml", fails=("circuit",)),
     Example("predict", "verify circuits/predict.toml"),
     Example("stalled", "verify circuits/stalled.toml", fails=("adaptation",)),
 )

@@ -13,7 +13,10 @@ from gammahw.design.analog import Dialect
 INLINE_SAMPLES = 2000
 """A longer input goes into a file beside the deck, as ngspice takes quadratic time over a PWL."""
 
-OPTIONS = "num_threads=1 noinit filetype=binary reltol=1e-5 pivtol=1e-40"
+_COMMON = "num_threads=1 noinit filetype=binary pivtol=1e-40"
+OPTIONS = f"{_COMMON} reltol=1e-5"
+_LOOSER = f"{_COMMON} reltol=1e-4"
+"""For other people's models, which are not always smooth enough to converge further."""
 _ODD = 0.937123
 
 
@@ -58,18 +61,34 @@ def transient_deck(
     # A step that falls a rounding error short of a corner makes ngspice miss every later corner,
     # and an end that near to one aborts it. So neither is a simple fraction of the period.
     longest, end = f"{step * _ODD:.6g}", f"{wave.duration + min(step, period) / 3:.12g}"
-    analysis = _tolerances(memory, wave, step) + f".tran {longest} {end} 0 {longest}\n"
+    tolerances = _tolerances(memory, float(np.abs(wave.samples).max()), step)
+    analysis = tolerances + f".tran {longest} {end} 0 {longest}\n"
     return _deck(memory, source + grid, analysis, notes, measures, files)
 
 
-def _tolerances(memory: Subcircuit, wave: Waveform, step: float) -> str:
+def step_deck(
+    memory: Subcircuit,
+    height: float,
+    duration: float,
+    *,
+    step: float,
+    notes: Sequence[str] = (),
+    measures: Sequence[str] = (),
+) -> Deck:
+    """A step at time 0, too sudden for a continuous memory to tell from an ideal one."""
+    source = f"Vx0 x0 0 PWL(0 0 {1e-5 / memory.rate:.1g} {number(height)})\n"
+    analysis = _tolerances(memory, height, step) + f".tran {step:.3g} {duration:.6g} 0 {step:.3g}\n"
+    return _deck(memory, source, analysis, notes, measures, {})
+
+
+def _tolerances(memory: Subcircuit, level: float, step: float) -> str:
     """ngspice's absolute tolerances, where its defaults would stall a run.
 
     It cannot converge to less than the rounding of large voltages and currents, nor follow a
     switch that closes on an empty capacitor. And while currents are below `abstol`, it takes no
     step longer than the cube root of reltol·chgtol / abstol.
     """
-    level, most = float(np.abs(wave.samples).max()), memory.magnitudes
+    most = memory.magnitudes
     amperes = max(1e-12, 1e-10 * level * most.amperes)
     slow = 1e5 * amperes * step**3 if step > 1 else 0.0
     values = {
@@ -125,7 +144,7 @@ def _deck(
         memory.text,
         comment("The test circuit: x0 is the input, x1... are the taps, y is their weighted sum.")
         + f"Xmemory {' '.join(memory.ports)} {memory.name}\n{source}",
-        f".options {OPTIONS} temp={number(memory.temperature)}"
+        f".options {_LOOSER if memory.files else OPTIONS} temp={number(memory.temperature)}"
         + ("\n" if noise else f"\n.save {saved}\n")
         + analysis
         + (_control(measures, memory.dialect, noise=noise) if measures else "")

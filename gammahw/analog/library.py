@@ -14,6 +14,7 @@ MAX_BYTES = 1 << 26
 MAX_FILES = 2000
 
 _COMMANDS = re.compile(r"\*#|\*ng_script|\.control|\.osdi", re.IGNORECASE)
+_STATEMENT = re.compile(r"[A-Za-z.+]")
 _DECK_ONLY = re.compile(
     r"\.(end|title|op|dc|ac|tran|noise|tf|four|meas(ure)?|print|plot|probe|save|backanno)(\s|$)",
     re.IGNORECASE,
@@ -96,8 +97,8 @@ def _lines(path: Path) -> list[str]:
     if b"\0" in data:
         raise InputError(f"{path} is not plain SPICE text: save it as ASCII or UTF-8")
     # Latin-1 takes each byte to one character and back, whatever the comments were written in.
-    pieces = data.removeprefix(b"\xef\xbb\xbf").replace(b"\x1a", b"").splitlines()
-    return [piece.decode("latin-1").strip(" \t\v\f") for piece in pieces]
+    pieces = data.removeprefix(b"\xef\xbb\xbf").replace(b"\xc2\xa0", b" ").splitlines()
+    return [piece.decode("latin-1").strip(" \t\v\f\x1a") for piece in pieces]
 
 
 def _flattened(
@@ -116,9 +117,9 @@ def _flattened(
     for row, line in enumerate(_lines(path), start=1):
         if _COMMANDS.match(line):
             raise InputError(f"{path}, line {row}: a model may hold no commands: remove {line:.20}")
-        if not line or line[0] == "*":
+        if not _STATEMENT.match(line):  # ngspice would make it a comment, or `$#` a command
             if inside == section and line:
-                yield "* " + line[1:].encode("ascii", "replace").decode()
+                yield "* " + line.lstrip("* ").encode("ascii", "replace").decode()
             continue
         dropping = bool(_DECK_ONLY.match(line)) or (dropping and line[0] == "+")
         reference = _REFERENCE.match(line)
@@ -146,7 +147,7 @@ def _subcircuits(lines: list[str]) -> dict[str, tuple[str, ...]]:
     for statement in "\n".join(code).lower().replace("\n+", " ").split("\n"):
         if statement.startswith(".subckt"):
             header = re.split(r"\s(?:params:|optional:|[^\s=]+\s*=)", statement)[0]
-            words = re.split(r"[\s(),]+", header.strip(" \t)"))[1:]
+            words = re.split(r"[ \t(),]+", header.strip(" \t)"))[1:]
             if depth == 0 and words:
                 found[words[0]] = tuple(words[1:])
             depth += 1

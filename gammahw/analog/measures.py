@@ -4,7 +4,7 @@ from gammahw.analog.spice import Subcircuit
 
 
 def step_measures(memory: Subcircuit, height: float, start: float, end: float) -> list[str]:
-    """When each tap reaches half of a step that is half way up at `start`, and where it ends."""
+    """When each tap reaches half of a step at `start`, and where it ends."""
     taps = [name for name in memory.signals[1:] if name != "y"]
     crossing = f"val={height / 2:.12g} cross=1"
     return [

@@ -22,7 +22,7 @@ def time_step(memory: Subcircuit, period: float) -> float:
     """The longest step that ngspice may take under an input with samples `period` apart."""
     if memory.clock is not None:
         return memory.clock / 20
-    return min(STEP / memory.rate, period / 2)
+    return min(STEP / memory.rate, period / 4)
 
 
 def points_per_sample(memory: Subcircuit, period: float) -> float:

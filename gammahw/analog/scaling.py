@@ -25,20 +25,28 @@ VENDOR_HEADROOM = 0.5
 def fitted_circuit(design: Design, u: Floats) -> Circuit:
     """The design's circuit, sized and with its scale chosen for the signal `u`."""
     circuit = size_circuit(design)
-    stand_in = spice_stretch(circuit, u)
-    return scaled(
-        circuit, np.r_[u, stand_in.samples] if stand_in.step else u, design.limits.circuit
-    )
+    fitted = scaled(circuit, u, design.limits.circuit)
+    stretch = spice_stretch(circuit, u)
+    if not stretch.step and not stretch.held:
+        return fitted
+    # The tests will go beyond the record, and what they add must fit too.
+    period = stretch.thinning / circuit.sample_rate
+    tested = scaled(circuit, stretch.samples, design.limits.circuit, period=period)
+    return tested if stretch.step or tested.scale < fitted.scale else fitted
 
 
-def scaled(circuit: Circuit, u: Floats, accuracy: float) -> Circuit:
+def scaled(circuit: Circuit, u: Floats, accuracy: float, *, period: float | None = None) -> Circuit:
     """`circuit` with the largest scale, in steps of 1, 2 and 5, that keeps it linear under `u`.
 
     A scale that the design gives is kept, and a circuit of ideal parts has a scale of 1.
+    `period` is that of `u`, if not the circuit's own.
     """
     scale = circuit.spec.scale
     if scale is None or circuit.clocked:
-        most = _largest_scale(circuit, u, accuracy)
+        paced = circuit
+        if period is not None and not circuit.clocked:
+            paced = replace(circuit, sample_rate=1 / period, mu=circuit.rate * period)
+        most = _largest_scale(paced, u, accuracy)
         if scale is None:
             scale = _rounded_down(most * (HEADROOM if circuit.modelled else VENDOR_HEADROOM))
         elif scale > most and circuit.modelled:

@@ -13,6 +13,8 @@ from gammahw.errors import InputError
 
 RATES = (1e-6, 1e12)
 """The range of 1/RC, per second."""
+MOST_MISS = 20
+"""Given parts that miss μ by more than this factor are a slip, and not worth simulating."""
 
 
 def complete_circuit(design: Design) -> Design:
@@ -39,7 +41,14 @@ def size_circuit(design: Design) -> Circuit:
             f"1/RC = mu · sample_rate = {bare.rate:g} is outside {RATES[0]:g} to {RATES[1]:g}"
         )
     if spec.capacitance is not None:
-        return with_capacitance(bare, spec.capacitance)
+        circuit = with_capacitance(bare, spec.capacitance)
+        if not 1 / MOST_MISS <= (ratio := 1 + mu_error(circuit)) <= MOST_MISS:
+            given = "analog.gm.bias" if spec.gm else "analog.resistance"
+            raise InputError(
+                f"analog.capacitance and {given} give {ratio:.3g} times the rate that the design "
+                f"asks for, {bare.rate:g} per second: remove one, and it is derived"
+            )
+        return circuit
     wanted = topology_of(bare).capacitance(bare)
     if spec.series is None:
         return with_capacitance(bare, preferred(wanted, None))

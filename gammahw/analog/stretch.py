@@ -55,12 +55,14 @@ class Stretch:
 def spice_stretch(circuit: Circuit, u: Floats) -> Stretch:
     """What ngspice gets: up to 2,000 samples, fewer where they are costly, but `DEPTHS` depths."""
     depth = circuit.order / circuit.mu
-    points = 100 if circuit.clocked else max(25 * circuit.mu, 2) + 5
+    points = 100 if circuit.clocked else max(25 * circuit.mu, 4) + 5
     cost = points * (circuit.order + 4) * (4 if circuit.spec.has_opamps else 1)
     wanted = int(np.clip((_SPICE_WORK if circuit.modelled else _SPICE_WORK / 4) / cost, 100, 2000))
     if circuit.clocked:  # a clock cannot be thinned
         return choose_stretch(u, min(depth, max(wanted / 2, 3 * circuit.order)), wanted=wanted)
-    return choose_stretch(u, depth, wanted=wanted, most=max(wanted, 50 * circuit.order))
+    # A vendor's part has no other test, so it is spared thinning for longer.
+    most = max(wanted, 50 * circuit.order, 0 if circuit.modelled else 2000)
+    return choose_stretch(u, depth, wanted=wanted, most=most)
 
 
 def solver_stretch(circuit: Circuit, u: Floats) -> Stretch:

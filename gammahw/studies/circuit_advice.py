@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from gammahw.analog.topologies import circuit_model
 from gammahw.analog.topologies.summing import built_weights
 from gammahw.arrays import Floats
 from gammahw.design.values import show_si
+
+_FAST = 1e7
+"""A gain-bandwidth, over 1/RC, that costs no accuracy."""
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,18 @@ def _linear(model: Model, wave: Waveform) -> Floats:
     return respond(model, wave.samples, wave.period)
 
 
-def _variant(circuit: Circuit, topology: str | None = None, **opamp: Any) -> Circuit:
-    """The circuit with exact R and C, and other op-amps."""
-    changes = {"series": None, "resistance": None, "topology": topology or circuit.spec.topology}
-    changes["opamp"] = circuit.opamp.model_copy(update={"model": None, **opamp})  # type: ignore[assignment]
-    bare = replace(circuit, spec=circuit.spec.model_copy(update=changes), parts={})
-    return with_capacitance(bare, float(circuit.parts["capacitance"][0]))
+def _variant(circuit: Circuit, topology: str | None = None, **opamp: float) -> Model:
+    """The circuit with exact parts, no offsets, and other figures for its op-amps."""
+    spec = circuit.spec
+    changes = {
+        "topology": topology or spec.topology,
+        "series": None,
+        "resistance": None,
+        "gm": spec.gm and spec.gm.model_copy(update={"bias": None}),
+        "opamp": circuit.opamp.model_copy(update={"model": None, **opamp}),
+    }
+    bare = replace(circuit, spec=spec.model_copy(update=changes), parts={})
+    return circuit_model(with_capacitance(bare, float(circuit.parts["capacitance"][0]))).unbiased()
 
 
 def _least_gbw(circuit: Circuit, wave: Waveform, limit: float) -> float | None:
@@ -55,10 +64,9 @@ def _least_gbw(circuit: Circuit, wave: Waveform, limit: float) -> float | None:
         return None
 
     def response(gbw: float) -> Floats:
-        trial = _variant(circuit, "opamp" if buffered else None, gbw=gbw, gain=1e12, offset=0.0)
-        return _linear(circuit_model(trial), wave)
+        return _linear(_variant(circuit, "opamp" if buffered else None, gbw=gbw, gain=1e12), wave)
 
-    perfect = response(1e7 * circuit.rate)
+    perfect = response(_FAST * circuit.rate)
     # The error is nearly inverse to the gain-bandwidth, so scaling by it converges at once.
     gbw = circuit.rate / limit
     for _ in range(6):
@@ -96,57 +104,63 @@ def _to_two_digits(value: float, rounding: Callable[[float], int]) -> float:
 
 
 def advice(circuit: Circuit, wave: Waveform, limit: float, room: Margins) -> str:
-    """What to change in a circuit that misses `limit`: the causes of its error, largest first."""
+    """What to change in a circuit that misses `limit`."""
     spec = circuit.spec
-    if spec.topology == "passive":
-        if spec.taper == 1 and circuit.order > 1:
-            return (
-                "An untapered passive ladder is no gamma memory: each stage loads the one before. "
-                'Use analog.topology = "opamp" or "buffered", or set analog.taper.'
-            )
-        if circuit.order > 1:
-            loading = 'The stages still load each other: raise analog.taper, or use "opamp".'
-            return f"{loading} {_parts_advice(circuit) if mu_error(circuit) else ''}".strip()
-    needed = f"{show_si(room.least_gbw or 0.0, 'Hz')} or more" if room.least_gbw else "more"
+    parts = f" {_parts_advice(circuit)}" if mu_error(circuit) else ""
+    if spec.topology == "passive" and circuit.order > 1 and spec.taper == 1:
+        return (
+            "An untapered passive ladder is no gamma memory: each stage loads the one before. "
+            'Use analog.topology = "opamp" or "buffered", or set analog.taper.'
+        )
     if not circuit.modelled:
         return (
-            f"The op-amp needs a gain-bandwidth of {needed}. Check analog.opamp.pins and "
-            "analog.opamp.rails against its data sheet, and lower analog.scale if it clips or "
-            f"slews. {_parts_advice(circuit) if mu_error(circuit) else ''}"
-        ).strip()
-    model = circuit_model(circuit)
-    ideal, linear = _linear(ideal_model(circuit), wave), _linear(model, wave)
-    centred = _linear(model.unbiased(), wave)
-    exact = fast = perfect = _linear(circuit_model(_variant(circuit)).unbiased(), wave)
-    if spec.has_opamps:
-        quick = {"gbw": 1e7 * circuit.rate, "offset": 0.0}
-        fast = _linear(circuit_model(_variant(circuit, None, **quick)).unbiased(), wave)
-    if spec.gm is not None and spec.gm.bias is not None and not spec.has_opamps:
-        exact = fast = perfect = ideal
+            f"The op-amp needs a gain-bandwidth of {_needed(room)}. Check analog.opamp.pins, "
+            f"rails and dialect, and lower analog.scale if it clips or slews.{parts}"
+        )
+    sizes = _causes(circuit, wave, room)
+    largest = max(sizes.values())
+    if largest < limit / 4 and not circuit_model(circuit).linear:
+        return _overdriven(circuit, room)  # on a peak outside this stretch
+    ranked = sorted(sizes, key=lambda cause: -sizes[cause])
+    return " ".join(cause for cause in ranked if sizes[cause] >= largest / 3)
+
+
+def _causes(circuit: Circuit, wave: Waveform, room: Margins) -> dict[str, float]:
+    """The error from each flaw, by its remedy. The flaws are taken away one at a time."""
+    spec, model = circuit.spec, circuit_model(circuit)
     offset = "analog.gm.offset" if spec.gm and spec.gm.offset else "analog.opamp.offset"
-    lower = ""
-    if room.largest_swing and room.largest_swing < room.swing:
-        scale = _to_two_digits(0.8 * circuit.scale * room.largest_swing / room.swing, math.floor)
-        lower = f" to {scale:g}"
-    causes = {
-        f"The parts clip, slew or compress: lower analog.scale{lower}.": solve(model, wave)
-        - linear,
+    without = {
+        _overdriven(circuit, room): model,
         f"Offsets are large beside the taps' swing: lower {offset}, or raise analog.scale if "
-        "there is room.": linear - centred,
-        _parts_advice(circuit): centred - exact,
-        f"The op-amps are too slow: analog.opamp.gbw needs {needed}.": perfect - fast,
-        "The op-amps' gain is too low: raise analog.opamp.gain." if spec.has_opamps else "": fast
-        - ideal,
+        "there is room.": model.unbiased(),
+        _parts_advice(circuit): _variant(circuit),
     }
-    sizes = {
-        text: relative_errors(ideal + error, ideal, circuit.weights).max()
-        for text, error in causes.items()
-        if text
+    if spec.has_opamps:
+        gbw = max(_FAST * circuit.rate, circuit.opamp.gbw)
+        slow = f"The op-amps are too slow: analog.opamp.gbw needs {_needed(room)}."
+        weak = "The op-amps' gain is too low: raise analog.opamp.gain."
+        without |= {slow: _variant(circuit, gbw=gbw), weak: _variant(circuit, gbw=gbw, gain=1e12)}
+    if spec.topology == "passive":
+        loading = 'The stages still load each other: raise analog.taper, or use "opamp".'
+        without[loading] = ideal_model(circuit)
+    ideal = _linear(ideal_model(circuit), wave)
+    responses = [solve(model, wave), *(_linear(better, wave) for better in without.values())]
+    return {
+        cause: float(relative_errors(ideal + before - after, ideal, circuit.weights).max())
+        for cause, (before, after) in zip(without, pairwise(responses), strict=True)
     }
-    ranked = sorted(sizes, key=lambda text: -sizes[text])
-    if sizes[ranked[0]] < limit / 4 and not model.linear:
-        return next(iter(causes))  # it happens on a peak outside this stretch
-    return " ".join(text for text in ranked if sizes[text] >= sizes[ranked[0]] / 3)
+
+
+def _needed(room: Margins) -> str:
+    return f"{show_si(room.least_gbw, 'Hz')} or more" if room.least_gbw else "more"
+
+
+def _overdriven(circuit: Circuit, room: Margins) -> str:
+    target = ""
+    if room.largest_swing and room.largest_swing < room.swing:
+        most = circuit.scale * room.largest_swing / room.swing
+        target = f" to {_to_two_digits(0.8 * most, math.floor):g}"
+    return f"The parts clip, slew or compress: lower analog.scale{target}."
 
 
 def _parts_advice(circuit: Circuit) -> str:

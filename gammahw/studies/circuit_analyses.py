@@ -23,10 +23,15 @@ from gammahw.analog.spice import Subcircuit
 from gammahw.analog.sweeps import step_wave, sweep_limits
 from gammahw.analog.topologies import circuit_model, circuit_netlist
 from gammahw.arrays import Complexes, Floats
+from gammahw.errors import ToolError
 
 _CYCLE = 64
 _MOST_STEPS = 5e6
 """Distortion is left out if one sine would take the solver more steps than this."""
+
+
+class _Unmeasurable(Exception):
+    """Says why there is no sweep of distortion."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +109,8 @@ class Analyses:
     noise: Noise
     distortion: Distortion | None
     peaks: dict[str, float]
+    omitted: str = ""
+    """Why distortion was not measured, though the parts have limits."""
 
     @property
     def bits(self) -> dict[str, float]:
@@ -126,6 +133,7 @@ class Analyses:
             "step_errors": self.step.errors,
             "noise": self.noise,
             "distortion": self.distortion,
+            "distortion_omitted": self.omitted or None,
             "peaks": self.peaks,
             "bits": self.bits,
             "effective_bits": self.effective_bits,
@@ -145,17 +153,20 @@ def analyse(circuit: Circuit, peaks: Floats) -> Analyses:
         phases = np.angle(ac.gains[1:-1, 0])
         delays = -phases / (2 * np.pi * ac.frequencies[0])
     nodes = dict.fromkeys((names[1], *names[-2 : None if circuit.weights.any() else -1]))
+    band = noise_band(circuit)
     noise = Noise(
         {} if vendor else dict(zip(names[1:], noise_rms(model)[1:].tolist(), strict=True)),
-        {n: run_noise(small_signal, n, *noise_band(model)) for n in nodes} if small_signal else {},
+        {n: run_noise(small_signal, n, *band) for n in nodes} if small_signal else {},
     )
     seen = "y" if circuit.weights.any() else names[-2]
-    distortion = None
-    if not model.linear:
-        distortion = _distortion(model, vendor, seen, ac.bandwidths[-1], noise.rms[seen])
-    return Analyses(
-        ac, step, delays, noise, distortion, dict(zip(names, peaks.tolist(), strict=True))
-    )
+    distortion, omitted = None, ""
+    try:
+        if not model.linear:
+            distortion = _distortion(model, vendor, seen, ac.bandwidths[-1], noise.rms[seen])
+    except (ToolError, _Unmeasurable) as error:  # a vendor's model may not survive overdrive
+        omitted = str(error)
+    levels = dict(zip(names, peaks.tolist(), strict=True))
+    return Analyses(ac, step, delays, noise, distortion, levels, omitted)
 
 
 def _ac(circuit: Circuit, model: Model, memory: Subcircuit | None) -> Ac:
@@ -185,16 +196,16 @@ def _step(circuit: Circuit, model: Model, vendor: Subcircuit | None, height: flo
 
 def _distortion(
     model: Model, vendor: Subcircuit | None, signal: str, bandwidth: float, noise: float
-) -> Distortion | None:
+) -> Distortion:
     """Sines at the last tap's corner, from well below the first limit that they meet to past it."""
     if not math.isfinite(bandwidth):
-        return None
+        raise _Unmeasurable("the last tap has no corner frequency")
     frequency = float(f"{bandwidth:.2g}")
     delay = mean_delays(model)[-2]
     cycles = math.ceil(frequency * delay + 16 / (2 * math.pi)) + 2
     sine = Waveform(np.sin(2 * np.pi / _CYCLE * np.arange(cycles * _CYCLE)), 1 / frequency / _CYCLE)
     if cycles * _CYCLE * substeps(model, sine) * len(model.a) > _MOST_STEPS:
-        return None
+        raise _Unmeasurable("a circuit this large would take too long")
     edge = 1 / strain(model.unbiased(), sine).max()
     run: Callable[[Waveform], Floats] = (
         (lambda wave: run_transient(vendor, wave)) if vendor else (lambda wave: solve(model, wave))
@@ -210,7 +221,7 @@ def _distortion(
     spectra = np.abs(np.fft.rfft(last)) * 2 / _CYCLE
     fundamental, harmonics = spectra[:, 1], np.linalg.norm(spectra[:, 2:], axis=1)
     if not fundamental.all():
-        return None
+        raise _Unmeasurable(f"{signal} does not move")
     bits = _bits(fundamental, np.hypot(noise, harmonics / math.sqrt(2)))
     return Distortion(signal, frequency, edge * shares, harmonics / fundamental, bits)
 

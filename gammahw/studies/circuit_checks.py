@@ -14,7 +14,13 @@ from gammahw.analog.runs import run_transient
 from gammahw.analog.scaling import fitted_circuit, scaled
 from gammahw.analog.sizing import ideal_model, mu_error, size_circuit
 from gammahw.analog.solver import Waveform, solve, strain
-from gammahw.analog.stretch import Stretch, solver_stretch, spice_stretch, strained_stretch
+from gammahw.analog.stretch import (
+    Stretch,
+    choose_stretch,
+    solver_stretch,
+    spice_stretch,
+    strained_stretch,
+)
 from gammahw.analog.topologies import circuit_model, circuit_netlist
 from gammahw.analog.topologies.summing import built_weights
 from gammahw.arrays import Floats
@@ -39,7 +45,7 @@ class Waveforms:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CircuitOutcome:
-    """`design` has `[analog]` filled in, its scale included. Errors are shares of each signal's
+    """`design` has `[analog]` filled in, with any derived scale. Errors are shares of each signal's
     swing, for x0 to xK and then y. `judged` is the stretch of the `circuit` check.
     """
 
@@ -88,11 +94,13 @@ def check_circuit(design: Design, u: Floats) -> CircuitOutcome:
             disagreement = relative_errors(shown.ngspice, shown.model, circuit.weights)
         checks.append(_ngspice_check(disagreement, shown.stretch, limits.ngspice))
         judged = solver_stretch(circuit, u)
-        errors, peaks = _modelled_errors(circuit, u, judged)
+        errors, peaks = modelled_errors(circuit, u, judged)
     else:
         peaks = magnitudes(shown.ideal)
         if shown.ngspice is not None:
             errors = relative_errors(shown.ngspice, shown.ideal, circuit.weights)
+            if judged.thinning > 1:
+                errors = np.maximum(errors, _fast_errors(circuit, u))
     room = margins(circuit, shown.wave, limits.circuit)
     if errors is None:
         reason = f"a vendor's model needs ngspice: {missing_ngspice()}"
@@ -106,8 +114,10 @@ def check_circuit(design: Design, u: Floats) -> CircuitOutcome:
             Check.at_most("circuit", errors.max(), limits.circuit, detail=detail, advice=fix)
         )
     filled = {"analog.capacitance": float(circuit.parts["capacitance"][0])}
+    if circuit.spec.has_opamps or circuit.spec.topology == "gm-c":
+        filled["analog.scale"] = circuit.scale
     return CircuitOutcome(
-        design=design.updated(filled | {"analog.scale": circuit.scale}),
+        design=design.updated(filled),
         circuit=circuit,
         checks=tuple(checks),
         waveforms=shown,
@@ -136,7 +146,7 @@ def _waveforms(circuit: Circuit, stretch: Stretch, limit: float) -> Waveforms:
     return Waveforms(stretch, wave, solve(ideal_model(circuit), wave), modelled, simulated)
 
 
-def _modelled_errors(circuit: Circuit, u: Floats, stretch: Stretch) -> tuple[Floats, Floats]:
+def modelled_errors(circuit: Circuit, u: Floats, stretch: Stretch) -> tuple[Floats, Floats]:
     """The built-in solver's errors against the ideal memory, and the ideal signals' peaks."""
     model, wave = circuit_model(circuit), stretch.waveform(circuit.sample_rate, circuit.scale)
     ideal = solve(ideal_model(circuit), wave)
@@ -148,6 +158,18 @@ def _modelled_errors(circuit: Circuit, u: Floats, stretch: Stretch) -> tuple[Flo
         linear = respond(model, wave.samples, wave.period)
         errors = np.maximum(errors, relative_errors(solve(model, wave), linear, circuit.weights))
     return errors, magnitudes(ideal)
+
+
+def _fast_errors(circuit: Circuit, u: Floats) -> Floats:
+    """A vendor's errors on the fast changes that averaging hides, which reach only x1 and y."""
+    wave = choose_stretch(u, 0.0, wanted=500).waveform(circuit.sample_rate, circuit.scale)
+    built, ideal = run_transient(circuit_netlist(circuit), wave), solve(ideal_model(circuit), wave)
+    # Offsets are judged on the longer stretch, where the taps have had time to move.
+    errors = relative_errors(built - built[:, :1] + ideal[:, :1], ideal, circuit.weights)
+    errors[2:-1] = 0.0
+    if not circuit.weights[:2].any():
+        errors[-1] = 0.0
+    return errors
 
 
 def _worst(errors: Floats, stretch: Stretch) -> str:

@@ -1,6 +1,6 @@
 """A commented deck of a design's circuit, which ngspice runs by itself."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, get_args
@@ -13,9 +13,11 @@ from gammahw.analog.library import vendor_part
 from gammahw.analog.ngspice import Deck, dialect_flags
 from gammahw.analog.noise import noise_band, noise_rms
 from gammahw.analog.parts import Part, parts_list
-from gammahw.analog.runs import applied, time_step
+from gammahw.analog.runs import STEP, applied, time_step
 from gammahw.analog.scaling import fitted_circuit, scaled
 from gammahw.analog.sizing import mu_error, size_circuit
+from gammahw.analog.solver import Waveform
+from gammahw.analog.spice import Subcircuit
 from gammahw.analog.stretch import choose_stretch, spice_stretch
 from gammahw.analog.sweeps import step_wave, sweep_limits
 from gammahw.analog.topologies import circuit_model, circuit_netlist
@@ -103,8 +105,10 @@ def netlist(
     )
     named = input is not None or given.signal.source is not None or samples is not None
     drive = stimulus or ("signal" if named else "step")
-    if analysis == "tran":
-        circuit, deck, notes = _transient(job, drive, samples)
+    if analysis == "tran" and drive == "signal":
+        circuit, deck, notes = _signal_deck(job, samples)
+    elif analysis == "tran":
+        circuit, deck, notes = _response_deck(job, drive)
     else:
         circuit = size_circuit(job.design)
         deck, notes = _small_signal(job, circuit, analysis)
@@ -124,48 +128,46 @@ def netlist(
     return result
 
 
-def _transient(
-    job: CircuitJob, drive: Drive, samples: int | None
-) -> tuple[Circuit, Deck, tuple[str, ...]]:
-    if drive == "signal":
-        circuit = fitted_circuit(job.design, job.u)
-        if samples is None and job.stimulus.built_in:
-            stretch = spice_stretch(circuit, job.u)
-        else:
-            stretch = choose_stretch(job.u, 0.0, wanted=samples or len(job.u))
-        if len(stretch.samples) > MAX_SAMPLES:
-            raise InputError(f"a deck takes at most {MAX_SAMPLES:,} samples: set --samples")
-        wave = stretch.waveform(circuit.sample_rate, circuit.scale)
-        offset = job.design.signal.offset
-        said = f"{job.stimulus.label}{f' less {offset:g}' if offset else ''}, {stretch}"
-        said += f", at {show_si(circuit.scale, 'V')} a unit"
-        memory = circuit_netlist(circuit)
-        lines = measures.signal_measures(memory)
+def _signal_deck(job: CircuitJob, samples: int | None) -> tuple[Circuit, Deck, tuple[str, ...]]:
+    circuit = fitted_circuit(job.design, job.u)
+    if samples is None and job.stimulus.built_in:
+        stretch = spice_stretch(circuit, job.u)
     else:
-        circuit = size_circuit(job.design)
-        wave = step_wave(circuit, thinned=False)
-        shape = wave.samples if drive == "step" else 1.0 * (np.arange(len(wave.samples)) == 1)
-        # As high as keeps the parts linear, and at most 1 V.
-        paced = replace(circuit, sample_rate=1 / wave.period, mu=circuit.rate * wave.period)
-        free = replace(paced, spec=circuit.spec.model_copy(update={"scale": None}))
-        height = min(scaled(free, shape, job.design.limits.circuit).scale, 1.0)
-        wave, memory = replace(wave, samples=height * shape), circuit_netlist(circuit)
-        if drive == "step":
-            said = f"a step of {show_si(height, 'V')} that rises in {show_si(wave.period, 's')}"
-            start = wave.period * (0.75 if circuit.clocked else 0.5)
-            lines = measures.step_measures(memory, height, start, wave.duration)
-        else:
-            said = f"an impulse of area {show_si(height * wave.period, 'Vs')}"
-            lines = measures.signal_measures(memory)
-    notes = (*_notes(job, circuit), f"Input: {said}.")
-    deck = decks.transient_deck(
-        memory,
-        applied(memory, wave)[0],
-        step=time_step(memory, wave.period),
-        notes=notes,
-        measures=lines,
-    )
+        stretch = choose_stretch(job.u, 0.0, wanted=samples or len(job.u))
+    if len(stretch.samples) > MAX_SAMPLES:
+        raise InputError(f"a deck takes at most {MAX_SAMPLES:,} samples: set --samples")
+    less = f" less {offset:g}" if (offset := job.design.signal.offset) else ""
+    said = f"{job.stimulus.label}{less}; {stretch}; {show_si(circuit.scale, 'V')} a unit"
+    memory, notes = circuit_netlist(circuit), (*_notes(job, circuit), f"Input: {said}.")
+    wave = stretch.waveform(circuit.sample_rate, circuit.scale)
+    return circuit, _sampled(memory, wave, notes, measures.signal_measures(memory)), notes
+
+
+def _response_deck(job: CircuitJob, drive: Drive) -> tuple[Circuit, Deck, tuple[str, ...]]:
+    """A step or an impulse, as high as keeps the parts linear and at most 1 V."""
+    circuit = size_circuit(job.design)
+    memory, wave = circuit_netlist(circuit), step_wave(circuit, thinned=False)
+    shape = wave.samples if drive == "step" else np.diff(wave.samples, prepend=0.0)
+    free = replace(circuit, spec=circuit.spec.model_copy(update={"scale": None}))
+    height = min(scaled(free, shape, job.design.limits.circuit, period=wave.period).scale, 1.0)
+    wave = replace(wave, samples=height * shape)
+    if drive == "impulse":
+        area = show_si(height * wave.period, "Vs")
+        notes = (*_notes(job, circuit), f"Input: an impulse of area {area}.")
+        return circuit, _sampled(memory, wave, notes, measures.signal_measures(memory)), notes
+    notes = (*_notes(job, circuit), f"Input: a step of {show_si(height, 'V')}.")
+    if circuit.clocked:  # Sample 1 is the first of the step.
+        lines = measures.step_measures(memory, height, wave.period, wave.duration)
+        return circuit, _sampled(memory, wave, notes, lines), notes
+    lines = measures.step_measures(memory, height, 0.0, wave.duration - wave.period)
+    step = min(STEP / memory.rate, wave.period / 2)
+    deck = decks.step_deck(memory, height, wave.duration, step=step, notes=notes, measures=lines)
     return circuit, deck, notes
+
+
+def _sampled(memory: Subcircuit, wave: Waveform, notes: Sequence[str], lines: list[str]) -> Deck:
+    drive, step = applied(memory, wave)[0], time_step(memory, wave.period)
+    return decks.transient_deck(memory, drive, step=step, notes=notes, measures=lines)
 
 
 def _small_signal(
@@ -187,7 +189,7 @@ def _small_signal(
     if circuit.modelled:
         notes += (f"The Lyapunov equation gives {noise_rms(model)[-1 if summed else -2]:.5g}.",)
     lines = measures.noise_measures()
-    return decks.noise_deck(memory, node, *noise_band(model), notes=notes, measures=lines), notes
+    return decks.noise_deck(memory, node, *noise_band(circuit), notes=notes, measures=lines), notes
 
 
 def _notes(job: CircuitJob, circuit: Circuit) -> Iterator[str]:

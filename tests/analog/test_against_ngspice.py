@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import gammahw
+from gammahw.analog.ngspice import Deck, run_deck
 from gammahw.analog.noise import noise_band, noise_rms, run_noise
-from gammahw.analog.runs import run_ac, run_transient
 from gammahw.analog.solver import Waveform
 from gammahw.analog.topologies import circuit_model, circuit_netlist
 from tests.analog.helpers import (
@@ -25,19 +26,17 @@ VERSIONS = ["system", "41"]
 
 
 def closed_form_errors(order, rate):
-    """ngspice's AC error relative to each gain, and its step error."""
-    memory, taps = circuit_netlist(circuit(order, 0.5, sample_rate=2 * rate)), np.arange(order + 1)
-    hertz, gains = run_ac(memory, rate / 1000, rate * 10)
-    ac = np.abs(gains[:-1] * (1 + 2j * np.pi * hertz / rate) ** taps[:, None] - 1).max()
-    wave = Waveform(np.r_[0.0, np.ones(20 * (2 * order + 10))], 0.05 / rate)
+    """The errors of a user's decks: AC relative to each gain, and the step at every time point."""
 
-    def ramp(time):
-        time = rate * time.clip(0)
-        shape = taps[1:, None]
-        return time * stats.gamma.cdf(time, shape) - shape * stats.gamma.cdf(time, shape + 1)
+    def run(analysis):
+        deck = gammahw.netlist(design(order, 0.5, sample_rate=2 * rate), analysis=analysis)
+        vectors = run_deck(Deck(deck.text), lambda plots: list(plots[0].vectors.values()))
+        return vectors[0], np.array(vectors[2 : order + 2])
 
-    expected = (ramp(wave.times) - ramp(wave.times - wave.period)) / 0.05
-    return ac, np.abs(run_transient(memory, wave)[1:-1] - expected).max()
+    taps = np.arange(1, order + 1)[:, None]
+    (hertz, gains), (time, steps) = run("ac"), run("tran")
+    ac = np.abs(gains * (1 + 2j * np.pi * hertz / rate) ** taps - 1).max()
+    return ac, np.abs(steps - stats.gamma.cdf(rate * time, taps)).max()
 
 
 @pytest.mark.parametrize(("order", "rate"), [(1, 1e9), (5, 1.0)])
@@ -114,7 +113,7 @@ def test_an_input_that_starts_past_a_rail_has_an_operating_point():
 def noise_error(order, **keys):
     built = circuit(order, 0.3, list(noise(order + 1, 5)), **keys)
     model, memory = circuit_model(built), circuit_netlist(built)
-    simulated = [run_noise(memory, node, *noise_band(model)) for node in (f"x{order}", "y")]
+    simulated = [run_noise(memory, node, *noise_band(built)) for node in (f"x{order}", "y")]
     return np.abs(simulated / noise_rms(model)[-2:] - 1).max()
 
 
@@ -161,3 +160,8 @@ def test_it_still_does_at_the_end_of_a_long_record(version, monkeypatch):
 )
 def test_ngspices_absolute_tolerances_do_not_stall_it(made, level):
     assert disagreement(made, np.r_[0.0, 0.0, np.full(200, level)]) < 1e-3
+
+
+def test_the_slowest_sum_that_a_switched_circuit_allows_does_settle():
+    made = design(4, 0.9, WEIGHTS, 450e3, topology="switched-cap", summing="opamp")
+    assert disagreement(made, noise(60)) < 1e-3

@@ -212,3 +212,13 @@ def test_every_topology_passes_through_verify(topology):
     result = gammahw.verify(design(4, 0.3, WEIGHTS, topology=topology))
     assert result.check("ngspice").status == "pass"
     assert result.passed == (topology != "passive")
+
+
+def test_averaging_a_deep_memorys_input_hides_no_fault(tmp_path):
+    (tmp_path / "a.lib").write_bytes(VENDOR.encode())
+    vendor = {"model": tmp_path / "a.lib", "pins": VENDOR_PINS}
+    slow_sum = check_circuit(design(1, 1e-5, [1, 1], 3e6, summing="opamp", opamp=vendor), noise())
+    overdriven = check_circuit(design(1, 1e-7, topology="gm-c", scale=0.1), noise(3000))
+    for outcome in (slow_sum, overdriven):
+        assert outcome.judged.thinning > 100
+        assert statuses(outcome)["circuit"] == "fail"

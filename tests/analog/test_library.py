@@ -97,3 +97,8 @@ def test_any_text_gives_a_library_or_a_refusal(tmp_path_factory, words):
         assert library.find(None, "name") in library.subcircuits
     except gammahw.InputError as error:
         assert str(tmp_path_factory.getbasetemp()) in str(error)
+
+
+def test_a_line_that_ngspice_would_turn_into_a_command_becomes_a_comment(tmp_path):
+    (tmp_path / "a.lib").write_text("$# echo hello\n=# echo hello\n")
+    assert read_library(tmp_path / "a.lib").data == b"* $# echo hello\n* =# echo hello\n"

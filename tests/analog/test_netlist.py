@@ -43,6 +43,12 @@ def test_a_noise_deck_prints_kt_over_c(tmp_path):
     assert len(read_raw(tmp_path / "out.raw")) == 2
 
 
+def test_a_switched_step_deck_prints_the_discrete_delay(tmp_path):
+    gammahw.netlist(design(1, 0.1, topology="switched-cap"), output=tmp_path / "deck.cir")
+    # 1 − 0.9ⁿ passes a half at n = 7, and that row is made in the second half of the clock before.
+    assert 6.5 < run_plain(tmp_path / "deck.cir")["delay_x1"] * 48000 < 7
+
+
 @pytest.mark.parametrize("topology", TOPOLOGIES)
 def test_an_impulse_deck_runs(topology, tmp_path):
     made = design(2, topology=topology)

@@ -84,6 +84,8 @@ def test_the_parts_list_has_the_netlists_parts(topology):
         ({"topology": "opamp", "opamp": {"name": "a"}}, "give its file as model"),
         ({"topology": "switched-cap", "mu": 1.5}, "sharing charge gives at most 1"),
         ({"topology": "passive", "taper": 100, "order": 16}, "lower it, or use buffers"),
+        ({"topology": "switched-cap", "summing": "opamp", "sample_rate": 1e6}, "cannot settle"),
+        ({"capacitance": "1n", "resistance": "69"}, "1.01e.03 times the rate"),
         ({"sample_rate": 1e20}, "is outside"),
     ],
 )

@@ -12,10 +12,13 @@ from gammahw.analog.series import preferred
 from gammahw.analog.spice import Netlist, number, remark
 from gammahw.analog.topologies.opamp import Amplifier, add_opamp, opamp_output
 from gammahw.arrays import Floats
+from gammahw.design.values import show_si
+from gammahw.errors import InputError
 
 FEEDBACK = 10e3
 LEAST_WEIGHT = 1e-5
 """A weight below this share of the largest gets no resistor."""
+_SETTLING = 16
 
 
 def size_sum(circuit: Circuit, *, buffered: bool) -> dict[str, Floats]:
@@ -23,6 +26,8 @@ def size_sum(circuit: Circuit, *, buffered: bool) -> dict[str, Floats]:
     weights, series = np.abs(circuit.weights), circuit.spec.series
     if circuit.spec.summing == "ideal" or not weights.any():
         return {"weight": circuit.weights}
+    if circuit.clocked and circuit.modelled:
+        _require_settling(circuit)
     # The smallest resistor is 10 kΩ to 100 kΩ, a light load for the tap before it.
     feedback = preferred(FEEDBACK * 10 ** np.ceil(np.log10(weights.max()) - 1e-9), None)
     kept = weights > LEAST_WEIGHT * weights.max()
@@ -36,6 +41,17 @@ def size_sum(circuit: Circuit, *, buffered: bool) -> dict[str, Floats]:
     if not buffered:
         parts["follower_offset"] = np.full(circuit.order, circuit.opamp.offset)
     return parts
+
+
+def _require_settling(circuit: Circuit) -> None:
+    """The model of a switched circuit takes the sum as settled, after half a period."""
+    noise_gain = 2 + np.abs(circuit.weights).sum()
+    needed = _SETTLING * noise_gain * circuit.sample_rate / np.pi
+    if circuit.opamp.gbw < needed:
+        raise InputError(
+            f"the summing op-amps cannot settle within a clock period: analog.opamp.gbw is "
+            f"{show_si(circuit.opamp.gbw, 'Hz')}, and needs {show_si(needed, 'Hz')} or more"
+        )
 
 
 def summed_taps(circuit: Circuit) -> tuple[list[int], list[int]]:

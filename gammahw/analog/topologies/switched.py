@@ -49,11 +49,12 @@ class SwitchedCap(Topology):
         period = 1 / circuit.sample_rate
         remark(netlist, "Two clocks that do not overlap: phi1 samples, phi2 shares the charge.")
         for name, start in (("phi1", 0.04), ("phi2", 0.54)):
-            times = (start, 0.01, 0.01, PHASE - 0.01, 1.0)
-            pulse = " ".join(number(time * period) for time in times)
-            netlist.V(name, name, 0, f"PULSE(0 1 {pulse})")
+            pulse = " ".join(f"{time * period:.6g}" for time in (start, 0.01, 0.01, PHASE - 0.01))
+            netlist.V(name, name, 0, f"PULSE(0 1 {pulse} {number(period)})")
         closed = PHASE * period / (SETTLING * circuit.parts["sampling"].max())
-        netlist.model("gamma_switch", "SW", vt=0.5, ron=number(closed), roff=number(closed * 1e12))
+        netlist.model(
+            "gamma_switch", "SW", vt=0.5, ron=f"{closed:.3g}", roff=f"{closed * 1e12:.3g}"
+        )
 
     def stage(self, netlist: Netlist, circuit: Circuit, tap: int) -> None:
         netlist.S(f"a{tap}", f"x{tap - 1}", f"s{tap}", "phi1", 0, model="gamma_switch")

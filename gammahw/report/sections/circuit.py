@@ -58,6 +58,12 @@ def summary(outcome: CircuitOutcome) -> Iterator[str]:
             else f"A passive ladder only approaches a gamma memory: each stage, at {spec.taper:g} "
             "times the impedance, still loads the one before."
         )
+    ohms = circuit.parts.get("resistance", np.array([1e4]))
+    if awkward := [value for value in (ohms.min(), ohms.max()) if not 500 <= value <= 2e7]:
+        yield (
+            f"A resistor of {show_si(awkward[0], 'Ω')} is hard to use: real parts have limits of "
+            "drive, leakage and stray capacitance that these results leave out."
+        )
     if circuit.scale != 1:
         yield (
             f"One unit of the signal is {show_si(circuit.scale, 'V')} in the circuit "

@@ -36,6 +36,8 @@ def blocks(analyses: Analyses, circuit: Circuit) -> Iterator[Block]:
     )
     yield _table(analyses, circuit)
     scope = "kT/C noise of the switches only" if circuit.clocked else "over all frequencies"
+    if not circuit.modelled:
+        scope = f"up to {show_si(circuit.opamp.gbw, 'Hz')} (analog.opamp.gbw)"
     yield Text(
         f"Noise is at {circuit.spec.temperature:g} °C, {scope}. Bits are those of a word that "
         "spans the signal's peaks and rounds with the same rms error: compare them with the "
@@ -51,11 +53,9 @@ def blocks(analyses: Analyses, circuit: Circuit) -> Iterator[Block]:
             lambda figure: _draw_distortion(figure, distortion),
             size=(9.0, 2.8),
         )
-    elif bits is not None and not circuit.spec.has_opamps and circuit.spec.topology != "gm-c":
-        yield Text(
-            f"Ideal parts do not distort, so noise alone gives {bits:.1f} effective bits at this "
-            "signal's level."
-        )
+    elif bits is not None:
+        why = f"Distortion was not measured: {analyses.omitted}. " if analyses.omitted else ""
+        yield Text(f"{why}Noise alone leaves {bits:.1f} effective bits at this signal's level.")
 
 
 def _table(analyses: Analyses, circuit: Circuit) -> Table:

@@ -1,5 +1,6 @@
 """A schematic of the circuit, drawn with schemdraw."""
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from gammahw.analog.circuit import Circuit
@@ -55,7 +56,7 @@ class _Sheet:
         self.drawing.config(fontsize=8, lw=1.0, color=style.INK)
 
     def wire(self, *points: Point) -> None:
-        for start, end in zip(points, points[1:], strict=False):  # noqa: RUF007
+        for start, end in pairwise(points):
             self.drawing.add(self.parts.Line().endpoints(start, end))
 
     def node(self, at: Point, name: str = "", side: str = "top") -> None:
@@ -165,11 +166,12 @@ class _Sheet:
                 continue
             self.node((x, level), f"x{tap}", "left")
             self.resistor((x, level), 3.6, f"Rw{tap}", float(self.circuit.part("summing", tap)))
-            self.wire((junction, y), (junction, level)) if level != y else None
+            if row:
+                self.wire((junction, y), (junction, level))
         plus = (junction + 1.4, y - 1.0)
         minus, out = self.amplifier(plus, f"X{output}", plus_on_top=False)
         end = junction + 3.8
-        self.wire((junction, y + 1.4), (junction, y), minus)
+        self.wire((junction, y + 1.4), (junction, y), (minus[0], y))
         self.wire(plus, (plus[0] - 0.4, plus[1]))
         self.ground((plus[0] - 0.4, plus[1]))
         ohms = float(self.circuit.part("feedback", feedback))
