@@ -107,8 +107,8 @@ def integrate(model: Model, u: Floats, period: float, count: int) -> Floats:
     """
     batch, size = model.a.shape[:-2], model.a.shape[-1]
     signals = np.empty((*model.d.shape, len(u)))
-    coupled = _coupled_states(model)
-    states = _resting_states(model, coupled, u[0])
+    coupled = coupled_states(model)
+    states = resting_states(model, coupled, u[0])
     chunk = max(1, _CHUNK_VALUES // (count * size))
     with progress.task("Solving the circuit", len(u) * math.prod(batch)) as advance:
         for start in range(0, max(len(u) - 1, 1), chunk):
@@ -125,13 +125,14 @@ def integrate(model: Model, u: Floats, period: float, count: int) -> Floats:
     return signals
 
 
-def _coupled_states(model: Model) -> int:
+def coupled_states(model: Model) -> int:
     """How many of the first states load each other, as in a passive ladder. They are linear."""
     columns = np.nonzero(np.triu(model.a, 1))[-1]
     return int(columns.max()) + 1 if len(columns) else 0
 
 
-def _resting_states(model: Model, coupled: int, level: float) -> Floats:
+def resting_states(model: Model, coupled: int, level: float) -> Floats:
+    """The operating point, with each state held within its rails."""
     states = operating_point(model, level)
     for i in range(coupled, states.shape[-1]):
         drive = (model.a[..., i, :i] * states[..., :i]).sum(axis=-1)

@@ -1,6 +1,8 @@
 """Exact responses of a model's linear part, for every trial of a batch."""
 
+import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -30,12 +32,33 @@ def discretize(model: Model, period: float) -> tuple[Floats, Floats, Floats]:
     system[..., :size, size] = model.b
     system[..., size, size + 1] = 1 / span
     if model.clock is None:
-        from scipy.linalg import expm
-
-        flow = expm(system * span)[..., :size, :]
+        flow = exponential(system * span)[..., :size, :]
     else:
         flow = np.linalg.matrix_power(np.eye(size + 2) + system, int(span))[..., :size, :]
     return flow[..., :size], flow[..., size] - flow[..., size + 1], flow[..., size + 1]
+
+
+def exponential(matrices: Floats) -> Floats:
+    """The matrix exponential over a whole batch at once, which SciPy takes one at a time.
+
+    Squaring works on exp − 1, so that a slow mode keeps its digits beside a fast one.
+    """
+    norm = float(np.abs(matrices).sum(axis=-1).max())
+    squarings = max(0, math.frexp(4 * norm)[1])
+    small = matrices / 2.0**squarings
+    square = small @ small
+    cube = square @ small
+    rise = cube / math.factorial(12)
+    for power in (9, 6, 3):  # Taylor's series to the twelfth power, three terms at a time
+        rise += small / math.factorial(power + 1) + square / math.factorial(power + 2)
+        np.einsum("...ii->...i", rise)[...] += 1 / math.factorial(power)
+        rise = cube @ rise
+    rise += small + square / 2
+    for _ in range(squarings):
+        if matrices.shape[-1] > 40:
+            rise[np.abs(rise) < 1e-150] = 0.0  # subnormal products are slow
+        rise += rise + rise @ rise
+    return rise + np.eye(matrices.shape[-1])
 
 
 def respond(model: Model, u: Floats, period: float) -> Floats:
@@ -108,11 +131,14 @@ def mean_delays(model: Model) -> Floats:
 
 def frequency_response(model: Model, frequencies: Floats) -> Complexes:
     """Small-signal gain from the input to each signal, shaped (..., signals, frequencies)."""
-    turns = np.asarray(2j * np.pi * frequencies, np.complex128)
-    if model.clock is not None:
-        turns = np.expm1(turns * model.clock)
-    states = resolve(model.a, model.b[..., None], turns)[..., 0, :]
+    states = resolve(model.a, model.b[..., None], turns_of(model, frequencies))[..., 0, :]
     return model.c @ states + model.d[..., None]
+
+
+def turns_of(model: Model, frequencies: Floats) -> Complexes:
+    """Laplace's s at each frequency, or z − 1 for a switched circuit."""
+    turns = np.asarray(2j * np.pi * frequencies, np.complex128)
+    return turns if model.clock is None else np.expm1(turns * model.clock)
 
 
 def resolve(a: Floats, pushes: Floats, turns: Complexes) -> Complexes:
@@ -128,6 +154,11 @@ def resolve(a: Floats, pushes: Floats, turns: Complexes) -> Complexes:
         for i in range(size)
     ]
     right = [pushes[..., i, :, None] + 0 * turns for i in range(size)]
+    return np.stack(eliminate(rows, right, turns), axis=-3)
+
+
+def eliminate(rows: list[dict[int, Any]], right: list[Any], turns: Any) -> list[Any]:
+    """Solve (`turns` + the sparse `rows`)·z = `right`, in place, for any kind of number."""
     for i, row in enumerate(rows):
         row[i] = row.get(i, 0) + turns
         while (j := min(row)) < i:
@@ -137,4 +168,4 @@ def resolve(a: Floats, pushes: Floats, turns: Complexes) -> Complexes:
                 row[k] = row.get(k, 0) - factor * rows[j][k]
     for i, row in reversed(list(enumerate(rows))):
         right[i] = (right[i] - sum(row[k] * right[k] for k in row if k > i)) / row[i]
-    return np.stack(right, axis=-3)
+    return right

@@ -37,8 +37,8 @@ class Model:
         """The same model without its offsets."""
         return replace(self, drift=0 * self.drift, level=0 * self.level)
 
-    def trial(self, index: int | tuple[int, ...]) -> "Model":
-        """One model of a batch."""
+    def trial(self, index: int | tuple[int, ...] | Bools) -> "Model":
+        """One model of a batch, or those that a mask picks."""
         names = ("a", "b", "drift", "c", "d", "level", "noise", "slew")
         return replace(self, **{name: getattr(self, name)[index] for name in names})
 

@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from gammahw.design.learning import AnalogLearning
 from gammahw.design.table import FilePath, Table
+from gammahw.design.tolerance import Tolerance
 from gammahw.design.values import NonNegative, Number, Positive, Word, parse_si
 from gammahw.errors import InputError, unknown
 
@@ -117,6 +119,8 @@ class Analog(Table):
     """In °C."""
     opamp: OpAmp | None = None
     gm: Transconductor | None = None
+    tolerance: Tolerance | None = None
+    learning: AnalogLearning | None = None
 
     @property
     def has_opamps(self) -> bool:

@@ -36,3 +36,5 @@ class Limits(Table):
     """The share of a test set that a classifier may lose in fixed point."""
     tolerance: Share = 0.95
     """The least share of Monte Carlo trials that must meet the `circuit` limit."""
+    learning_mu: Positive = 0.01
+    """How far the learning circuit's μ may end from a gamma plant's, as a share of it."""

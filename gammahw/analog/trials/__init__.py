@@ -1,0 +1,1 @@
+"""Monte Carlo: drawing the parts of many trials, and solving them side by side in native code."""

@@ -1,0 +1,73 @@
+"""The `[analog.tolerance]` table: how far parts stray from their nominal values."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from gammahw.design.table import Table
+from gammahw.design.values import NonNegative, Whole, Word, parse_si
+from gammahw.errors import InputError
+
+MAX_TRIALS = 10**7
+MAX_SHARE = 0.9
+KINDS = ("resistance", "capacitance", "offset", "gain", "gbw", "weight")
+
+
+def _unsigned(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.strip().removeprefix("±").removeprefix("+/-").removeprefix("+-")
+    return value
+
+
+def _share(value: Any) -> Any:
+    value = _unsigned(value)
+    for suffix, whole in (("%", 100), ("ppm", 10**6)):
+        if isinstance(value, str) and value.endswith(suffix):
+            return parse_si(value.removesuffix(suffix)) / whole
+    return value
+
+
+class Spread(Table):
+    """± limits. Each trial draws `common` once for all parts of a kind, and `mismatch` for each."""
+
+    common: Annotated[NonNegative, BeforeValidator(_unsigned)] = 0.0
+    mismatch: Annotated[NonNegative, BeforeValidator(_unsigned)] = 0.0
+
+    @classmethod
+    def _prepare(cls, data: Any) -> Any:
+        return data if isinstance(data, Mapping | Spread) else {"mismatch": data}
+
+
+class RelativeSpread(Spread):
+    """Limits as shares of the nominal value: `0.05` or `"5%"`."""
+
+    common: Annotated[NonNegative, BeforeValidator(_share)] = 0.0
+    mismatch: Annotated[NonNegative, BeforeValidator(_share)] = 0.0
+
+    @model_validator(mode="after")
+    def _keeps_its_sign(self) -> Self:
+        if (limit := max(self.common, self.mismatch)) > MAX_SHARE:
+            raise InputError(
+                f"{limit:g} means ±{100 * limit:g}%, past the most of {MAX_SHARE:.0%}: "
+                'write one percent as "1%" or 0.01'
+            )
+        return self
+
+
+class Tolerance(Table):
+    """A Monte Carlo run. A spread that is left out gets the topology's usual one."""
+
+    trials: Annotated[Whole, Field(ge=1, le=MAX_TRIALS)] = 2000
+    seed: Annotated[Whole, Field(ge=0, lt=1 << 63)] = 1
+    distribution: Annotated[Literal["normal", "uniform"], Word] = "normal"
+    """`normal` has three standard deviations at each limit, and is cut off there."""
+    resistance: RelativeSpread | None = None
+    capacitance: RelativeSpread | None = None
+    offset: Spread | None = None
+    """In volts, added to each active part's nominal offset."""
+    gain: RelativeSpread | None = None
+    """A buffer's gain, a transconductor's bias current, or a follower's open-loop gain."""
+    gbw: RelativeSpread | None = None
+    weight: RelativeSpread | None = None
+    """The weights of the ideal sum."""

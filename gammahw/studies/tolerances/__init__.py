@@ -1,0 +1,1 @@
+"""The parts of `tolerance`: running trials, and what is read from them."""
