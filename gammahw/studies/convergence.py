@@ -12,6 +12,7 @@ from gammahw import progress
 from gammahw.design import Design
 from gammahw.design.limits import Limits
 from gammahw.errors import InputError
+from gammahw.reference.discrete import settling_samples
 from gammahw.reference.wiener import DataProblem
 from gammahw.results import Check
 from gammahw.studies.derive.record import Record
@@ -56,7 +57,8 @@ def _missed(learning: Learning, excess: float, minimum: str, given: Design) -> C
     reaches, gains = left <= limit, not excess - left <= limit
     settings = ", ".join(f"{key} = {value!r}" for key, value in changes.items())
     found = f"Set {settings}: a trial run in float is then at {left:.2f} dB." * (reaches or gains)
-    mendable = cause == _UNSTABLE or (reaches and gains)
+    # The derived settings were chosen for their frozen weights too, which a lucky trial ignores.
+    mendable = cause == _UNSTABLE or (reaches and gains and bool(defaults))
     if defaults and not mendable:  # The record is no excuse for what the defaults would mend.
         default_db = learning.trial_db([learning.design.updated(defaults)], "float")[0]
         mendable = learning.float_db - default_db > max(excess / 2, limit)
@@ -92,6 +94,9 @@ def _out_of_reach(learning: Learning) -> str | None:
     if spec.plant:
         return None
     earlier = scoring.spread(scoring.active & ~scoring.scored)
+    # The signals before the record are unknown, so no filter fits while its memory fills.
+    filling = settling_samples(learning.profile.problem.order, learning.wiener.mu)
+    earlier[: min(filling, np.count_nonzero(earlier) // 2)] = False
     if earlier.any() and learning.adapt.weights != "off":
         # The minimum is fitted in hindsight. Could a perfect learner have known it beforehand?
         u = learning.inputs["u"] - (spec.offset or 0.0)

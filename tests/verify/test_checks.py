@@ -14,7 +14,7 @@ from gammahw.datapaths.gamma_filter import gamma_filter
 from gammahw.engines import oracle
 from gammahw.graph.formats import Quantizer
 from gammahw.report.write import build_page
-from gammahw.studies import circuit_checks, digital_checks, noise_checks
+from gammahw.studies import circuit_checks, convergence, digital_checks, noise_checks
 from gammahw.studies.convergence import check_convergence
 from gammahw.studies.learning import check_adaptation
 from gammahw.studies.memory_gap import MemoryGap
@@ -219,6 +219,30 @@ def test_a_predictor_whose_step_is_far_off_is_not_excused_by_its_record(verify):
     check = verify(stuck, wave).check("convergence")
     assert check.status == "fail"
     assert verify(stuck | advised(check), wave).check("convergence").status == "pass"
+
+
+def test_the_start_of_a_record_is_no_excuse_for_a_miss(verify):
+    random = np.random.default_rng(3)
+    u = np.repeat(random.choice([0.0, 0.5], 400), 50)
+    d = lfilter([0, 0.05], [1, -0.95], u) + 1e-3 * random.standard_normal(len(u))
+    d[:20] += 0.5
+    adapt = {"adapt.mu": "off", "filter.mu": 0.05, "adapt.weight_step": 2**-6}
+    learning = verify(adapt, u, d).learning
+    assert convergence._out_of_reach(learning) is None
+
+
+def test_derived_steps_settle_on_a_constant_too(verify):
+    base = gammahw.load_design({"filter": {"order": 4}, "adapt": {}, "signal": {"source": "step"}})
+    assert verify({}, base=base).check("convergence").status == "pass"
+
+
+def test_a_lucky_trial_does_not_fail_the_derived_settings(verify, monkeypatch):
+    monkeypatch.setattr(convergence, "_best_trial", lambda *_: ({"adapt.mu_step": 1.0}, 0.0))
+    u = np.sin(0.002 * np.arange(150) ** 2)
+    first = verify({}, u, base=gammahw.load_design({"filter": {"order": 4}, "adapt": {}}))
+    check = first.check("convergence")
+    assert check.status == "not-run" and check.value > 1 and "adapt.mu_step" in check.advice
+    assert verify({}, u, base=first.design).check("convergence") == check
 
 
 def test_a_memory_with_more_gain_than_any_word_holds_fails_without_a_crash(verify):

@@ -218,9 +218,9 @@ class _Search:
         if record.diverged(trace):
             return _RAN_AWAY
         unsteady = record.burst(trace) > _BURST
-        if not self._learnable:
-            return Errors(0.0, 0.0, unsteady)
         online = max(float(scoring.mse_db(trace.score) - self._wiener_db), 0.0)
+        if not self._learnable:  # Any steps will then do that keep within `convergence`.
+            return Errors(online * (online > self._design.limits.convergence), 0.0, unsteady)
         frozen = np.mean([record.whole.mse(*at) for at in zip(mus, weights, strict=True)])
         if not np.isfinite(frozen):
             return _RAN_AWAY
