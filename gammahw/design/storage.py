@@ -42,11 +42,16 @@ def _quoted(text: str, error: Exception) -> str:
 
 
 def design_text(design: Design, folder: PathLike) -> str:
-    """The design as TOML, for a file in `folder`: its paths are made relative to that."""
+    """The design as TOML, for a file in `folder`.
+
+    A path is made relative to that, so that the two can move together, unless they share no folder.
+    """
+    home = Path(folder).resolve()
 
     def plain(value: Any) -> Any:
         if isinstance(value, Path):
-            return Path(os.path.relpath(value, Path(folder).resolve())).as_posix()
+            near = value.is_relative_to(Path(*home.parts[:2]))
+            return (Path(os.path.relpath(value, home)) if near else value).as_posix()
         if isinstance(value, dict):
             return {key: plain(item) for key, item in value.items()}
         return value

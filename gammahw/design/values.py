@@ -51,6 +51,8 @@ def _number(value: Any) -> Any:
 
 
 def _power_of_two(value: float) -> float:
+    if not 2.0**-100 <= value <= 2.0**100:
+        raise InputError(f"should be a power of two from 2^-100 to 2^100, not {value:g}")
     mantissa, exponent = math.frexp(value)
     if mantissa != 0.5:
         raise InputError(
@@ -71,4 +73,4 @@ Number = Annotated[float, BeforeValidator(_number), Field(allow_inf_nan=False)]
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Whole = Annotated[int, BeforeValidator(_number)]
-Step = Annotated[Number, Field(ge=2.0**-100, le=2.0**100), AfterValidator(_power_of_two)]
+Step = Annotated[Number, AfterValidator(_power_of_two)]

@@ -21,6 +21,8 @@ from gammahw.studies.simulation.result import Circuit, Simulation
 from gammahw.traces import State
 
 _ENGINES = (*get_args(Engine), *get_args(Circuit))
+_COLUMN = 64
+"""More rows than this of one sample each are a column vector, not a batch."""
 
 
 def simulate(
@@ -61,6 +63,11 @@ def simulate(
 
         return simulate_network(design, u, d, job, columns=columns, samples=samples, output=output)
     u, d = _loose(u, "u"), _loose(d, "d")
+    if isinstance(u, np.ndarray) and u.shape[1:] == (1,) and len(u) > _COLUMN and state is None:
+        raise InputError(
+            f"u has the shape {u.shape}, which is {len(u):,} runs of one sample each: "
+            "for one run, give u.ravel()"
+        )
 
     plain = (input_column, desired_column, samples, output) == (None,) * 4
     arrays = _as_they_are(design, u, d, job) if plain else None

@@ -3,6 +3,8 @@
 import contextlib
 import pickle
 import random
+import tomllib
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -126,3 +128,16 @@ def test_any_text_is_a_number_or_a_clear_error(text):
         assert isinstance(parse_si(text), float)
     except InputError as error:
         assert "is not a number" in str(error)
+
+
+def test_a_step_of_zero_is_told_the_range_of_steps():
+    with pytest.raises(InputError, match=r"adapt.mu_step: .* from 2\^-100 to 2\^100, not 0$"):
+        gammahw.load_design({"filter": {"order": 2}, "adapt": {"mu_step": 0}})
+
+
+def test_a_saved_path_is_relative_only_if_it_shares_a_folder_with_the_design(tmp_path):
+    far = Path(tmp_path.anchor, "recordings", "d.wav")
+    signal = {"source": tmp_path / "u.wav", "desired": far}
+    design = gammahw.load_design({"filter": {"order": 2}, "signal": signal})
+    saved = tomllib.loads(gammahw.save_design(design, tmp_path / "out/design.toml").read_text())
+    assert saved["signal"] == {"source": "../u.wav", "desired": far.as_posix()}

@@ -230,3 +230,9 @@ def test_1e8_samples_fit_in_500_mb(tmp_path, source):
     assert read_table(tmp_path / "y.wav").recording().samples == 10**8
     for path in tmp_path.iterdir():
         path.unlink()
+
+
+def test_a_column_vector_is_not_run_as_a_batch_of_single_samples():
+    with pytest.raises(InputError, match=r"4,000 runs of one sample each.*ravel"):
+        simulate(COMPLETE, NOISE[0][:, None], NOISE[1][:, None])
+    assert simulate(COMPLETE, NOISE[:, :1], NOISE[:, :1])["output"].shape == (3, 1)
