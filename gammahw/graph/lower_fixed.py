@@ -124,6 +124,7 @@ class _FixedWalk(Walk):
             within = 1 - (1 << dropped), (1 << dropped) - 1
             residue = build.op("register", shape=node.shape, within=within)
             op = build.op("add", op, residue)
+            op.name = op.name or f"{site}_with_residue"
         modes = [twin.graph.quantizer(twin).rounding for twin in self.twins]
         if quantizer.rounding == "stochastic":
             biased = rounding.dither_bias(build, op, dropped, self._dither(site))

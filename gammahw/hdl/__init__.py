@@ -1,1 +1,1 @@
-"""SystemVerilog, test benches and simulator runners."""
+"""SystemVerilog from a graph, its test bench and vectors, and the tools that run them."""

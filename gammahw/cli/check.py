@@ -1,0 +1,148 @@
+"""`gammahw check`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from gammahw.cli import common
+from gammahw.cli.rtl import MemoryOption, SimulatorOption
+from gammahw.errors import InputError
+
+if TYPE_CHECKING:
+    from gammahw.results import Result
+
+_T = TypeVar("_T")
+
+
+def _option(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, show_default=False)
+
+
+def command(
+    design: common.DesignArgument,
+    more: Annotated[
+        list[Path] | None, typer.Argument(metavar="[FILE]...", help="Further RTL or trace files.")
+    ] = None,
+    rtl: Annotated[list[Path] | None, _option("FILE...", "Your Verilog or SystemVerilog.")] = None,
+    trace: Annotated[
+        list[Path] | None, _option("FILE...", "A captured trace: CSV, VCD, or hex files.")
+    ] = None,
+    netlist: Annotated[Path | None, _option("FILE", "Your SPICE subcircuit.")] = None,
+    top: Annotated[str | None, _option("NAME", "The module or subcircuit to test.")] = None,
+    port: Annotated[
+        list[str] | None, _option("OURS=YOURS", "Your name for a port, column or pin.")
+    ] = None,
+    tie: Annotated[
+        list[str] | None, _option("NAME=VALUE", "Hold an input at a code, or a pin at a voltage.")
+    ] = None,
+    latency: Annotated[
+        int | None, _option("N", "Clocks from a sample to its row, if there is no out_valid.")
+    ] = None,
+    reset_low: Annotated[
+        bool, typer.Option("--reset-low", help="The reset is active low.")
+    ] = False,
+    parameter: Annotated[list[str] | None, _option("NAME=N", "A parameter of the module.")] = None,
+    define: Annotated[list[str] | None, _option("NAME=TEXT", "A macro.")] = None,
+    include: Annotated[list[Path] | None, _option("DIR", "A folder of included files.")] = None,
+    simulator: SimulatorOption = None,
+    timeout: Annotated[float, _option("SECONDS", "For the simulation; 600 by default.")] = 600.0,
+    numbers: Annotated[
+        str | None, _option("KIND", "What a trace holds: codes, values or hex.")
+    ] = None,
+    golden: Annotated[
+        bool, typer.Option("--golden", help="The trace answers the golden vectors.")
+    ] = False,
+    bias: Annotated[
+        float, _option("VOLTS", "The level that a subcircuit's signals ride on.")
+    ] = 0.0,
+    memory: MemoryOption = False,
+    samples: Annotated[int | None, _option("N", "Samples of the design's signal to use.")] = None,
+    input: common.InputOption = None,
+    desired: common.DesiredOption = None,
+    input_column: common.InputColumn = None,
+    desired_column: common.DesiredColumn = None,
+    junit: Annotated[Path | None, _option("FILE", "Write the verdict as JUnit XML.")] = None,
+    output: common.OutputFolder = None,
+    json: common.JsonOption = False,
+    strict: common.StrictOption = False,
+) -> None:
+    """Hold your RTL, a captured trace or your SPICE subcircuit against the model.
+
+    On a mismatch it gives the first sample and signal, both values, and the likely cause.
+    """
+    from gammahw.files import refuse_overwrite, write_file
+    from gammahw.studies.check import check
+    from gammahw.studies.hardware.junit import junit_xml
+
+    if more and not (rtl or trace):
+        raise InputError(f"what is {more[0]}? Put --rtl, --trace or --netlist before it")
+    sources = [
+        design,
+        *filter(None, (input, desired, netlist)),
+        *(rtl or trace or ()),
+        *(more or ()),
+    ]
+    refuse_overwrite(filter(None, [junit]), sources)
+
+    def job() -> "Result":
+        result = check(
+            design,
+            input,
+            desired,
+            rtl=rtl and [*rtl, *(more or ())],
+            trace=trace and [*trace, *(more or ())],
+            netlist=netlist,
+            input_column=input_column,
+            desired_column=desired_column,
+            top=top,
+            ports=_pairs("--port", port, str),
+            ties=_pairs("--tie", tie, _number),
+            latency=latency,
+            samples=samples,
+            memory=memory,
+            reset_low=reset_low,
+            parameters=_pairs("--parameter", parameter, int),
+            defines=_pairs("--define", [d if "=" in d else f"{d}=1" for d in define or ()], str),
+            includes=include or (),
+            simulator=simulator,
+            timeout=timeout,
+            numbers=numbers,
+            golden=golden,
+            bias=bias,
+        )
+        if junit:
+            read = (*result.inputs, *result.design.input_files())
+            write_file(junit, junit_xml(result), inputs=read)
+        return result
+
+    common.report(
+        job,
+        design=design,
+        output=output,
+        json=json,
+        strict=strict,
+        inputs=sources,
+        writes=["junit.xml"],
+    )
+
+
+def _number(text: str) -> float:
+    try:
+        return int(text, 0)
+    except ValueError:
+        return float(text)
+
+
+def _pairs(option: str, items: list[str] | None, convert: Callable[[str], _T]) -> dict[str, _T]:
+    pairs: dict[str, _T] = {}
+    for item in items or ():
+        name, equals, value = map(str.strip, item.partition("="))
+        if not (name and equals) or name in pairs:
+            raise InputError(f"{option} takes NAME=VALUE, once for each name, not {item!r}")
+        try:
+            pairs[name] = convert(value)
+        except ValueError:
+            raise InputError(f"{option} {name}: {value!r} is not a number that fits") from None
+    return pairs

@@ -1,0 +1,60 @@
+"""`gammahw rtl`."""
+
+from typing import Annotated
+
+import typer
+
+from gammahw.cli import common
+
+MemoryOption = Annotated[
+    bool, typer.Option("--memory", help="The gamma memory alone, without weights or learning.")
+]
+SimulatorOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="icarus (the default) or verilator.")
+]
+
+
+def command(
+    design: common.DesignArgument,
+    input: common.InputOption = None,
+    desired: common.DesiredOption = None,
+    input_column: common.InputColumn = None,
+    desired_column: common.DesiredColumn = None,
+    memory: MemoryOption = False,
+    samples: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Samples of the design's signal that open the vectors."),
+    ] = None,
+    export: Annotated[
+        str, typer.Option(metavar="LIST", help="Formats for the vectors and coefficients.")
+    ] = "hex,coe,mif,c,csv,vcd",
+    simulator: SimulatorOption = None,
+    tools: Annotated[
+        bool, typer.Option(help="Simulate, lint and synthesize with the tools that are installed.")
+    ] = True,
+    output: common.OutputFolder = None,
+    json: common.JsonOption = False,
+    strict: common.StrictOption = False,
+) -> None:
+    """Write SystemVerilog, a self-checking test bench and golden vectors into -o DIR."""
+    from gammahw.studies.rtl import rtl
+
+    common.report(
+        lambda: rtl(
+            design,
+            input,
+            desired,
+            input_column=input_column,
+            desired_column=desired_column,
+            memory=memory,
+            samples=samples,
+            exports=export.lower().replace(",", " ").split(),
+            simulator=simulator,
+            tools=tools,
+        ),
+        design=design,
+        output=output,
+        json=json,
+        strict=strict,
+        inputs=[input, desired],
+    )

@@ -1,0 +1,171 @@
+"""The ports of a datapath as hardware, and the codes that they carry."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gammahw.arrays import Floats, Ints
+from gammahw.graph.formats import Format
+from gammahw.graph.graph import Graph
+from gammahw.graph.lower_fixed import lower_fixed
+from gammahw.graph.nodes import Node, Shape
+from gammahw.graph.program import Op, Program, Value, signed_bits
+
+VALID = "valid"
+"""A graph's output of this name says which samples give a row. It becomes `out_valid`."""
+
+Codes = Mapping[str, Ints]
+"""Raw codes by port, each of shape (samples, elements)."""
+
+_SHORT = {"output": "y", "error": "e"}
+
+
+def word(low: int, high: int) -> int:
+    """The bits that hold a range: unsigned if it has no negative value."""
+    return max(signed_bits(low, high), 2) if low < 0 else max(high.bit_length(), 1)
+
+
+def spell(bits: int, fraction: int, signed: bool) -> str:
+    """A format's name, for words of any width."""
+    return f"{'' if signed else 'U'}Q{bits - fraction}.{fraction}"
+
+
+@dataclass(frozen=True)
+class Port:
+    """A data port. `key` is its name in the graph; an array is flat, element 0 in the low bits."""
+
+    name: str
+    key: str
+    bits: int
+    signed: bool
+    fraction: int
+    shape: Shape = ()
+    offset: float = 0.0
+    """Subtracted from a sample before it becomes a code."""
+    control: bool = False
+    """It is not a stream of samples: it may be tied to 0."""
+
+    @property
+    def count(self) -> int:
+        return int(np.prod(self.shape))
+
+    @property
+    def width(self) -> int:
+        return self.bits * self.count
+
+    @property
+    def low(self) -> int:
+        return -(1 << self.bits - 1) if self.signed else 0
+
+    @property
+    def high(self) -> int:
+        return (1 << self.bits - self.signed) - 1
+
+    @property
+    def format(self) -> str:
+        each = spell(self.bits, self.fraction, self.signed)
+        return f"{self.count} x {each}" if self.shape else each
+
+    def label(self, element: int) -> str:
+        return f"{self.name}[{element}]" if self.shape else self.name
+
+    def values(self, codes: ArrayLike) -> Floats:
+        return np.asarray(codes) * 2.0**-self.fraction
+
+    def load(self, samples: ArrayLike) -> Ints:
+        """The codes of samples in real units, as the engines load them."""
+        scaled = (np.asarray(samples, dtype=np.float64) - self.offset) * 2.0**self.fraction
+        return (
+            np.rint(np.clip(scaled, self.low, self.high)).astype(np.int64).reshape(-1, self.count)
+        )
+
+    def wrapped(self, codes: Ints) -> Ints:
+        """Bit patterns as this port's codes."""
+        return ((codes - self.low) & ((1 << self.bits) - 1)) + self.low
+
+
+@dataclass(frozen=True, eq=False)
+class Hardware:
+    """A graph as a module. Its ports hold codes, so the graph must subtract no offsets itself.
+
+    `hidden` outputs get no port. `sizes` names array lengths for the printer, `offsets` gives what
+    the user subtracts ahead of each input, and `about` opens the module's file. `parts` gives the
+    format of each element of an output that mixes formats.
+    """
+
+    graph: Graph
+    hidden: tuple[str, ...] = ()
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    offsets: Mapping[str, float] = field(default_factory=dict)
+    about: tuple[str, ...] = ()
+    parts: Mapping[str, Sequence[Format]] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.graph.name
+
+    @cached_property
+    def program(self) -> Program:
+        return lower_fixed(self.graph)
+
+    @cached_property
+    def outputs(self) -> tuple[Port, ...]:
+        return tuple(
+            self._port(f"out_{_SHORT.get(key, key)}", key, node, self.program.outputs[key])
+            for key, node in self.graph.outputs.items()
+            if key not in (*self.hidden, VALID)
+        )
+
+    @cached_property
+    def inputs(self) -> tuple[Port, ...]:
+        """Those that reach an output."""
+        used = self.sources(*(port.key for port in self.outputs))
+        return tuple(
+            self._port(key if _controls(key, node) else f"in_{key}", key, node, value)
+            for key, node in self.graph.inputs.items()
+            if (value := self.program.inputs[key]).op in used
+        )
+
+    @cached_property
+    def ports(self) -> dict[str, Port]:
+        return {port.name: port for port in (*self.inputs, *self.outputs)}
+
+    @property
+    def decimates(self) -> bool:
+        return VALID in self.graph.outputs
+
+    def sources(self, *outputs: str) -> set[Op]:
+        """Every operation that these outputs depend on, through registers too."""
+        following = {held.op: held.following for held in self.program.registers.values()}
+        keys = [*outputs, *([VALID] if self.decimates else [])]
+        found: set[Op] = set()
+        waiting = [self.program.outputs[key].op for key in keys]
+        while waiting:
+            if (op := waiting.pop()) not in found:
+                found.add(op)
+                waiting += [following[op]] if op in following else op.args
+        return found
+
+    def _port(self, name: str, key: str, node: Node, value: Value) -> Port:
+        bits, signed = word(value.op.low, value.op.high), value.op.low < 0
+        if node.signal:
+            form = self.graph.quantizer(node).format
+            bits, signed = form.bits, form.signed
+        is_input = node.kind == "input" and not name.startswith("out_")
+        return Port(
+            name.replace(".", "_"),
+            key,
+            bits,
+            signed,
+            int(value.fractions[0]),
+            node.shape,
+            self.offsets.get(key, 0.0) if is_input else 0.0,
+            is_input and _controls(key, node),
+        )
+
+
+def _controls(key: str, node: Node) -> bool:
+    return node.signal is None or key.startswith("load")

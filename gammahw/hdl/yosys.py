@@ -1,0 +1,90 @@
+"""What Yosys makes of a module: its size, and a proof of its assertions."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from gammahw import progress
+from gammahw.errors import ToolError
+from gammahw.tools import run_tool
+
+_WORDS = "proc; opt_expr; opt_clean; memory_collect; wreduce; opt_merge; opt_expr; opt_clean"
+_GATES = (
+    "opt -fast; alumacc t:$mul %n; techmap t:$mul %n; opt_expr; opt_clean; "
+    "abc -fast -lut 4; opt -fast"
+)
+
+
+@dataclass(frozen=True)
+class Synthesis:
+    """Multipliers and tables stay whole, as DSP and RAM blocks take them; the rest is 4-input LUTs.
+
+    `area` sums the products of the multipliers' operand widths. Products by a constant are
+    counted apart. `flip_flops` includes the output registers.
+    """
+
+    multipliers: int
+    area: int
+    constant_multipliers: int
+    luts: int
+    flip_flops: int
+    latches: int
+
+
+def synthesize(path: Path, *, timeout: float, gates: bool = True) -> Synthesis:
+    """The counts for the module in `path`, whose folder gets some files. `gates` maps to LUTs."""
+    steps = [f"read_verilog -sv {path.name}", _WORDS, "check -assert"]
+    steps += ["tee -q -o multipliers.txt dump t:$mul", "tee -q -o words.txt stat -width"]
+    steps += [_GATES, "tee -q -o gates.txt stat"] * gates
+    log = _run(steps, path.parent, timeout, "Synthesizing")
+    if log:
+        raise ToolError(f"Yosys cannot synthesize {path.name}: {log}")
+    multipliers = area = constant = 0
+    for cell in (path.parent / "multipliers.txt").read_text().split("cell $mul ")[1:]:
+        if re.search(r"connect \\[AB] -?[0-9]", cell):
+            constant += 1
+        else:
+            first, second = map(int, re.findall(r"\\[AB]_WIDTH (\d+)", cell)[:2])
+            multipliers, area = multipliers + 1, area + first * second
+    words = _cells(path.parent / "words.txt")
+    mapped = _cells(path.parent / "gates.txt") if gates else Counter()
+    held = sum(n * int(kind.rpartition("_")[2]) for kind, n in words.items() if "dff" in kind)
+    return Synthesis(
+        multipliers,
+        area,
+        constant,
+        luts=mapped["$lut"],
+        flip_flops=sum(n for kind, n in mapped.items() if "DFF" in kind) if gates else held,
+        latches=sum(n for kind, n in words.items() if "latch" in kind),
+    )
+
+
+def prove(path: Path, *, timeout: float) -> bool:
+    """Whether the module's assertions hold for ever, by induction.
+
+    Each product and table entry may be anything at all, which only makes the claim stronger.
+    """
+    steps = [
+        f"read_verilog -sv -formal {path.name}",
+        "proc; memory_collect; cutpoint t:$mul t:$mem_v2; opt_clean",
+        "select -assert-min 1 t:$assert",
+        "select t:$assert %ci*",
+        "sat -tempinduct -prove-asserts -maxsteps 4 -verify",
+    ]
+    log = _run(steps, path.parent, timeout, "Proving the clamp")
+    if log and "proof did fail" not in log:
+        raise ToolError(f"Yosys cannot judge {path.name}: {log}")
+    return not log
+
+
+def _run(steps: list[str], folder: Path, timeout: float, label: str) -> str:
+    """Nothing, or the end of the log if Yosys fails."""
+    with progress.task(label):
+        done = run_tool(["yosys", "-q", "-p", "; ".join(steps)], folder=folder, timeout=timeout)
+    return (done.stdout.strip()[-400:] or "it stopped") if done.returncode else ""
+
+
+def _cells(path: Path) -> Counter[str]:
+    rows = re.findall(r"(?m)^\s+(?:(\d+)\s+)?(\$\S+)(?: +(\d+))?$", path.read_text())
+    return Counter({kind: int(before or after) for before, kind, after in rows})

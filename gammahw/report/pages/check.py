@@ -1,0 +1,100 @@
+"""The page of `gammahw check`."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
+from gammahw.report.sections import coverage
+from gammahw.report.sections.fixed_point import derived_blocks
+from gammahw.studies.check import CheckResult
+from gammahw.studies.hardware.comparison import Comparison
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from gammahw.studies.hardware.subcircuit import CircuitVerdict
+
+_AROUND = 5
+"""Rows shown on each side of the first mismatch."""
+
+
+def build(result: CheckResult) -> Page:
+    if result.digital is None:
+        assert result.analog
+        return _circuit(result.analog)
+    verdict = result.digital
+    summary = [*verdict.remarks, *[coverage.summary(verdict.coverage)] * bool(verdict.coverage)]
+    if result.derived:
+        summary.append(
+            f"The design leaves {len(result.derived)} values to be derived from its signal; "
+            "hardware must use the same ones."
+        )
+    blocks = [
+        *_mismatch(verdict.comparison),
+        *(coverage.blocks(verdict.coverage) if verdict.coverage else ()),
+        *derived_blocks(result.design, result.derived),
+    ]
+    return Page(f"{verdict.subject} against the model", summary, blocks)
+
+
+def _mismatch(comparison: Comparison) -> Iterator[Block]:
+    if comparison.place is None or comparison.first is None:
+        return
+    row, name, element = comparison.place
+    port, given = comparison.hardware.ports[name], comparison.capture
+    inputs = [each for each in comparison.hardware.inputs if each.count == 1]
+    rows = []
+    for at in range(max(row - _AROUND, 0), min(row + _AROUND + 1, comparison.rows)):
+        sample = int(comparison.samples[at])
+        got, wanted = (
+            int(o[name][at, element]) for o in (given.outputs, comparison.response.outputs)
+        )
+        lost = given.unknown[name][at, element]
+        fed = [int(comparison.vectors.inputs[each.name][sample, 0]) for each in inputs]
+        cells = [
+            sample,
+            *fed,
+            "X" if lost else got,
+            wanted,
+            "" if lost or got == wanted else got - wanted,
+        ]
+        rows.append(list(map(str, cells)))
+    yield Heading("The first mismatch")
+    yield Text(f"Codes of {port.label(element)} ({port.format}), with samples counted from 0.")
+    yield Table(("Sample", *(each.name for each in inputs), "Yours", "Model", "Difference"), rows)
+    counts = [
+        [name, int(wrong.any(axis=1).sum()), int(comparison.samples[wrong.any(axis=1).argmax()])]
+        for name, wrong in comparison.wrong.items()
+        if wrong.any()
+    ]
+    yield Table(("Port", "Wrong rows", "First at sample"), [list(map(str, row)) for row in counts])
+
+
+def _circuit(verdict: "CircuitVerdict") -> Page:
+    errors = verdict.misses.max(axis=1)
+    rows = list(zip(verdict.signals, verdict.swings, errors, strict=True))
+    worst = int(errors.argmax())
+    caption = f"{verdict.signals[worst]}, the signal with the largest error."
+    blocks: list[Block] = [
+        Plot("waveform", caption, partial(_draw, verdict, worst), (9.0, 4.6)),
+        Table(("Signal", "Swing (V)", "Largest error / swing"), rows),
+    ]
+    summary = [f"Compared: {', '.join(verdict.signals)}."]
+    return Page(f"{verdict.subject} against the ideal gamma memory", summary, blocks)
+
+
+def _draw(verdict: "CircuitVerdict", row: int, figure: "Figure") -> None:
+    from gammahw.report import style
+
+    above, below = figure.subplots(2, sharex=True, height_ratios=(2, 1))
+    times = verdict.wave.times
+    style.waveform(above, times, verdict.ideal[row], color=style.REFERENCE, label="ideal")
+    style.waveform(above, times, verdict.actual[row], color=style.HARDWARE, label="yours", ls="--")
+    above.set_ylabel(f"{verdict.signals[row]} (V)")
+    style.legend_above(above)
+    style.waveform(below, times, 100 * np.asarray(verdict.misses[row]), color=style.HARDWARE)
+    below.axhline(100 * verdict.limit, color=style.TARGET)
+    below.set(xlabel="time (s)", ylabel="error (% of swing)")

@@ -1,0 +1,98 @@
+"""The page of `gammahw rtl`."""
+
+from collections.abc import Iterator
+
+from gammahw.report.page import Block, Code, Heading, Page, Table, Text
+from gammahw.report.sections import coverage
+from gammahw.report.sections.fixed_point import derived_blocks
+from gammahw.studies.rtl import RtlResult
+
+
+def build(result: RtlResult) -> Page:
+    name, vectors, path = result.module, result.vectors, result.critical_path
+    summary = [
+        f"{name}.sv takes one sample a clock, with a latency of 1. {name}_tb.sv tests it on "
+        f"{len(vectors):,} samples.",
+        coverage.summary(result.coverage),
+        f"Critical path: {path.signals[0]} to {path.signals[-1]}, through "
+        f"{_counted(path.multipliers, 'multiplier')} and {_counted(path.adders, 'adder')}.",
+    ]
+    if made := result.synthesis:
+        constant = f" and {made.constant_multipliers:,} by constants" * bool(
+            made.constant_multipliers
+        )
+        summary.append(
+            f"Yosys: {_counted(made.multipliers, 'multiplier')}{constant}, {made.luts:,} LUTs "
+            f"beside them, {made.flip_flops:,} flip-flops."
+        )
+    blocks = [
+        *_ports(result),
+        *_timing(result),
+        *_cost(result),
+        *coverage.blocks(result.coverage),
+        *_changes(result),
+        *derived_blocks(result.design, result.target.notes),
+    ]
+    return Page(f"SystemVerilog: {name}", summary, blocks)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _ports(result: RtlResult) -> Iterator[Block]:
+    hardware, name = result.target.hardware, result.module
+    yield Heading("Ports")
+    yield Text("Beside clk, rst (synchronous, high), in_valid, in_ready and out_valid:")
+    rows = [
+        [port.name, "in" if port in hardware.inputs else "out", port.width, port.format]
+        for port in hardware.ports.values()
+    ]
+    yield Table(("Port", "Direction", "Bits", "Format"), rows)
+    for port in hardware.inputs:
+        if port.offset:
+            yield Text(f"{port.name} takes the sample less its offset, {port.offset:.9g}.")
+    yield Text("To run the test bench, in this folder:")
+    yield Code(f"iverilog -g2012 -o bench {name}_tb.sv {name}.sv && vvp bench")
+
+
+def _timing(result: RtlResult) -> Iterator[Block]:
+    adapt = result.design.adapt
+    yield Heading("Critical path")
+    yield Code("\n  → ".join(result.critical_path.signals))
+    yield Text(
+        "This is the path with the most arithmetic in one clock, with a multiplier counted as "
+        "three adders. A comparison counts as an adder, and a sum as a tree of them."
+    )
+    if result.design.filter and adapt and not adapt.delay and result.critical_path.multipliers > 1:
+        yield Text("adapt.delay = 1 puts registers between the error and the updates.")
+
+
+def _cost(result: RtlResult) -> Iterator[Block]:
+    cost, made = result.cost, result.synthesis
+    yield Heading("Cost")
+    rows: list[list[object]] = [
+        ["Multipliers", cost.multipliers, made and made.multipliers + made.constant_multipliers],
+        ["of them by a constant", None, made and made.constant_multipliers],
+        ["Their area (bits × bits)", cost.area, made and made.area],
+        ["Flip-flops", cost.register_bits, made and made.flip_flops],
+        ["4-input LUTs", None, made and made.luts],
+    ]
+    yield Table(("", "From the graph", "From Yosys"), rows)
+    yield Text(
+        "Yosys also counts the output registers, and a sign bit on an unsigned operand. Its area "
+        "leaves out products by constants, and its LUTs leave out all multipliers."
+    )
+    sizes = [[each.name, each.count, "{} × {}".format(*each.widths)] for each in cost.products]
+    if sizes:
+        yield Table(("Product", "Multipliers", "Bits"), sizes)
+
+
+def _changes(result: RtlResult) -> Iterator[Block]:
+    tried = len(result.target.rivals)
+    untold = f" They do not show: {'; '.join(result.untold)}." * bool(result.untold)
+    if tried:
+        yield Text(
+            f"Of {tried} single changes to a rounding or overflow mode, the vectors' outputs show "
+            f"{tried - len(result.untold)}.{untold}"
+        )

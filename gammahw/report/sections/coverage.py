@@ -1,0 +1,38 @@
+"""Which corners a set of vectors hits."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from gammahw.hdl.golden import Coverage
+from gammahw.report.page import Block, Heading, Table, Text
+
+
+def summary(coverage: Sequence[Coverage]) -> str:
+    counts = Counter(row.status for row in coverage)
+    return (
+        f"Corners: {counts['hit']} hit, {counts['cannot be hit']} cannot be hit, "
+        f"{counts['not reached']} not reached."
+    )
+
+
+def blocks(coverage: Sequence[Coverage]) -> list[Block]:
+    """The corners that were missed one by one, then the hits of each signal."""
+    missed = [
+        [row.signal, row.corner, row.status, row.reason]
+        for status in ("not reached", "cannot be hit")
+        for row in coverage
+        if row.status == status
+    ]
+    hits: dict[str, list[str]] = {}
+    for row in coverage:
+        if row.hits:
+            hits.setdefault(row.signal, []).append(f"{row.corner} ({row.hits:,})")
+    return [
+        Heading("Coverage"),
+        Text(
+            f"{summary(coverage)} A corner cannot be hit only if the ranges of the signals prove "
+            "it. One that the search did not reach may or may not be reachable."
+        ),
+        *[Table(("Signal", "Corner", "Status", "Because"), missed)] * bool(missed),
+        Table(("Signal", "Corners hit (samples)"), [[k, "; ".join(v)] for k, v in hits.items()]),
+    ]

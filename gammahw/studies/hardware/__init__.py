@@ -1,0 +1,1 @@
+"""What `rtl`, `check` and the test helpers share."""

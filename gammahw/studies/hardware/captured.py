@@ -1,0 +1,135 @@
+"""A captured trace against the model."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from gammahw.errors import InputError, unknown
+from gammahw.hdl.bench import Capture
+from gammahw.hdl.ports import Codes
+from gammahw.hdl.recording import Recording, TraceFile
+from gammahw.hdl.vectors import Response, Vectors, length, respond
+from gammahw.hdl.wiring import needed_inputs
+from gammahw.studies.hardware.causes import likely_causes
+from gammahw.studies.hardware.comparison import Comparison
+from gammahw.studies.hardware.target import Target
+from gammahw.studies.hardware.verdict import Verdict
+
+NUMBERS = ("codes", "values", "hex")
+
+
+def check_trace(
+    target: Target,
+    paths: Sequence[Path],
+    *,
+    ports: Mapping[str, str],
+    latency: int,
+    numbers: str | None,
+    samples: int | None,
+    golden: bool,
+    stated: bool,
+) -> Verdict:
+    """Compare a trace. Its input is in the trace, or else the `golden` vectors or the design's.
+
+    `stated` says that the user chose the design's signal, so a trace of only its start is short.
+    """
+    if numbers not in (None, *NUMBERS):
+        raise unknown("kind of numbers", str(numbers), NUMBERS)
+    inputs = _Inputs(target, samples, golden, stated)
+    target = replace(target, hardware=replace(target.hardware, hidden=()))
+    file = TraceFile(target.hardware, paths, ports, hexadecimal=numbers == "hex")
+    if numbers == "codes" and not file.whole:
+        raise InputError(
+            f"{file.name} has outputs that are not whole numbers, so they are no codes"
+        )
+
+    def compared(as_codes: bool) -> Verdict:
+        recording = file.read(as_codes=as_codes, latency=latency)
+        vectors, source = inputs.behind(recording, target, file.name)
+        response, given = respond(target.hardware, vectors), recording.capture
+        if "out_valid" not in file.columns:
+            given = _at_rows(given, response)
+        remarks = [f"Read as {'codes' if recording.as_codes else 'values'}, with {source}."]
+        if file.ignored:
+            remarks.append(f"Columns that name no port: {', '.join(file.ignored):.200}.")
+        comparison = Comparison(target.hardware, vectors, response, given)
+        return Verdict("trace", file.name, comparison, (), tuple(remarks))
+
+    verdict = compared(file.whole and numbers != "values")
+    if verdict.comparison.first and file.whole and numbers is None:
+        with suppress(InputError):
+            verdict = other if not (other := compared(False)).comparison.first else verdict
+    causes = likely_causes(target, verdict.comparison)
+    first = verdict.comparison.first
+    if not causes and first and first.got_value is not None and not file.on_grid:
+        close = abs(first.got_value - first.expected_value) < 1e-4 * abs(first.expected_value)
+        causes = ("the values have too few digits, or come from floating point",) * close
+    return replace(verdict, causes=causes)
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    """Finds the stimulus that a trace answers."""
+
+    target: Target
+    samples: int | None
+    wants_golden: bool
+    stated: bool
+
+    @cached_property
+    def golden(self) -> Vectors:
+        return self.target.golden(self.samples)
+
+    @cached_property
+    def own(self) -> Vectors:
+        return Vectors.joined([self.target.own(self.samples)])
+
+    def behind(self, recording: Recording, widened: Target, file: str) -> tuple[Vectors, str]:
+        inputs, starts = recording.inputs, recording.starts
+        if self.wants_golden or (
+            starts
+            and _begins(self.own, inputs, 8)
+            and _begins(self.golden, inputs)
+            and length(inputs) != len(self.own)
+        ):
+            return self.golden, "the golden vectors as input"
+        chosen = self.stated or self.samples is not None
+        follows = _begins(self.own, inputs) and len(starts or (0,)) == 1
+        if not inputs or not length(inputs) or (follows and chosen):
+            return self.own, "the design's signal as input"
+        count = length(inputs)
+        missing = set(needed_inputs(widened.hardware, recording.capture.outputs)) - set(inputs)
+        # With no desired signal a filter that does not adapt takes it as 0.
+        if widened.design.adapt is None and "d" not in widened.samples:
+            missing.discard("in_d")
+        if missing and not follows:
+            raise InputError(
+                f"{file} has an input of its own, but no {min(missing)}: add that column, or name "
+                f"it with --port {min(missing)}=COLUMN"
+            )
+        total = max(self.samples or 0, count)
+        filled = {p.name: np.zeros((total, p.count), np.int64) for p in widened.hardware.inputs}
+        for name in (*missing, *inputs):
+            filled[name][:count] = inputs.get(name, self.own.inputs[name][:count])
+        return replace(Vectors.joined([filled]), starts=starts or (0,)), "the trace's own input"
+
+
+def _begins(whole: Vectors, part: Codes, most: int | None = None) -> bool:
+    """Whether `part`, or its first `most` samples, is the beginning of `whole`."""
+    starts = {name: codes[:most] for name, codes in part.items()}
+    return bool(part) and all(
+        np.array_equal(codes, whole.inputs[name][: len(codes)]) for name, codes in starts.items()
+    )
+
+
+def _at_rows(given: Capture, response: Response) -> Capture:
+    """A design that decimates may have been traced at every sample."""
+    if any(len(codes) != len(response.valid) for codes in given.outputs.values()):
+        return given
+    outputs = {name: codes[response.valid] for name, codes in given.outputs.items()}
+    lost = {name: flags[response.valid] for name, flags in given.unknown.items()}
+    return replace(given, outputs=outputs, unknown=lost)

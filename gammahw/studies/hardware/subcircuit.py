@@ -1,0 +1,191 @@
+"""A user's SPICE subcircuit in ngspice, against the ideal gamma memory of a design."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from gammahw.analog.circuit import Circuit, signal_names
+from gammahw.analog.compare import swings
+from gammahw.analog.library import Library, read_library
+from gammahw.analog.runs import run_transient
+from gammahw.analog.scaling import fitted_circuit
+from gammahw.analog.sizing import ideal_model
+from gammahw.analog.solver import Waveform, solve
+from gammahw.analog.spice import Subcircuit, number
+from gammahw.analog.stretch import Stretch, spice_stretch
+from gammahw.arrays import Floats
+from gammahw.design import Design
+from gammahw.errors import InputError, unknown
+from gammahw.results import Check
+
+_USUAL = {"in": "x0", "input": "x0", "vin": "x0", "out": "y", "output": "y", "vout": "y"}
+_GROUNDS = ("0", "gnd", "agnd", "ground")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CircuitVerdict:
+    """`ideal` and `actual` are volts about the bias, a row for each of `signals`."""
+
+    subject: str
+    files: tuple[Path, ...]
+    stretch: Stretch
+    wave: Waveform
+    signals: Sequence[str]
+    ideal: Floats
+    actual: Floats
+    swings: Floats
+    limit: float
+    cause: str = ""
+
+    @property
+    def misses(self) -> Floats:
+        """The error of each sample, as a share of its signal's swing."""
+        return np.abs(self.actual - self.ideal) / self.swings[:, None]
+
+    @property
+    def check(self) -> Check:
+        misses = self.misses
+        detail = f"worst on {self.signals[misses.max(axis=1).argmax()]}, over {self.stretch}"
+        if (past := misses > self.limit).any():
+            sample = int(past.any(axis=0).argmax())
+            row = int(past[:, sample].argmax())
+            detail = (
+                f"at {self.wave.times[sample]:.6g} s, {self.signals[row]} is "
+                f"{self.actual[row, sample]:.5g} V, but should be {self.ideal[row, sample]:.5g} V; "
+                + detail
+            )
+        advice = f"Likely cause: {self.cause}." if self.cause else ""
+        return Check.at_most("netlist", misses.max(), self.limit, detail=detail, advice=advice)
+
+
+def check_subcircuit(
+    design: Design,
+    u: Floats,
+    path: Path,
+    *,
+    name: str | None,
+    ports: Mapping[str, str],
+    supplies: Mapping[str, float],
+    bias: float,
+) -> CircuitVerdict:
+    """Drive x0 with `bias` plus an active stretch of `u`, and hold each tap and y to the limit."""
+    circuit, library = fitted_circuit(design, u), read_library(path)
+    name = library.find(name, "--top")
+    library = replace(library, data="".join(_without_test_circuit(library, name)).encode("latin-1"))
+    nodes = _nodes(name, library.subcircuits[name], circuit.order, ports, supplies)
+    sources = "".join(
+        f"Vsupply{at} {node} 0 DC {number(supplies[pin])}\n"
+        for at, (pin, node) in enumerate(nodes.items())
+        if pin in supplies
+    )
+    memory = Subcircuit(
+        name=name,
+        text=library.include_line + sources,
+        ports=tuple(nodes.values()),
+        rate=circuit.rate,
+        clock=circuit.clock,
+        temperature=circuit.spec.temperature,
+        files={library.file_name: library.data},
+        dialect=library.dialect,
+    )
+    stretch = spice_stretch(circuit, u)
+    wave = stretch.waveform(circuit.sample_rate, circuit.scale)
+    ideal = solve(ideal_model(circuit), wave)
+    rows = [signal_names(circuit.order).index(signal) for signal in memory.signals[1:]]
+    verdict = CircuitVerdict(
+        subject=f"{name} in ngspice",
+        files=library.files,
+        stretch=stretch,
+        wave=wave,
+        signals=memory.signals[1:],
+        ideal=ideal[rows],
+        actual=run_transient(memory, Waveform(wave.samples + bias, wave.period))[1:] - bias,
+        swings=swings(ideal, circuit.weights)[rows],
+        limit=design.limits.circuit,
+    )
+    if verdict.check.status == "pass":
+        return verdict
+    return replace(verdict, cause=next(_causes(verdict, circuit, rows), ""))
+
+
+def _without_test_circuit(library: Library, name: str) -> Iterator[str]:
+    """The file's lines, less an instance of the subcircuit and whatever else is on its nodes."""
+    lines = re.findall(r".*\n(?:\+.*\n)*", library.data.decode("latin-1"))
+    depth, outer = 0, []
+    for line in lines:
+        depth += line.lower().startswith(".subckt") - line.lower().startswith(".ends")
+        outer.append(line.lower().split() if depth == 0 and line[0] not in ".*" else [])
+    is_deck = any(words[0][0] == "x" and name in words[1:] for words in outer if words)
+    shared = re.findall(r"(?im)^\.global\s(.*)", "".join(lines))
+    globals_ = set(" ".join(shared).lower().split()) - {"0"}
+    for line, words in zip(lines, outer, strict=True):
+        supplies = words and words[0][0] == "v" and globals_.intersection(words[1:3])
+        if not (is_deck and (words or line.lower().startswith(".option"))) or supplies:
+            yield line
+
+
+def _nodes(
+    name: str,
+    pins: Sequence[str],
+    order: int,
+    ports: Mapping[str, str],
+    supplies: Mapping[str, float],
+) -> dict[str, str]:
+    """The deck's node for each pin. A pin is a signal by its name, a supply, or left open."""
+    ours = signal_names(order)
+    for signal in ports.keys() - {*ours, "open"}:
+        raise InputError(f"--port OURS=YOURS: {unknown('signal', signal, ours)}")
+    given = {pin: key for key, listed in ports.items() for pin in listed.lower().split(",") if pin}
+    for pin in {*given, *supplies} - set(pins):
+        raise InputError(f"{name}: {unknown('pin', pin, pins)}")
+    nodes = {}
+    for at, pin in enumerate(pins):
+        signal = given.get(pin) or _USUAL.get(pin, pin)
+        if pin in supplies or signal == "open":
+            nodes[pin] = f"pin{at}"
+        elif signal in ours and (pin in given or signal not in ports):
+            nodes[pin] = signal
+        elif pin in _GROUNDS:
+            nodes[pin] = "0"
+        else:
+            raise InputError(
+                f"the pin {pin} of {name} is none of x0 to x{order} or y: give --port x0={pin} or "
+                f"the like, --tie {pin}=VOLTS for a supply, or --port open={pin}"
+            )
+    found = [node for node in nodes.values() if node in ours]
+    if "x0" not in found or len(found) < 2 or len(set(found)) < len(found):
+        raise InputError(
+            f"{name} needs one pin for x0, and one each for some taps or y: name them with --port"
+        )
+    return nodes
+
+
+def _causes(verdict: CircuitVerdict, circuit: Circuit, rows: list[int]) -> Iterator[str]:
+    """Simple faults that would bring the first failing signal within the limit."""
+    row = int((verdict.misses.max(axis=1) > verdict.limit).argmax())
+    signal, actual, ideal = verdict.signals[row], verdict.actual[row], verdict.ideal[row]
+    allowed = verdict.limit * verdict.swings[row]
+    if np.ptp(actual) < 1e-3 * np.ptp(ideal):
+        yield f"{signal} does not move: look at its supplies and its bias"
+    if np.ptp(actual - ideal) <= allowed:
+        yield f"{signal} has an offset of {np.mean(actual - ideal):.3g} V"
+    gain = float(actual @ ideal / max(ideal @ ideal, np.finfo(float).tiny))
+    if np.abs(actual - gain * ideal).max() <= allowed / 2:
+        yield f"{signal} has a gain of {gain:.3g} over the ideal"
+    clipped = np.clip(ideal, actual.min(), actual.max())
+    if np.abs(actual - clipped).max() <= allowed:
+        yield f"{signal} clips outside {actual.min():.3g} V to {actual.max():.3g} V"
+    if not circuit.clocked:
+        from scipy.optimize import minimize_scalar
+
+        def miss(stretch: float) -> float:
+            wave = Waveform(verdict.wave.samples, verdict.wave.period * 2**stretch)
+            return float(np.abs(solve(ideal_model(circuit), wave)[rows[row]] - actual).max())
+
+        coarse = min(np.linspace(-4, 4, 17), key=miss)
+        best = minimize_scalar(miss, bounds=(coarse - 0.5, coarse + 0.5), method="bounded")
+        if best.fun <= allowed:
+            yield f"the rate 1/RC up to {signal} is {2**best.x:.3g} times the design's"
