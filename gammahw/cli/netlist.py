@@ -15,6 +15,7 @@ class Analysis(StrEnum):
     TRAN = "tran"
     AC = "ac"
     NOISE = "noise"
+    LEARNING = "learning"
 
 
 class Drive(StrEnum):

@@ -63,7 +63,7 @@ def freeze(learning: Learning, stimulus: Stimulus) -> tuple[Design, bool]:
 
 
 def _holding(design: Design, registers: Mapping[str, Floats]) -> Design:
-    changes: dict[str, object] = {"adapt": None}
+    changes: dict[str, object] = {"adapt": None, "analog.learning": None}
     if "weight" in registers:
         changes["filter.weights"] = np.ravel(registers["weight"]).tolist()
     if "mu" in registers:
@@ -98,7 +98,9 @@ def score_frozen(design: Design, u: Floats, d: Floats, label: str) -> FrozenScor
 def unseen_stimulus(training: Stimulus, input: SignalLike, desired: SignalLike | None) -> Stimulus:
     """Other signals, read as the training signals were: the same columns, plant or horizon."""
     spec = training.design.signal
-    unseen = load_stimulus(training.design.updated({"adapt": None}), input, desired)
+    unseen = load_stimulus(
+        training.design.updated({"adapt": None, "analog.learning": None}), input, desired
+    )
     if unseen.d is None:
         source = "is a file of its own" if spec.desired else "is missing"
         raise InputError(

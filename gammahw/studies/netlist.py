@@ -27,9 +27,10 @@ from gammahw.errors import InputError, unknown
 from gammahw.files import PathLike, write_files
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
+from gammahw.signals.stimulus import load_stimulus
 from gammahw.studies.circuit_design import CircuitJob, circuit_job
 
-Analysis = Literal["tran", "ac", "noise"]
+Analysis = Literal["tran", "ac", "noise", "learning"]
 Drive = Literal["signal", "step", "impulse"]
 
 MAX_SAMPLES = 20_000_000
@@ -89,7 +90,8 @@ def netlist(
 
     A `tran` deck is driven by the signal, or by a step if the design names none. It gets the
     whole of a recording and an active stretch of a built-in stimulus, unless `samples` sets the
-    length. An adaptive design first learns its weights and μ.
+    length. An adaptive design first learns its weights and μ, but in a `learning` deck the
+    circuit learns them itself, over `samples`.
     """
     if analysis not in get_args(Analysis):
         raise unknown("analysis", str(analysis), get_args(Analysis))
@@ -97,9 +99,16 @@ def netlist(
         raise unknown("stimulus", str(stimulus), get_args(Drive))
     if samples is not None and samples < 2:
         raise InputError(f"a deck needs at least 2 samples, not {samples}")
-    if analysis != "tran" and (stimulus or samples):
+    if analysis != "tran" and (stimulus or (samples and analysis != "learning")):
         raise InputError(f"stimulus and samples are for the tran analysis, not {analysis}")
     given = load_design(design)
+    if analysis == "learning":
+        from gammahw.studies.learning_circuit.netlist import learning_netlist
+
+        signals = load_stimulus(
+            given, input, desired, input_column=input_column, desired_column=desired_column
+        )
+        return _saved(learning_netlist(given, signals, samples), output)
     job = circuit_job(
         given, input, desired, input_column=input_column, desired_column=desired_column
     )
@@ -123,6 +132,10 @@ def netlist(
         notes,
         inputs,
     )
+    return _saved(result, output)
+
+
+def _saved(result: Netlist, output: PathLike | None) -> Netlist:
     if output is not None:
         result.save(output)
     return result

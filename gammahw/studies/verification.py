@@ -14,6 +14,7 @@ from gammahw.studies.circuit_checks import CircuitOutcome
 from gammahw.studies.digital_checks import SignalUse
 from gammahw.studies.frozen import FrozenScore
 from gammahw.studies.learning import Learning
+from gammahw.studies.learning_circuit.checks import LearningCircuit
 from gammahw.studies.memory_gap import MemoryGap
 from gammahw.studies.noise_checks import Noise
 from gammahw.traces import Trace
@@ -56,12 +57,14 @@ class Verification(Result):
     """The same on the validation signal."""
     circuit: CircuitOutcome
     memory: MemoryGap
+    learning_circuit: LearningCircuit | None = None
+    """The adaptive filter as one circuit, if the design has `[analog.learning]`."""
 
     def attachments(self, folder: Path) -> dict[str, Content]:
         files = self.stimulus.attachments()
         if self.learned is not None:
             files[LEARNED_FILE] = design_text(self.learned, folder)
-        return files
+        return files | (self.learning_circuit.attachments() if self.learning_circuit else {})
 
     def data(self) -> dict[str, Any]:
         return {
@@ -84,6 +87,7 @@ class Verification(Result):
                 "agrees_up_to": self.memory.agrees_up_to[-1],
             },
             "circuit": self.circuit.data(),
+            "learning_circuit": self.learning_circuit and self.learning_circuit.data(),
         }
 
 

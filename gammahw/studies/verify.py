@@ -30,6 +30,7 @@ from gammahw.studies.frozen import (
 )
 from gammahw.studies.init import default_design
 from gammahw.studies.learning import Learning, check_adaptation
+from gammahw.studies.learning_circuit.checks import check_learning_circuit
 from gammahw.studies.memory_gap import MemoryGap
 from gammahw.studies.noise_checks import NoiseTest, as_multiplied, check_output, check_sqnr
 from gammahw.studies.verification import Excerpt, Verification
@@ -108,7 +109,9 @@ def _verify(stimulus: Stimulus, unseen: Stimulus | None, inputs: tuple[Path, ...
         still, averaged = freeze(learning, stimulus)
     circuit = check_circuit(still, stimulus.u - (design.signal.offset or 0.0))
     still = circuit.design
+    learner = check_learning_circuit(design, stimulus) if design.analog.learning else None
     design = design.updated({"analog": still.to_dict()["analog"]})
+    design = learner.setup.filled(design) if learner else design
 
     stretch = most_active(stimulus.u, digital_checks.oracle_samples(graph))
     exact = digital_checks.check_fxpmath(graph, ports, stretch, design.limits.fxpmath)
@@ -117,6 +120,7 @@ def _verify(stimulus: Stimulus, unseen: Stimulus | None, inputs: tuple[Path, ...
     noise = noise_test.measure()
     checks = [
         *circuit.checks,
+        *(learner.checks if learner else ()),
         exact,
         check_sqnr(noise_test, noise, uses),
         digital_checks.check_overflow(uses, design.limits.overflow),
@@ -149,6 +153,7 @@ def _verify(stimulus: Stimulus, unseen: Stimulus | None, inputs: tuple[Path, ...
         frozen=own_score,
         unseen=unseen_score,
         circuit=circuit,
+        learning_circuit=learner,
         memory=MemoryGap.of(still, stimulus.sample_rate),
     )
 

@@ -51,7 +51,7 @@ def trial_gains(model: Model, frequencies: Floats) -> Complexes:
     (trials, size), signals = model.b.shape, model.d.shape[1]
     inputs = np.hstack([model.b, model.d])[..., None]
     system = np.concatenate([np.hstack([model.a, model.c]), inputs], axis=-1)
-    used = system.any(axis=0)
+    used = np.asarray(system.any(axis=0))
     packs = -(-len(frequencies) // _FREQUENCIES)
     turns = np.resize(turns_of(model, frequencies), packs * _FREQUENCIES)
     gains = aligned(trials, signals, 2 * len(turns)).view(np.complex128)

@@ -48,7 +48,7 @@ def solve_trials(
     count, hard = len(reference), np.isfinite(model.slew).any(axis=0)
     slew = model.slew[:, hard]
     slopes = model.a[:, hard] / slew[..., None]
-    states = np.broadcast_to(np.eye(len(hard))[hard], slopes.shape)
+    states = np.broadcast_to(np.eye(model.a.shape[-1])[hard], slopes.shape)
     watched = replace(
         model,
         c=np.concatenate([model.c, slopes, states], axis=1),

@@ -177,8 +177,13 @@ def _worst(result: ToleranceResult) -> Iterator[Block]:
     yield Table(
         ["Deck", "Worst signal", "Error", "Error in ngspice", "ngspice against built-in solver"],
         [
-            [f"trial-{w.trial}.cir", w.signal, _percent(w.error), _percent(w.ngspice_error)]
-            + [w.disagreement]
+            [
+                f"trial-{w.trial}.cir",
+                w.signal,
+                _percent(w.error),
+                _percent(w.ngspice_error),
+                w.disagreement,
+            ]
             for w in result.worst
         ],
     )

@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING
 
 from gammahw.design.values import show_si
 from gammahw.report.page import Block, Heading, Page, Table, Text
-from gammahw.report.sections import circuit, fixed_point, learning, memory, waveforms
+from gammahw.report.sections import (
+    circuit,
+    fixed_point,
+    learning,
+    learning_circuit,
+    memory,
+    waveforms,
+)
 from gammahw.studies.verification import LEARNED_FILE, Verification
 
 if TYPE_CHECKING:
@@ -27,6 +34,7 @@ def build(result: "Verification | NetworkVerification") -> Page:
         *fixed_point.noise_blocks(result.noise, result.design.limits.sqnr),
         *memory.blocks(result.memory),
         *circuit.blocks(result.circuit),
+        *(learning_circuit.blocks(result.learning_circuit) if result.learning_circuit else ()),
         *fixed_point.derived_blocks(result.design, result.derived),
     ]
     return Page(title, list(_summary(result)), blocks)
@@ -44,6 +52,8 @@ def _summary(result: Verification) -> Iterator[str]:
     widths = ", ".join(f"{use.name} {use.quantizer.format.bits}" for use in result.signals)
     yield f"Word lengths: {widths}."
     yield from circuit.summary(result.circuit)
+    if result.learning_circuit:
+        yield from learning_circuit.summary(result.learning_circuit)
     score = result.frozen
     if result.learning and score and score.fixed_db > result.learning.fixed_db + 3:
         useless = ", no better than a constant" * (score.fixed_db >= score.constant_db)

@@ -1,0 +1,1 @@
+"""An adaptive gamma filter as one circuit, whose multipliers and integrators learn by LMS."""
