@@ -72,14 +72,14 @@ class Library:
         return name.lower()
 
 
-def read_library(path: Path) -> Library:
+def read_library(path: Path, *, skip_commands: bool = False) -> Library:
     """Read a SPICE file of models and subcircuits, in any ASCII-based encoding.
 
     Analyses and `.end` are dropped. A file that holds commands is refused, since ngspice would
-    run them, shell commands included.
+    run them, shell commands included; `skip_commands` drops them instead.
     """
     files: list[Path] = []
-    lines = list(_flattened(path, None, files, ()))
+    lines = list(_flattened(path, None, files, (), skip_commands))
     data = "".join(f"{line}\n" for line in lines).encode("latin-1")
     return Library(path, data, _subcircuits(lines), tuple(dict.fromkeys(files)))
 
@@ -101,11 +101,27 @@ def _lines(path: Path) -> list[str]:
     return [piece.decode("latin-1").strip(" \t\v\f\x1a") for piece in pieces]
 
 
+def _without_commands(path: Path, skip: bool) -> Iterator[str]:
+    in_block = False
+    for row, line in enumerate(_lines(path), start=1):
+        if _COMMANDS.match(line):
+            if not skip:
+                raise InputError(
+                    f"{path}, line {row}: a model may hold no commands: remove {line:.20}"
+                )
+            in_block = in_block or line.lower().startswith(".control")
+        elif in_block:
+            in_block = not line.lower().startswith(".endc")
+        else:
+            yield line
+
+
 def _flattened(
     path: Path,
     section: str | None,
     files: list[Path],
     open_now: tuple[tuple[Path, str | None], ...],
+    skip: bool,
 ) -> Iterator[str]:
     """The lines of a file, or of one of its `.lib` sections, with what they include in place."""
     if (path, section) in open_now:
@@ -114,9 +130,7 @@ def _flattened(
     if len(files) > MAX_FILES or len(open_now) > 50:
         raise InputError(f"{files[0]} includes more than {MAX_FILES} files, or over 50 deep")
     inside, found, dropping = None, section is None, False
-    for row, line in enumerate(_lines(path), start=1):
-        if _COMMANDS.match(line):
-            raise InputError(f"{path}, line {row}: a model may hold no commands: remove {line:.20}")
+    for line in _without_commands(path, skip):
         if not _STATEMENT.match(line):  # ngspice would make it a comment, or `$#` a command
             if inside == section and line:
                 yield "* " + line.lstrip("* ").encode("ascii", "replace").decode()
@@ -132,7 +146,7 @@ def _flattened(
                 inside = name.lower()
                 found = found or inside == section
             elif inside == section:
-                yield from _flattened(target, wanted, files, (*open_now, (path, section)))
+                yield from _flattened(target, wanted, files, (*open_now, (path, section)), skip)
         elif line.lower().startswith(".endl"):
             inside = None
         elif inside == section and not dropping:

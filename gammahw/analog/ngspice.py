@@ -96,4 +96,6 @@ def _reason(log: str) -> str:
     for index, line in enumerate(lines):
         if _COMPLAINT.search(line) and not line.startswith("Circuit:"):
             said |= dict.fromkeys(lines[index : index + (3 if line.endswith(":") else 1)])
-    return "".join(f"\n  ngspice: {line}" for line in list(said)[:6])
+    # Its many attempts at an operating point say least, so they come last.
+    ranked = sorted(said, key=lambda line: "gmin" in line or "stepping" in line)
+    return "".join(f"\n  ngspice: {line}" for line in ranked[:6])

@@ -32,7 +32,7 @@ def fitted_circuit(design: Design, u: Floats) -> Circuit:
     # The tests will go beyond the record, and what they add must fit too.
     period = stretch.thinning / circuit.sample_rate
     tested = scaled(circuit, stretch.samples, design.limits.circuit, period=period)
-    return tested if stretch.step or tested.scale < fitted.scale else fitted
+    return tested if not np.ptp(u) or tested.scale < fitted.scale else fitted
 
 
 def scaled(circuit: Circuit, u: Floats, accuracy: float, *, period: float | None = None) -> Circuit:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -120,7 +120,7 @@ def advice(circuit: Circuit, wave: Waveform, limit: float, room: Margins) -> str
     sizes = _causes(circuit, wave, room)
     largest = max(sizes.values())
     if largest < limit / 4 and not circuit_model(circuit).linear:
-        return _overdriven(circuit, room)  # on a peak outside this stretch
+        return _overdriven(circuit, room)  # on a peak that averaging hid
     ranked = sorted(sizes, key=lambda cause: -sizes[cause])
     return " ".join(cause for cause in ranked if sizes[cause] >= largest / 3)
 
@@ -144,7 +144,7 @@ def _causes(circuit: Circuit, wave: Waveform, room: Margins) -> dict[str, float]
         loading = 'The stages still load each other: raise analog.taper, or use "opamp".'
         without[loading] = ideal_model(circuit)
     ideal = _linear(ideal_model(circuit), wave)
-    responses = [solve(model, wave), *(_linear(better, wave) for better in without.values())]
+    responses = chain([solve(model, wave)], (_linear(better, wave) for better in without.values()))
     return {
         cause: float(relative_errors(ideal + before - after, ideal, circuit.weights).max())
         for cause, (before, after) in zip(without, pairwise(responses), strict=True)

@@ -109,7 +109,8 @@ def check_circuit(design: Design, u: Floats) -> CircuitOutcome:
         memory = "discrete" if circuit.clocked else "gamma"
         detail = f"against the ideal {memory} memory, {_worst(errors, judged)}"
         failed = not errors.max() <= limits.circuit
-        fix = advice(circuit, shown.wave, limits.circuit, room) if failed else ""
+        wave = judged.waveform(circuit.sample_rate, circuit.scale)
+        fix = advice(circuit, wave, limits.circuit, room) if failed else ""
         checks.append(
             Check.at_most("circuit", errors.max(), limits.circuit, detail=detail, advice=fix)
         )
@@ -154,9 +155,10 @@ def modelled_errors(circuit: Circuit, u: Floats, stretch: Stretch) -> tuple[Floa
     if stretch.thinning > 1 and not model.linear:
         # Averaging hides the fast peaks that drive parts to their limits.
         strains = strain(model, Waveform(u * circuit.scale, 1 / circuit.sample_rate))
-        wave = strained_stretch(circuit, u, strains).waveform(circuit.sample_rate, circuit.scale)
-        linear = respond(model, wave.samples, wave.period)
-        errors = np.maximum(errors, relative_errors(solve(model, wave), linear, circuit.weights))
+        if not (peak := strained_stretch(circuit, u, strains)).step:
+            wave = peak.waveform(circuit.sample_rate, circuit.scale)
+            driven, linear = solve(model, wave), respond(model, wave.samples, wave.period)
+            errors = np.maximum(errors, relative_errors(driven, linear, circuit.weights))
     return errors, magnitudes(ideal)
 
 

@@ -102,3 +102,8 @@ def test_any_text_gives_a_library_or_a_refusal(tmp_path_factory, words):
 def test_a_line_that_ngspice_would_turn_into_a_command_becomes_a_comment(tmp_path):
     (tmp_path / "a.lib").write_text("$# echo hello\n=# echo hello\n")
     assert read_library(tmp_path / "a.lib").data == b"* $# echo hello\n* =# echo hello\n"
+
+
+def test_commands_can_be_dropped_from_a_whole_deck(tmp_path):
+    (tmp_path / "a.cir").write_text("R1 a b 1\n.Control\necho hello\n.ENDC\n*# echo\nR2 a b 2\n")
+    assert read_library(tmp_path / "a.cir", skip_commands=True).data == b"R1 a b 1\nR2 a b 2\n"

@@ -59,10 +59,13 @@ def test_a_run_that_hangs_is_stopped():
 
 
 def test_an_input_that_does_not_arrive_is_noticed(monkeypatch):
-    def without_its_file(*args, **keys):
-        return replace(transient_deck(*args, **keys), files={})
+    def with_half_its_file(*args, **keys):
+        deck = transient_deck(*args, **keys)
+        return replace(
+            deck, files={name: text[: len(text) // 2] for name, text in deck.files.items()}
+        )
 
-    monkeypatch.setattr(runs, "transient_deck", without_its_file)
+    monkeypatch.setattr(runs, "transient_deck", with_half_its_file)
     with pytest.raises(ToolError, match="the input did not arrive"):
         run_transient(circuit_netlist(circuit(1, 0.1)), Waveform(noise(2100), 1 / 48000))
 

@@ -83,8 +83,9 @@ def _margins(outcome: CircuitOutcome) -> Iterator[str]:
         )
     if room.largest_swing:
         yield (
-            f"The input may swing {show_si(float(f'{room.largest_swing:.3g}'), 'V')} peak to peak "
-            f"before the parts' limits cost {target}; here it swings {show_si(room.swing, 'V')}."
+            f"This waveform swings {show_si(room.swing, 'V')} peak to peak at the input. It may "
+            f"grow to {show_si(float(f'{room.largest_swing:.3g}'), 'V')} before the parts' limits "
+            f"cost {target}."
         )
 
 
