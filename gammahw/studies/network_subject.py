@@ -20,9 +20,10 @@ from gammahw.studies.network.batches import (
     JoinedBatch,
     OnlineBatch,
 )
-from gammahw.studies.network.bench import Bench
+from gammahw.studies.network.bench import Bench, loss
 from gammahw.studies.network.formats import Sizing
 from gammahw.studies.network.prepare import Prepared, bench_of, prepare, unseen_data
+from gammahw.studies.network.variants import run_designs
 from gammahw.studies.subject import Batch, Subject, Trial
 from gammahw.studies.training_data import DataLike
 
@@ -79,15 +80,16 @@ class _Frozen(_Network):
         if dataset.signal:
             parts = [in_windows(dataset.network, part) for part in parts]
         self._parts: list[Examples] = parts
-        frames = samples or _TRIAL_FRAMES
-        self._sizes = []
-        for part in parts:
-            size = min(frames // part.inputs.shape[1], len(part) // _LEAST_PIECES)
-            self._sizes.append(min(max(size, _LEAST_LABELLED if dataset.labels else 1), len(part)))
-        self.pieces = len(parts[1]) // self._sizes[1]
+        # An unseen trial is no shorter than those of the search, or chance alone would fail it.
+        size = min((samples or _TRIAL_FRAMES) // parts[0].inputs.shape[1], len(parts[1]))
+        size = max(
+            min(size, len(parts[0]) // _LEAST_PIECES), _LEAST_LABELLED * bool(dataset.labels), 1
+        )
+        self.pieces = max(len(parts[1]) // size, 1)
+        self._sizes = min(size, len(parts[0])), len(parts[1]) // self.pieces
         self.notes = [
-            "Each trial is a part of the training data at its own level, since the weights were "
-            "trained for that level. The test set is left for `gammahw verify`."
+            "Each trial is a part of the training data, and its level is a gain on the "
+            "standardised input. The test set is left for `gammahw verify`."
         ]
         if dataset.labels:
             self.notes = [
@@ -99,18 +101,33 @@ class _Frozen(_Network):
     def batch(self, trials: Sequence[Trial]) -> Batch:
         kinds = [trial.unseen for trial in trials]
         parts = [
-            self._of_part(unseen, [trial.index for trial in trials if trial.unseen == unseen])
+            self._of_part(unseen, [trial for trial in trials if trial.unseen == unseen])
             for unseen in sorted(set(kinds))
         ]
         return JoinedBatch(parts, np.argsort(kinds, kind="stable").argsort())
 
-    def _of_part(self, unseen: bool, indices: list[int]) -> FrozenBatch:
+    def strains(self, designs: Sequence[Design], *, whole: bool) -> dict[str, Floats]:
+        """A classifier's own limit, in wrong labels, on the validation data."""
+        bench, examples = self._bench, self._parts[1]
+        if not (whole and bench.dataset.labels):
+            return {}
+        floating = bench.run(self.design, examples, "float").score
+        traces = run_designs(designs, bench.model, bench.ports(examples)["u"], "fixed")
+        losses = [loss(bench.judged(trace, examples).score, floating) for trace in traces]
+        return {"accuracy": np.array(losses) - self.design.limits.accuracy}
+
+    def _of_part(self, unseen: bool, trials: list[Trial]) -> FrozenBatch:
         part, size = self._parts[unseen], self._sizes[unseen]
         pieces, order = len(part) // size, np.arange(len(part))
         if not self._bench.dataset.signal:
             order = np.random.default_rng(0).permutation(order)
         picks = order[: pieces * size].reshape(pieces, size)
-        return FrozenBatch(self._bench, part, picks[[index % pieces for index in indices]])
+        return FrozenBatch(
+            self._bench,
+            part,
+            picks[[trial.index % pieces for trial in trials]],
+            np.array([trial.level for trial in trials]),
+        )
 
 
 class _Online(_Network):

@@ -9,7 +9,7 @@ from gammahw.arrays import Floats, Ints
 from gammahw.design import Design
 from gammahw.graph.graph import Graph
 from gammahw.networks.examples import Examples
-from gammahw.studies.network.bench import FLOOR, Bench
+from gammahw.studies.network.bench import FLOOR, Bench, as_port
 from gammahw.studies.network.variants import run_designs
 from gammahw.studies.subject import Batch
 from gammahw.traces import Trace
@@ -25,22 +25,27 @@ def _decibels(errors: Floats) -> Floats:
 
 
 class FrozenBatch(Batch):
-    """Each trial is a row of `picks`, the indices of some of the examples."""
+    """Each trial is a row of `picks`, the indices of some examples, at one of `levels`.
 
-    def __init__(self, bench: Bench, examples: Examples, picks: Ints) -> None:
-        used, places = np.unique(picks, return_inverse=True)
-        self._bench, self._picks, self._examples = (
-            bench,
-            places.reshape(picks.shape),
-            examples[used],
+    A level is a gain on the standardised input and targets.
+    """
+
+    def __init__(self, bench: Bench, examples: Examples, picks: Ints, levels: Floats) -> None:
+        gains, kinds = np.unique(levels, return_inverse=True)
+        used, places = np.unique(picks + len(examples) * kinds[:, None], return_inverse=True)
+        self._bench, self._picks = bench, places.reshape(picks.shape)
+        self._examples, gains = (
+            examples[used % len(examples)],
+            gains[used // len(examples), None, None],
         )
-        self.inputs, self.every = bench.ports(self._examples), bench.model.network.stride
-        labels = self._examples.labels
+        self.inputs = {"u": as_port(bench.model.input.apply(self._examples.inputs) * gains)}
+        self.every, labels = bench.model.network.stride, self._examples.labels
         if labels is None:
-            self._targets = bench.model.target.apply(self._examples.targets["output"])
-            self._counts = np.isfinite(self._targets).sum(axis=(1, 2))[self._picks].sum(axis=1)
-            centred = self._targets - np.nanmean(self._targets, axis=(0, 1))
-            self._variance = float(np.nanmean(centred**2)) or 1.0
+            targets = bench.model.target.apply(examples.targets["output"])
+            variance = float(np.nanmean((targets - np.nanmean(targets, axis=(0, 1))) ** 2)) or 1.0
+            self._targets = targets[used % len(examples)] * gains
+            counts = np.isfinite(self._targets).sum(axis=(1, 2))[self._picks].sum(axis=1)
+            self._constant = np.maximum(counts, 1) * variance * levels**2
             self.constant_db = np.zeros((len(picks), 1))
         else:
             commonest = np.bincount(labels).max() / len(labels)
@@ -65,7 +70,7 @@ class FrozenBatch(Batch):
         if labels is None:
             squares = np.where(np.isnan(self._targets), 0.0, frames - self._targets) ** 2
             total = squares.sum(axis=(1, 2))[picks].sum(axis=1)
-            errors = total / np.maximum(self._counts, 1) / self._variance + FLOOR
+            errors = total / self._constant + FLOOR
         else:
             errors = self._doubts(frames, labels)[picks].mean(axis=1) + LABEL_FLOOR
         peaks = {name: peak[picks].max(axis=1) for name, peak in trace.peaks.items()}

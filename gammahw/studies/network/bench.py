@@ -113,9 +113,7 @@ class Bench:
 
     def limit(self, design: Design) -> float:
         """The most `loss` that the design allows."""
-        if self.dataset.labels:
-            return design.limits.accuracy
-        return design.limits.adaptation if self.online else design.limits.validation
+        return design.limits.accuracy if self.dataset.labels else design.limits.adaptation
 
     @cached_property
     def _online(self) -> dict[Part, Examples]:

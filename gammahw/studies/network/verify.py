@@ -80,7 +80,8 @@ def _validation(
     bench = bench_of(source, model, online=False)
     examples = bench.everything()[-1]
     floating, fixed = (bench.run(design, examples, e).score for e in ("float", "fixed"))
-    check = check_loss("validation", fixed, floating, bench.limit(design), "the validation data")
+    limit = design.limits.accuracy if model.labels else design.limits.validation
+    check = check_loss("validation", fixed, floating, limit, "the validation data")
     if check_learning(floating).status == "fail":
         detail = (
             "float does no better than a constant on the validation data, so any format would pass"
