@@ -246,7 +246,9 @@ def run_oracle(
             "stretch, or the fixed engine, which gives the same bits"
         )
     rows = np.zeros((1, runs, -(-samples // every), request.width))
-    done = [_Run(graph, {name: held[run] for name, held in state.items()}) for run in range(runs)]
+    done = [
+        _Run(graph, {name: held[0, run] for name, held in state.items()}) for run in range(runs)
+    ]
     with progress.task("Running fxpmath", runs * samples) as advance:
         for run, sample in np.ndindex(runs, samples):
             values = done[run].step({port: data[run, sample] for port, data in inputs.items()})

@@ -1,6 +1,6 @@
 """Checks a caller's samples and state against a graph, and gives them one layout."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -71,17 +71,27 @@ class Samples:
                     f"{port} is {array[place]} at sample {place[1]}{run}, counting from 0"
                 )
 
-    def state(self, program: Program, state: State | None) -> dict[str, Floats]:
-        """Each given register as (runs, elements). One run's state may start a whole batch."""
-        start = {}
-        for name, values in (state or {}).items():
-            if name not in program.registers:
-                raise unknown("register", name, program.registers)
-            array, shape = _reals(name, values), program.registers[name].op.shape
-            if array.shape not in (shape, (self.runs, *shape)):
-                raise InputError(f"the state of {name!r} has the shape {array.shape}, not {shape}")
-            start[name] = np.broadcast_to(array, (self.runs, *shape)).reshape(self.runs, -1).copy()
-            if program.fixed and not _holds(program.registers[name], start[name]):
+    def state(self, program: Program, states: Sequence[State]) -> dict[str, Floats]:
+        """Each register that a variant's state gives, as (variants, runs, elements).
+
+        One run's state may start a whole batch.
+        """
+        start: dict[str, Floats] = {}
+        for variant, state in enumerate(states):
+            for name, values in state.items():
+                if name not in program.registers:
+                    raise unknown("register", name, program.registers)
+                register = program.registers[name]
+                array, shape = _reals(name, values), register.op.shape
+                if array.shape not in (shape, (self.runs, *shape)):
+                    raise InputError(
+                        f"the state of {name!r} is {array.shape}, not {shape} in shape"
+                    )
+                if name not in start:
+                    start[name] = np.repeat(register.initial[:, None], self.runs, axis=1)
+                start[name][variant] = array.reshape(-1, register.op.size)
+        for name, held in start.items():
+            if program.fixed and not _holds(program.registers[name], held):
                 raise InputError(f"the state of {name!r} has a value that its format cannot hold")
         return start
 

@@ -133,3 +133,14 @@ assert_batch_equals_its_rows(gamma_filter(vector_design("edge-2")), 19, score=Tr
     assembly = "".join(path.read_text() for path in tmp_path.glob("*.s"))
     assert "%zmm" not in assembly
     assert ("%ymm" in assembly) == (cpu == "haswell")
+
+
+def test_each_variant_continues_from_its_own_state():
+    design, inputs = vector_design("default"), noise(2, 200)
+    graphs = [gamma_filter(design.updated({"formats.tap": f"Q1.{bits}"})) for bits in (5, 9, 15)]
+    head, rest = ({p: d[:, part] for p, d in inputs.items()} for part in np.split(np.r_[:200], 2))
+    states = [trace.state for trace in run_variants(graphs, head)]
+    *tails, afresh = run_variants([*graphs, graphs[0]], rest, state=[*states, {}])
+    for graph, tail in zip(graphs, tails, strict=True):
+        np.testing.assert_array_equal(tail["w"], run(graph, inputs)["w"][:, 100:])
+    assert_same(afresh, run(graphs[0], rest))

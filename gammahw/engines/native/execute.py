@@ -20,8 +20,9 @@ _CALL_WORK = 1 << 27
 """Operations in one native call, which cannot be interrupted: some tens of milliseconds."""
 _THREAD_WORK = 1 << 22
 """Below this many operations, starting threads costs more than they save."""
-_LANE_WORK = 1 << 24
-"""Below this many operations, the longer compilation of a kernel with lanes does not pay."""
+_LANE_WORK = 256
+"""A kernel with lanes takes longer to compile for each element of the program, which pays only
+from this many samples an element."""
 
 
 def cores() -> int:
@@ -39,6 +40,7 @@ class Native:
         self._work = sum(
             op.size * (op.args[0].size if op.kind == "project" else 1) for op in program.ops
         )
+        self._elements = sum(op.size for op in program.ops if op.kind != "const")
         self._wide = program.fixed and any(op.bits > 64 for op in program.ops)
         self._lsb = {name: lsb(r.fractions)[:, None, None] for name, r in program.registers.items()}
 
@@ -55,7 +57,8 @@ class Native:
         jobs = variants * runs
         work = jobs * samples * self._work
         threads = cores() if work > _THREAD_WORK else 1
-        kernel = self._kernel(request, self._lanes(jobs, threads) if work > _LANE_WORK else 1)
+        many = jobs * samples > _LANE_WORK * self._elements
+        kernel = self._kernel(request, self._lanes(jobs, threads) if many else 1)
 
         cells = np.repeat(kernel.table[:, None], runs, axis=1)
         cells[..., COUNTDOWN], cells[..., LEFT] = min(every, samples), samples
@@ -92,7 +95,7 @@ class Native:
 
     def _starting(self, name: str, given: Floats | None) -> Ints:
         register = self.program.registers[name]
-        values = register.initial[:, None] if given is None else given[None]
+        values = register.initial[:, None] if given is None else given
         if not self.program.fixed:
             return values.view(np.int64)
         return (values / self._lsb[name]).astype(np.int64)
