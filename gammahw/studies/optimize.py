@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
 
 from gammahw import progress
 from gammahw.design import DesignLike, load_design
@@ -10,14 +13,14 @@ from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.studies.quantization.bench import Bench
 from gammahw.studies.quantization.confirmation import outcomes, tallies
-from gammahw.studies.quantization.hardening import CONFIDENCE, SEARCH_SHARE, Confirmed, Hardening
+from gammahw.studies.quantization.hardening import CONFIDENCE, Confirmed, Hardening, search_share
 from gammahw.studies.quantization.judge import Candidate, Measure
 from gammahw.studies.quantization.opening import files_read, listed, loss_limit, open_subject
 from gammahw.studies.quantization.optimization import Optimization, concluded
 from gammahw.studies.quantization.options import GRADIENTS, RULES, named_options
 from gammahw.studies.quantization.ranking import Contest, Entry
 from gammahw.studies.quantization.search import Search
-from gammahw.studies.subject import Subject, Trial, trials
+from gammahw.studies.subject import Subject, trials
 
 LEVELS = (0.5, 1.0, 2.0)
 MAX_LEVELS, MAX_SEEDS = 8, 10_000
@@ -70,6 +73,7 @@ def optimize(
         desired_column=desired_column,
         samples=samples,
         hold=True,
+        loudest=gains[-1],
         validate=validate,
         validate_desired=validate_desired,
     )
@@ -79,7 +83,9 @@ def optimize(
     confirmed = uniform = None
     if bench.valid.any():
         with progress.task("Searching formats"):
-            entries = _entries(Contest(bench, SEARCH_SHARE * limit, measure, saturate), names)
+            entries = _entries(
+                Contest(bench, search_share(subject) * limit, measure, saturate), names
+            )
             search, best = entries[0].search, entries[0].best
             best = best and search.exchanged(best)
         if best:
@@ -127,9 +133,16 @@ def _uniform(
         # It has the search's margin to spend, and so is no straw man.
         search.judge.limit = limit
         passing = search.uniform(plain.best.words)
-        chosen: Sequence[Trial] = confirmed.outcomes.trials[: 30 * len(confirmed.tallies)]
-        found = outcomes(subject, [each.design for each in passing], chosen) if passing else []
-    for candidate, result in zip(passing, found, strict=True):
+        unseen = confirmed.outcomes
+        chosen = list(compress(unseen.trials, ~np.isnan(unseen.losses)))[
+            : 30 * len(confirmed.tallies)
+        ]
+        found = (
+            outcomes(subject, [each.design for each in passing], chosen)
+            if passing and chosen
+            else []
+        )
+    for candidate, result in zip(passing, found, strict=False):
         counts = tallies(result, limit, subject.pieces, CONFIDENCE)
         if all(tally.met or tally.passes == tally.judged for tally in counts):
             return candidate

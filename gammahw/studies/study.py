@@ -133,25 +133,25 @@ def study(
     bench, notes = Bench(subject, trials(seeds), watch=True), list(subject.notes)
     result = Study(
         design=subject.design,
-        checks=(Check("loss", "not-run", None, limit, "dB", bench.why_void()),),
+        checks=(),
         inputs=files_read(given, input, desired),
         subject=subject,
         limit_db=limit,
         trials=0,
         notes=notes,
     )
-    if not bench.valid.any():
-        return result if not bench.unstable.any() else _failed(result, bench.why_void())
-    wide = wide_design(bench, subject.design, limit, headroom=_HEADROOM)
-    if void := seeds - int(bench.valid.sum()):
-        notes.append(f"{void} of {seeds} trials are left out, since float learns nothing in them.")
-    if (touchy := bench.losses([wide])[0] > limit).any():
-        bench.counted[touchy] = False
-        notes.append(
-            f"{touchy.sum()} of {seeds} trials are left out: even wide words lose in them."
-        )
-    if not bench.valid.any():
-        return _failed(result, "even the widest words lose: the run hangs on tiny differences")
+    wide = (
+        wide_design(bench, subject.design, limit, headroom=_HEADROOM) if bench.valid.any() else None
+    )
+    if wide is None or not bench.valid.any():
+        return replace(result, checks=(_unjudged(bench, limit),))
+    for count, why in (
+        (bench.unstable.sum(), "float itself runs away"),
+        ((~bench.valid & ~bench.unstable & ~bench.touchy).sum(), "float learns nothing"),
+        (bench.touchy.sum(), "even the widest words lose"),
+    ):
+        if count:
+            notes.append(f"{count} of {seeds} trials are left out, since {why} in them.")
 
     curves = loss_curves(bench, wide, chosen, modes, limit)
     result = replace(
@@ -173,11 +173,11 @@ def _roundings(design: Design, names: Sequence[str]) -> Sequence[Rounding]:
     return list(dict.fromkeys(modes)) or ROUNDINGS
 
 
-def _failed(result: Study, why: str) -> Study:
+def _unjudged(bench: Bench, limit: float) -> Check:
+    if not (bench.unstable | bench.touchy).any():
+        return Check("loss", "not-run", None, limit, "dB", bench.why_void())
     advice = "Lower the steps, and run `gammahw verify` on the design first."
-    return replace(
-        result, checks=(Check("loss", "fail", None, result.limit_db, "dB", why, advice),)
-    )
+    return Check("loss", "fail", None, limit, "dB", bench.why_void(), advice)
 
 
 def _step_map(bench: Bench, wide: Design, curves: Sequence[Curve]) -> StepMap | None:

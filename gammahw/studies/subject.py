@@ -124,6 +124,10 @@ class Subject(ABC):
         passes. Without `whole`, unseen data is left out."""
         return {}
 
+    def caveats(self) -> list[str]:
+        """Sentences on what `verify` will say of this design whatever its formats are."""
+        return []
+
     def basin(self, mu: float) -> tuple[float, float]:
         """The stretch of μ that drains into the same minimum of the error as `mu`."""
         return 0.0, 2.0

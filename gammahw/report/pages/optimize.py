@@ -10,7 +10,7 @@ from gammahw.graph.cost import Cost
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
 from gammahw.report.sections import ranking
-from gammahw.studies.quantization.hardening import SEARCH_SHARE, Confirmed
+from gammahw.studies.quantization.hardening import Confirmed, search_share
 from gammahw.studies.quantization.optimization import Optimization
 
 if TYPE_CHECKING:
@@ -30,8 +30,8 @@ def build(result: Optimization) -> Page:
     method.append(
         Text(
             f"The search met {confirmed.searched} trials, and held its candidates "
-            f"to {SEARCH_SHARE:.0%} of the limit. Confirmation took {confirmed.attempts} of at "
-            "most 3 attempts."
+            f"to {search_share(result.subject):.0%} of the limit. Confirmation took "
+            f"{confirmed.attempts} of at most 3 attempts."
         )
     )
     blocks = [*_formats(result), *_confirmation(result, confirmed), *options, *method]
@@ -86,7 +86,8 @@ def _formats(result: Optimization) -> list[Block]:
         Plot(
             "cost-loss",
             "Every candidate that was run, with its worst loss on the search's trials. Hollow "
-            "marks fail another limit, such as an overflow or the taps' SQNR.",
+            "marks fail another limit, such as an overflow or the taps' SQNR. A cheaper one under "
+            "the limit left too little margin, or failed on further trials.",
             partial(_draw_search, result),
         ),
     ]
@@ -115,6 +116,7 @@ def _draw_search(result: Optimization, figure: "Figure") -> None:
     ticks = [0, limit / 2, limit, *(tick for tick in (2, 10, 40) if tick > 1.5 * limit)]
     axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.set(xlabel=_MEASURES[result.measure], ylabel="Worst loss, dB", xlim=(0, None))
+    axes.set_ylim(-0.25 * limit, max(70, 4 * limit))
     style.legend_above(axes)
 
 

@@ -37,11 +37,8 @@ def _draw_paths(found: Insights, figure: "Figure") -> None:
         course.plot(path.samples, style.bounded(path.mus), color=colour, lw=width, label=path.label)
         profile.plot(path.mus, errors, color=colour, lw=width / 2, alpha=0.7)
         profile.plot(path.mus[-1], errors[-1], "o", color=colour, ms=3 + 2 * width)
-    mus = np.concatenate([path.mus for path in found.paths])
-    low, high = np.nanmin(mus), np.nanmax(mus)
     course.set(xscale="log", xlabel="Sample", ylabel="μ")
-    room = 0.2 * max(high - low, 0.2 * found.mu)
-    profile.set(xlabel="μ", ylabel="MSE, dB", xlim=(max(low - room, 0), min(high + room, 2)))
+    profile.set(xlabel="μ", ylabel="MSE, dB")
     figure.legend(loc="outside upper center", ncols=4, frameon=False)
 
 

@@ -37,16 +37,19 @@ class Bench:
         (self.floating,) = self.batch.run([subject.design], "float", self._record)
         self.float_db = self.batch.error_db(self.floating)
         self.counted = self.batch.counts(self.float_db)
+        self.touchy = np.zeros(len(self.trials), dtype=bool)
+        """Trials that are void because no words are wide enough for them."""
 
     @property
     def valid(self) -> Bools:
         """For each trial, whether it is not void."""
-        return np.asarray(self.counted.any(axis=1))
+        return self.counted.any(axis=1) & ~self.touchy
 
     @property
     def unstable(self) -> Bools:
         """For each trial, whether float itself runs away."""
-        return ~(self.float_db[:, 0] <= self.batch.constant_db[:, 0] + UNSTABLE_DB) & ~self.valid
+        calm = self.float_db[:, 0] <= self.batch.constant_db[:, 0] + UNSTABLE_DB
+        return ~calm & ~self.counted.any(axis=1)
 
     def paired(
         self, designs: Sequence[Design], engine: Literal["fixed", "float"] = "fixed"
@@ -79,8 +82,10 @@ class Bench:
 
     def why_void(self) -> str:
         """Why no trial counts."""
+        if self.touchy.any():
+            return "even the widest words lose, so the run hangs on tiny differences"
         if self.unstable.any():
-            return "the design is unstable even in float: lower its steps"
+            return "the design is unstable even in float"
         return (
             "nothing to learn: float does not beat the best constant by 1 dB on samples that it "
             "has not seen, so any format would pass"

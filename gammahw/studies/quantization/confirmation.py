@@ -1,7 +1,7 @@
 """Running a chosen design on many trials, and what the count of passes shows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +27,11 @@ class Outcomes:
 
     def failed(self, limit: float) -> Bools:
         return (self.losses > limit) | self.overflows
+
+    def without(self, void: Collection[Trial]) -> "Outcomes":
+        kept = np.array([trial not in void for trial in self.trials])
+        losses = np.where(kept, self.losses, np.nan)
+        return Outcomes(self.trials, losses, self.overflows & kept, self.unstable)
 
     def hardest(self, limit: float, most: int) -> list[Trial]:
         """The trials that fail, worst first."""

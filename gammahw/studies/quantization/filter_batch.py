@@ -69,6 +69,11 @@ class FilterBatch(Batch):
             counted[:, 0] &= counted[:, 1:].any(axis=1)
         return counted
 
+    def calm(self, trace: Trace) -> Bools:
+        """For each run, whether its error never leaves the desired signal's scale far behind."""
+        loudest = np.square(np.abs(self.inputs["d"]).max(axis=1))
+        return np.asarray(np.asarray(trace.score).max(axis=1) <= 4 * loudest)
+
     def drift_db(self, trace: Trace) -> Floats:
         """For each run, by how much its error falls from one half of the first view to the next."""
         shares, score = self._shares[:, 0], np.asarray(trace.score)

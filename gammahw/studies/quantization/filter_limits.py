@@ -32,7 +32,7 @@ class FilterLimits:
 
     def __init__(self, stimulus: Stimulus, derivation: Derivation, mu: float, seen: int) -> None:
         self._stimulus, self._derivation, self._mu, self._seen = stimulus, derivation, mu, seen
-        self._design = design = derivation.design
+        self._design = design = stimulus.design
         self._adapts = adapts(design)
         self._moves = design.adapt is not None and design.adapt.mu != "off"
         self._inputs = {"u": stimulus.u}
@@ -63,6 +63,16 @@ class FilterLimits:
         rows = [self._strains(design) for design in designs]
         return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
+    @cached_property
+    def float_excess_db(self) -> float:
+        """By how much the subject's own design misses the Wiener minimum in float."""
+        if not self._adapts or (adapt := self._design.adapt) is None:
+            return 0.0
+        scoring, floating = self._derivation.scoring, self._run(self._design, "float")
+        profile = self._derivation.profile
+        runs = Learning(self._design, adapt, self._inputs, scoring, profile, floating, floating)
+        return runs.float_db - runs.wiener_db
+
     def _strains(self, design: Design) -> dict[str, float]:
         limits, stimulus, fixed = design.limits, self._stimulus, self._run(design, "fixed")
         counts = [
@@ -84,7 +94,7 @@ class FilterLimits:
             noise = NoiseTest(self._tested(still), stimulus.u).measure()
             # Where float learns nothing or misses the minimum, no format is to blame.
             loss = runs.fixed_db - runs.float_db if scoring.learns(floating.score) else 0.0
-            held = runs.float_db <= runs.wiener_db + limits.convergence
+            held = self.float_excess_db <= limits.convergence
             held &= limits.adaptation <= Limits().adaptation
             strains = {
                 "adaptation": loss - limits.adaptation,

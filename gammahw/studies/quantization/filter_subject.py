@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,8 @@ LEAST_SAMPLES = 300_000
 MAX_SAMPLES = 1 << 22
 _RANDOM = ("white", "sinusoids")
 _DRIFT_DB = 0.25
+_STEPS = ("adapt.weight_step", "adapt.mu_step")
+_SPARE = 1.2
 _COLD = (0.3, -0.3, 0.2, -0.2, 0.15, -0.15, 0.1, -0.1, 0.05, -0.05)
 """Starts to try, farthest first, as shares of the settled μ."""
 
@@ -40,7 +43,8 @@ _COLD = (0.3, -0.3, 0.2, -0.2, 0.15, -0.15, 0.1, -0.1, 0.05, -0.05)
 class FilterSubject(Subject):
     """`hold` keeps part of a recording unseen, unless `other` is a second one for that purpose.
 
-    `samples` is the length of a run; left out, it is made long enough.
+    `samples` is the length of a run; left out, it is made long enough. Steps that the design
+    leaves out are chosen to be stable at the level `loudest` too.
     """
 
     notes: list[str]
@@ -52,6 +56,7 @@ class FilterSubject(Subject):
         other: Stimulus | None = None,
         hold: bool = False,
         samples: int | None = None,
+        loudest: float = 1.0,
     ) -> None:
         if samples is not None and not 1000 <= samples <= MAX_SAMPLES:
             raise InputError(f"a run takes 1,000 to {MAX_SAMPLES:,} samples, not {samples:,}")
@@ -72,12 +77,15 @@ class FilterSubject(Subject):
         self._source = self._opened(other, hold)
         self.pieces = self._source.pieces
         self._material = lru_cache(maxsize=8)(self._made)
+        self._lowered: list[str] = []
         self.start: dict[str, Any] = {}
         """The design keys that make the start cold."""
         own = len(stimulus.u) if self.pieces is None else 0
         self.samples = samples or min(max(own, LEAST_SAMPLES), MAX_SAMPLES)
         if adapts(design):
             with progress.task("Setting up the trials"):
+                if loudest > 1:
+                    self._steady(loudest)
                 self._start_cold()
                 if samples is None:
                     self._lengthen()
@@ -103,6 +111,15 @@ class FilterSubject(Subject):
     def strains(self, designs: Sequence[Design], *, whole: bool) -> dict[str, Floats]:
         return self._limits.exact(designs) if whole else self._limits.estimated(designs)
 
+    def caveats(self) -> list[str]:
+        said, excess = [*self._lowered], self._limits.float_excess_db
+        if excess > self.design.limits.convergence:
+            said.append(
+                f"Float itself is {excess:.2f} dB from the Wiener minimum, so the convergence "
+                "check of verify does not pass with any formats."
+            )
+        return said
+
     def basin(self, mu: float) -> tuple[float, float]:
         return self.derivation.profile.basin(mu)
 
@@ -120,7 +137,9 @@ class FilterSubject(Subject):
     @cached_property
     def _limits(self) -> FilterLimits:
         seen = self._source.split if isinstance(self._source, Pieces) else len(self.stimulus.u)
-        return FilterLimits(self.stimulus, self.derivation, self.mu, seen)
+        return FilterLimits(
+            replace(self.stimulus, design=self.design), self.derivation, self.mu, seen
+        )
 
     def _settled(self) -> tuple[float, Floats]:
         memory, scoring = self.design.require_filter("a study"), self.derivation.scoring
@@ -178,6 +197,37 @@ class FilterSubject(Subject):
         # Any other plant is moved by moving the part of it that the filter can match.
         change = self._filtered(material.u, jitter) - self._filtered(material.u)
         return replace(material, d=material.d + change)
+
+    def _steady(self, level: float) -> None:
+        """Lower the derived steps as little as keeps float from running away at `level`."""
+        steps = {
+            key: getattr(self.adapt, key.removeprefix("adapt."))
+            for key in _STEPS
+            if key in self.derivation.notes
+        }
+        if not steps:
+            return
+        batch = self.batch(trials(8, (_SPARE * level,)))
+        octaves = sorted(
+            product(range(2 * min(math.ceil(math.log2(level)), 5) + 2), repeat=len(steps)), key=sum
+        )
+        for tried in (octaves[:1], octaves[1:]):
+            changes = [
+                {key: steps[key] / 2**n for key, n in zip(steps, at, strict=True) if n}
+                for at in tried
+            ]
+            designs = [self.design.updated(change) for change in changes]
+            for change, design, trace in zip(
+                changes, designs, batch.run(designs, "float", ()), strict=True
+            ):
+                if batch.calm(trace).all():
+                    self.design, self.adapt = design, design.adapt or self.adapt
+                    self._lowered = [
+                        f"The derived {key} is lowered to {step:g}, to be stable at {level:g}× the "
+                        "level. adapt.normalize, or a lower --level, would spare that."
+                        for key, step in change.items()
+                    ]
+                    return
 
     def _start_cold(self) -> None:
         memory, adapt = self.design.require_filter("a study"), self.adapt

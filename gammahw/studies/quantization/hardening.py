@@ -7,20 +7,19 @@ result confirmed, once, on unseen data.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from gammahw import progress
 from gammahw.studies.quantization.bench import Bench
 from gammahw.studies.quantization.confirmation import Outcomes, Tally, outcomes, tallies
 from gammahw.studies.quantization.judge import Candidate, strained
 from gammahw.studies.quantization.search import Search
-from gammahw.studies.subject import Trial, trials
+from gammahw.studies.subject import Subject, Trial, trials
 
-SEARCH_SHARE = 0.8
-"""The share of the limit that the search's own trials may lose."""
 CONFIDENCE = 0.95
-_POOL_SHARE = 0.9
 _POOL_SEEDS, _CLEAN_ROUNDS, _MAX_ROUNDS = 16, 3, 10
 _ATTEMPTS = 3
+_ON_LEARNING = ("adaptation", "convergence")
 _MAX_TRIALS = 40
 
 
@@ -37,6 +36,12 @@ class Confirmed:
     """How many trials the search and its repairs ran on."""
 
 
+def search_share(subject: Subject) -> float:
+    """The share of the limit that the search's own trials may lose. Stretches of one recording
+    differ less from each other than from the next recording, so they must leave more room."""
+    return 0.8 if subject.pieces is None else 0.5
+
+
 class Hardening:
     def __init__(self, search: Search, levels: Sequence[float], limit: float) -> None:
         self._search, self._levels, self._limit = search, levels, limit
@@ -46,19 +51,22 @@ class Hardening:
     def confirmed(self, best: Candidate, seeds: int) -> Confirmed:
         """Harden `best`, then confirm it on `seeds` unseen seeds or segments at each level."""
         subject, limit, fresh = self._subject, self._limit, self._subject.pieces is None
-        best = self._hardened(best)
-        if not subject.holds_out:
-            best = self._within_limits(best)
+        # The checks on learning score the very samples that are held out, so they must wait.
+        best = self._within_limits(self._hardened(best), _ON_LEARNING if subject.holds_out else ())
         unseen = True
         for attempt in range(1, _ATTEMPTS + 1):
             chosen = trials(seeds, self._levels, first=(attempt - 1) * seeds * fresh, unseen=True)
             with progress.task("Confirming on unseen data"):
-                (found,) = outcomes(subject, [best.design], chosen)
+                found = self._outcomes(best, chosen, limit)
             # Each further look at fresh data is another chance to be lucky, so it must show more.
-            counts = tallies(found, limit, subject.pieces, 1 - (1 - CONFIDENCE) / attempt**2)
+            risk = (1 - CONFIDENCE) / (attempt**2 if fresh else 1)
+            counts = tallies(found, limit, subject.pieces, 1 - risk)
+            if attempt == _ATTEMPTS:
+                break
             missed = any(not tally.met and tally.passes < tally.judged for tally in counts)
-            mended = self._repaired(best, found.hardest(limit, 4)) if missed else best
-            if attempt == _ATTEMPTS or (mended := self._within_limits(mended)).words == best.words:
+            failures = found.hardest(self._judge.limit, _MAX_TRIALS // 2) if missed else []
+            mended = self._within_limits(self._repaired(best, failures))
+            if mended.words == best.words:
                 break
             best, unseen = mended, fresh
         return Confirmed(best, found, counts, unseen, attempt, len(self._met))
@@ -71,30 +79,39 @@ class Hardening:
             for start in range(first, first + _MAX_ROUNDS * _POOL_SEEDS, _POOL_SEEDS):
                 pool = trials(_POOL_SEEDS, self._levels, first=start)
                 self._met.update(pool)
-                (found,) = outcomes(self._subject, [best.design], pool)
-                mended = self._repaired(best, found.hardest(_POOL_SHARE * self._limit, 3))
+                found = self._outcomes(best, pool, self._judge.limit)
+                mended = self._repaired(
+                    best, found.hardest((self._judge.limit + self._limit) / 2, 3)
+                )
                 best, clean = mended, clean + 1 if mended.words == best.words else 0
                 if clean == needed:
                     break
         return best
 
+    def _outcomes(self, best: Candidate, chosen: Sequence[Trial], bar: float) -> Outcomes:
+        """A failure is void if wide words lose more than `bar` in that trial too."""
+        (found,) = outcomes(self._subject, [best.design], chosen)
+        if not (failures := found.hardest(bar, len(chosen))):
+            return found
+        (wide,) = outcomes(self._subject, [self._judge.design_of(self._search.wide)], failures)
+        return found.without(
+            {at for at, loss in zip(failures, wide.losses, strict=True) if loss > bar}
+        )
+
     def _repaired(self, best: Candidate, failures: Sequence[Trial]) -> Candidate:
-        """`best` widened for those of the failures that wide words would pass."""
-        if failures:
-            (wide,) = outcomes(self._subject, [self._judge.design_of(self._search.wide)], failures)
-            hopeless = wide.failed(self._judge.limit)
-            failures = [trial for trial, lost in zip(failures, hopeless, strict=True) if not lost]
+        """`best`, widened to pass these trials too."""
         if not failures:
             return best
-        kept = dict.fromkeys([*failures, *self._judge.bench.trials])
+        bench = self._judge.bench
+        kept = dict.fromkeys([*failures, *compress(bench.trials, bench.valid)])
         self._judge.use(Bench(self._subject, list(kept)[:_MAX_TRIALS]))
         return self._search.repaired(best.words) or best
 
-    def _within_limits(self, best: Candidate) -> Candidate:
+    def _within_limits(self, best: Candidate, ignored: Sequence[str] = ()) -> Candidate:
         """`best`, widened if `verify` would fail it on a check that wide words pass."""
 
         def faults(candidate: Candidate) -> set[str]:
-            return set(strained(self._subject.strains([candidate.design], whole=True)))
+            return set(strained(self._subject.strains([candidate.design], whole=True))) - {*ignored}
 
         if not (found := faults(best)):
             return best

@@ -50,18 +50,32 @@ def insights(subject: FilterSubject, wide: Design, curves: Sequence[Curve]) -> I
         return None
     of_mu = {curve.roundings[0]: curve for curve in curves if curve.signal == "mu"}
     moves, theory = subject.adapt.mu != "off", Theory(subject, bench, wide)
-    profile, scoring = subject.derivation.profile, subject.derivation.scoring
     with progress.task("Setting theory beside measurement"):
+        paths = _paths(subject, bench, wide, list(of_mu.values())) if moves else []
         return Insights(
             subject.mu,
-            (profile.mus, scoring.relative_db(profile.mses)),
-            _paths(subject, bench, wide, list(of_mu.values())) if moves else [],
+            _profile(subject, paths),
+            paths,
             theory.floor_biases(of_mu["floor"]) if moves and "floor" in of_mu else [],
             theory.tap_effects(),
             theory.ranges(),
             theory.step_margins(),
             limit_cycles(subject.design, subject.mu, subject.weights),
         )
+
+
+def _profile(subject: FilterSubject, paths: Sequence[Path]) -> tuple[Floats, Floats]:
+    """A little past where the paths go, and finely enough to show a narrow valley."""
+    profile = subject.derivation.profile
+    seen = np.concatenate([[subject.mu], *(path.mus for path in paths)])
+    low, high = np.nanmin(seen), np.nanmax(seen)
+    room = 0.2 * max(high - low, 0.2 * subject.mu)
+    ends = np.clip([low - room, high + room], profile.mus[0], profile.mus[-1])
+    near = subject.mu * (1 + np.linspace(-0.03, 0.03, 21))
+    mus = np.unique(np.clip(np.r_[np.linspace(ends[0], ends[1], 80), near], *ends))
+    return mus, subject.derivation.scoring.relative_db(
+        [profile.problem.solve(mu).mse for mu in mus]
+    )
 
 
 def _paths(

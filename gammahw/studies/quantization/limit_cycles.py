@@ -54,6 +54,7 @@ def _at(design: Design, graph: Graph, mu: float, weights: Floats) -> list[LimitC
     course = idle(_WATCHED, start, "x", "output", "mu")
     taps, lsb = course["x"], graph.quantizers["tap"].format.lsb
     amplitudes = np.rint(np.abs(taps).max(axis=(1, 2)) / lsb)
+    peaks = np.abs(course["output"]).max(axis=1)
     # A large start can push μ far away, where it would hide the cycles at this μ.
     drift = np.abs(course["mu"][:, 0] - mu) - graph.quantizers["mu"].format.lsb
     pending, cycles = (amplitudes > 0) & (drift <= 0.05 * mu), []
@@ -67,11 +68,12 @@ def _at(design: Design, graph: Graph, mu: float, weights: Floats) -> list[LimitC
             if not name.endswith("_dither"):
                 repeats &= (later[name] == start[name]).reshape(_STARTS, -1).all(axis=1)
         if repeats.any():
-            at = int(np.argmax(amplitudes * repeats))
+            at = int(np.lexsort((peaks, amplitudes * repeats))[-1])
             state = {name: values[at] for name, values in start.items()}
-            peak = float(np.abs(course["output"][at]).max())
             cycles.append(
-                LimitCycle(period, float(course["mu"][at, 0]), int(amplitudes[at]), peak, state)
+                LimitCycle(
+                    period, float(course["mu"][at, 0]), int(amplitudes[at]), float(peaks[at]), state
+                )
             )
             pending &= ~repeats
     return cycles

@@ -25,6 +25,7 @@ def open_subject(
     desired_column: Column,
     samples: int | None,
     hold: bool = False,
+    loudest: float = 1.0,
     validate: SignalLike | None = None,
     validate_desired: SignalLike | None = None,
 ) -> Subject:
@@ -40,7 +41,7 @@ def open_subject(
         )
     stimulus = load_stimulus(design, input, desired, keep_length=False, **columns)
     other = None if validate is None else unseen_stimulus(stimulus, validate, validate_desired)
-    return FilterSubject(stimulus, other=other, hold=hold, samples=samples)
+    return FilterSubject(stimulus, other=other, hold=hold, samples=samples, loudest=loudest)
 
 
 def loss_limit(design: Design, max_loss_db: float | None) -> float:

@@ -19,6 +19,8 @@ from gammahw.studies.quantization.judge import Candidate, Measure, strained
 from gammahw.studies.quantization.ranking import Entry
 from gammahw.studies.subject import Subject, Trial
 
+_VOID = "float learns nothing or hangs on tiny differences"
+
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Optimization(Result):
@@ -35,7 +37,7 @@ class Optimization(Result):
     uniform: Candidate | None
     """The cheapest design with one length for all words that meets the same test."""
     concessions: Sequence[str]
-    """How `design` asks less of `verify` than the given one did."""
+    """How `design` asks less of `verify` than the given one did, and what no format can mend."""
     curves: tuple[Floats, Floats] | None
     """Block mean squares of one nominal run, in float and with the chosen formats."""
     every: int
@@ -106,6 +108,7 @@ def concluded(
         design, concessions = confirmed.best.design, _concessions(given, confirmed.best.design)
         checks = [_level_check(tally, confirmed, limit) for tally in confirmed.tallies]
         checks += _verify_check(subject, design)
+        concessions += subject.caveats()
         one = Bench(subject, [Trial(0)])
         scores = (one.floating.score, next(one.paired([design])).trace.score)
         if scores[0] is not None and scores[1] is not None and subject.watched:
@@ -128,8 +131,10 @@ def concluded(
 
 def _unmet(bench: Bench, entries: Sequence[Entry], limit: float) -> Check:
     """Why no formats were found."""
-    if not entries:
-        advice = "Give a signal that the design can learn, and run `gammahw verify` on it first."
+    if not bench.valid.any():
+        calm = not (bench.unstable | bench.touchy).any()
+        advice = "Give a signal that the design can learn" if calm else "Lower the steps"
+        advice += ", and run `gammahw verify` on it first."
         return Check("loss", "fail", None, limit, "dB", bench.why_void(), advice)
     search = next(entry.search for entry in entries if not entry.variant.changes)
     wide = search.judge([search.wide])[0]
@@ -144,8 +149,9 @@ def _unmet(bench: Bench, entries: Sequence[Entry], limit: float) -> Check:
 
 def _level_check(tally: Tally, confirmed: Confirmed, limit: float) -> Check:
     name, counted = f"yield at {tally.level:g}×", tally.judged + tally.unstable
-    if not counted:
-        return Check(name, "not-run", None, REQUIRED_SHARE, "", "float learns nothing there")
+    if 2 * counted < tally.trials and tally.met:
+        reason = f"only {counted} of {tally.trials} trials can be judged: in the others {_VOID}"
+        return Check(name, "not-run", None, REQUIRED_SHARE, "", reason)
     detail = f"{tally.passes} of {counted} trials lose at most {limit:g} dB"
     if tally.unstable:
         detail += f"; {tally.unstable} run away even in float"
@@ -158,6 +164,12 @@ def _level_check(tally: Tally, confirmed: Confirmed, limit: float) -> Check:
         )
         return Check(name, "not-run", None, REQUIRED_SHARE, "", reason)
     detail += f": a yield of at least {tally.least_yield:.1%} at {tally.confidence:.0%} confidence"
+    if tally.independent < counted:
+        detail += (
+            f", from {tally.independent} independent piece{'s' * (tally.independent > 1)} of data"
+        )
+    if void := tally.trials - counted:
+        detail += f"; in {void} more, {_VOID}"
     status: Status = "pass" if tally.met else "fail"
     share = tally.passes / counted
     return Check(name, status, share, REQUIRED_SHARE, "", detail, "" if tally.met else advice)

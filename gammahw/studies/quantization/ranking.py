@@ -33,8 +33,8 @@ class Contest:
     saturate: bool = True
     strains: bool = True
 
-    def entry(self, option: Variant | None = None) -> Entry:
-        """A quick search for an option, or for the design as it is."""
+    def entry(self, option: Variant | None = None, near: Candidate | None = None) -> Entry:
+        """A quick search for an option, or for the design as it is; `near` may shorten it."""
         subject = self.bench.subject
         option = option or Variant(AS_DESIGNED, subject.design, {}, 0.0)
         terms = {"saturate": self.saturate, "strains": self.strains}
@@ -43,7 +43,11 @@ class Contest:
             return Entry(option, Search(judge, words_of(subject.graph(option.design))), None)
         wide = wide_design(self.bench, option.design, self.limit, headroom=_HEADROOM)
         search = Search(judge, words_of(subject.graph(wide)))
-        return Entry(option, search, search.cheapest())
+        return Entry(
+            option,
+            search,
+            search.cheapest(near.words if near else None) if self.bench.valid.any() else None,
+        )
 
     def ranked(self, base: Entry, names: Sequence[str]) -> list[Entry]:
         """`base`, and `base` with each of those options that apply, cheapest first."""
@@ -54,7 +58,9 @@ class Contest:
                     changes = {**base.variant.changes, **option.changes}
                     label = name if not base.variant.changes else f"{base.variant.name} + {name}"
                     entries.append(
-                        self.entry(Variant(label, option.design, changes, option.float_loss_db))
+                        self.entry(
+                            Variant(label, option.design, changes, option.float_loss_db), base.best
+                        )
                     )
                 advance(1)
         return sorted(entries, key=self.rank)

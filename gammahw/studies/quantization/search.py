@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 from gammahw.graph.formats import MIN_BITS, Format
 from gammahw.studies.quantization.judge import Candidate, Judge
-from gammahw.studies.quantization.words import Words, most_bits, word
+from gammahw.studies.quantization.words import Words, least_integers, most_bits, word
 
 _ALONE = 0.1
 """The share of the limit that one knob may use while it is bisected."""
 _FREE = 0.02
 """The share that a bit may use if taking it off saves nothing: such words stay off the cliff."""
 _EXTRA_BITS = (0, 1, 2, 3, 4, 6, 9)
+_NEW_BITS = 16
 _EXCHANGES, _OFFERS = 4, 12
 
 
@@ -34,12 +35,17 @@ class Search:
 
     def __init__(self, judge: Judge, wide: Words) -> None:
         self.judge, self.wide = judge, wide
-        self._most = most_bits(judge.subject.graph(judge.design))
-        ranged = [name for name in wide if not judge.subject.ranges.get(name)]
-        self._knobs = [Knob(name, False) for name in wide] + [Knob(name, True) for name in ranged]
+        graph = judge.subject.graph(judge.design)
+        self._most, self._least = most_bits(graph), least_integers(judge.subject, graph)
+        self._knobs = [Knob(name, integer) for integer in (False, True) for name in wide]
 
-    def cheapest(self) -> Candidate | None:
-        """The cheapest formats found, or None if not even the wide ones pass."""
+    def cheapest(self, near: Words | None = None) -> Candidate | None:
+        """The cheapest formats found, or None if not even the wide ones pass.
+
+        `near` are formats of a similar design. If they nearly pass, the bisection is spared.
+        """
+        if near and (start := self._best(self.judge(self._around(near)))):
+            return self.descended(start)
         (top,) = self.judge([self.wide])
         if top is None or not self.judge.passes(top):
             return None
@@ -103,6 +109,24 @@ class Search:
         )
         passing = dict.fromkeys(filter(None, filter(self.judge.passes, tried)))
         return sorted(passing, key=self.judge.price)
+
+    def _around(self, near: Words) -> list[Words | None]:
+        """`near` as it is and with a few more bits, its signals' ranges made to fit this design."""
+        judge, fitted = self.judge, dict[str, Format | None]()
+        for name, wide in self.wide.items():
+            like, integer = near.get(name), judge.integers[name]
+            if like and (name in judge.clippable or like.integer == integer - 1):
+                integer = min(like.integer, integer)
+            fraction = like.fraction if like else _NEW_BITS - integer
+            fitted[name] = word(integer, max(fraction, MIN_BITS - integer), wide, self._most[name])
+        if (words := _whole(fitted)) is None:
+            return []
+        graph = judge.subject.graph(judge.design)
+        held = {node.signal for node in graph.nodes if node.kind == "register"}
+        fractions = [knob for knob in self._knobs if not knob.integer]
+        registers = [knob for knob in fractions if knob.signal in held]
+        turns = [dict.fromkeys(knobs, n) for knobs in (registers, fractions) for n in (1, 2)]
+        return [words, *(self._turned(words, turn, capped=True) for turn in turns)]
 
     def _bounds(self, top: Candidate) -> dict[Knob, int]:
         """How many bits each knob can lose while all the others are wide."""
@@ -176,6 +200,8 @@ class Search:
             form, most = words[name], self._most[name]
             integer = form.integer + turns.get(Knob(name, True), 0)
             fraction = form.fraction + turns.get(Knob(name, False), 0)
+            if integer < self._least.get(name, integer):
+                return None
             if capped or len(turns) > 1:
                 fraction = min(max(fraction, MIN_BITS - integer), most - integer)
             formats[name] = word(integer, fraction, form, most)

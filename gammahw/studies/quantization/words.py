@@ -56,19 +56,32 @@ def integer_bits(peak: float, like: Format) -> int:
     return math.frexp(peak)[1] + like.signed if peak > 0 else like.integer
 
 
-def holding(subject: Subject, design: Design, peaks: Mapping[str, float]) -> dict[str, int]:
-    """The integer bits that hold `peaks`, and the ranges that the subject asks for."""
-    graph, integers = subject.graph(design), {}
+def least_integers(subject: Subject, graph: Graph) -> dict[str, int]:
+    """The integer bits of those signals whose range the subject prescribes."""
+    integers = {}
     for name, form in words_of(graph).items():
-        # Saturating just short of a limit such as μ ≤ 1 is harmless. Wrapping there is not.
-        spare = 1 - 2.0**-30 if graph.quantizers[name].overflow == "saturate" else 1.01
-        asked, peak = subject.ranges.get(name, 0.0), peaks.get(name, 0.0)
-        integers[name] = integer_bits(asked * spare if asked else peak, form)
+        if asked := subject.ranges.get(name):
+            # Saturating just short of a limit such as μ ≤ 1 is harmless. Wrapping there is not.
+            spare = 1 - 2.0**-30 if graph.quantizers[name].overflow == "saturate" else 1.01
+            integers[name] = integer_bits(asked * spare, form)
     return integers
 
 
+def holding(subject: Subject, design: Design, peaks: Mapping[str, float]) -> dict[str, int]:
+    """The integer bits that hold `peaks`, and the ranges that the subject asks for."""
+    graph = subject.graph(design)
+    least = least_integers(subject, graph)
+    return {
+        name: max(integer_bits(peaks.get(name, 0.0), form), least.get(name, -MAX_POINT))
+        for name, form in words_of(graph).items()
+    }
+
+
 def wide_design(bench: Bench, design: Design, limit: float, *, headroom: float) -> Design:
-    """The design with words that hold `headroom` times their peaks, and cost next to no loss."""
+    """The design with words that hold `headroom` times their peaks, and cost next to no loss.
+
+    Trials that even such words fail are made void: they hang on tiny differences, in float too.
+    """
     subject = bench.subject
     graph, peaks = subject.graph(design), bench.peaks(design)
     own, most = words_of(graph), most_bits(graph)
@@ -88,6 +101,9 @@ def wide_design(bench: Bench, design: Design, limit: float, *, headroom: float) 
     ideal = bench.losses([design], "float")[0]
     for bits in _WIDE_BITS:
         wide = sized(bits, free)
-        if worst(bench.losses([wide])[0] - ideal) <= _HARMLESS * limit:
+        losses = bench.losses([wide])[0] - ideal
+        if worst(losses) <= _HARMLESS * limit:
             break
+    if design == subject.design:
+        bench.touchy |= losses > limit
     return wide

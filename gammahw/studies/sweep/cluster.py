@@ -21,7 +21,7 @@ def on_cluster(address: str, tasks: Iterator[tuple[int, Task]]) -> Iterator[tupl
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ToolError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    with client:
+    with client, client.as_current():
         running: dict[distributed.Future, int] = {}
         try:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)

@@ -93,8 +93,8 @@ def sweep(
 def _arrays(plan: Plan) -> dict[str, Content]:
     """Signals that were given as arrays, which must lie beside the saved design."""
     stream, spec = plan.stream, plan.stream.design.signal
-    return {
-        str(name): partial(np.save, arr=recording.fetch(0, recording.samples))
-        for name, recording in ((spec.source, stream.input), (spec.desired, stream.desired))
-        if recording is not None and isinstance(name, Attached)
-    }
+    arrays: dict[str, Content] = {}
+    for name, recording in ((spec.source, stream.input), (spec.desired, stream.desired)):
+        if recording is not None and isinstance(name, Attached):
+            arrays[name] = partial(np.save, arr=recording.fetch(0, recording.samples))
+    return arrays
