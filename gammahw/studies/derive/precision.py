@@ -14,11 +14,12 @@ from gammahw.reference.laguerre import laguerre_coefficients
 from gammahw.studies.derive.choice import octave
 from gammahw.studies.derive.reach import Reach
 from gammahw.studies.derive.record import Record, adapts
-from gammahw.studies.derive.scales import rule_gain
+from gammahw.studies.derive.scales import QUIET_BITS, rule_gain
 from gammahw.studies.scoring import FLOOR
 
 _SHARE = 0.05
 """Of the noise that a check allows, what one signal may add."""
+_FOLLOW_THE_LEVEL = ("input", "desired", "tap", "sensitivity", "output", "error", "gradient")
 
 
 def output_power(record: Record, at: Reach) -> float:
@@ -70,6 +71,9 @@ def least_fractions(design: Design, record: Record, at: Reach) -> dict[str, int]
         "sensitivity": -octave(math.sqrt(drops[drops >= 1e-12 * drops.max()].min()) / 8 or 1.0),
         "level": 10 - octave(adapt.level_min or 1.0),
     }
+
+    if adapt.normalize:
+        fractions |= {name: fractions[name] + QUIET_BITS for name in _FOLLOW_THE_LEVEL}
 
     def register(operand: str, rule: Rule, step: float | None, power: float) -> int:
         """Bits that keep a usual update from being rounded away."""

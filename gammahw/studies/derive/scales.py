@@ -10,11 +10,14 @@ from gammahw.studies.derive.choice import octave
 from gammahw.studies.derive.record import Record
 
 _LEVEL_RANGE = 2.0**-10
+QUIET_BITS = 7
+"""A normalised design is made to learn on a signal this many bits (42 dB) below its record."""
 
 
 def least_level(record: Record) -> float:
     """The level below which a normalised step stops growing, since the input is silent."""
-    return 2.0 ** octave(_LEVEL_RANGE * (float(np.abs(record.input).max()) or 1.0) ** 2)
+    peak = float(np.abs(record.input).max()) or 1.0
+    return 2.0 ** octave((peak / 2 ** (QUIET_BITS + 1)) ** 2)
 
 
 def rule_gain(adapt: Adapt, rule: Rule, record: Record, error: float, power: float) -> float:

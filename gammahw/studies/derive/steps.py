@@ -59,7 +59,7 @@ def choose_adaptation(design: Design, record: Record) -> Choices:
     adapt, start = design.adapt or Adapt(), design.require_filter("derive").mu
     choices = {}
     if adapt.normalize and adapt.level_min is None:
-        choices["adapt.level_min"] = Choice(least_level(record), "30 dB below the input's peak")
+        choices["adapt.level_min"] = Choice(least_level(record), "48 dB below the input's peak")
         design = completed(design, choices)
     if start is not None and not any(_open_steps(adapt)):
         return choices | mu_limits(design, record, start)
