@@ -7,6 +7,9 @@ import numpy as np
 from gammahw.analog.learning.equations import Integrators, Learner
 from gammahw.arrays import Complexes, Floats
 
+FLOOR = 1e-6
+"""Added to each MSE, as a share of the desired signal's power: −60 dB."""
+
 _IMAGES = 4
 """Straight lines between samples put images in the spectrum. These many hold all but 1e-4."""
 _BIN = 0.01
@@ -53,6 +56,10 @@ class Averages:
         r, p = self.moments(mu)
         w = self.weights(mu, self.ideal) if weights is None else weights
         return max(float(self.desired_power - 2 * w @ p[:-1] + w @ r[:-1, :-1] @ w), 0.0)
+
+    def decibels(self, mse: float) -> float:
+        """An MSE against the desired signal's power, with the floor added."""
+        return 10 * math.log10(mse / self.desired_power + FLOOR)
 
     @property
     def ideal(self) -> Integrators:

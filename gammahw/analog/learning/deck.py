@@ -109,7 +109,7 @@ def learning_deck(
     )
     end = f"{wave.duration:.12g}"
     measures = [f"meas tran final_{node} find v({node}) at={end}" for node in nodes]
-    step = period * min(STEP / pace, 1 / 4) / finer
+    step = period * min(STEP / pace, 1 / 8) / finer
     deck = transient_deck(circuit, wave, step=step, notes=notes, measures=measures)
     return Deck(deck.text, {**deck.files, **files})
 

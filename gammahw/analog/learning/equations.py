@@ -48,6 +48,12 @@ class Learner:
         return len(self.weights) - 1
 
     @property
+    def identifies(self) -> bool:
+        """μ adapts, and has a true value: that of a plant of the same order."""
+        used = np.flatnonzero(self.plant_weights)
+        return bool(self.integrators.mu_rate and len(used) and used[-1] == self.order)
+
+    @property
     def start(self) -> list[float]:
         """The weights and μ, then the taps x1 to x(K+1) and those of the plant, at rest."""
         taps = self.order + 1 + len(self.plant_weights[1:])
@@ -60,7 +66,7 @@ class Learner:
 
     def substeps(self, weight_rate: float) -> int:
         """Steps in a sample for the Runge-Kutta method, wherever μ goes."""
-        return math.ceil(4 * max(self.pace(self.mu_limits[1], 2 * weight_rate), 0.5))
+        return math.ceil(4 * max(self.pace(self.mu_limits[1], 2 * weight_rate), 1.0))
 
 
 def slopes(

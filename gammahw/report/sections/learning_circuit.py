@@ -102,6 +102,9 @@ def _draw_faults(faults: tuple[Fault, ...], figure: "Figure") -> None:
         axes.plot(x, 100 * fault.simulated, "x", color=colour, ms=5)
         axes.legend(loc="lower left" if kind == "leak" else "lower center")
     offsets.set(title="Offset", xlabel="Offset, mV", ylabel="Shift of μ, %")
+    # A run that an offset has pushed into another minimum is left to the table.
+    reach = 200 * min(max(np.abs(fault.theory).max() for fault in faults), 10 * SHIFT)
+    offsets.set_ylim(*np.clip(offsets.get_ylim(), -reach, reach))
     leaks.set(title="Leak", xlabel="Leak, 1 / DC gain", xscale="log")
     for axes in (offsets, leaks):
         axes.axhspan(-100 * SHIFT, 100 * SHIFT, color=style.TARGET, alpha=0.2, lw=0)

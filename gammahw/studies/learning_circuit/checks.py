@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gammahw.analog.learning.averages import Averages
 from gammahw.analog.learning.deck import ngspice_path
 from gammahw.analog.learning.paths import scipy_path
 from gammahw.analog.ngspice import missing_ngspice
@@ -15,7 +16,7 @@ from gammahw.files import Content
 from gammahw.results import Check
 from gammahw.signals.stimulus import Stimulus
 from gammahw.studies.learning_circuit.faults import Fault, sweep_faults
-from gammahw.studies.learning_circuit.setup import FLOOR, Setup, set_up
+from gammahw.studies.learning_circuit.setup import Setup, set_up
 
 DECK_FILE = "learning.cir"
 
@@ -57,55 +58,37 @@ class LearningCircuit:
 def check_learning_circuit(design: Design, stimulus: Stimulus) -> LearningCircuit:
     """Build the learning circuit of a derived adaptive design, run it and judge it."""
     setup, limits = set_up(design, stimulus), design.limits
-    learner, averages = setup.learner, setup.averages
+    learner, averages = setup.learner, Averages(setup.learner)
     reference = scipy_path(learner)
     simulated, agreement = _against_ngspice(setup, reference, limits.ngspice)
     learned = (reference if simulated is None else simulated)[:, -len(learner.u) // 8 :].mean(1)
     mu = float(np.clip(learned[-1], *learner.mu_limits))
     resting, best = averages.resting_mu(mu, learner.integrators), averages.best_mu()
     faultless = averages.resting_mu(resting, averages.ideal)
-
-    def decibels(mse: float) -> float:
-        return 10 * math.log10(mse / averages.desired_power + FLOOR)
-
-    least = decibels(averages.mse(best))
-    at_rest = averages.mse(resting, averages.weights(resting, learner.integrators))
-    if decibels(averages.mse(faultless)) > least + limits.convergence:
+    error, basin, least = (
+        averages.decibels(averages.mse(*filter_))
+        for filter_ in ((mu, learned[:-1]), (faultless, None), (best, None))
+    )
+    advice = _unsettled(setup)
+    if learner.identifies and not learner.mu_limits[0] < learner.plant_mu <= learner.mu_limits[1]:
+        advice = "The plant's μ lies outside adapt.mu_min and mu_max: widen them."
+    elif setup.settles and any(learner.integrators[2:]) and basin <= least + limits.convergence:
         advice = (
-            f"μ is caught in a local minimum at {faultless:.3g}: start filter.mu near {best:.3g}."
+            f"It would settle but for its offsets and leaks, which in theory move μ from "
+            f"{faultless:.4g} to {resting:.4g}: the report shows how much of each is allowed."
         )
-    elif (
-        decibels(at_rest) > least + limits.convergence / 2
-        or abs(resting / faultless - 1) > limits.learning_mu / 2
+    elif abs(faultless / best - 1) > limits.learning_mu and (
+        setup.settles or basin > least + limits.convergence
     ):
         advice = (
-            f"In theory, offsets and leaks move μ from {faultless:.4g} to {resting:.4g} and cost "
-            f"{decibels(at_rest) - least:.1f} dB: the report shows how much of each is allowed."
+            f"μ is caught at a local minimum, {faultless:.3g}: start filter.mu near {best:.3g}."
         )
-    else:
-        advice = (
-            "It has not settled: raise analog.learning.samples, or leave the rates to be derived."
-        )
-    error = decibels(averages.mse(mu, learned[:-1]))
     detail = f"frozen, its MSE is {error:.1f} dB; the best analog filter's is {least:.1f} dB"
-    checks = [
-        agreement,
-        Check.at_most(
-            "learning_mse",
-            error - least,
-            limits.convergence,
-            unit="dB",
-            detail=detail,
-            advice=advice,
-        ),
-    ]
-    plant = learner.plant_weights
-    # A plant of another order has no μ that is the right one for this filter.
-    if learner.integrators.mu_rate and plant and max(np.flatnonzero(plant)) == learner.order:
-        detail = f"μ settles at {mu:.5g}, and the plant's is {learner.plant_mu:.5g}"
+    words = {"unit": "dB", "detail": detail, "advice": advice}
+    checks = [agreement, Check.at_most("learning_mse", error - least, limits.convergence, **words)]
+    if learner.identifies:
+        detail = f"μ ends at {mu:.5g}, and the plant's is {learner.plant_mu:.5g}"
         missed = abs(mu / learner.plant_mu - 1)
-        if not learner.mu_limits[0] <= learner.plant_mu <= learner.mu_limits[1]:
-            advice = "The plant's μ lies outside adapt.mu_min and mu_max: widen them."
         checks.append(
             Check.at_most("learning_mu", missed, limits.learning_mu, detail=detail, advice=advice)
         )
@@ -118,7 +101,15 @@ def check_learning_circuit(design: Design, stimulus: Stimulus) -> LearningCircui
         resting_mu=resting,
         faultless_mu=faultless,
         best_mu=best,
-        faults=sweep_faults(learner, averages, faultless),
+        faults=sweep_faults(averages, faultless),
+    )
+
+
+def _unsettled(setup: Setup) -> str:
+    faults = " Its offsets and leaks add to that." * any(setup.learner.integrators[2:])
+    return (
+        f"It has not settled in {len(setup.learner.u):,} samples: raise analog.learning.samples, "
+        f"and leave the rates to be derived.{faults}"
     )
 
 
@@ -132,16 +123,20 @@ def departures(path: Floats, reference: Floats) -> Floats:
 def _against_ngspice(setup: Setup, reference: Floats, limit: float) -> tuple[Floats | None, Check]:
     if missing := missing_ngspice():
         return None, Check("learning_deck", "not-run", None, limit, detail=missing)
-    for finer in (1, 4):
+    finer, simulated = 1, ngspice_path(setup.learner, setup.fastest_mu)
+    apart = float(departures(simulated, reference).max())
+    if limit < apart <= 16 * limit:
+        # The error of its time steps goes with their square. That of a wrong deck would remain.
+        finer = math.ceil(math.sqrt(1.5 * apart / limit))
         simulated = ngspice_path(setup.learner, setup.fastest_mu, finer=finer)
         apart = float(departures(simulated, reference).max())
-        if not limit < apart <= 16 * limit:
-            break
+    steps = f", in steps {finer} times shorter than the deck's" * (finer > 1)
     return simulated, Check.at_most(
         "learning_deck",
         apart,
         limit,
-        detail=f"ngspice against SciPy, on the weights and μ over {reference.shape[1]:,} samples",
+        detail=f"ngspice against SciPy, on the weights and μ over {reference.shape[1]:,} samples"
+        + steps,
         advice="The two solvers part ways, as they do if fast integrators make the path "
         "sensitive to every rounding: lower analog.learning.mu_rate and weight_rate.",
     )

@@ -43,9 +43,9 @@ def slowing(learner: Learner) -> int:
     return max(min(_SAMPLES // len(learner.u), _MOST_PASSES) // 4, 2)
 
 
-def sweep_faults(learner: Learner, averages: Averages, resting: float) -> tuple[Fault, ...]:
+def sweep_faults(averages: Averages, resting: float) -> tuple[Fault, ...]:
     """Each fault that can move μ from `resting`, where the faultless circuit comes to rest."""
-    ideal, slower = averages.ideal, slowing(learner)
+    learner, ideal, slower = averages.learner, averages.ideal, slowing(averages.learner)
 
     def shift(key: str, value: float) -> float:
         return averages.resting_mu(resting, ideal._replace(**{key: value})) / resting - 1

@@ -1,17 +1,14 @@
 """From an adaptive design to its learning circuit, with what the design leaves out derived."""
 
 import math
-from dataclasses import dataclass, replace
-from itertools import pairwise, product
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from gammahw.analog.learning.averages import Averages
 from gammahw.analog.learning.deck import learning_deck
 from gammahw.analog.learning.equations import Integrators, Learner
-from gammahw.analog.learning.paths import Ensemble
 from gammahw.analog.ngspice import Deck
-from gammahw.arrays import Floats
 from gammahw.design import Design
 from gammahw.design.learning import AnalogLearning
 from gammahw.design.values import show_si
@@ -19,26 +16,29 @@ from gammahw.errors import InputError
 from gammahw.signals.activity import most_active
 from gammahw.signals.stimulus import Stimulus
 from gammahw.studies.derive.record import adapts
+from gammahw.studies.learning_circuit.rates import choose_rates
 
 MAX_ORDER = 16
-TIME_CONSTANTS = 5000
-MOST_SAMPLES = 40_000
-"""The longest run that is derived. ngspice takes some seconds over it."""
-MOST_PACE = 20.0
-FLOOR = 1e-6
-"""Added to each MSE, as a share of the desired signal's power: −60 dB."""
+TIME_CONSTANTS = 2500
+"""The shortest run that is derived. It is doubled until the circuit settles."""
+MOST_SAMPLES = 70_000
 
-_TIE = 0.1
+_NO_BETTER_DB = 0.25
 
 
 @dataclass(frozen=True, eq=False)
 class Setup:
-    """`spec` is `[analog.learning]` filled in. `fastest_mu` is about the most that μ reaches."""
+    """`spec` is `[analog.learning]` filled in. `fastest_mu` is about the most that μ reaches.
+
+    `excess_db` is how far from its minimum the circuit would end without offsets and leaks, and
+    `settles` whether that is well within the limits.
+    """
 
     spec: AnalogLearning
     learner: Learner
-    averages: Averages
     fastest_mu: float
+    excess_db: float
+    settles: bool
     notes: tuple[str, ...]
 
     def deck(self) -> Deck:
@@ -61,25 +61,42 @@ def require_learning(design: Design) -> None:
 def set_up(design: Design, stimulus: Stimulus) -> Setup:
     """`design` is derived, so it has its starting μ, the limits of μ and its offsets."""
     require_learning(design)
-    spec = design.analog.learning or AnalogLearning()
-    learner, scale, said = _unrated(design, stimulus, spec)
-    averages = Averages(learner)
-    if not averages.desired_power > 0:
-        raise InputError("the desired signal is 0, so a learning circuit has nothing to learn")
-    candidates = _candidates(learner, averages, spec)
-    learner, fastest_mu = _best_rates(learner, averages, candidates)
+    spec, tried = design.analog.learning or AnalogLearning(), []
+    for samples in [spec.samples] if spec.samples else _lengths(design):
+        tried.append(_set_up(design, stimulus, spec.model_copy(update={"samples": samples})))
+        if tried[-1].settles:
+            return tried[-1]
+    least = min(setup.excess_db for setup in tried)
+    return next(setup for setup in tried if setup.excess_db <= least + _NO_BETTER_DB)
+
+
+def _lengths(design: Design) -> Iterator[int]:
+    mu, plant = design.require_filter("a circuit").mu or 1.0, design.signal.plant
+    samples = math.ceil(TIME_CONSTANTS / min(mu, (plant and plant.mu) or mu))
+    while samples < MOST_SAMPLES * 0.75:
+        yield samples
+        samples *= 2
+    yield MOST_SAMPLES
+
+
+def _set_up(design: Design, stimulus: Stimulus, spec: AnalogLearning) -> Setup:
+    unrated, scale, said = _unrated(design, stimulus, spec)
+    rated, limits = choose_rates(unrated, spec), design.limits
+    learner = rated.learner
     rates = {
         key: float(f"{getattr(learner.integrators, key) * learner.sample_rate:.12g}") or None
         for key in ("weight_rate", "mu_rate")
     }
-    spec = spec.model_copy(update={"samples": len(learner.u), "scale": scale, **rates})
     notes = (
         "Multipliers and integrators learn the weights and mu by LMS; all parts are behavioural.",
         f"v(mu) = 1 V is a rate of {learner.sample_rate:g} per second. It starts at "
         f"{learner.mu:.6g}, within {learner.mu_limits[0]:.6g} to {learner.mu_limits[1]:.6g}.",
         f"Input: {said}, at {show_si(scale, 'V')} a unit.",
     )
-    return Setup(spec, learner, averages, fastest_mu, notes)
+    near = not learner.identifies or rated.mu_miss <= limits.learning_mu / 2
+    settles = near and rated.excess_db <= limits.convergence / 2
+    filled = spec.model_copy(update={"scale": scale, **rates})
+    return Setup(filled, learner, rated.fastest_mu, rated.excess_db, settles, notes)
 
 
 def _unrated(
@@ -87,11 +104,10 @@ def _unrated(
 ) -> tuple[Learner, float, str]:
     """The circuit with a rate of 1 for whatever adapts, its scale, and its input in words."""
     memory, adapt, signal = design.require_filter("a learning circuit"), design.adapt, design.signal
-    if adapt is None or memory.mu is None or stimulus.d is None:
+    if adapt is None or memory.mu is None or stimulus.d is None or spec.samples is None:
         raise InputError("a learning circuit needs a derived design and a desired signal")
-    plant, mu = signal.plant, memory.mu
-    plant_mu, plant_weights = (plant and plant.mu) or mu, (plant and plant.weights) or ()
-    samples = spec.samples or min(math.ceil(TIME_CONSTANTS / min(mu, plant_mu)), MOST_SAMPLES)
+    plant, mu, samples = signal.plant, memory.mu, spec.samples
+    plant_weights = (plant and plant.weights) or ()
     stretch = most_active(stimulus.u, samples)
     u = np.resize(stimulus.u[stretch] - (signal.offset or 0.0), samples)
     d = np.resize(stimulus.d[stretch] - (signal.desired_offset or 0.0), samples)
@@ -100,10 +116,9 @@ def _unrated(
     if plant_weights:
         # The design's plant is a discrete filter, which no circuit matches. Its analog twin takes
         # its place, and only the noise is left to add.
-        level = (
-            0.0 if signal.snr_db is None else d.std() / math.hypot(1, 10 ** (signal.snr_db / 20))
-        )
-        d = level * np.random.default_rng([signal.seed or 0, 1]).normal(size=samples)
+        snr = math.inf if signal.snr_db is None else 10 ** (signal.snr_db / 20)
+        noise = np.random.default_rng([signal.seed or 0, 1]).normal(size=samples)
+        d = noise * d.std() / math.hypot(1, snr)
     scale = spec.scale or float(f"{np.mean(u**2) ** -0.5:.2g}")
     faults = (spec.weight_offset, spec.mu_offset, spec.weight_leak, spec.mu_leak)
     learner = Learner(
@@ -112,55 +127,10 @@ def _unrated(
         mu=mu,
         mu_limits=(adapt.mu_min or mu, adapt.mu_max or mu),
         integrators=Integrators(float(adapt.weights != "off"), float(adapt.mu != "off"), *faults),
-        plant_mu=plant_mu,
+        plant_mu=(plant and plant.mu) or mu,
         plant_weights=plant_weights,
         u=u * scale,
         d=d * scale,
     )
     said = f"{stimulus.label}, samples {stretch.start:,} to {stretch.stop - 1:,}"
     return learner, scale, said + f", repeated to {samples:,}" * (samples > len(stimulus.u))
-
-
-def _candidates(learner: Learner, averages: Averages, spec: AnalogLearning) -> list[Integrators]:
-    """Eight values of each rate that the design leaves out, slowest first."""
-    taps_power = np.trace(averages.moments(learner.mu)[0][:-1, :-1])
-    tried = {
-        "weight_rate": 1 / taps_power / 2.0 ** np.arange(8)[::-1],
-        "mu_rate": 4 * learner.mu**2 / averages.desired_power / 3.0 ** np.arange(8)[::-1],
-    }
-    choices = []
-    for key, values in tried.items():
-        given, hertz = getattr(spec, key), learner.sample_rate
-        rates = [given] if given else [float(f"{value * hertz:.2g}") for value in values]
-        if given and given / hertz > MOST_PACE * values[-1]:
-            raise InputError(
-                f"analog.learning.{key} = {given:g} would learn within a fraction of a sample: "
-                f"keep it below {MOST_PACE * values[-1] * hertz:.2g} for this signal"
-            )
-        choices.append([r / hertz for r in rates] if getattr(learner.integrators, key) else [0.0])
-    return [Integrators(*rates) for rates in product(*choices)]
-
-
-def _best_rates(
-    learner: Learner, averages: Averages, candidates: list[Integrators]
-) -> tuple[Learner, float]:
-    """The rates whose filter is best when frozen at times in the run's second half.
-
-    They are chosen on ideal integrators, so that an offset or a leak does not change them.
-    """
-    ensemble, paths = Ensemble(learner, candidates), []
-    for start, stop in pairwise(np.linspace(0, len(learner.u), 33).astype(int).tolist()):
-        ensemble.advance(start, stop)
-        paths.append(ensemble.values)
-
-    def error(values: Floats) -> float:
-        if not np.abs(values).max() < 1e100:
-            return math.inf
-        return math.log(averages.mse(values[-1], values[:-1]) / averages.desired_power + FLOOR)
-
-    errors = [sum(error(values[row]) for values in paths[19::4]) for row in range(len(candidates))]
-    # Of those that tie, the first has the slowest weights, and so the least jitter.
-    best = int(np.argmax(np.array(errors) <= min(errors) + _TIE))
-    fastest = np.nanmax([learner.mu, *(values[best, -1] for values in paths)])
-    chosen = Integrators(*candidates[best][:2], *learner.integrators[2:])
-    return replace(learner, integrators=chosen), min(float(f"{fastest:.2g}"), learner.mu_limits[1])
