@@ -31,9 +31,14 @@ class Example:
     fails: tuple[str, ...] = ()
 
 
+MODULE = ("gamma_filter.sv", "gamma_memory.sv")
 NETLISTS = (
+    Example("identify-rtl", "rtl circuits/identify.toml --no-tools --export hex", keep=MODULE),
+    Example("memory-rtl", "rtl circuits/memory.toml --memory --no-tools --export hex", keep=MODULE),
+    Example("pipelined-rtl", "rtl circuits/pipelined.toml --no-tools --export hex", keep=MODULE),
     Example("identify-ac.cir", "netlist circuits/identify.toml --analysis ac"),
     Example("gm-c.cir", "netlist circuits/gm-c.toml"),
+    Example("learning.cir", "netlist circuits/learning.toml --analysis learning --samples 2000"),
     Example("opamp.cir", "netlist circuits/opamp.toml"),
     Example("passive.cir", "netlist circuits/passive.toml"),
     Example("switched-cap.cir", "netlist circuits/switched-cap.toml"),
@@ -43,11 +48,19 @@ NETLISTS = (
 )
 REPORTS = (
     Example("identify", "verify circuits/identify.toml"),
+    Example("learning", "verify circuits/learning.toml"),
     Example("memory", "verify circuits/memory.toml"),
     Example("opamp", "circuit circuits/opamp.toml"),
     Example("passive", "circuit circuits/passive.toml", fails=("circuit",)),
     Example("predict", "verify circuits/predict.toml"),
     Example("stalled", "verify circuits/stalled.toml", fails=("adaptation",)),
+    Example("tolerances", "tolerance circuits/tolerances.toml"),
+    Example("word-lengths", "study circuits/word-lengths.toml"),
+    Example(
+        "word-lengths-optimized",
+        "optimize circuits/word-lengths.toml --max-loss-db 0.5",
+        keep=("report.md", "figures/*.png", "design.toml"),
+    ),
 )
 
 

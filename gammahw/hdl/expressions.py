@@ -146,7 +146,9 @@ class Expressions:
     def _operation(self, net: Net, width: int, signed: bool, where: Where) -> Text:
         parts = [self._at(arg, width, signed, where) for arg in self._operands(net)]
         if net.kind == "neg":
-            return Text(f"-{parts[0].within()}", "neg")
+            # Yosys would take the sign for part of a cast's size.
+            bare = parts[0].within()
+            return Text(f"-({bare})" if bare[0].isdigit() else f"-{bare}", "neg")
         if net.kind == "select":
             condition = self._cut(net.args[0], 1, where).within("<")
             return Text(f"{condition} ? {parts[0].within('neg')} : {parts[1].within('?')}", "?")

@@ -1,8 +1,8 @@
 """Golden vectors: a search for short episodes that hit every corner, and their coverage.
 
-The native engine runs hundreds of random episodes. Those that are first to hit a corner are kept,
-each cut soon after its last such hit. A hit can be masked on its way to the outputs, so episodes
-are then added until the outputs tell the model from each of its rivals.
+The native engine runs hundreds of random episodes. A hit can be masked on its way to the outputs,
+so those are kept that soonest show an error of one LSB at a corner, each cut soon after. More are
+then added until the outputs tell the model from each of its rivals.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,10 +13,10 @@ from typing import Literal
 import numpy as np
 
 from gammahw import progress
-from gammahw.arrays import Ints
+from gammahw.arrays import Bools, Ints
 from gammahw.graph.graph import Graph
 from gammahw.hdl import patterns
-from gammahw.hdl.corners import Probe
+from gammahw.hdl.corners import Probe, first_true
 from gammahw.hdl.ports import Codes, Hardware
 from gammahw.hdl.vectors import (
     Vectors,
@@ -27,10 +27,11 @@ from gammahw.hdl.vectors import (
     length,
 )
 
-_ROUNDS = ((384, 64, 2), (160, 512, 2), (64, 8192, 1))
-"""How many episodes to try, how long each is, and how many of them should hit each corner."""
-_TAIL = 24
-"""Samples after a hit, for it to reach the outputs."""
+_ROUNDS = ((384, 64, 3), (160, 512, 3), (64, 8192, 1))
+"""How many episodes to try, how long each is, and in how many a slip at each corner should show."""
+_MOST_TRIED = 64
+_TAIL = 12
+"""Samples after a hit or a slip, for other faults there to reach the outputs."""
 _BUDGET = 1 << 22
 """Operations in one episode, since an event-driven simulator does about a million a second."""
 GAPLESS = 64
@@ -48,6 +49,14 @@ class Coverage:
     reason: str = ""
 
 
+@dataclass(frozen=True, eq=False)
+class Found:
+    """`untold` are the rivals that gave the model's outputs on every episode that was tried."""
+
+    episodes: Sequence[Codes]
+    untold: Sequence[Graph]
+
+
 def affordable(hardware: Hardware) -> int:
     """The longest episode that a simulator runs in a few seconds."""
     ops = hardware.program.ops
@@ -62,30 +71,39 @@ class Search:
         self.hardware = hardware
         self.probe = Probe(hardware)
 
-    def vectors(self, own: Codes, rivals: Sequence[Graph] = ()) -> Vectors:
-        """The design's `own` signal, then the corners."""
-        chosen = [own]
-        counts = np.zeros(len(self.probe.corners), dtype=np.int64)
+    def find(self, rivals: Sequence[Graph] = ()) -> Found:
+        chosen: list[Codes] = []
+        # For each corner: how often it is hit, and then how often a slip there shows.
+        counts = np.zeros(2 * len(self.probe.corners), dtype=np.int64)
         with progress.task("Searching for corners"):
-            for pool, (_, _, wanted) in zip(self._pools, _ROUNDS, strict=True):
-                if (counts < wanted).any():
-                    hits = [(h.argmax(1) + 1) * h.any(1) - 1 for h in self.probe.hits(pool)]
-                    firsts = np.array(hits).T
-                    cuts = _cover(firsts, wanted - counts)
-                    counts += sum(
-                        (firsts[:, at] >= 0) & (firsts[:, at] <= n) for at, n in cuts.items()
-                    )
-                    chosen += [self._cut(pool[at], sample) for at, sample in cuts.items()]
-            left = self.alike(rivals, chosen)
+            for pool, (_, _, often) in zip(self._pools, _ROUNDS, strict=True):
+                needed = np.repeat([1, often], len(self.probe.corners)) - counts
+                firsts = self._firsts(pool, needed[len(self.probe.corners) :] > 0)
+                for at, sample in _cover(firsts, needed).items():
+                    counts += (firsts[:, at] >= 0) & (firsts[:, at] <= sample)
+                    chosen.append(self._cut(pool[at], sample))
+            left = self._alike(rivals, chosen)
             for pool in self._pools:
                 if left:
                     firsts = self._departures(left, pool)
                     cuts = _cover(firsts, np.ones(len(left), dtype=np.int64))
                     chosen += [self._cut(pool[at], sample) for at, sample in cuts.items()]
                     left = [left[at] for at in np.flatnonzero((firsts < 0).all(axis=1))]
-        return Vectors.joined(chosen).with_gaps(after=GAPLESS)
+        return Found(chosen, left)
 
-    def alike(self, rivals: Sequence[Graph], episodes: Sequence[Codes]) -> list[Graph]:
+    def _firsts(self, pool: Sequence[Codes], open_: Bools) -> Ints:
+        """When each episode first hits each corner, then when it shows a slip at the open ones."""
+        hits = np.array([first_true(flags) for flags in self.probe.hits(pool)]).T
+        shown = np.full_like(hits, -1)
+        for corner in np.flatnonzero(open_).tolist():
+            order = np.argsort(hits[corner], kind="stable")
+            order = order[hits[corner, order] >= 0]
+            for tried in filter(len, (order[:8], order[8:_MOST_TRIED])):
+                if np.count_nonzero(shown[corner] >= 0) < 3:
+                    shown[corner, tried] = self.probe.shows(corner, [pool[at] for at in tried])
+        return np.vstack([hits, shown])
+
+    def _alike(self, rivals: Sequence[Graph], episodes: Sequence[Codes]) -> list[Graph]:
         """The rivals whose outputs equal the model's on all of these episodes."""
         left = list(rivals)
         for group in alike(episodes):

@@ -9,7 +9,10 @@ from gammahw import progress
 from gammahw.errors import ToolError
 from gammahw.tools import run_tool
 
-_WORDS = "proc; opt_expr; opt_clean; memory_collect; wreduce; opt_merge; opt_expr; opt_clean"
+_WORDS = (
+    "proc; opt_expr; opt_clean; memory_collect; wreduce; "
+    "opt_merge; opt_expr -fine; opt_clean; wreduce"
+)
 _GATES = (
     "opt -fast; alumacc t:$mul %n; techmap t:$mul %n; opt_expr; opt_clean; "
     "abc -fast -lut 4; opt -fast"

@@ -106,7 +106,7 @@ def rtl(
     hardware = target.hardware
     source, vectors = print_module(hardware), target.golden(samples)
     response, bench = respond(hardware, vectors), bench_text(hardware, vectors)
-    untold = target.search.alike(list(target.rivals.values()), vectors.episodes())
+    untold = target.corners.untold
     with tempfile.TemporaryDirectory(prefix="gammahw-") as scratch:
         write_files(scratch, _bench_files(target, source, bench, vectors, response))
         trial = _Trial(Path(scratch, f"{hardware.name}.sv"), tool, len(vectors), enabled=tools)

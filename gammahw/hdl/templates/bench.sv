@@ -3,8 +3,8 @@
 {% else %}
 // Self-checking test bench for {{ wiring.top }}. From this folder, run either of:
 //
-//   iverilog -g2012 -o bench {{ name }}.sv {{ wiring.top }}.sv && vvp bench
-//   verilator --binary -o bench {{ name }}.sv {{ wiring.top }}.sv && obj_dir/bench
+//   $ iverilog -g2012 -o bench {{ name }}.sv {{ wiring.top }}.sv && vvp bench
+//   $ verilator --binary -o bench {{ name }}.sv {{ wiring.top }}.sv && obj_dir/bench
 //
 // It ends with PASS, or with FAIL and $fatal at a wrong word, an X or Z, or a missing or extra row.
 // Each port has a file with a word a line. control.hex has a byte for each sample: bit 0 asks for a

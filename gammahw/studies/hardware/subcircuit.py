@@ -72,9 +72,9 @@ def check_subcircuit(
     bias: float,
 ) -> CircuitVerdict:
     """Drive x0 with `bias` plus an active stretch of `u`, and hold each tap and y to the limit."""
-    circuit, library = fitted_circuit(design, u), read_library(path)
+    circuit = fitted_circuit(design, u)
+    library = _without_test_circuit(read_library(path, skip_commands=True))
     name = library.find(name, "--top")
-    library = replace(library, data="".join(_without_test_circuit(library, name)).encode("latin-1"))
     nodes = _nodes(name, library.subcircuits[name], circuit.order, ports, supplies)
     sources = "".join(
         f"Vsupply{at} {node} 0 DC {number(supplies[pin])}\n"
@@ -111,20 +111,22 @@ def check_subcircuit(
     return replace(verdict, cause=next(_causes(verdict, circuit, rows), ""))
 
 
-def _without_test_circuit(library: Library, name: str) -> Iterator[str]:
-    """The file's lines, less an instance of the subcircuit and whatever else is on its nodes."""
+def _without_test_circuit(library: Library) -> Library:
+    """A whole deck keeps only its definitions, and the sources of its global supplies."""
     lines = re.findall(r".*\n(?:\+.*\n)*", library.data.decode("latin-1"))
     depth, outer = 0, []
     for line in lines:
         depth += line.lower().startswith(".subckt") - line.lower().startswith(".ends")
         outer.append(line.lower().split() if depth == 0 and line[0] not in ".*" else [])
-    is_deck = any(words[0][0] == "x" and name in words[1:] for words in outer if words)
-    shared = re.findall(r"(?im)^\.global\s(.*)", "".join(lines))
-    globals_ = set(" ".join(shared).lower().split()) - {"0"}
-    for line, words in zip(lines, outer, strict=True):
-        supplies = words and words[0][0] == "v" and globals_.intersection(words[1:3])
-        if not (is_deck and (words or line.lower().startswith(".option"))) or supplies:
-            yield line
+    if not any(words[0][0] == "x" for words in outer if words):
+        return library
+    shared = set(" ".join(re.findall(r"(?im)^\.global\s(.*)", "".join(lines))).lower().split())
+    kept = [
+        line
+        for line, words in zip(lines, outer, strict=True)
+        if not words or (words[0][0] == "v" and (shared - {"0"}).intersection(words[1:3]))
+    ]
+    return replace(library, data="".join(kept).encode("latin-1"))
 
 
 def _nodes(

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from gammahw.arrays import Floats
 from gammahw.datapaths.gamma_filter import gamma_filter
 from gammahw.datapaths.gamma_memory import gamma_memory
@@ -13,7 +15,7 @@ from gammahw.design import Design, DesignLike, load_design
 from gammahw.errors import InputError
 from gammahw.files import Content
 from gammahw.graph.graph import Graph
-from gammahw.hdl.golden import Search, affordable
+from gammahw.hdl.golden import GAPLESS, Found, Search, affordable
 from gammahw.hdl.ports import Codes, Hardware
 from gammahw.hdl.vectors import Vectors, length, loaded
 from gammahw.signals.selection import SignalLike
@@ -51,7 +53,7 @@ class Target:
         codes = loaded(self.hardware, {key: a[:samples] for key, a in self.samples.items()})
         if samples is None or samples == length(codes):
             return codes
-        return {name: a.take(range(samples), axis=0, mode="wrap") for name, a in codes.items()}
+        return {name: a.take(np.arange(samples), axis=0, mode="wrap") for name, a in codes.items()}
 
     @cached_property
     def search(self) -> Search:
@@ -63,12 +65,16 @@ class Target:
         changes = mode_changes(self.design, self.hardware)
         return {change: self.graph_of(self.design.updated(dict(change.keys))) for change in changes}
 
+    @cached_property
+    def corners(self) -> Found:
+        return self.search.find(list(self.rivals.values()))
+
     def golden(self, samples: int | None = None) -> Vectors:
         """`samples` of the design's own signal, then the corners."""
         available = len(next(iter(self.samples.values())))
         usual = min(OWN_SAMPLES, affordable(self.hardware), available)
         own = self.own(usual if samples is None else samples)
-        return self.search.vectors(own, list(self.rivals.values()))
+        return Vectors.joined([own, *self.corners.episodes]).with_gaps(after=GAPLESS)
 
 
 def load_target(
