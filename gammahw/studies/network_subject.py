@@ -91,12 +91,14 @@ class _Frozen(_Network):
             "Each trial is a part of the training data, and its level is a gain on the "
             "standardised input. The test set is left for `gammahw verify`."
         ]
-        if dataset.labels:
-            self.notes = [
-                *self.notes,
-                f"The error is the chance of a wrong label, plus {LABEL_FLOOR:g}: half a decibel "
-                "is then about one point of accuracy.",
-            ]
+        judged = (
+            f"The error is the chance of a wrong label, or the share of wrong labels beyond "
+            f"float's, plus {LABEL_FLOOR:g}: half a decibel is about one point of accuracy."
+            if dataset.labels
+            else "The targets hold only at the trained level. At another, the target is the float "
+            "output, with float's error at the trained level times the gain."
+        )
+        self.notes = [*self.notes, judged]
 
     def batch(self, trials: Sequence[Trial]) -> Batch:
         kinds = [trial.unseen for trial in trials]
@@ -107,14 +109,16 @@ class _Frozen(_Network):
         return JoinedBatch(parts, np.argsort(kinds, kind="stable").argsort())
 
     def strains(self, designs: Sequence[Design], *, whole: bool) -> dict[str, Floats]:
-        """A classifier's own limit, in wrong labels, on the validation data."""
-        bench, examples = self._bench, self._parts[1]
+        """A classifier's own limit, in wrong labels, on the training and the validation data."""
+        bench = self._bench
         if not (whole and bench.dataset.labels):
             return {}
-        floating = bench.run(self.design, examples, "float").score
-        traces = run_designs(designs, bench.model, bench.ports(examples)["u"], "fixed")
-        losses = [loss(bench.judged(trace, examples).score, floating) for trace in traces]
-        return {"accuracy": np.array(losses) - self.design.limits.accuracy}
+        losses = []
+        for examples in self._parts:
+            floating = bench.run(self.design, examples, "float").score
+            traces = run_designs(designs, bench.model, bench.ports(examples)["u"], "fixed")
+            losses.append([loss(bench.judged(t, examples).score, floating) for t in traces])
+        return {"accuracy": np.max(losses, axis=0) - self.design.limits.accuracy}
 
     def _of_part(self, unseen: bool, trials: list[Trial]) -> FrozenBatch:
         part, size = self._parts[unseen], self._sizes[unseen]

@@ -24,6 +24,7 @@ def test_a_trial_scores_alike_in_any_batch(kind, tmp_path):
     together = errors(subject, MIXED)
     np.testing.assert_allclose(together, [errors(subject, [trial])[0] for trial in MIXED])
     assert len(set(together)) == len(MIXED)
+    assert kind != "focused" or together.max() < -3
     assert (
         errors(subject, MIXED, subject.design.updated({"formats.input": "Q4.-2"}))[2]
         > together[2] + 1
@@ -37,7 +38,7 @@ def test_a_classifier_is_judged_by_its_chance_of_a_wrong_label(tmp_path):
     wrong = 1 - odds[np.arange(len(odds)), examples.labels] / odds.sum(axis=1)
     batch = subject.batch([Trial(0, unseen=True)])
     found = batch.error_db(batch.run([subject.design], "float", ())[0])
-    assert found.item() == pytest.approx(10 * np.log10(wrong.mean() + 0.08))
+    assert found[0, 0] == pytest.approx(10 * np.log10(wrong.mean() + 0.08))
     ruined = subject.design.updated({"formats.input": "Q6.-4"})
     kept, lost = subject.strains([subject.design, ruined], whole=True)["accuracy"]
     assert kept <= 0 < lost

@@ -9,6 +9,7 @@ from gammahw.arrays import Floats, Ints
 from gammahw.design import Design
 from gammahw.graph.graph import Graph
 from gammahw.networks.examples import Examples
+from gammahw.networks.forward import outputs
 from gammahw.studies.network.bench import FLOOR, Bench, as_port
 from gammahw.studies.network.variants import run_designs
 from gammahw.studies.subject import Batch
@@ -21,35 +22,43 @@ BLOCKS = 64
 
 def _decibels(errors: Floats) -> Floats:
     with np.errstate(invalid="ignore"):
-        return np.nan_to_num(10 * np.log10(errors), nan=np.inf, posinf=np.inf)[:, None]
+        return np.nan_to_num(10 * np.log10(errors), nan=np.inf, posinf=np.inf)
 
 
 class FrozenBatch(Batch):
     """Each trial is a row of `picks`, the indices of some examples, at one of `levels`.
 
-    A level is a gain on the standardised input and targets.
+    A level is a gain on the standardised input. A trained net is not linear, so at another level
+    its targets no longer hold: there they are the float outputs, plus the gain times what float
+    misses at the nominal level.
+
+    A classifier has two views. Its chance of a wrong label shows margins wearing down, but falls
+    if clipping makes the scores bolder; so the wrong labels beyond float's are counted too.
     """
 
     def __init__(self, bench: Bench, examples: Examples, picks: Ints, levels: Floats) -> None:
         gains, kinds = np.unique(levels, return_inverse=True)
         used, places = np.unique(picks + len(examples) * kinds[:, None], return_inverse=True)
-        self._bench, self._picks = bench, places.reshape(picks.shape)
-        self._examples, gains = (
-            examples[used % len(examples)],
+        self._bench, self._picks, model = bench, places.reshape(picks.shape), bench.model
+        self._examples = examples[used % len(examples)]
+        gains, x = (
             gains[used // len(examples), None, None],
+            model.input.apply(self._examples.inputs),
         )
-        self.inputs = {"u": as_port(bench.model.input.apply(self._examples.inputs) * gains)}
-        self.every, labels = bench.model.network.stride, self._examples.labels
+        self.inputs, self.every = {"u": as_port(x * gains)}, model.network.stride
+        ideal, labels = outputs(model.network, model.arrays, x * gains), self._examples.labels
         if labels is None:
-            targets = bench.model.target.apply(examples.targets["output"])
+            targets = model.target.apply(examples.targets["output"])
             variance = float(np.nanmean((targets - np.nanmean(targets, axis=(0, 1))) ** 2)) or 1.0
-            self._targets = targets[used % len(examples)] * gains
-            counts = np.isfinite(self._targets).sum(axis=(1, 2))[self._picks].sum(axis=1)
+            misses = targets[used % len(examples)] - outputs(model.network, model.arrays, x)
+            self._targets = ideal + misses * gains
+            counts = np.isfinite(misses).sum(axis=(1, 2))[self._picks].sum(axis=1)
             self._constant = np.maximum(counts, 1) * variance * levels**2
             self.constant_db = np.zeros((len(picks), 1))
         else:
-            commonest = np.bincount(labels).max() / len(labels)
-            self.constant_db = _decibels(np.full(len(picks), 1 - commonest + LABEL_FLOOR))
+            self._wrong = (model.decide(ideal) != labels)[self._picks].mean(axis=1)
+            guessing = np.full(len(picks), 1 - np.bincount(labels).max() / len(labels))
+            self.constant_db = _decibels(self._views(guessing, guessing))
 
     def graph(self, design: Design) -> Graph:
         return self._bench.graph(design)
@@ -62,7 +71,7 @@ class FrozenBatch(Batch):
 
     def error_db(self, trace: Trace) -> Floats:
         assert trace.score is not None
-        return _decibels(trace.score[:, 0])
+        return _decibels(trace.score)
 
     def _by_trial(self, trace: Trace) -> Trace:
         model, labels, picks = self._bench.model, self._examples.labels, self._picks
@@ -70,19 +79,19 @@ class FrozenBatch(Batch):
         if labels is None:
             squares = np.where(np.isnan(self._targets), 0.0, frames - self._targets) ** 2
             total = squares.sum(axis=(1, 2))[picks].sum(axis=1)
-            errors = total / self._constant + FLOOR
+            errors = (total / self._constant + FLOOR)[:, None]
         else:
-            errors = self._doubts(frames, labels)[picks].mean(axis=1) + LABEL_FLOOR
+            each = self._doubts(frames, labels), model.decide(frames) != labels
+            errors = self._views(*(values[picks].mean(axis=1) for values in each))
         peaks = {name: peak[picks].max(axis=1) for name, peak in trace.peaks.items()}
         counts = {name: count[picks].sum(axis=1) for name, count in trace.overflows.items()}
-        return Trace({}, {}, peaks, counts, score=errors[:, None])
+        return Trace({}, {}, peaks, counts, score=errors)
+
+    def _views(self, doubts: Floats, wrong: Floats) -> Floats:
+        return np.column_stack([doubts, np.maximum(wrong - self._wrong, 0)]) + LABEL_FLOOR
 
     def _doubts(self, frames: Floats, labels: Ints) -> Floats:
-        """How far each sequence is from being given its label, from 0 to 1.
-
-        A net is right on nearly all of its training data, so a count of errors there would not
-        show that rounding has worn its margins down.
-        """
+        """How far each sequence is from being given its label, from 0 to 1."""
         network = self._bench.model.network
         scores = frames.mean(axis=1) if network.readout == "mean" else frames[:, -1]
         wanted = np.eye(scores.shape[1])[labels]
@@ -140,4 +149,5 @@ class OnlineBatch(Batch):
     def error_db(self, trace: Trace) -> Floats:
         assert trace.score is not None
         with np.errstate(over="ignore"):
-            return _decibels(trace.score[:, -self._scored :].mean(axis=1) / self._variances + FLOOR)
+            errors = trace.score[:, -self._scored :].mean(axis=1) / self._variances
+        return _decibels(errors[:, None] + FLOOR)
