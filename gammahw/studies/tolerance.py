@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from gammahw.analog.scaling import fitted_circuit
-from gammahw.analog.stretch import solver_stretch, spice_stretch
+from gammahw.analog.stretch import solver_stretch
 from gammahw.design import Design, DesignLike, load_design
 from gammahw.design.tolerance import Tolerance
 from gammahw.errors import InputError
@@ -14,7 +14,7 @@ from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.studies.circuit_checks import modelled_errors
 from gammahw.studies.circuit_design import circuit_job
-from gammahw.studies.tolerances.bench import Bench
+from gammahw.studies.tolerances.bench import benches
 from gammahw.studies.tolerances.confirmation import check_worst, worst_trials
 from gammahw.studies.tolerances.influence import Influence, influence
 from gammahw.studies.tolerances.population import Yield, run_population
@@ -47,11 +47,12 @@ def tolerance(
         given, input, desired, input_column=input_column, desired_column=desired_column
     )
     circuit, limits = fitted_circuit(job.design, job.u), given.limits
-    bench = Bench(circuit, spice_stretch(circuit, job.u))
+    bench, spice = benches(circuit, job.u)
     population = run_population(bench, limits.circuit)
     passed = Yield.of(int(np.sum(population.errors <= limits.circuit)), bench.spec.trials)
     matters = influence(bench, population.errors, limits.circuit, limits.tolerance)
-    worst = worst_trials(bench, population.errors, limits.ngspice)
+    worst = worst_trials(bench, spice, population.errors, limits.ngspice)
+    agreement = check_worst(worst, spice, limits.ngspice)
     # The trials see one stretch, so the nominal circuit is also held to the rest of the record.
     whole = solver_stretch(circuit, job.u)
     nominal = Check.at_most(
@@ -68,10 +69,11 @@ def tolerance(
     }
     return ToleranceResult(
         design=job.design.updated(filled),
-        checks=(check_worst(worst, limits.ngspice), nominal, _check_yield(passed, matters, given)),
+        checks=(agreement, nominal, _check_yield(passed, matters, given)),
         inputs=given.input_files(),
         stimulus=job.stimulus,
         bench=bench,
+        spice=spice,
         yield_=passed,
         population=population,
         influence=matters,

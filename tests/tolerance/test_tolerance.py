@@ -92,6 +92,16 @@ def test_ngspice_confirms_the_worst_trials(topology, version, monkeypatch):
     assert untapered == (topology == "passive")
 
 
+def test_a_deep_switched_memory_is_tried_over_its_whole_depth():
+    """ngspice can take only a fraction of its clocks, in which the last tap would hardly move."""
+    made = design(mu=1e-3, topology="switched-cap", tolerance=EXACT | {"gain": {"common": 0.01}})
+    result = gammahw.tolerance(made.updated({"signal.source": "step"}), trials=10)
+    gains = np.array([result.trial(i).parts["gain"][0] for i in range(10)])
+    np.testing.assert_allclose(result.errors, np.abs(gains**4 - 1), rtol=1e-6)
+    assert result.bench.wave.duration > 4 * result.bench.circuit.depth > result.spice.wave.duration
+    assert result.check("ngspice").status == "pass" and result.worst[0].ngspice_error is None
+
+
 def test_the_ngspice_check_fails_on_other_parts(monkeypatch):
     netlist = confirmation.circuit_netlist
     monkeypatch.setattr(

@@ -19,7 +19,7 @@ WORST = 3
 @dataclass(frozen=True)
 class WorstTrial:
     """`error` is that of its worst `signal`. `disagreement` is ngspice against the
-    built-in solver.
+    built-in solver. `ngspice_error` is None unless ngspice ran the trial's whole stretch.
     """
 
     trial: int
@@ -29,14 +29,19 @@ class WorstTrial:
     disagreement: float | None = None
 
 
-def worst_trials(bench: Bench, errors: Floats, limit: float) -> tuple[WorstTrial, ...]:
-    """The trials of the largest errors, worst first. `limit` is that of the `ngspice` check."""
+def worst_trials(
+    bench: Bench, spice: Bench, errors: Floats, limit: float
+) -> tuple[WorstTrial, ...]:
+    """The trials of the largest errors, worst first, rerun on the bench `spice`.
+
+    `limit` is that of the `ngspice` check.
+    """
     count = min(WORST, len(errors))
     chosen = sorted(np.argpartition(-errors, count - 1)[:count].tolist(), key=lambda i: -errors[i])
-    return tuple(_confirmed(bench, trial, limit) for trial in chosen)
+    return tuple(_confirmed(bench, spice, trial, limit) for trial in chosen)
 
 
-def _confirmed(bench: Bench, trial: int, limit: float) -> WorstTrial:
+def _confirmed(bench: Bench, spice: Bench, trial: int, limit: float) -> WorstTrial:
     batch, weights = bench.built(bench.shares(trial, trial + 1)), bench.circuit.weights
     names, rows = signal_names(batch.order), range(len(bench.ideal))
     modelled = bench.solve(batch, keep=rows).kept[0]
@@ -44,17 +49,21 @@ def _confirmed(bench: Bench, trial: int, limit: float) -> WorstTrial:
     found = WorstTrial(trial, names[int(errors.argmax())], float(errors.max()))
     if missing_ngspice():
         return found
+    if spice is not bench:
+        modelled = spice.solve(batch, keep=rows).kept[0]
     # Only ngspice's steps are refined: the solver's answer has to stand as the yield counted it.
     for finer in (1, 4, 16):
-        simulated = run_transient(circuit_netlist(batch.trial(0)), bench.wave, finer=finer)
+        simulated = run_transient(circuit_netlist(batch.trial(0)), spice.wave, finer=finer)
         apart = float(relative_errors(simulated, modelled, weights).max())
         if not limit < apart <= limit * (16 / finer) ** 2:
             break
-    error = float(relative_errors(simulated, bench.ideal, weights).max())
+    error = (
+        float(relative_errors(simulated, bench.ideal, weights).max()) if spice is bench else None
+    )
     return replace(found, ngspice_error=error, disagreement=apart)
 
 
-def check_worst(worst: tuple[WorstTrial, ...], limit: float) -> Check:
+def check_worst(worst: tuple[WorstTrial, ...], spice: Bench, limit: float) -> Check:
     apart = [trial.disagreement for trial in worst if trial.disagreement is not None]
     if not apart:
         return Check("ngspice", "not-run", None, limit, detail=missing_ngspice() or "")
@@ -63,7 +72,7 @@ def check_worst(worst: tuple[WorstTrial, ...], limit: float) -> Check:
         "ngspice",
         max(apart),
         limit,
-        detail=f"against the built-in solver, on the worst trials: {numbers}",
+        detail=f"against the built-in solver, on the worst trials ({numbers}) and {spice.stretch}",
         advice="The two solvers disagree, so do not rely on the yield. If parts are driven hard "
         "against their limits, lower analog.scale.",
     )

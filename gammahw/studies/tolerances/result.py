@@ -32,6 +32,8 @@ class ToleranceResult(Result):
 
     stimulus: Stimulus
     bench: Bench
+    spice: Bench
+    """The bench of the decks, whose stretch may be shorter."""
     yield_: Yield
     population: Population
     influence: Influence
@@ -51,11 +53,11 @@ class ToleranceResult(Result):
         return trial_circuit(self.bench.circuit, index)
 
     def deck(self, index: int) -> Deck:
-        """A trial as a transient deck, driven by the stretch on which it was judged."""
-        memory, wave = circuit_netlist(self.trial(index)), self.bench.wave
+        """A trial as a transient deck, driven by the stretch that ngspice gets."""
+        memory, wave = circuit_netlist(self.trial(index)), self.spice.wave
         notes = [
             f"Monte Carlo trial {index} of seed {self.bench.spec.seed}.",
-            f"Input: {self.stimulus.label}, {self.bench.stretch}.",
+            f"Input: {self.stimulus.label}, {self.spice.stretch}.",
         ]
         return decks.transient_deck(
             memory,
