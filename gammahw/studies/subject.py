@@ -80,6 +80,10 @@ class Batch(ABC):
         """Which of a run's `blocks` are judged on line, once it should have converged."""
         return np.arange(blocks) >= 2 * blocks // 3
 
+    def calm(self, trace: Trace) -> Bools:
+        """For each run, whether it is sure not to have run away, though a constant may beat it."""
+        return np.zeros(len(self.constant_db), dtype=bool)
+
     def counts(self, float_db: Floats) -> Bools:
         """(runs, views): where float has learned enough for a loss against it to mean something."""
         with np.errstate(invalid="ignore"):

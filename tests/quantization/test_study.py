@@ -91,12 +91,17 @@ def test_the_whole_study_of_the_example(tmp_path):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(
-    ("name", "expected"), [("elliptic", (15, 10, 9)), ("deep-memory", (22, 17, 15))]
-)
-def test_the_other_examples(name, expected):
-    modes = ("floor", "toward-zero", "half-even")
-    fewest = gammahw.study(
-        example(name), signals="mu", roundings=modes, rank=False
-    ).min_fraction_bits
-    assert [fewest["mu"][mode] for mode in modes] == pytest.approx(expected, abs=1)
+def test_an_easy_plant_needs_fewer_bits():
+    fewest = gammahw.study(example("elliptic"), signals="mu", rank=False).min_fraction_bits["mu"]
+    assert [fewest[mode] for mode in ("floor", "toward-zero", "half-even")] == [15, 10, 9]
+
+
+@pytest.mark.long
+def test_error_feedback_shortens_the_taps_of_a_deep_memory():
+    options = {"signals": "tap", "roundings": "half-even", "rank": False}
+    plain, fed_back = (
+        gammahw.study(example("deep-memory", {"formats.tap.error_feedback": on}), **options)
+        for on in (False, True)
+    )
+    assert plain.min_fraction_bits == {"tap": {"half-even": 16}}
+    assert fed_back.min_fraction_bits == {"tap": {"half-even": 12}}

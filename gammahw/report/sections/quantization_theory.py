@@ -48,7 +48,8 @@ def theory(found: Insights) -> list[Block]:
         blocks += [
             Text(
                 "A floor takes half an LSB from every update, which leaves μ low by "
-                "LSB / (2 · mu_step · H). H is the curvature of the Wiener profile."
+                "LSB / (2 · mu_step · H). H is the curvature of the Wiener profile. That holds "
+                "once the weights have settled too, and while μ stays near its valley's floor."
             ),
             Table(
                 ["Fraction bits of μ", "Predicted bias", "Measured"],

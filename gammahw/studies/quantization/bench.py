@@ -49,7 +49,7 @@ class Bench:
     def unstable(self) -> Bools:
         """For each trial, whether float itself runs away."""
         calm = self.float_db[:, 0] <= self.batch.constant_db[:, 0] + UNSTABLE_DB
-        return ~calm & ~self.counted.any(axis=1)
+        return ~calm & ~self.batch.calm(self.floating) & ~self.counted.any(axis=1)
 
     def paired(
         self, designs: Sequence[Design], engine: Literal["fixed", "float"] = "fixed"

@@ -16,19 +16,23 @@ from gammahw.traces import Trace
 
 
 class FilterBatch(Batch):
-    """`start` holds the design keys of the cold start. `floor` is added to each relative error."""
+    """`start` holds the design keys of the cold start.
+
+    Errors are relative to the desired signal's variance in their view, with the usual floor. With
+    a `floor` of their own they are relative to that of the whole run, as an output's SQNR is.
+    """
 
     def __init__(
         self,
         runs: Sequence[tuple[Material, float]],
         every: int,
         start: Mapping[str, Any],
-        floor: float = FLOOR,
+        floor: float | None = None,
     ) -> None:
         """Each run is its material and the level at which that is played."""
         first = runs[0][0]
         samples, freezes = len(first.u), first.frozen is not None
-        self.every, self._floor, self._rehearsed = every, floor, first.rehearsed
+        self.every, self._floor, self._rehearsed = every, floor or FLOOR, first.rehearsed
         bare = {"signal": None, "rtl": {"freeze": freezes}}
         self._changes = {**start, **bare}
         inputs = {
@@ -47,9 +51,11 @@ class FilterBatch(Batch):
                 inside = np.flatnonzero(chosen[:whole].reshape(-1, every).all(axis=1))
                 self._shares[row, view, inside] = 1 / max(len(inside), 1)
                 spreads[row, view] = blocks[inside].var() if len(inside) else 0.0
-                self._variances[row, view] = max(spreads[row, view], 1e-3 * overall) or 1.0
+                self._variances[row, view] = (
+                    overall if floor else max(spreads[row, view], 1e-3 * overall)
+                ) or 1.0
         self.inputs = inputs
-        self.constant_db = 10 * np.log10(spreads / self._variances + floor)
+        self.constant_db = 10 * np.log10(spreads / self._variances + self._floor)
 
     def graph(self, design: Design) -> Graph:
         return gamma_filter(design.updated(self._changes))

@@ -26,7 +26,6 @@ from gammahw.studies.derive.record import adapts
 from gammahw.studies.quantization.filter_batch import FilterBatch
 from gammahw.studies.quantization.filter_limits import FilterLimits
 from gammahw.studies.quantization.sources import Material, Pieces, Seeds
-from gammahw.studies.scoring import FLOOR
 from gammahw.studies.subject import Subject, Trial, trials
 
 LEAST_SAMPLES = 300_000
@@ -76,6 +75,8 @@ class FilterSubject(Subject):
         """Where the design's float run ends, on its own record."""
         self._source = self._opened(other, hold)
         self.pieces = self._source.pieces
+        if self.holds_out:
+            self.ranges = self._peaks() | {name: top for name, top in self.ranges.items() if top}
         self._material = lru_cache(maxsize=8)(self._made)
         self._lowered: list[str] = []
         self.start: dict[str, Any] = {}
@@ -101,7 +102,7 @@ class FilterSubject(Subject):
     def batch(self, trials: Sequence[Trial]) -> FilterBatch:
         runs = [(self._material(replace(at, level=1.0), self.samples), at.level) for at in trials]
         every = max(self._source.block, 1 << (self.samples // 8192).bit_length())
-        floor = FLOOR
+        floor = None
         if self.stimulus.d is None:
             # At this floor, noise at the `output` limit is a loss at the `adaptation` limit.
             limits = self.design.limits
@@ -151,6 +152,13 @@ class FilterSubject(Subject):
             if np.isfinite(mus).all() and np.abs(weights).max() < 1e9:
                 return float(mus.mean()), weights.mean(axis=0)
         return memory.mu or 1.0, np.array(memory.weights)
+
+    def _peaks(self) -> dict[str, float]:
+        """The ranges that the whole record needs, since `verify` allows no overflow on it."""
+        inputs = {"u": self.stimulus.u, "d": self.stimulus.d}
+        trace = run(gamma_filter(self.design), inputs, engine="float", record=[])
+        peaks = {name: 1.01 * float(peak) for name, peak in trace.peaks.items() if peak < 1e30}
+        return {name: peak for name, peak in peaks.items() if name not in self.may_saturate}
 
     def _filtered(self, u: Floats, jitter: float = 0.0) -> Floats:
         """The output of the settled filter, with its μ off by `jitter`."""

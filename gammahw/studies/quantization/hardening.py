@@ -93,7 +93,7 @@ class Hardening:
         (found,) = outcomes(self._subject, [best.design], chosen)
         if not (failures := found.hardest(bar, len(chosen))):
             return found
-        (wide,) = outcomes(self._subject, [self._judge.design_of(self._search.wide)], failures)
+        (wide,) = outcomes(self._subject, [self._judge.design_of(self._search.roomy)], failures)
         return found.without(
             {at for at, loss in zip(failures, wide.losses, strict=True) if loss > bar}
         )
@@ -115,7 +115,7 @@ class Hardening:
 
         if not (found := faults(best)):
             return best
-        (wide,) = self._judge([self._search.wide])
+        (wide,) = self._judge([self._search.roomy])
         hopeless = faults(wide) if wide else found
         if found <= hopeless:
             return best

@@ -18,7 +18,7 @@ _ALONE = 0.1
 _FREE = 0.02
 """The share that a bit may use if taking it off saves nothing: such words stay off the cliff."""
 _EXTRA_BITS = (0, 1, 2, 3, 4, 6, 9)
-_NEW_BITS = 16
+_NEW_BITS, _ROOM_BITS = 16, 3
 _EXCHANGES, _OFFERS = 4, 12
 
 
@@ -38,6 +38,12 @@ class Search:
         graph = judge.subject.graph(judge.design)
         self._most, self._least = most_bits(graph), least_integers(judge.subject, graph)
         self._knobs = [Knob(name, integer) for integer in (False, True) for name in wide]
+
+    @property
+    def roomy(self) -> Words:
+        """The wide formats with range to spare, for data that the search has not seen."""
+        turns = {knob: _ROOM_BITS for knob in self._knobs if knob.integer}
+        return self._turned(self.wide, turns, capped=True) or self.wide
 
     def cheapest(self, near: Words | None = None) -> Candidate | None:
         """The cheapest formats found, or None if not even the wide ones pass.

@@ -20,14 +20,12 @@ from gammahw.signals.stimulus import Stimulus
 from gammahw.signals.stream import Stream
 from gammahw.studies.derive import derive
 from gammahw.studies.sweep.grid import Changes
-from gammahw.studies.sweep.task import STRETCH, Signals, Task
+from gammahw.studies.sweep.task import Signals, Task
 
 _SIGNALS = 8
 _TASK_SAMPLES = 600_000_000
 """Samples in all the runs of a task: a few seconds, which is the most that a kill can lose."""
-_DESIGNS = (2, 256)
-_STREAMED_DESIGNS = 24
-"""Past the first stretch each design has kernels of its own, which the engine must keep cached."""
+_DESIGNS = (4, 256)
 _DERIVED_CHUNKS = 32
 _OFFSETS = ("signal.offset", "signal.desired_offset")
 _STRUCTURE = (
@@ -143,7 +141,6 @@ class Plan:
         for ((samples, _), shared), members in groups.items():
             for signals in _slices(members, _SIGNALS):
                 size = int(np.clip(_TASK_SAMPLES // (samples * len(signals)), *_DESIGNS))
-                size = size if samples <= STRETCH else min(size, _STREAMED_DESIGNS)
                 yield from (Part(some, signals, samples) for some in _slices(sorted(shared), size))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -24,7 +24,7 @@ COLUMNS = (
     "register_bits", "multipliers",
 )  # fmt: skip
 _CHUNKS = 5
-STRETCH = _CHUNKS * CHUNK
+_STRETCH = _CHUNKS * CHUNK
 """Samples of each signal that are in memory at a time."""
 _BLOCK = 256
 
@@ -52,7 +52,7 @@ class Signals:
 
     def blocks(self) -> Iterator[tuple[Floats, Floats | None, Bools]]:
         """The input, the desired signal and which samples are scored, a stretch at a time."""
-        size = STRETCH
+        size = _STRETCH
         chunks = self.stream.chunks() if self.stream else iter(())
         first = 2 * -(-self.samples // _BLOCK) // 3 * _BLOCK
         for start in range(0, self.samples, size):
@@ -143,14 +143,15 @@ class _Runs:
 
     def advance(self, inputs: dict[str, Floats], every: int, counts: Floats) -> None:
         """`counts` are the scored samples of each block."""
-        options: dict[str, Any] = {"engine": self._engine, "record": ["mu"], "every": every}
-        if self._states is None:
-            traces = run_variants(self.graphs, inputs, score=True, **options)
-        else:
-            pairs = zip(self.graphs, self._states, strict=True)
-            traces = [
-                run(graph, inputs, state=state, score=True, **options) for graph, state in pairs
-            ]
+        traces = run_variants(
+            self.graphs,
+            inputs,
+            engine=self._engine,
+            record=["mu"],
+            state=self._states,
+            every=every,
+            score=True,
+        )
         self._states = [trace.state for trace in traces]
         for at, trace in enumerate(traces):
             with np.errstate(over="ignore", invalid="ignore"):
