@@ -41,6 +41,8 @@ class Cost:
     products: tuple[Multipliers, ...]
     registers: Mapping[str, int]
     """Bits by register, with the generators of dither and the residues of error feedback."""
+    table_bits: int = 0
+    """The entries of all tables, with a copy for each element that looks one up."""
 
     @property
     def multipliers(self) -> int:
@@ -114,6 +116,8 @@ class _Meter:
             name: self._spread(self._elements(held.op).widths, held.op.size).sum(axis=1)
             for name, held in self._program.registers.items()
         }
+        lookups = [op for op in self._program.ops if op.kind == "lookup"]
+        tables = sum(op.size * len(op.attrs["entries"]) * op.bits for op in lookups)
         for variant in range(self._program.variants):
             groups: Counter[tuple[str, tuple[int, int]]] = Counter()
             for name, first, second, counts in products:
@@ -123,6 +127,7 @@ class _Meter:
             yield Cost(
                 tuple(Multipliers(name, n, widths) for (name, widths), n in groups.items() if n),
                 {name: int(total[variant]) for name, total in bits.items()},
+                tables,
             )
 
     def _products(self) -> Iterator[tuple[str, Ints, Ints, Ints]]:
@@ -169,6 +174,13 @@ class _Meter:
             less, more = (b.lows, b.highs) if op.kind == "add" else (-b.highs, -b.lows)
             bounds = np.maximum(a.lows + less, lows), np.minimum(a.highs + more, highs)
             return _Elements(*bounds, np.minimum(a.zeros, b.zeros))
+        if op.kind == "fit":
+            # Where it cannot act, it keeps its argument's trailing zeros.
+            value, source = self._elements(op.args[0]), op.args[0]
+            idle = ((source.lows == op.lows) & (source.highs == op.highs))[:, None]
+            pairs = zip(value[:3], (lows, highs, lows * 0), strict=True)
+            low, high, zeros = (np.where(idle, kept, whole) for kept, whole in pairs)
+            return _Elements(low, high, zeros)
         if op.kind == "gather":
             return self._gathered(op)
         return _Elements(lows, highs, lows * 0)

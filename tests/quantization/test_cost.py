@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from gammahw.datapaths.gamma_filter import gamma_filter
 from gammahw.graph.cost import cost, costs
 from gammahw.graph.formats import Format, Quantizer
+from gammahw.graph.functions import tanh
 from gammahw.graph.graph import Graph
 from tests.quantization.helpers import roomy, uniform
 
@@ -54,6 +55,18 @@ def test_each_element_of_the_line_is_paid_for_at_its_own_width(first, tap, delay
     expected = 2 * 15 * (x0 + 4 * xk) + 15 * drops + 4 * 15 * 16 + 5 * 15 * 15
     assert priced(15, keys).area == expected
     assert priced(15, keys).register_bits == 150 + 4 * xk + delay * (30 + x0 + 4 * xk)
+
+
+def test_an_operand_finer_than_its_register_pays_for_no_zeros():
+    finer = {"formats.weight": "Q3.11", "formats.weight_operand": "Q3.13"}
+    assert priced(15, finer).area == priced(15, finer | {"formats.weight_operand": "Q3.11"}).area
+
+
+def test_each_element_pays_for_its_table():
+    graph = Graph("units", {"sum": Quantizer(Format(3, 3)), "unit": Quantizer(Format(1, 7))})
+    address = graph.cast("sum", graph.input("u", "sum", (5,)))
+    graph.output("units", graph.table("unit", tanh, address))
+    assert cost(graph).table_bits == 5 * 64 * 8
 
 
 def test_variants_together_cost_what_they_do_alone():

@@ -14,6 +14,8 @@ from gammahw.studies.quantization.bench import Bench, Paired, worst
 from gammahw.studies.quantization.words import Words, buildable, holding, with_words
 
 Measure = Literal["area", "registers"]
+_LUT_BITS = 64
+"""Table bits for a unit of area: what a six-input LUT holds, as it does a bit of a product."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +72,8 @@ class Judge:
 
     def price(self, candidate: Candidate) -> tuple[int, int, int]:
         """The cost that is asked for, then the other, then all the bits, to break ties."""
-        both = candidate.cost.area, candidate.cost.register_bits
+        cost = candidate.cost
+        both = cost.area + cost.table_bits // _LUT_BITS, cost.register_bits
         first, second = both if self.measure == "area" else both[::-1]
         return first, second, sum(form.bits for form in candidate.words.values())
 

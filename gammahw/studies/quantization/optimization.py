@@ -80,7 +80,10 @@ class Optimization(Result):
 
 
 def cost_data(found: Cost) -> dict[str, Any]:
-    return {name: getattr(found, name) for name in ("area", "register_bits", "multipliers")}
+    return {
+        name: getattr(found, name)
+        for name in ("area", "register_bits", "multipliers", "table_bits")
+    }
 
 
 def entry_data(entry: Entry) -> dict[str, Any]:
@@ -105,7 +108,10 @@ def concluded(
         design = subject.design.updated({"limits.adaptation": given.limits.adaptation})
         checks = [_unmet(bench, entries, limit)]
     else:
-        design, concessions = confirmed.best.design, _concessions(given, confirmed.best.design)
+        design, concessions = (
+            confirmed.best.design,
+            _concessions(given, subject.design, confirmed.best.design),
+        )
         checks = [_level_check(tally, confirmed, limit) for tally in confirmed.tallies]
         checks += _verify_check(subject, design)
         concessions += subject.caveats()
@@ -187,11 +193,11 @@ def _verify_check(subject: Subject, design: Design) -> list[Check]:
     return [Check.at_most("verify", len(failed), 0, detail=detail, advice=advice)]
 
 
-def _concessions(given: Design, design: Design) -> list[str]:
+def _concessions(given: Design, completed: Design, design: Design) -> list[str]:
     clipped = [
         name
         for name, signal in design.formats.signals
-        if signal.allow_overflow and not given.formats[name].allow_overflow
+        if signal.allow_overflow and not completed.formats[name].allow_overflow
     ]
     said = []
     if clipped:
