@@ -35,8 +35,10 @@ def _msdnn(prepared: Prepared) -> Row:
     ours = partial(run, prepared.graph, {"u": u}, record=["output"], every=stride)
     rival = partial(ApyMsdnn(prepared.design, prepared.model), u)
     np.testing.assert_array_equal(ours()["output"], rival())
-    seconds, theirs = best_times(ours, rival, repeats=15)
-    return Row(f"Bit-true MSDNN, {len(u)} sequences", seconds, "APyTypes arrays", theirs)
+    seconds, theirs = best_times(ours, rival, repeats=40)
+    return Row(
+        f"Bit-true MSDNN, {len(u)} sequences, run repeatedly", seconds, "APyTypes arrays", theirs
+    )
 
 
 def _online(order: int, hidden: int) -> Iterator[Row]:

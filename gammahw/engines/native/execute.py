@@ -41,6 +41,7 @@ class Native:
             op.size * (op.args[0].size if op.kind == "project" else 1) for op in program.ops
         )
         self._elements = sum(op.size for op in program.ops if op.kind != "const")
+        self._batched = 0
         self._wide = program.fixed and any(op.bits > 64 for op in program.ops)
         self._lsb = {name: lsb(r.fractions)[:, None, None] for name, r in program.registers.items()}
 
@@ -57,7 +58,9 @@ class Native:
         jobs = variants * runs
         work = jobs * samples * self._work
         threads = cores() if work > _THREAD_WORK else 1
-        many = jobs * samples > _LANE_WORK * self._elements
+        # Repeated batches pay for lanes too, but float results must not depend on earlier calls.
+        self._batched = jobs * samples + (self._batched if self.program.fixed and jobs > 1 else 0)
+        many = self._batched > _LANE_WORK * self._elements
         kernel = self._kernel(request, self._lanes(jobs, threads) if many else 1)
 
         cells = np.repeat(kernel.table[:, None], runs, axis=1)
