@@ -176,8 +176,8 @@ class _Meter:
             return _Elements(*bounds, np.minimum(a.zeros, b.zeros))
         if op.kind == "fit":
             # Where it cannot act, it keeps its argument's trailing zeros.
-            value, source = self._elements(op.args[0]), op.args[0]
-            idle = ((source.lows == op.lows) & (source.highs == op.highs))[:, None]
+            value, before = self._elements(op.args[0]), op.args[0]
+            idle = ((before.lows == op.lows) & (before.highs == op.highs))[:, None]
             pairs = zip(value[:3], (lows, highs, lows * 0), strict=True)
             low, high, zeros = (np.where(idle, kept, whole) for kept, whole in pairs)
             return _Elements(low, high, zeros)
