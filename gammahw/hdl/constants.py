@@ -10,8 +10,11 @@ _PER_LINE = 8
 
 
 def literal(value: int, bits: int, signed: bool) -> str:
+    """The low `bits` bits of a value."""
     if bits == 1:
         return f"1'b{value & 1}"
+    least = -(1 << bits - 1) * signed
+    value = (value - least) % (1 << bits) + least
     return f"{'-' * (value < 0)}{bits}'{'s' * signed}d{abs(value)}"
 
 

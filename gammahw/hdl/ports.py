@@ -1,6 +1,6 @@
 """The ports of a datapath as hardware, and the codes that they carry."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -93,7 +93,8 @@ class Hardware:
 
     `hidden` outputs get no port. `sizes` names array lengths for the printer, `offsets` gives what
     the user subtracts ahead of each input, and `about` opens the module's file. `parts` gives the
-    format of each element of an output that mixes formats.
+    format of each element of an output that mixes formats. `scalings` bring values of one element
+    of an input from the data's units into the datapath's.
     """
 
     graph: Graph
@@ -102,6 +103,7 @@ class Hardware:
     offsets: Mapping[str, float] = field(default_factory=dict)
     about: tuple[str, ...] = ()
     parts: Mapping[str, Sequence[Format]] = field(default_factory=dict)
+    scalings: Mapping[str, Callable[[Floats, int], Floats]] = field(default_factory=dict)
 
     @property
     def name(self) -> str:

@@ -166,15 +166,19 @@ class TraceFile:
                 single = replace(single, bits=form.bits, signed=form.signed, fraction=form.fraction)
             return column.codes(single)[:, 0] << port.fraction - single.fraction
         if port in self.hardware.inputs:
-            return single.load(column.numbers)[:, 0]
+            scaled = self.hardware.scalings.get(port.key, lambda values, _: values)
+            return single.load(scaled(column.numbers, at))[:, 0]
         with np.errstate(over="ignore"):
-            scaled = np.ldexp(column.numbers, port.fraction)
-        return np.rint(np.clip(scaled, -(2.0**61), 2.0**61)).astype(np.int64)
+            codes = np.ldexp(column.numbers, port.fraction)
+        return np.rint(np.clip(codes, -(2.0**61), 2.0**61)).astype(np.int64)
 
     def _input(self, port: Port, codes: Ints, lost: Bools, present: Bools) -> Ints:
         if not present.all():
             raise InputError(f"{self.name} has no column for {port.label(int(present.argmin()))}")
-        if (bad := lost | (codes < port.low) | (codes > port.high)).any():
+        if lost.any():
+            sample = lost.any(axis=1).argmax()
+            raise InputError(f"{self.name}: the input {port.name} is X or NaN at sample {sample:,}")
+        if (bad := (codes < port.low) | (codes > port.high)).any():
             raise InputError(
                 f"{self.name}: {port.name} is no code of {port.format} at sample "
                 f"{bad.any(axis=1).argmax():,}; if it holds values, give --numbers values"

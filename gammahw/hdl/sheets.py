@@ -18,6 +18,7 @@ Sheet = dict[str, Sequence[str]]
 Meaning = Callable[[str], str | None]
 """The port that a header stands for, if any."""
 
+_DATUM = re.compile(r"[-+.,]*[0-9].*|[0-9a-fxzu?]{2,}|[xzu]|[-+]?(nan|inf.*)", re.IGNORECASE)
 _PREFIXES = {"hex": "0x", "binary": "0b"}
 
 
@@ -74,6 +75,8 @@ def _table(text: str, meaning: Meaning, file: str, prefix: str) -> Sheet:
     if rows and rows[0][0].lower().startswith("radix"):  # as Vivado's logic analyser writes
         radixes = [cell.lower().rpartition(" ")[2] for cell in rows.pop(0)]
         prefixes[: len(radixes)] = [_PREFIXES.get(radix, "") for radix in radixes]
+    elif rows and not any(map(_DATUM.fullmatch, rows[0])):
+        del rows[0]  # units, or formats
     for count, row in enumerate(rows, 1):
         if any(row[len(header) :]):
             raise InputError(

@@ -63,6 +63,14 @@ def test_what_simulate_writes_passes_and_a_part_of_it_is_short(suffix, tmp_path)
         assert_trace_matches(design.updated({"signal.samples": 400}), path)
 
 
+def test_a_networks_trace_is_in_the_datas_units(tmp_path):
+    network = {"kind": "focused", "order": 2, "hidden": [3], "bits": 8}
+    signal = {"source": "mackey-glass", "samples": 600, "horizon": 2}
+    design = gammahw.load_design({"network": network, "signal": signal, "adapt": {}})
+    gammahw.simulate(design, engine="fixed", output=tmp_path / "t.csv")
+    assert assert_trace_matches(design, tmp_path / "t.csv").data()["rows"] == 600
+
+
 @pytest.mark.usefixtures("one_search")
 class TestTables:
     @pytest.mark.parametrize(
@@ -129,6 +137,7 @@ class TestTables:
             ("u,d,y\n1,2,00af\n", "give --numbers hex"),
             ("u,d,y,output\n1,2,0,0\n", "two columns stand for out_y"),
             ("u,d,y\n1,2,0,5\n", "row 1 has 4 cells"),
+            ("u,d,y\nV,V,-\n1,2,0\nnan,2,0\n", "in_u is X or NaN at sample 1"),
             ("u,d,y\n70000,2,0\n", "in_u is no code of Q1.15 at sample 0"),
         ],
     )

@@ -1,6 +1,8 @@
 """The golden vectors and their bench: what they catch, and what they claim to cover."""
 
+import itertools
 import re
+import subprocess
 
 import numpy as np
 import pytest
@@ -93,6 +95,22 @@ def test_a_fault_that_escapes_also_passes_far_more_samples(name, tmp_path):
 def test_the_bench_passes_the_module(tmp_path):
     done = run_bench(bench_folder(tmp_path))
     assert done.returncode == 0 and f"PASS: {len(generated().vectors)} samples" in done.stdout
+
+
+@pytest.mark.long
+def test_the_commands_at_the_top_of_the_bench_work(tmp_path):
+    commands = re.findall(r"(?m)^// +\$ (.*)", generated().bench)
+    bench_folder(tmp_path)
+    for faulty, command in itertools.product((False, True), commands):
+        source = generated().source
+        (tmp_path / "gamma_filter.sv").write_text(
+            source.replace("'sd511", "'sd0") if faulty else source
+        )
+        done = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, text=True)
+        assert bool(done.returncode) == faulty and ("FAIL" if faulty else "PASS") in done.stdout, (
+            done
+        )
+    assert len(commands) == 2
 
 
 @pytest.mark.parametrize("port", ["out_y", "out_e", "out_mu", "out_w"])

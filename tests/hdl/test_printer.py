@@ -65,7 +65,8 @@ def networks(tmp_path_factory):
     [
         ("icarus", [*range(24), 25, 83, 115]),
         ("verilator", range(6)),
-        pytest.param("icarus", range(1000, 1300), marks=long),
+        # Icarus opens 1,024 files at most.
+        *(pytest.param("icarus", range(n, n + 100), marks=long) for n in (1000, 1100, 1200)),
         pytest.param("verilator", range(1000, 1100), marks=long),
     ],
 )
@@ -93,7 +94,9 @@ def test_the_shipped_vectors_come_out_of_the_rtl(tmp_path):
     run_together(tmp_path, found, "icarus")
 
 
-@pytest.mark.parametrize("seeds", [[*range(12), 115], pytest.param(range(1000, 1300), marks=long)])
+@pytest.mark.parametrize(
+    "seeds", [[*range(10), 115, 1119], pytest.param(range(1000, 1300), marks=long)]
+)
 def test_lint_is_silent_with_nothing_switched_off(seeds, tmp_path):
     for seed in seeds:
         path = written(tmp_path, random_hardware(seed))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -132,14 +132,22 @@ def _network(
         "Its ports are in the network's own units: apply the model's scaling outside.",
         *[f"It gives one row for every {network.stride} samples."] * (network.stride > 1),
     ]
+    scalings = {
+        key: partial(_scaled, scaling.offset, scaling.scale)
+        for key, scaling in (("u", prepared.model.input), ("d", prepared.model.target))
+    }
     return Target(
         prepared.design,
-        Hardware(prepared.graph, about=tuple(about)),
+        Hardware(prepared.graph, about=tuple(about), scalings=scalings),
         prepared.bench.graph,
         prepared.stream(),
         prepared.notes,
         prepared.attachments,
     )
+
+
+def _scaled(offsets: Floats, scales: Floats, values: Floats, channel: int) -> Floats:
+    return (values - offsets[channel]) / scales[channel]
 
 
 def _about_filter(design: Design, order: int, memory: bool) -> Iterator[str]:
