@@ -6,7 +6,7 @@ import numpy as np
 
 from gammahw.arrays import Floats
 from gammahw.datapaths.layers import port, show, units, weighted_sum
-from gammahw.design import Design
+from gammahw.design import Design, adapts
 from gammahw.design.filter import Adapt
 from gammahw.design.model import Model
 from gammahw.design.network import Layer
@@ -15,12 +15,6 @@ from gammahw.graph.graph import Graph, Score
 from gammahw.graph.nodes import Node, concatenate, select
 
 _FROZEN = Adapt(weights="off", mu="off")
-
-
-def learns(design: Design) -> bool:
-    """Whether anything changes as the design runs."""
-    adapt = design.adapt or _FROZEN
-    return (adapt.weights, adapt.mu) != ("off", "off")
 
 
 def require_online_rule(adapt: Adapt) -> None:
@@ -65,7 +59,7 @@ def focused_net(design: Design, model: Model, *, probes: bool = False) -> Graph:
         show("input", u)
         for name, frame in zip(["memory", *(layer.name for layer in layers)], frames, strict=True):
             show(f"{name}.output", frame)
-    if not learns(design):
+    if not adapts(design):
         return graph
 
     d = port(graph, "d", "desired", output.size, idle=True)

@@ -122,6 +122,11 @@ class Design(Table):
         return hash(tuple(self.__dict__.values()))
 
 
+def adapts(design: Design) -> bool:
+    """Whether anything in the design learns as it runs."""
+    return design.adapt is not None and (design.adapt.weights, design.adapt.mu) != ("off", "off")
+
+
 def _route(key: str, value: Any) -> list[str]:
     """The tables on the way to a dotted key. A signal's name may itself hold dots."""
     parts = key.split(".")

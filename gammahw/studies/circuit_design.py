@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 from gammahw.arrays import Floats
-from gammahw.design import Design, DesignLike, load_design
+from gammahw.design import Design, DesignLike, adapts, load_design
 from gammahw.design.filter import Adapt
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.stimulus import Stimulus, load_stimulus
 from gammahw.signals.stream import DEFAULT_RATE
 from gammahw.studies.derive import Derivation, derive
-from gammahw.studies.derive.record import adapts
 
 USUAL_MU = 0.125
 

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from gammahw.datapaths.dispatch import require_datapath
-from gammahw.datapaths.focused_net import learns
-from gammahw.design import DesignLike, design_text, load_design
+from gammahw.design import DesignLike, adapts, design_text, load_design
 from gammahw.design.model import Model, model_of
 from gammahw.errors import InputError
 from gammahw.files import Content, PathLike, refuse_overwrite
@@ -124,7 +123,7 @@ def train(
     require_learnable(source.design)
     if dataset.network.kind != "general":
         require_datapath(source.design)
-    if learns(source.design):
+    if adapts(source.design):
         require_record(source)
     if checkpoint is not None:
         refuse_overwrite([checkpoint], [*inputs, *source.design.input_files()])

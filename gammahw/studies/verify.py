@@ -8,7 +8,7 @@ import numpy as np
 
 from gammahw import progress
 from gammahw.datapaths.gamma_filter import gamma_filter
-from gammahw.design import Design, DesignLike, load_design
+from gammahw.design import Design, DesignLike, adapts, load_design
 from gammahw.engines.run import run
 from gammahw.errors import InputError
 from gammahw.results import Check
@@ -20,7 +20,6 @@ from gammahw.studies import digital_checks
 from gammahw.studies.circuit_checks import check_circuit
 from gammahw.studies.convergence import check_convergence
 from gammahw.studies.derive import derive
-from gammahw.studies.derive.record import adapts
 from gammahw.studies.frozen import (
     FrozenScore,
     check_validation,

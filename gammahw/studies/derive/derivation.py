@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from gammahw import progress
-from gammahw.design import Design
+from gammahw.design import Design, adapts
 from gammahw.reference.profile import Profile
 from gammahw.reference.wiener import Solution
 from gammahw.signals.stimulus import Stimulus
@@ -13,7 +13,7 @@ from gammahw.studies.derive.choice import Choices, completed
 from gammahw.studies.derive.formats import choose_formats
 from gammahw.studies.derive.memory import choose_memory
 from gammahw.studies.derive.offsets import choose_offsets
-from gammahw.studies.derive.record import Record, adapts
+from gammahw.studies.derive.record import Record
 from gammahw.studies.derive.steps import choose_adaptation
 from gammahw.studies.scoring import Scoring
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from gammahw.arrays import Floats
 from gammahw.datapaths.gamma_filter import gamma_filter
-from gammahw.design import Design
+from gammahw.design import Design, adapts
 from gammahw.errors import InputError
 from gammahw.studies.derive.choice import Choices, completed
 from gammahw.studies.derive.precision import least_fractions, output_power
 from gammahw.studies.derive.ranges import Ranges
 from gammahw.studies.derive.reach import Reach, reach
-from gammahw.studies.derive.record import Record, adapts
+from gammahw.studies.derive.record import Record
 from gammahw.studies.derive.widening import Fractions, widened
 from gammahw.traces import Trace
 

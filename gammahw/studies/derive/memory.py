@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from gammahw.design import Design
+from gammahw.design import Design, adapts
 from gammahw.design.values import show_si
 from gammahw.errors import InputError
 from gammahw.studies.derive.choice import Choice, Choices, tidy_mu
 from gammahw.studies.derive.reach import promising_starts
-from gammahw.studies.derive.record import Record, adapts
+from gammahw.studies.derive.record import Record
 
 
 def choose_memory(design: Design, record: Record, sample_rate: float) -> Choices:

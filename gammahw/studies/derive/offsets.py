@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from gammahw.arrays import Floats
-from gammahw.design import Design
+from gammahw.design import Design, adapts
 from gammahw.reference.profile import wiener_profile
 from gammahw.reference.wiener import DataProblem, Solution
 from gammahw.studies.derive.choice import Choice, Choices
-from gammahw.studies.derive.record import adapts
 from gammahw.studies.scoring import FLOOR, Scoring
 
 _MARKED = 0.25

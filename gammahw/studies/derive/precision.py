@@ -7,13 +7,13 @@ import math
 
 import numpy as np
 
-from gammahw.design import Design
+from gammahw.design import Design, adapts
 from gammahw.design.filter import Adapt, Rule
 from gammahw.reference.discrete import noise_gains
 from gammahw.reference.laguerre import laguerre_coefficients
 from gammahw.studies.derive.choice import octave
 from gammahw.studies.derive.reach import Reach
-from gammahw.studies.derive.record import Record, adapts
+from gammahw.studies.derive.record import Record
 from gammahw.studies.derive.scales import QUIET_BITS, rule_gain
 from gammahw.studies.scoring import FLOOR
 

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Iterable
 
-from gammahw.design import Design
+from gammahw.design import Design, adapts
 from gammahw.design.filter import Adapt
 from gammahw.errors import InputError
 from gammahw.graph.formats import MAX_BITS, MAX_POINT, Format
 from gammahw.studies.derive.choice import Choice, Choices, completed, octave
-from gammahw.studies.derive.record import adapts
 from gammahw.studies.derive.widening import Fractions
 from gammahw.traces import Trace
 

@@ -20,11 +20,6 @@ _DIVERGED = 1e4
 """A block whose error has this many times the power of the loudest desired block ran away."""
 
 
-def adapts(design: Design) -> bool:
-    """Whether anything in the design learns."""
-    return design.adapt is not None and (design.adapt.weights, design.adapt.mu) != ("off", "off")
-
-
 @dataclass(frozen=True, eq=False)
 class Record:
     """`u` and `d` are as they were recorded; everything computed from them is less the offsets."""

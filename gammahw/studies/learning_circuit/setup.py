@@ -9,13 +9,12 @@ import numpy as np
 from gammahw.analog.learning.deck import learning_deck
 from gammahw.analog.learning.equations import Integrators, Learner
 from gammahw.analog.ngspice import Deck
-from gammahw.design import Design
+from gammahw.design import Design, adapts
 from gammahw.design.learning import AnalogLearning
 from gammahw.design.values import show_si
 from gammahw.errors import InputError
 from gammahw.signals.activity import most_active
 from gammahw.signals.stimulus import Stimulus
-from gammahw.studies.derive.record import adapts
 from gammahw.studies.learning_circuit.rates import choose_rates
 
 MAX_ORDER = 16

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from gammahw.arrays import Floats
-from gammahw.datapaths.focused_net import learns
-from gammahw.design import Design
+from gammahw.design import Design, adapts
 from gammahw.design.model import Model
 from gammahw.design.signal import SignalSpec
 from gammahw.errors import InputError
@@ -60,7 +59,7 @@ def frames_of(
         from gammahw.studies.training_data import load_data
 
         data = load_data(design, u, d, **columns)
-        test = bench_of(data, model, online=learns(design)).dataset.test
+        test = bench_of(data, model, online=adapts(design)).dataset.test
         runs = None if samples is None else max(samples // test.inputs.shape[1], 1)
         return Frames(test.inputs[:runs, :samples], rate=rate, files=data.design.input_files())
     if path and network.front_end and path.suffix.lower() in (".wav", ".wave"):
@@ -71,7 +70,7 @@ def frames_of(
         return Frames(frames[:samples], rate=rate, files=(path,))
 
     plain = not isinstance(u, np.ndarray) or u.ndim == 1
-    if plain and inputs == 1 and (outputs == 1 or not learns(design)):
+    if plain and inputs == 1 and (outputs == 1 or not adapts(design)):
         stream = open_stream(design, u, d, samples=samples, keep_length=True, **columns)
         refuse_too_long(stream.samples, stream.label)
         u, d = stream.whole()
@@ -82,7 +81,7 @@ def frames_of(
     files = tuple(Path(given) for given in (u, d) if isinstance(given, str | os.PathLike))
     u, own_rate = _channels(u, inputs, "u")
     d = None if d is None else _channels(d, outputs, "d")[0]
-    if d is None and learns(design):
+    if d is None and adapts(design):
         raise InputError("a net that learns needs d beside a batch, or beside several channels")
     if d is not None and d.shape[:-1] != u.shape[:-1]:
         raise InputError(f"u has {u.shape[:-1]} frames, but d has {d.shape[:-1]}")

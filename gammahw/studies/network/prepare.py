@@ -8,8 +8,8 @@ import numpy as np
 
 from gammahw.arrays import Floats
 from gammahw.datapaths.dispatch import require_datapath
-from gammahw.datapaths.focused_net import learns, require_online_rule
-from gammahw.design import Design, DesignLike, design_text, load_design
+from gammahw.datapaths.focused_net import require_online_rule
+from gammahw.design import Design, DesignLike, adapts, design_text, load_design
 from gammahw.design.model import Model, model_of
 from gammahw.errors import InputError
 from gammahw.files import Content
@@ -92,12 +92,12 @@ def prepare(
     design = load_design(design)
     network = require_datapath(design)
     require_learnable(design)
-    model = None if learns(design) and network.model is None else model_of(network)
+    model = None if adapts(design) and network.model is None else model_of(network)
     if model and model.network.front_end and network.front_end is None:
         design = design.updated({"network.front_end": model.network.front_end.model_dump()})
     columns = {"input_column": input_column, "desired_column": desired_column}
     source = load_data(design, input, desired, **columns)
-    bench = bench_of(source, model, online=learns(design))
+    bench = bench_of(source, model, online=adapts(design))
     return completed(bench, source.design, source.attachments, formats=formats)
 
 

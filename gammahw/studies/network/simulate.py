@@ -11,8 +11,7 @@ import numpy as np
 from gammahw import progress
 from gammahw.arrays import Floats
 from gammahw.datapaths.dispatch import network_graph, require_datapath
-from gammahw.datapaths.focused_net import learns
-from gammahw.design import Design
+from gammahw.design import Design, adapts
 from gammahw.design.model import Model, model_of
 from gammahw.design.network import Network
 from gammahw.engines.run import Engine, run
@@ -51,7 +50,7 @@ def simulate_network(
     require_learnable(design)
     u, d = (np.asarray(given) if isinstance(given, list | tuple) else given for given in (u, d))
     inputs, notes = design.input_files(), dict[str, str]()
-    model = None if learns(design) and network.model is None else _model(network)
+    model = None if adapts(design) and network.model is None else _model(network)
     frames = frames_of(design, model, u, d, columns=columns, samples=samples)
     if model is None or not _complete(design, model, job.fixed):
         if job.state:

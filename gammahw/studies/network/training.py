@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gammahw.arrays import Floats
-from gammahw.datapaths.focused_net import learns
+from gammahw.design import adapts
 from gammahw.design.model import Model
 from gammahw.graph.formats import Format
 from gammahw.networks.fit import fit
@@ -46,7 +46,7 @@ def fixed_point(source: TrainingData, model: Model, floating: Score) -> FixedPoi
         untuned = prepared.bench.run(prepared.design, "test").score
         prepared = _tuned(prepared)
     online = None
-    if learns(design):
+    if adapts(design):
         bench = bench_of(source, prepared.model, online=True)
         online = evaluate(completed(bench, design, source.attachments))
     return FixedPoint(evaluate(prepared, floating), untuned, online)

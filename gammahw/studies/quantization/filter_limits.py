@@ -7,13 +7,12 @@ import numpy as np
 
 from gammahw.arrays import Floats
 from gammahw.datapaths.gamma_filter import gamma_filter
-from gammahw.design import Design
+from gammahw.design import Design, adapts
 from gammahw.design.limits import Limits
 from gammahw.engines.run import Engine, run, run_variants
 from gammahw.signals import activity
 from gammahw.signals.stimulus import Stimulus
 from gammahw.studies.derive import Derivation
-from gammahw.studies.derive.record import adapts
 from gammahw.studies.frozen import freeze, score_frozen
 from gammahw.studies.learning import Learning
 from gammahw.studies.noise_checks import NoiseTest, as_multiplied, check_output

@@ -12,7 +12,7 @@ import numpy as np
 from gammahw import progress
 from gammahw.arrays import Floats
 from gammahw.datapaths.gamma_filter import gamma_filter
-from gammahw.design import Design
+from gammahw.design import Design, adapts
 from gammahw.design.filter import Adapt
 from gammahw.design.signal import Plant
 from gammahw.engines.run import run
@@ -22,7 +22,6 @@ from gammahw.graph.graph import Graph
 from gammahw.signals.plants import plant_filter
 from gammahw.signals.stimulus import Stimulus
 from gammahw.studies.derive import derive
-from gammahw.studies.derive.record import adapts
 from gammahw.studies.quantization.filter_batch import FilterBatch
 from gammahw.studies.quantization.filter_limits import FilterLimits
 from gammahw.studies.quantization.sources import Material, Pieces, Seeds

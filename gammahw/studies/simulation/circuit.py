@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from gammahw.arrays import Floats
+from gammahw.design import adapts
 from gammahw.errors import InputError
 from gammahw.signals.signal import MAX_HELD, require_finite
 from gammahw.signals.stream import DEFAULT_RATE
-from gammahw.studies.derive.record import adapts
 from gammahw.studies.simulation.completion import Completion
 from gammahw.studies.simulation.result import Circuit
 from gammahw.traces import Trace

@@ -11,7 +11,7 @@ import numpy as np
 from gammahw import progress
 from gammahw.arrays import Floats
 from gammahw.datapaths.gamma_filter import gamma_filter
-from gammahw.design import Design
+from gammahw.design import Design, adapts
 from gammahw.errors import InputError
 from gammahw.graph.formats import MAX_BITS, Format
 from gammahw.graph.graph import Graph
@@ -21,7 +21,7 @@ from gammahw.signals.stream import DEFAULT_RATE, Pair, Stream
 from gammahw.studies.derive import derive
 from gammahw.studies.derive.choice import completed
 from gammahw.studies.derive.memory import choose_memory
-from gammahw.studies.derive.record import Record, adapts
+from gammahw.studies.derive.record import Record
 from gammahw.studies.simulation.blocks import BlockRun
 
 DERIVED_CHUNKS = 24

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from gammahw import progress
-from gammahw.design import Design
+from gammahw.design import Design, adapts
 from gammahw.engines.run import Engine, run
 from gammahw.errors import InputError
 from gammahw.files import refuse_overwrite
@@ -14,7 +14,6 @@ from gammahw.graph.graph import Graph
 from gammahw.signals.signal import refuse_too_long
 from gammahw.signals.stream import DEFAULT_RATE, Pair, Stream
 from gammahw.signals.write import Block, Extent, write_blocks
-from gammahw.studies.derive.record import adapts
 from gammahw.studies.simulation.blocks import BlockRun
 from gammahw.studies.simulation.circuit import run_circuit
 from gammahw.studies.simulation.completion import Completion, for_stream, settled
