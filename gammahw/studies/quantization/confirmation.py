@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -51,6 +52,18 @@ def outcomes(
     return [
         Outcomes(tuple(trials), *map(np.concatenate, zip(*found, strict=True))) for found in parts
     ]
+
+
+def touchy(subject: Subject, wide: Design, trials: Sequence[Trial], bar: float) -> set[Trial]:
+    """The trials in which even `wide` ends more than `bar` dB from float, for better or worse."""
+    found: set[Trial] = set()
+    for chosen in _benchfuls(trials):
+        bench = Bench(subject, chosen)
+        (runs,) = bench.paired([wide])
+        with np.errstate(invalid="ignore"):
+            strays = bench.counted & (np.abs(runs.errors - bench.float_db) > bar)
+        found.update(compress(chosen, map(any, strays)))
+    return found
 
 
 def _benchfuls(trials: Sequence[Trial]) -> Iterator[Sequence[Trial]]:

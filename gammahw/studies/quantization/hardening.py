@@ -11,7 +11,7 @@ from itertools import compress
 
 from gammahw import progress
 from gammahw.studies.quantization.bench import Bench
-from gammahw.studies.quantization.confirmation import Outcomes, Tally, outcomes, tallies
+from gammahw.studies.quantization.confirmation import Outcomes, Tally, outcomes, tallies, touchy
 from gammahw.studies.quantization.judge import Candidate, strained
 from gammahw.studies.quantization.search import Search
 from gammahw.studies.subject import Subject, Trial, trials
@@ -89,14 +89,13 @@ class Hardening:
         return best
 
     def _outcomes(self, best: Candidate, chosen: Sequence[Trial], bar: float) -> Outcomes:
-        """A failure is void if wide words lose more than `bar` in that trial too."""
+        """A loss above `bar` is void if wide words do not follow float in that trial either."""
         (found,) = outcomes(self._subject, [best.design], chosen)
-        if not (failures := found.hardest(bar, len(chosen))):
-            return found
-        (wide,) = outcomes(self._subject, [self._judge.design_of(self._search.roomy)], failures)
-        return found.without(
-            {at for at, loss in zip(failures, wide.losses, strict=True) if loss > bar}
-        )
+        failures, wide = found.hardest(bar, len(chosen)), self._judge.design_of(self._search.roomy)
+        # An option may differ from the original's float run by design, up to the search's limit.
+        plain = self._judge.design == self._subject.design
+        gap = self._judge.limit * (0.5 if plain else 1.0)
+        return found.without(touchy(self._subject, wide, failures, gap))
 
     def _repaired(self, best: Candidate, failures: Sequence[Trial]) -> Candidate:
         """`best`, widened to pass these trials too."""
