@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from gammahw.engines.native import execute
+from gammahw.engines.native import execute, kernel
+from gammahw.engines.native.gating import gates
 from gammahw.engines.run import run
 from gammahw.graph import functions
 from gammahw.graph.formats import Format, Quantizer
@@ -72,3 +73,20 @@ def test_a_table_in_float_is_its_function():
     points = np.concatenate([np.linspace(-25, 25, 5001), [-1e9, 1e9]])
     found = run(graph, {"x": points}, engine="float")["y"]
     np.testing.assert_allclose(found, np.tanh(points), rtol=0, atol=1e-15)
+
+
+@pytest.mark.parametrize("shown", [False, True])
+@pytest.mark.parametrize("lane_work", [0, 1 << 30])
+def test_a_product_is_skipped_only_where_no_run_uses_it(shown, lane_work, monkeypatch):
+    monkeypatch.setattr(execute, "_LANE_WORK", lane_work)
+    graph = Graph("gated", {name: Quantizer(Format.parse("Q3.8")) for name in ("x", "w")})
+    x = graph.input("x", "x", (3,))
+    total = graph.project(graph.coefficients("w", "w", WEIGHTS[0][:, :3]), x)
+    graph.output("y", select(graph.input("flag", "x") > 0, total, 0))
+    if shown:
+        graph.output("total", total)
+    found = []
+    monkeypatch.setattr(kernel, "gates", lambda program: found.append(gates(program)) or found[-1])
+    inputs = {"x": FRAMES, "flag": FRAMES[..., 0] - 0.6}
+    assert_same(run(graph, inputs), run(graph, inputs, engine="fxpmath"))
+    assert len(found[-1]) == (not shown)

@@ -14,6 +14,7 @@ import numpy as np
 from gammahw.arrays import Floats, Ints
 from gammahw.engines.native import jit
 from gammahw.engines.native.frame import COUNTDOWN, EVERY, LEFT, Frame
+from gammahw.engines.native.gating import flags_first, gates
 from gammahw.engines.native.guard import Counter, Limits, signed_real
 from gammahw.engines.native.ir import DOUBLE, Function, Reg, Variable
 from gammahw.engines.native.lanes import Array, Lanes
@@ -69,7 +70,7 @@ class _Loop:
     def __init__(self, program: Program, request: Request, frame: Frame) -> None:
         self.program, self.request, self.frame = program, request, frame
         self.lanes, self.function = frame.lanes, frame.lanes.function
-        self.primitives = Primitives(frame, fixed=program.fixed)
+        self.primitives = Primitives(frame, gates(program), fixed=program.fixed)
         self.values = self.primitives.values
         self.samples: dict[Op, Array] = {}
         self.cells: dict[str, slice] = {}
@@ -95,7 +96,7 @@ class _Loop:
         with function.loop(0, Reg("%count", "i64")):
             for name, register in program.registers.items():
                 self.values[register.op] = _current(register.op.size, held[name])
-            for op in program.ops:
+            for op in flags_first(program.ops, self.primitives.gates):
                 if op.kind == "input":
                     self.values[op] = self._input(op, ports[op])
                 elif op not in self.values:

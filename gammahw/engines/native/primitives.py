@@ -19,9 +19,9 @@ _DTYPES = {"i32": np.int32, "i64": np.int64, DOUBLE: np.float64}
 class Primitives:
     """`emit` writes the code of one operation, into `values`. `_kind` does each kind."""
 
-    def __init__(self, frame: Frame, *, fixed: bool) -> None:
+    def __init__(self, frame: Frame, gates: dict[Op, Op], *, fixed: bool) -> None:
         self.frame, self.lanes, self.function = frame, frame.lanes, frame.lanes.function
-        self.fixed = fixed
+        self.gates, self.fixed = gates, fixed
         self.values: dict[Op, Array] = {}
         self.counters: list[Counter] = []
 
@@ -76,10 +76,12 @@ class Primitives:
 
         return self._map(less, self.scalar(*op.args), *args)
 
+    def _is_set(self, flag: Reg) -> Reg:
+        return self.function.binary("icmp ne" if self.fixed else "fcmp une", flag, 0)
+
     def _select(self, op: Op, condition: Array, *choices: Array) -> Array:
         def pick(flag: Reg, a: Reg, b: Reg) -> Reg:
-            test = self.function.binary("icmp ne" if self.fixed else "fcmp une", flag, 0)
-            return self.function.select(test, a, b)
+            return self.function.select(self._is_set(flag), a, b)
 
         sized = (self.lanes.resize(choice, self.scalar(op)) for choice in choices)
         return self.lanes.map(pick, condition, *sized)
@@ -107,7 +109,11 @@ class Primitives:
         lanes.store(lanes.resize(vector, scalar), inputs)
         totals = [function.variable(part) for part in lanes.constant([0] * op.size, scalar).parts]
         times, plus = ("mul", "add") if self.fixed else ("fmul", "fadd")
-        with function.loop(0, vector.size) as index:
+        count = splat(vector.size, "i64")
+        if op in self.gates:
+            wanted = function.any(self._is_set(self.values[self.gates[op]].parts[0]))
+            count = function.select(wanted, count, splat(0, "i64"))
+        with function.loop(0, count) as index:
             at = function.at(inputs, function.binary("mul", index, lanes.runs), scalar)
             factors = lanes.broadcast(lanes.load(at, 1, scalar), op.size).parts
             column = function.at(matrix, function.binary("mul", index, len(padded)), stored)
