@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from gammahw.studies.experiments import pulse
+from gammahw.studies.experiments import pulse, warping
 from gammahw.studies.experiments.findings import by_majority
 from gammahw.studies.papers import papers
 from tests.cli.helpers import run_cli
@@ -53,3 +53,12 @@ def test_every_experiment_runs():
     assert len(result.figures()) == 6
     best = [row[1:4] for row in result.findings["identification"].rows]
     np.testing.assert_allclose(best[2], [0.6145, 0.13431, 0.5952], rtol=1e-3)
+
+
+def test_a_net_that_is_poor_at_every_speed_does_not_count_as_hurt_by_warping(monkeypatch):
+    def accuracies(name, seed):
+        return np.where(warping._WARPS == 1, 1, 0.6) if "gamma" in name else np.full(9, 0.3)
+
+    monkeypatch.setattr(warping, "_accuracies", accuracies)
+    claim = warping.run(3).claims[0]
+    assert claim.verdict == "does not hold" and "against 100% of 30%" in claim.result

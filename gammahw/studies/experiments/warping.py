@@ -21,16 +21,19 @@ _NETS = {"gamma, order 4": 4, "delay line, order 4": 4, "delay line, order 15": 
 def run(seeds: int) -> Finding:
     seeds = -(-seeds // 3)
     accuracy = np.array([[_accuracies(name, seed) for seed in range(seeds)] for name in _NETS])
-    warped = accuracy[..., _WARPS != 1].mean(axis=-1)
+    normal = accuracy[..., _WARPS == 1].mean(axis=-1)
+    # A short delay line misses words at any speed, which says nothing about warping.
+    kept = accuracy[..., _WARPS != 1].mean(axis=-1) / normal
     claims = [
         Claim(
             "Thesis, 2.6.2 and 3.4.4",
             f"Dispersive kernels stand time warping better than a delay line {which}",
-            f"In {tally(warped[0] > rival)} seeds; {warped[0].mean():.0%} against "
-            f"{rival.mean():.0%} on warped words",
-            by_majority(warped[0] > rival),
+            f"In {tally(kept[0] > kept[rival])} seeds; on warped words it keeps "
+            f"{kept[0].mean():.0%} of an accuracy of {normal[0].mean():.0%}, against "
+            f"{kept[rival].mean():.0%} of {normal[rival].mean():.0%}",
+            by_majority(kept[0] > kept[rival]),
         )
-        for which, rival in (("of the same weights", warped[1]), ("that spans the word", warped[2]))
+        for which, rival in (("of the same weights", 1), ("that spans the word", 2))
     ]
     curves = {
         name: (_WARPS, 100 * rows.mean(axis=0)) for name, rows in zip(_NETS, accuracy, strict=True)
@@ -40,7 +43,8 @@ def run(seeds: int) -> Finding:
         f"A word is one of the {len(_WORDS)} orders of four symbols, each on its own input for "
         f"{_SLOT} frames, in noise of {_NOISE}. One linear layer names it at its end. The nets "
         "train at the normal speed only, and are tested on words stretched in time. The gamma net "
-        f"learns μ from 0.5. Means over {seeds} seeds.",
+        "learns μ from 0.5. Each net is judged by the share that it keeps of its own accuracy at "
+        f"the normal speed. Means over {seeds} seeds.",
         claims,
         [Panel("Accuracy on stretched words", "Length over the trained length", "%", curves)],
     )
