@@ -49,8 +49,10 @@ NETLISTS = (
 REPORTS = (
     Example("identify", "verify circuits/identify.toml"),
     Example("learning", "verify circuits/learning.toml"),
+    Example("mackey-glass-online", "verify circuits/mackey-glass-online.toml"),
     Example("memory", "verify circuits/memory.toml"),
     Example("opamp", "circuit circuits/opamp.toml"),
+    Example("papers", "papers"),
     Example("passive", "circuit circuits/passive.toml", fails=("circuit",)),
     Example("predict", "verify circuits/predict.toml"),
     Example("stalled", "verify circuits/stalled.toml", fails=("adaptation",)),
