@@ -72,7 +72,10 @@ class Design(Table):
 
     def to_dict(self) -> dict[str, Any]:
         """The nested tables, without the keys that are left to be derived."""
-        return self.model_dump(exclude_none=True)
+        tables = self.model_dump(exclude_none=True)
+        if self.network and not self.limits.gives_sqnr:
+            del tables["limits"]["sqnr"]
+        return tables
 
     def updated(self, changes: Mapping[str, Any]) -> "Design":
         """A validated copy with dotted keys set: `{"formats.mu.rounding": "floor"}`.

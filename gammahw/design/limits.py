@@ -38,3 +38,8 @@ class Limits(Table):
     """The least share of Monte Carlo trials that must meet the `circuit` limit."""
     learning_mu: Positive = 0.01
     """How far the learning circuit's μ may end from a gamma plant's, as a share of it."""
+
+    @property
+    def gives_sqnr(self) -> bool:
+        """A network is held to `sqnr` only if its design gives it: the default is a filter's."""
+        return "sqnr" in self.model_fields_set

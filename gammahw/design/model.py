@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +49,8 @@ class Model:
     input: Scaling
     target: Scaling
     labels: tuple[str, ...] = ()
+    seen: Floats = field(default_factory=lambda: np.empty(0))
+    """In ascending order, a mark of each sequence that it learned from: see `networks.seen`."""
 
     def __post_init__(self) -> None:
         network = self.network
@@ -81,7 +83,7 @@ class Model:
         header = {"format": FORMAT, "version": VERSION, "network": network, "labels": self.labels}
         entries: dict[str, Any] = {"header": np.array(json.dumps(header)), **self._entries()}
         buffer = io.BytesIO()
-        np.savez(buffer, **entries)
+        np.savez(buffer, seen=self.seen, **entries)
         return buffer.getvalue()
 
     def save(self, path: PathLike) -> Path:
@@ -136,7 +138,8 @@ def load_model(path: PathLike) -> Model:
             for side in ("input", "target")
         ]
         network = Network.model_validate(header["network"])
-        return Model(network, arrays, scalings[0], scalings[1], tuple(map(str, header["labels"])))
+        labels, seen = tuple(map(str, header["labels"])), np.unique(arrays.pop("seen", []))
+        return Model(network, arrays, scalings[0], scalings[1], labels, seen)
     except ValidationError as error:
         raise InputError(f"{path}: {explain(error)}") from None
     except InputError as error:

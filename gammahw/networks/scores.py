@@ -57,3 +57,14 @@ def score(model: Model, examples: Examples, scaled_outputs: Floats | None = None
     variance = ((wanted - wanted.mean(axis=0)) ** 2).mean() or 1.0
     error_db = 10 * np.log10(max(error / variance, 1e-30)) if np.isfinite(error) else np.inf
     return TargetScore(targets[scored], model.target.undo(found[scored]), float(error_db))
+
+
+def doubts(model: Model, frames: Floats, labels: Ints) -> Floats:
+    """How far each sequence is from being given its label, from 0 to 1."""
+    network = model.network
+    scores = frames.mean(axis=1) if network.readout == "mean" else frames[:, -1]
+    wanted = np.eye(scores.shape[1])[labels]
+    if network.output_activation != "linear":
+        return np.minimum(((scores - wanted) ** 2).sum(axis=1) / 2, 1.0)
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return 1 - (odds * wanted).sum(axis=1) / odds.sum(axis=1)

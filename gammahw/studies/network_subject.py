@@ -22,6 +22,7 @@ from gammahw.studies.network.batches import (
 )
 from gammahw.studies.network.bench import Bench, loss
 from gammahw.studies.network.formats import Sizing
+from gammahw.studies.network.noise import sqnr_shortfall
 from gammahw.studies.network.prepare import Prepared, bench_of, prepare, unseen_data
 from gammahw.studies.network.variants import run_designs
 from gammahw.studies.subject import Batch, Subject, Trial
@@ -71,6 +72,11 @@ class _Network(Subject):
     def attachments(self) -> dict[str, Content]:
         return dict(self._prepared.files)
 
+    def strains(self, designs: Sequence[Design], *, whole: bool) -> dict[str, Floats]:
+        if not self.design.limits.gives_sqnr:
+            return {}
+        return {"sqnr": np.array([sqnr_shortfall(self._bench, design) for design in designs])}
+
 
 class _Frozen(_Network):
     def __init__(self, prepared: Prepared, unseen: Bench | None, samples: int | None) -> None:
@@ -110,15 +116,15 @@ class _Frozen(_Network):
 
     def strains(self, designs: Sequence[Design], *, whole: bool) -> dict[str, Floats]:
         """A classifier's own limit, in wrong labels, on the training and the validation data."""
-        bench = self._bench
+        bench, strains = self._bench, super().strains(designs, whole=whole)
         if not (whole and bench.dataset.labels):
-            return {}
+            return strains
         losses = []
         for examples in self._parts:
             floating = bench.run(self.design, examples, "float").score
             traces = run_designs(designs, bench.model, bench.ports(examples)["u"], "fixed")
             losses.append([loss(bench.judged(t, examples).score, floating) for t in traces])
-        return {"accuracy": np.max(losses, axis=0) - self.design.limits.accuracy}
+        return strains | {"accuracy": np.max(losses, axis=0) - self.design.limits.accuracy}
 
     def _of_part(self, unseen: bool, trials: list[Trial]) -> FrozenBatch:
         part, size = self._parts[unseen], self._sizes[unseen]

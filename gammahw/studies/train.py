@@ -15,6 +15,7 @@ from gammahw.files import Content, PathLike, refuse_overwrite
 from gammahw.networks.examples import Dataset
 from gammahw.networks.fit import Fit, fit
 from gammahw.networks.scores import LabelScore, Score, score
+from gammahw.networks.seen import having_seen, without_seen
 from gammahw.results import Result
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
@@ -128,10 +129,13 @@ def train(
     if checkpoint is not None:
         refuse_overwrite([checkpoint], [*inputs, *source.design.input_files()])
 
-    with _checkpoints(checkpoint) as on_best:
+    if first := _starting_model(dataset):
+        dataset = without_seen(dataset, first)
+        source = replace(source, dataset=dataset)
+    with _checkpoints(checkpoint, dataset) as on_best:
         method = native_method(dataset)
-        fitted = fit(dataset, start=_starting_model(dataset), on_best=on_best, method=method)
-    model = fitted.model
+        fitted = fit(dataset, start=first, on_best=on_best, method=method)
+    model = having_seen(fitted.model, dataset)
     design = source.design.updated({"network": model.network.model_dump(exclude_none=True)})
     found = score(model, dataset.test)
     checks, fixed = [check_learning(found)], None
@@ -163,7 +167,9 @@ def _starting_model(dataset: Dataset) -> Model | None:
 
 
 @contextmanager
-def _checkpoints(path: PathLike | None) -> Iterator[Callable[[Model], None] | None]:
+def _checkpoints(
+    path: PathLike | None, dataset: Dataset
+) -> Iterator[Callable[[Model], None] | None]:
     """Save each best model, no more often than needed, and the last one however training ends."""
     if path is None:
         yield None
@@ -175,7 +181,7 @@ def _checkpoints(path: PathLike | None) -> Iterator[Callable[[Model], None] | No
         nonlocal due
         unsaved[:] = [model]
         if time.monotonic() >= due:
-            model.save(path)
+            having_seen(model, dataset).save(path)
             unsaved.clear()
             due = time.monotonic() + _SAVE_EVERY
 
@@ -183,7 +189,7 @@ def _checkpoints(path: PathLike | None) -> Iterator[Callable[[Model], None] | No
         yield on_best
     finally:
         for model in unsaved:
-            model.save(path)
+            having_seen(model, dataset).save(path)
 
 
 def _delay_line(dataset: Dataset) -> DelayLine | None:

@@ -168,7 +168,8 @@ def test_an_interrupted_run_keeps_its_best_and_harms_nothing(tmp_path, monkeypat
         status, _, stderr = run_cli("train", design, "--input", tmp_path / "data.npz", "-o", out)
     assert status == 130 and "checkpoint-2.npz" in stderr
     assert {(out / name).read_text() for name in ("model.npz", "checkpoint.npz")} == {"earlier"}
-    assert load_model(out / "checkpoint-2.npz").to_bytes() == bests[-1].to_bytes()
+    kept = load_model(out / "checkpoint-2.npz")
+    assert kept.seen.size and kept.to_bytes() == replace(bests[-1], seen=kept.seen).to_bytes()
     more = gammahw.train(design, tmp_path / "data.npz", start=out / "checkpoint-2.npz")
     fresh = gammahw.train(design, tmp_path / "data.npz")
     assert more.fit.validation_loss[0] in fresh.fit.validation_loss[1:]

@@ -233,3 +233,31 @@ def test_fixed_point_learning_on_mackey_glass_is_within_a_decibel(seed):
     result = gammahw.verify(design.updated({"network.training.seed": seed}))
     errors = result.data()["error_db"]
     assert result.passed and errors["float"] < -15 and errors["fixed"] < errors["float"] + 1
+
+
+def test_sequences_that_trained_the_model_never_test_it(classifier):
+    grown = {name: np.concatenate([a[:3], a]) for name, a in tones().items()}
+    grown["inputs"][:3] += 0.1
+    before = trained("msdnn").source.dataset
+    learned = {x.tobytes() for part in (before.train, before.validation) for x in part.inputs}
+    drawn = load_data(classifier, grown).dataset.test.inputs
+    new = sum(x.tobytes() not in learned for x in drawn)
+    assert 0 < new < len(drawn) / 2
+
+    assert gammahw.verify(classifier, grown).evaluation.fixed.confusion.sum() == new
+    brief = classifier.updated({"network.training.epochs": 1})
+    again = gammahw.train(brief, grown, start=classifier.network.model)
+    assert again.score.confusion.sum() == new
+    assert f"{len(drawn) - new} of the test set's" in again.source.dataset.notes[-1]
+    assert gammahw.verify(classifier).evaluation.fixed.confusion.sum() == len(before.test)
+    old = {"inputs": before.train.inputs, "labels": before.train.labels}
+    with pytest.raises(InputError, match="was trained on all"):
+        gammahw.verify(classifier, old)
+
+
+def test_a_given_sqnr_limit_is_checked_and_sizes_derived_words(classifier):
+    assert "sqnr" not in classifier.to_dict()["limits"]
+    strict = classifier.updated({"limits.sqnr": 40})
+    assert statuses(gammahw.verify(strict))["sqnr"] == "fail"
+    result = gammahw.verify(evaluation.without_formats(strict).updated({"network.bits": None}))
+    assert statuses(result)["sqnr"] == "pass" and result.design.network.bits > 8

@@ -10,6 +10,7 @@ from gammahw.design import Design
 from gammahw.graph.graph import Graph
 from gammahw.networks.examples import Examples
 from gammahw.networks.forward import outputs
+from gammahw.networks.scores import doubts
 from gammahw.studies.network.bench import FLOOR, Bench, as_port
 from gammahw.studies.network.variants import run_designs
 from gammahw.studies.subject import Batch
@@ -81,7 +82,7 @@ class FrozenBatch(Batch):
             total = squares.sum(axis=(1, 2))[picks].sum(axis=1)
             errors = (total / self._constant + FLOOR)[:, None]
         else:
-            each = self._doubts(frames, labels), model.decide(frames) != labels
+            each = doubts(model, frames, labels), model.decide(frames) != labels
             errors = self._views(*(values[picks].mean(axis=1) for values in each))
         peaks = {name: peak[picks].max(axis=1) for name, peak in trace.peaks.items()}
         counts = {name: count[picks].sum(axis=1) for name, count in trace.overflows.items()}
@@ -89,16 +90,6 @@ class FrozenBatch(Batch):
 
     def _views(self, doubts: Floats, wrong: Floats) -> Floats:
         return np.column_stack([doubts, np.maximum(wrong - self._wrong, 0)]) + LABEL_FLOOR
-
-    def _doubts(self, frames: Floats, labels: Ints) -> Floats:
-        """How far each sequence is from being given its label, from 0 to 1."""
-        network = self._bench.model.network
-        scores = frames.mean(axis=1) if network.readout == "mean" else frames[:, -1]
-        wanted = np.eye(scores.shape[1])[labels]
-        if network.output_activation != "linear":
-            return np.minimum(((scores - wanted) ** 2).sum(axis=1) / 2, 1.0)
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return 1 - (odds * wanted).sum(axis=1) / odds.sum(axis=1)
 
 
 class JoinedBatch(Batch):

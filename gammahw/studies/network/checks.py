@@ -32,7 +32,10 @@ def check_learning(found: Score) -> Check:
 
 
 def fixed_point_checks(evaluation: Evaluation) -> tuple[Check, ...]:
-    """`fxpmath`, `overflow`, and `accuracy` or else the `adaptation` of a net that learns."""
+    """`fxpmath`, `overflow`, and `accuracy` or else the `adaptation` of a net that learns.
+
+    `sqnr` joins them if the design gives that limit.
+    """
     prepared = evaluation.prepared
     limit = prepared.bench.limit(prepared.design)
     name = "adaptation" if prepared.bench.online else "accuracy"
@@ -40,7 +43,20 @@ def fixed_point_checks(evaluation: Evaluation) -> tuple[Check, ...]:
     if check.status == "fail":
         check = replace(check, advice=_advice(evaluation, limit))
     overflow = digital_checks.check_overflow(evaluation.signals, prepared.design.limits.overflow)
-    return _check_fxpmath(prepared), overflow, check
+    noise = [_check_sqnr(evaluation)] if prepared.design.limits.gives_sqnr else []
+    return _check_fxpmath(prepared), *noise, overflow, check
+
+
+def _check_sqnr(evaluation: Evaluation) -> Check:
+    stage, value = min(evaluation.sqnr_db.items(), key=lambda pair: pair[1])
+    return Check.at_least(
+        "sqnr",
+        value,
+        evaluation.prepared.design.limits.sqnr,
+        unit="dB",
+        detail=f"the noisiest stage on the test set: {stage}",
+        advice="Widen the formats up to that stage: each bit on all of them gives 6 dB.",
+    )
 
 
 def check_loss(name: str, fixed: Score, floating: Score, limit: float, data: str) -> Check:

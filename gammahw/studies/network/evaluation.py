@@ -14,14 +14,13 @@ from gammahw.networks.scores import LabelScore, Score
 from gammahw.studies.digital_checks import SignalUse, signal_uses
 from gammahw.studies.network.bench import Bench, Run, loss
 from gammahw.studies.network.formats import Sizing
+from gammahw.studies.network.noise import stage_sqnr
 from gammahw.studies.network.operations import StageCost, stage_costs
 from gammahw.studies.network.prepare import Prepared
 
 SHOWN_WORD_LENGTHS = (3, 4, 5, 6, 8, 10, 12, 16)
 
-_PROBED_VALUES = 1 << 23
 _CURVE_POINTS = 200
-_BEST_SQNR = 300.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +93,7 @@ def evaluate(prepared: Prepared, reference: Score | None = None) -> Evaluation:
             reference or floating.score,
             fixed.score,
             uses_over_all(bench, design),
-            _sqnr(still, frozen),
+            stage_sqnr(still, frozen, "test"),
             dict(_word_lengths(bench, design)),
             stage_costs(bench.model.network, prepared.graph),
             _curves(prepared) if bench.online else None,
@@ -135,32 +134,6 @@ def _word_lengths(bench: Bench, design: Design) -> Iterator[tuple[int, Score]]:
         for bits in lengths:
             yield bits, bench.run(sizing.guess(bits), "test").score
             advance(1)
-
-
-def _sqnr(bench: Bench, design: Design) -> dict[str, float]:
-    """Each stage's variance over the power of its difference from float, on the frames it gives.
-
-    The difference includes what the stages below hand up, and the rounding of the weights.
-    """
-    graph, network = bench.graph(design, probes=True), bench.model.network
-    u = bench.ports("test")["u"]
-    frames = max(_PROBED_VALUES // len(graph.columns) // network.stride, 1) * network.stride
-    u = u[: max(frames // u.shape[1], 1), -frames:]
-    steps, step = {"input": 1, "memory.output": 1}, 1
-    for layer in network.layers():
-        step = steps[f"{layer.name}.output"] = step * layer.decimation
-    steps = {name: step for name, step in steps.items() if name in graph.outputs}
-    ideal, actual = (run(graph, {"u": u}, engine=e, record=steps) for e in ("float", "fixed"))
-    found = {}
-    for name, step in steps.items():
-        wanted, got = (trace[name][:, step - 1 :: step] for trace in (ideal, actual))
-        power = wanted.var(axis=(0, 1)).mean() or np.mean(wanted**2)
-        noise = np.mean((got - wanted) ** 2)
-        with np.errstate(divide="ignore"):
-            found[name] = (
-                min(float(10 * np.log10(power / noise)), _BEST_SQNR) if noise else _BEST_SQNR
-            )
-    return found
 
 
 def _learned(prepared: Prepared, fixed: Run) -> tuple[Design, Model]:

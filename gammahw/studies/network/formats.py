@@ -15,7 +15,9 @@ from gammahw.errors import InputError
 from gammahw.graph.formats import MAX_BITS, Format
 from gammahw.graph.functions import evaluate
 from gammahw.graph.lower_fixed import MAX_TABLE_BITS
-from gammahw.studies.network.bench import SEEN, Bench, Run, loss
+from gammahw.networks.scores import doubts
+from gammahw.studies.network.bench import SEEN, Bench, Part, Run, loss
+from gammahw.studies.network.noise import sqnr_shortfall
 
 HEADROOM = 1.5
 """A signal's range over its peak in training."""
@@ -112,20 +114,22 @@ class Sizing:
 
     def _least_bits(self) -> tuple[int, str]:
         """A classifier is right on more of its training data, and more surely, than on new data;
-        so there every decision that rounding changes counts as a loss."""
+        so there every decision that rounding changes counts as a loss. A small set may have none,
+        so the mean change in doubt, which estimates their share, counts too."""
         allowed = self.bench.limit(self.design) / 4
         for bits in WORD_LENGTHS:
-            pairs = zip(self.at(bits)[1], self.floating, strict=True)
-            if max(self._change(*pair) for pair in pairs) <= allowed:
+            design, runs = self.at(bits)
+            changes = map(self._change, SEEN, runs, self.floating)
+            if max(changes) <= allowed and sqnr_shortfall(self.bench, design) <= 0:
                 return bits, "the shortest word that costs a quarter of the limit on training data"
         return bits, "the longest word that is tried: none met a quarter of the limit"
 
-    def _change(self, fixed: Run, floating: Run) -> float:
-        if not self.bench.dataset.labels:
+    def _change(self, part: Part, fixed: Run, floating: Run) -> float:
+        if (labels := self.bench.examples(part).labels) is None:
             return abs(loss(fixed.score, floating.score))
-        model = self.bench.model
-        ours, theirs = (model.decide(run.trace["output"]) for run in (fixed, floating))
-        return float(np.mean(ours != theirs))
+        model, ours, theirs = self.bench.model, fixed.trace["output"], floating.trace["output"]
+        moved = np.abs(doubts(model, ours, labels) - doubts(model, theirs, labels))
+        return float(max(np.mean(model.decide(ours) != model.decide(theirs)), moved.mean()))
 
     def _format(self, name: str, peak: float, bits: int) -> Format:
         layer, part = self._layer(name), name.rpartition(".")[2]

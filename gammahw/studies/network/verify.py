@@ -8,6 +8,7 @@ from typing import Any
 from gammahw.design import Design, design_text
 from gammahw.files import Content
 from gammahw.networks.scores import Score
+from gammahw.networks.seen import without_seen
 from gammahw.results import Check, Result
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
@@ -57,7 +58,8 @@ def verify_network(
 ) -> NetworkVerification:
     """The data is split as in `train`. The test set is scored, and so is all of `validation`."""
     prepared = prepare(design, input, desired, formats=True, **columns)
-    evaluation = evaluate(prepared)
+    dataset = without_seen(prepared.bench.dataset, prepared.model)
+    evaluation = evaluate(replace(prepared, bench=replace(prepared.bench, dataset=dataset)))
     checks = [check_learning(evaluation.floating), *fixed_point_checks(evaluation)]
     inputs, unseen = design.input_files(), None
     if validation[0] is not None:
