@@ -114,12 +114,17 @@ def _level(u: Node, adapt: Adapt) -> Node:
 def _rule(rule: Rule, e: Node, v: Node, level: Node | None, adapt: Adapt) -> Node:
     """rule(e, v), divided by as much of `level` as makes it independent of the signal's size."""
     if rule == "sign-sign":
-        v = sign(v)
-    change = e * v if rule == "lms" else select(e < 0, -v, select(e > 0, v, 0))
+        v = sign(v).named("x_sign" if v.shape else "gradient_sign")
+    if rule == "lms":
+        change = e * v
+    else:
+        negative, positive = (e < 0).named("error_negative"), (e > 0).named("error_positive")
+        change = select(negative, -v, select(positive, v, 0))
     if level is None or rule == "sign-sign":
         return change
     lowest = round(math.log2(_given(adapt.level_min, "adapt.level_min")))
-    return change.times_power_of_two(-level.exponent(lowest, root=rule == "sign-error"))
+    exponent = level.exponent(lowest, root=rule == "sign-error").named("level_exponent")
+    return change.times_power_of_two((-exponent).named("level_shift"))
 
 
 def _control(design: Design, w: Node, mu: Node, learned: dict[Node, Node]) -> None:
@@ -132,7 +137,7 @@ def _control(design: Design, w: Node, mu: Node, learned: dict[Node, Node]) -> No
         load = graph.control("load")
         given = {
             w: graph.input("load_w", "weight", w.shape, idle=True),
-            mu: graph.clamp(mu, graph.input("load_mu", "mu", idle=True)),
+            mu: graph.clamp(mu, graph.input("load_mu", "mu", idle=True)).named("mu_loaded"),
         }
         learned = {held: select(load, new, learned.get(held, held)) for held, new in given.items()}
     for held, value in learned.items():

@@ -108,6 +108,7 @@ class _FixedWalk(Walk):
         build, lowest = self.build, self.across(lambda twin: twin.attrs["lowest"])
         code = build.by("max", value.op, 0) if value.op.low < 0 else value.op
         found = build.by("sub", build.op("bit_length", code), value.fractions + 1)
+        found.name = node.name and f"{node.name}_unlimited"
         positive = build.op("less", build.const(0), code)
         found = build.op("select", positive, build.by("max", found, lowest), build.const(lowest))
         return Value(build.by("shr", found, int(node.attrs["root"])), build.zeros)

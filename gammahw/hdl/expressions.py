@@ -96,7 +96,7 @@ class Expressions:
     def _at(self, net: Net, width: int, signed: bool, where: Where) -> Text:
         """A net's exact value, as an expression of that width and signedness."""
         if is_literal(net.args[0] if net.kind == "view" else net):
-            return Text(literal(net.low, width, signed), "-" * (net.low < 0))
+            return Text(literal(net.low, width, signed), "neg" * (net.low < 0))
         if self._named(net):
             text = self._cut(net, width, where)
             return Text(f"$signed({text.code})") if signed and not net.signed else text
@@ -138,7 +138,9 @@ class Expressions:
         signed = self._signed(a) or self._signed(b)
         width = max(self._need(a, signed), self._need(b, signed))
         left, right = (
-            "0" if is_literal(net, 0) and signed else self._at(net, width, signed, where).within()
+            "0"
+            if is_literal(net, 0) and signed
+            else self._at(net, width, signed, where).within("neg")
             for net in (a, b)
         )
         return Text(f"{right} > {left}" if a.kind == "const" else f"{left} < {right}", "<")
@@ -151,7 +153,9 @@ class Expressions:
             return Text(f"-({bare})" if bare[0].isdigit() else f"-{bare}", "neg")
         if net.kind == "select":
             condition = self._cut(net.args[0], 1, where).within("<")
-            return Text(f"{condition} ? {parts[0].within('neg')} : {parts[1].within('?')}", "?")
+            return Text(
+                f"{condition} ? {parts[0].within('neg')} : {parts[1].within('?', 'neg')}", "?"
+            )
         if net.kind in ("shl", "shr"):
             amount = net.args[1]
             places = amount.low if is_literal(amount) else self._cut(amount, amount.bits, where)

@@ -4,7 +4,7 @@
 //   x[k] <= x[k] + mu (x[k-1] - x[k]),   y = sum of w[k] x[k],   e = d - y
 //   w[k] <= w[k] + 2^0 e x[k]
 //   mu <= mu + 2^-4 e gradient
-//   The updates use the values of 1 samples earlier.
+//   The updates use delayed values: adapt.delay = 1.
 //   freeze and load act with the sample that is taken; load overrides freeze.
 //
 // A sample is taken on a rising edge with in_valid and in_ready high, and nothing changes
@@ -195,7 +195,7 @@ module gamma_filter (
   wire signed [24:0] mu_sum = $signed(25'(mu)) + 25'(mu_rounded);  // Q2.23
   wire [23:0] mu_next =  // UQ1.23, clamp
       mu_sum > $signed(25'(MU_MAX)) ? MU_MAX : mu_sum < $signed(25'(MU_MIN)) ? MU_MIN : 24'(mu_sum);
-  wire [23:0] mu_held =  // UQ1.23, clamp
+  wire [23:0] mu_loaded =  // UQ1.23, clamp
       load_mu > MU_MAX ? MU_MAX : load_mu < MU_MIN ? MU_MIN : load_mu;
 
   for (genvar k = 0; k < ORDER+1; k++) begin : g_weight
@@ -207,7 +207,7 @@ module gamma_filter (
 
   always_ff @(posedge clk)
     if (rst) mu <= MU_INIT;
-    else if (take) mu <= load ? mu_held : freeze ? mu : mu_next;
+    else if (take) mu <= load ? mu_loaded : freeze ? mu : mu_next;
 
   // The row of the sample just taken, as it was before the state changed
   always_ff @(posedge clk) out_valid <= take;

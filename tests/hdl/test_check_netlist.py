@@ -78,7 +78,10 @@ def test_a_pin_with_no_meaning_is_refused(tmp_path):
         gammahw.check(DESIGN, netlist=saved(tmp_path, TRANSISTORS), ports=PINS)
 
 
-@pytest.mark.parametrize(("name", "status"), [("memory", 0), ("switched-cap", 0), ("passive", 1)])
+@pytest.mark.parametrize(
+    ("name", "status"),
+    [("memory", 0), pytest.param("switched-cap", 0, marks=pytest.mark.long), ("passive", 1)],
+)
 def test_a_whole_deck_is_judged_by_its_subcircuit(name, status, tmp_path):
     design, deck = ROOT / "circuits" / f"{name}.toml", tmp_path / "deck.cir"
     assert run_cli("netlist", design, "-o", deck).status == 0

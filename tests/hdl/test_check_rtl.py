@@ -91,6 +91,7 @@ def test_a_design_that_stops_fails(old, new, detail, tmp_path):
         assert_rtl_matches(DEFAULT, tmp_path / "a.sv")
 
 
+@long
 def test_a_design_that_stalls_passes(tmp_path):
     slow = "logic [1:0] turn = 0; always @(posedge clk) turn <= turn + 1; assign in_ready = !turn;"
     (tmp_path / "a.sv").write_text(changed(generated().source, "assign in_ready = !rst;", slow))

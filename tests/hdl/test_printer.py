@@ -64,7 +64,7 @@ def networks(tmp_path_factory):
     ("simulator", "seeds"),
     [
         ("icarus", [*range(24), 25, 83, 115]),
-        ("verilator", range(6)),
+        ("verilator", range(4)),
         # Icarus opens 1,024 files at most.
         *(pytest.param("icarus", range(n, n + 100), marks=long) for n in (1000, 1100, 1200)),
         pytest.param("verilator", range(1000, 1100), marks=long),

@@ -169,6 +169,6 @@ def _about_filter(design: Design, order: int, memory: bool) -> Iterator[str]:
         if adapt.normalize:
             yield "  The steps are divided by the input's level, taken to a power of two."
         if adapt.delay:
-            yield f"  The updates use the values of {adapt.delay} samples earlier."
+            yield f"  The updates use delayed values: adapt.delay = {adapt.delay}."
     if design.rtl.freeze or design.rtl.load:
         yield "  freeze and load act with the sample that is taken; load overrides freeze."
