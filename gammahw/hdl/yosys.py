@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gammahw import progress
 from gammahw.errors import ToolError
+from gammahw.files import write_file
 from gammahw.tools import run_tool
 
 _WORDS = (
@@ -14,9 +15,10 @@ _WORDS = (
     "opt_merge; opt_expr -fine; opt_clean; wreduce"
 )
 _GATES = (
-    "opt -fast; alumacc t:$mul %n; techmap t:$mul %n; opt_expr; opt_clean; "
+    "opt -fast; chtype -map $mul multiplier; alumacc; techmap; opt_expr; opt_clean; "
     "abc -fast -lut 4; opt -fast"
 )
+"""Renaming the multipliers hides them from the mapping."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Synthesis:
 
 def synthesize(path: Path, *, timeout: float, gates: bool = True) -> Synthesis:
     """The counts for the module in `path`, whose folder gets some files. `gates` maps to LUTs."""
-    steps = [f"read_verilog -sv {path.name}", _WORDS, "check -assert"]
+    steps = [f"read_verilog -sv {_abridged(path)}", _WORDS, "check -assert"]
     steps += ["tee -q -o multipliers.txt dump t:$mul", "tee -q -o words.txt stat -width"]
     steps += [_GATES, "tee -q -o gates.txt stat"] * gates
     log = _run(steps, path.parent, timeout, "Synthesizing")
@@ -52,6 +54,8 @@ def synthesize(path: Path, *, timeout: float, gates: bool = True) -> Synthesis:
             multipliers, area = multipliers + 1, area + first * second
     words = _cells(path.parent / "words.txt")
     mapped = _cells(path.parent / "gates.txt") if gates else Counter()
+    if left := [kind for kind in mapped if not re.search("lut|mem|DFF|LATCH|scopeinfo", kind)]:
+        raise ToolError(f"Yosys left {', '.join(left)} unmapped, so its LUTs cannot be counted")
     held = sum(n * int(kind.rpartition("_")[2]) for kind, n in words.items() if "dff" in kind)
     return Synthesis(
         multipliers,
@@ -69,7 +73,7 @@ def prove(path: Path, *, timeout: float) -> bool:
     Each product and table entry may be anything at all, which only makes the claim stronger.
     """
     steps = [
-        f"read_verilog -sv -formal {path.name}",
+        f"read_verilog -sv -formal {_abridged(path)}",
         "proc; memory_collect; cutpoint t:$mul t:$mem_v2; opt_clean",
         "select -assert-min 1 t:$assert",
         "select t:$assert %ci*",
@@ -79,6 +83,16 @@ def prove(path: Path, *, timeout: float) -> bool:
     if log and "proof did fail" not in log:
         raise ToolError(f"Yosys cannot judge {path.name}: {log}")
     return not log
+
+
+def _abridged(path: Path) -> str:
+    """The name of a copy whose tables keep only their first words.
+
+    Tables stay whole, so their words change no count, and Yosys takes minutes to read a large one.
+    """
+    row = r" +\w+_table\w*\[\d+\] = .*\n"
+    text = re.sub(f"((?:{row}){{4}})(?:{row})+", r"\1", path.read_text(encoding="utf-8"))
+    return write_file(path.with_suffix(".yosys"), text).name
 
 
 def _run(steps: list[str], folder: Path, timeout: float, label: str) -> str:

@@ -137,6 +137,7 @@ def test_each_tool_can_object(tmp_path):
     ("changes", "spare"),
     [
         ({}, 0),
+        ({"formats.weight": "Q3.11"}, 0),
         # out_e can serve as the first register that delays the error.
         ({"adapt.gradient": "tap", "adapt.delay": 2, "formats.tap": "Q1.9"}, 16),
         # The three lowest bits of each weight, and of its copy in out_w, never change.
@@ -152,6 +153,17 @@ def test_the_graphs_cost_is_what_yosys_counts(changes, spare, tmp_path):
     outputs = sum(port.width for port in hardware.outputs) + 1
     assert 0 <= ours.register_bits + outputs - made.flip_flops <= spare
     assert made.luts > 0
+
+
+def test_luts_count_the_adders_and_not_the_multipliers(tmp_path):
+    def counts(expression):
+        ports = "input [15:0] a, b, c, output [31:0] y"
+        (tmp_path / "m.sv").write_text(f"module m({ports}); assign y = {expression}; endmodule")
+        made = yosys.synthesize(tmp_path / "m.sv", timeout=60)
+        return made.multipliers, made.luts
+
+    assert counts("a * b") == (1, 0)
+    assert counts("a + b + c")[1] > counts("a + b")[1] >= 16
 
 
 def test_the_ports_are_those_of_the_interface():
