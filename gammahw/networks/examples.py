@@ -111,9 +111,17 @@ def split(
     given: Mapping[str, Examples],
     labels: tuple[str, ...] = (),
     notes: tuple[str, ...] = (),
+    *,
+    draw: bool = True,
 ) -> Dataset:
-    """Draw whichever of `test` and `validation` is not given out of `train`, evenly by label."""
+    """Draw whichever of `test` and `validation` is not given out of `train`, evenly by label.
+
+    Without `draw`, such a part is empty.
+    """
     training, parts = network.training, dict(given)
+    if not draw:
+        validation, test = (parts.get(name, parts["train"][:0]) for name in ("validation", "test"))
+        return Dataset(network, parts["train"], validation, test, labels, notes=notes)
     train, least = parts["train"], 4 - len(parts)
     if train.labels is not None:
         counts = np.bincount(train.labels, minlength=len(labels))

@@ -27,15 +27,21 @@ _PARTS = {
 _LAYOUT = "arrange them as LABEL/*.wav, or as train/LABEL/*.wav beside test/LABEL/*.wav"
 
 
-def load_recordings(network: Network, folder: Path) -> Dataset:
-    """The log-mel frames of every recording. Labels are the folders' names, in sorted order."""
+def load_recordings(
+    network: Network, folder: Path, known: tuple[str, ...] | None = None
+) -> Dataset:
+    """The log-mel frames of every recording. Labels are the folders' names, in sorted order.
+
+    With a trained model's `known` labels, the data is only to be scored: any amount will do.
+    """
     parts = _parts(folder)
-    labels = tuple(parts["train"])
+    labels = known or tuple(parts["train"])
     if len(labels) < 2:
         raise InputError(f"{folder} has WAVs for {len(labels)} label, not two or more: {_LAYOUT}")
     for part, files in parts.items():
         if strays := [label for label in files if label not in labels]:
-            raise InputError(f"the {part} folder has the label {strays[0]!r}, but train has not")
+            where, owner = (folder, "the model") if known else (f"the {part} folder", "train")
+            raise InputError(f"{where} has the label {strays[0]!r}, but {owner} has not")
     settings = network.front_end or FrontEnd()
     every = [path for files in parts.values() for paths in files.values() for path in paths]
     examples.require_size(len(every) * settings.frames * settings.bands, folder)
@@ -60,7 +66,7 @@ def load_recordings(network: Network, folder: Path) -> Dataset:
             inputs = examples.whole_strides(np.stack(frames), network.stride)
             sets[part] = Examples(inputs, np.array(indices))
     notes = examples.length_notes(network, settings.frames, labelled=True)
-    return examples.split(network, sets, labels, notes)
+    return examples.split(network, sets, labels, notes, draw=known is None)
 
 
 def read_frames(path: Path, settings: FrontEnd) -> Floats:

@@ -24,17 +24,19 @@ _ROLES = {
 _KEYS = "name them inputs, and labels or targets; test_inputs and so on give a test set"
 
 
-def load_sequences(network: Network, path: Path) -> Dataset:
+def load_sequences(network: Network, path: Path, known: tuple[str, ...] | None = None) -> Dataset:
     """The data set in an NPZ file."""
     arrays = read_archive(path)
     try:
-        return dataset_of(network.changed(data=path), arrays)
+        return dataset_of(network.changed(data=path), arrays, known)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def dataset_of(network: Network, arrays: Mapping[str, Array]) -> Dataset:
-    """The data set in arrays named as in the file."""
+def dataset_of(
+    network: Network, arrays: Mapping[str, Array], known: tuple[str, ...] | None = None
+) -> Dataset:
+    """The data set in arrays named as in the file. `known` is as for `load_recordings`."""
     parts, unused = _sorted(arrays)
     train = parts["train"]
     for part, roles in parts.items():
@@ -54,7 +56,7 @@ def dataset_of(network: Network, arrays: Mapping[str, Array]) -> Dataset:
     _, frames, channels = train["inputs"].shape
     labels: tuple[str, ...] = ()
     if "labels" in train:
-        labels = tuple(map(str, np.unique(_classes(train["labels"]))))
+        labels = known or tuple(map(str, np.unique(_classes(train["labels"]))))
         if len(labels) < 2:
             raise InputError(f"every sequence has the label {labels[0]!r}")
     outputs = len(labels) or _frames(train["targets"], frames, network.stride, "targets").shape[2]
@@ -63,7 +65,7 @@ def dataset_of(network: Network, arrays: Mapping[str, Array]) -> Dataset:
     notes = examples.length_notes(network, frames, bool(labels))
     if unused:
         notes = (*notes, f"These arrays were not used: {', '.join(unused)}.")
-    return examples.split(network, sets, labels, notes)
+    return examples.split(network, sets, labels, notes, draw=known is None)
 
 
 def _sorted(arrays: Mapping[str, Array]) -> tuple[dict[str, Arrays], list[str]]:

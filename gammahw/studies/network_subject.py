@@ -54,7 +54,8 @@ def network_subject(
     )
     bench, unseen = prepared.bench, None
     if validate is not None:
-        unseen = bench_of(unseen_data(prepared.design, validate), bench.model, online=bench.online)
+        source = unseen_data(prepared.design, bench.model, validate)
+        unseen = bench_of(source, bench.model, online=bench.online)
     return (_Online if bench.online else _Frozen)(prepared, unseen, samples)
 
 

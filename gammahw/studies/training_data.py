@@ -42,8 +42,12 @@ def load_data(
     *,
     input_column: Column = None,
     desired_column: Column = None,
+    known: tuple[str, ...] | None = None,
 ) -> TrainingData:
-    """The design's data, or `input`: a folder of WAVs, an NPZ or its arrays, or a signal."""
+    """The design's data, or `input`: a folder of WAVs, an NPZ or its arrays, or a signal.
+
+    With a trained model's `known` labels, or `()` if it has none, sequences are not split.
+    """
     network = design.network
     if network is None:
         raise InputError(
@@ -67,11 +71,11 @@ def load_data(
         if any(option is not None for option in (desired, input_column, desired_column)):
             raise InputError("a desired signal and columns go with a signal file only")
         if isinstance(source, Mapping):
-            dataset = dataset_of(network, source)
+            dataset = dataset_of(network, source, known)
             arrays: dict[str, Any] = dict(source)
             attachments = {ARRAYS_FILE: lambda file: np.savez(file, **arrays)}
         elif path:
-            dataset = (load_recordings if path.is_dir() else load_sequences)(network, path)
+            dataset = (load_recordings if path.is_dir() else load_sequences)(network, path, known)
     elif source is None and design.signal.source is None and design.signal.plant is None:
         raise InputError(
             "there is nothing to train on: give --input, or network.data, signal.source or "

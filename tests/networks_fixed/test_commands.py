@@ -261,3 +261,9 @@ def test_a_given_sqnr_limit_is_checked_and_sizes_derived_words(classifier):
     assert statuses(gammahw.verify(strict))["sqnr"] == "fail"
     result = gammahw.verify(evaluation.without_formats(strict).updated({"network.bits": None}))
     assert statuses(result)["sqnr"] == "pass" and result.design.network.bits > 8
+
+
+def test_validation_data_may_be_a_few_sequences_of_some_labels(classifier):
+    few = {name: values[[1, 2, 4, 5]] for name, values in tones(9).items()}
+    result = gammahw.verify(classifier, validate=few)
+    assert result.unseen[1].confusion.tolist() == [[0, 0, 0], [0, 2, 0], [0, 0, 2]]

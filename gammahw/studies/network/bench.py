@@ -83,6 +83,7 @@ class Bench:
             targets[:, : np.isfinite(lead).argmax()] = np.nan
             u = self.record[0][None, : targets.shape[1] * stride, None]
             return [Examples(u, None, {"output": targets})]
+        parts = [part for part in parts if len(part)]
         if len({part.inputs.shape[1] for part in parts}) > 1:
             return parts
         inputs = np.concatenate([part.inputs for part in parts])

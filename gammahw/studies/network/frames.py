@@ -58,7 +58,7 @@ def frames_of(
         from gammahw.studies.network.prepare import bench_of
         from gammahw.studies.training_data import load_data
 
-        data = load_data(design, u, d, **columns)
+        data = load_data(design, u, d, known=None, **columns)
         test = bench_of(data, model, online=adapts(design)).dataset.test
         runs = None if samples is None else max(samples // test.inputs.shape[1], 1)
         return Frames(test.inputs[:runs, :samples], rate=rate, files=data.design.input_files())

@@ -96,7 +96,7 @@ def prepare(
     if model and model.network.front_end and network.front_end is None:
         design = design.updated({"network.front_end": model.network.front_end.model_dump()})
     columns = {"input_column": input_column, "desired_column": desired_column}
-    source = load_data(design, input, desired, **columns)
+    source = load_data(design, input, desired, known=None, **columns)
     bench = bench_of(source, model, online=adapts(design))
     return completed(bench, source.design, source.attachments, formats=formats)
 
@@ -125,14 +125,16 @@ def bench_of(source: TrainingData, model: Model | None, *, online: bool) -> Benc
     return Bench(_fitting(model, source.dataset), source.dataset, source.record, online)
 
 
-def unseen_data(design: Design, input: DataLike, desired: SignalLike | None = None) -> TrainingData:
-    """Other data, read as the design's own was."""
+def unseen_data(
+    design: Design, model: Model, input: DataLike, desired: SignalLike | None = None
+) -> TrainingData:
+    """Other data, read as the design's own was, for `model` to be scored on."""
     spec = design.signal
     if desired is None and spec.desired is not None:
         if spec.desired != spec.source or not isinstance(input, str | Path):
             raise InputError("the desired signal has a file of its own: give --validate-desired")
         desired = input
-    return load_data(design, input, desired)
+    return load_data(design, input, desired, known=model.labels)
 
 
 def require_record(source: TrainingData) -> None:

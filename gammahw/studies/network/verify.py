@@ -78,7 +78,7 @@ def _validation(
     evaluation: Evaluation, input: DataLike, desired: SignalLike | None
 ) -> tuple[Check, tuple[Score, Score], tuple[Path, ...]]:
     design, model = evaluation.learned or (evaluation.prepared.design, evaluation.prepared.model)
-    source = unseen_data(design, input, desired)
+    source = unseen_data(design, model, input, desired)
     bench = bench_of(source, model, online=False)
     examples = bench.everything()[-1]
     floating, fixed = (bench.run(design, examples, e).score for e in ("float", "fixed"))
