@@ -1,13 +1,12 @@
 """Reading text, and writing files atomically and never over an input."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from gammahw.errors import InputError
+from gammahw.unfinished import indivisible, scratch_folder
 
 PathLike = str | os.PathLike[str]
 Content = str | bytes | Callable[[Path], object]
@@ -36,6 +35,15 @@ def refuse_overwrite(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) ->
             raise InputError(f"{output} is an input of this run: choose another output")
 
 
+def require_writable(folder: PathLike) -> None:
+    """Raise unless `folder` can be written, or made. Long work asks this before it starts."""
+    nearest = next(p for p in (Path(folder), *Path(folder).absolute().parents) if p.exists())
+    if not nearest.is_dir():
+        raise InputError(f"cannot write into {folder}: {nearest} is a file, not a folder")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"cannot write into {folder}: {nearest} is not writable")
+
+
 def write_files(
     folder: PathLike, files: Mapping[str, Content], *, inputs: Iterable[PathLike] = ()
 ) -> list[Path]:
@@ -53,10 +61,10 @@ def write_files(
                 content(path)
             else:
                 path.write_bytes(content.encode() if isinstance(content, str) else content)
-        for target in targets:
-            target.parent.mkdir(parents=True, exist_ok=True)
-        for name, target in zip(files, targets, strict=True):
-            (stage / name).replace(target)
+        for parent in {target.parent for target in targets}:
+            require_writable(parent)
+            parent.mkdir(parents=True, exist_ok=True)
+        _publish({stage / name: target for name, target in zip(files, targets, strict=True)})
     return targets
 
 
@@ -66,15 +74,25 @@ def write_file(path: PathLike, content: Content, *, inputs: Iterable[PathLike] =
     return write_files(target.parent, {target.name: content}, inputs=inputs)[0]
 
 
+def _publish(targets: Mapping[Path, Path]) -> None:
+    """Move each staged file to its target. An interrupt waits, lest old and new files be mixed."""
+    with indivisible:
+        try:
+            for staged, target in targets.items():
+                staged.replace(target)
+        except (KeyboardInterrupt, SystemExit):
+            for staged in filter(Path.exists, targets):
+                staged.replace(targets[staged])
+            raise
+
+
 @contextmanager
 def _staging(folder: Path) -> Iterator[Path]:
     """A scratch folder inside `folder`, so that moving a file out of it is atomic."""
     try:
+        require_writable(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        stage = Path(tempfile.mkdtemp(prefix=".partial-", dir=folder))
-        try:
+        with scratch_folder(".partial-", inside=folder) as stage:
             yield stage
-        finally:
-            shutil.rmtree(stage, ignore_errors=True)
     except OSError as error:
         raise InputError(f"cannot write into {folder}: {error.strerror or error}") from None

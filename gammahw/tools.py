@@ -10,6 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from gammahw.errors import ToolError
+from gammahw.unfinished import on_abandon, scratch_folder
+
+_LONGEST_WAIT = 2e6
+"""Seconds. The system takes a time-out as a 32-bit count of milliseconds."""
 
 _PACKAGES = {"vvp": "iverilog"}
 _BREW_NAMES = {"iverilog": "icarus-verilog"}
@@ -42,18 +46,24 @@ def run_tool(
     program = find_tool(name)
     if program is None:
         raise ToolError(f"{name} is not installed; install it with: {install_hint(name)}")
-    with subprocess.Popen(
-        [str(Path(program).absolute()), *command[1:]],
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-        start_new_session=True,
-    ) as process:
+    # A killed program cannot remove its own temporary files, so they go into a folder of ours.
+    with (
+        scratch_folder() as temporary,
+        subprocess.Popen(
+            [str(Path(program).absolute()), *command[1:]],
+            cwd=folder,
+            env=os.environ | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(temporary)),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            start_new_session=True,
+        ) as process,
+    ):
         try:
-            output, _ = process.communicate(timeout=timeout)
+            with on_abandon(lambda: _kill(process)):
+                output, _ = process.communicate(timeout=min(timeout, _LONGEST_WAIT))
         except BaseException as error:
             _kill(process)
             if isinstance(error, subprocess.TimeoutExpired):

@@ -11,8 +11,8 @@ import gammahw
 
 PACKAGE = Path(gammahw.__file__).parent
 LAYERS = [
-    {"arrays", "errors", "progress"},
-    {"files", "tools", "traces"},
+    {"arrays", "errors", "progress", "unfinished"},
+    {"arguments", "capacity", "files", "tools", "traces"},
     {"graph"},
     {"design"},
     {"results", "signals", "reference"},

@@ -2,10 +2,8 @@
 
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TypeVar
 
 from gammahw import progress
@@ -14,9 +12,11 @@ from gammahw.design.analog import Dialect
 from gammahw.errors import ToolError
 from gammahw.files import write_files
 from gammahw.tools import find_tool, install_hint, run_tool
+from gammahw.unfinished import scratch_folder
 
 T = TypeVar("T")
 
+_FULL_DISK = 1 << 16
 _BEHAVIOURS = {"pspice": "ps", "ltspice": "ltps"}
 _COMPLAINT = re.compile(
     r"error|too small|singular|cannot|can't|could not|unknown|unable|abort|fatal|no such|failed",
@@ -53,32 +53,33 @@ def run_deck(deck: Deck, read: Callable[[list[RawPlot]], T], *, timeout: float =
     """
     if missing := missing_ngspice():
         raise ToolError(missing)
-    folder = Path(tempfile.mkdtemp(prefix="gammahw-ngspice-"))
-    log, keep = "", False
-    try:
+    log = ""
+    with scratch_folder("gammahw-ngspice-") as folder:
         write_files(folder, {**deck.files, "deck.cir": deck.text})
-        with progress.task("Running ngspice"):
-            flags = dialect_flags(deck.dialect)
-            command = ["ngspice", "-b", "-n", *flags, "-r", "out.raw", "deck.cir"]
-            done = run_tool(command, folder=folder, timeout=timeout)
-        log = done.stdout
-        if done.returncode != 0:
-            raise ToolError(f"it ended with status {done.returncode}")
-        plots = read_raw(folder / "out.raw")
-        if not any(len(vector) for plot in plots for vector in plot.vectors.values()):
-            raise ToolError("it simulated nothing")
-        return read(plots)
-    except ToolError as error:
-        keep = True
-        (folder / "ngspice.log").write_text(log, encoding="utf-8")
-        raise ToolError(
-            f"the ngspice run failed: {error}{_reason(log)}\nThe deck is kept at {folder}/deck.cir"
-        ) from None
-    finally:
-        if keep:
+        try:
+            with progress.task("Running ngspice"):
+                flags = dialect_flags(deck.dialect)
+                command = ["ngspice", "-b", "-n", *flags, "-r", "out.raw", "deck.cir"]
+                done = run_tool(command, folder=folder, timeout=timeout)
+            log = done.stdout
+            if done.returncode != 0:
+                raise ToolError(f"it ended with status {done.returncode}")
+            plots = read_raw(folder / "out.raw")
+            if not any(len(vector) for plot in plots for vector in plot.vectors.values()):
+                raise ToolError("it simulated nothing")
+            return read(plots)
+        except ToolError as error:
+            if shutil.disk_usage(folder).free < _FULL_DISK:
+                raise ToolError(
+                    f"ngspice filled the disk of {folder.parent}: free space, or set TMPDIR"
+                ) from None
             (folder / "out.raw").unlink(missing_ok=True)
-        else:
-            shutil.rmtree(folder, ignore_errors=True)
+            (folder / "ngspice.log").write_text(log, encoding="utf-8")
+            kept = folder.rename(f"{folder}-failed")
+            raise ToolError(
+                f"the ngspice run failed: {error}{_reason(log)}\n"
+                f"The deck is kept at {kept}/deck.cir"
+            ) from None
 
 
 def find_plots(plots: list[RawPlot], name: str) -> list[RawPlot]:

@@ -1,24 +1,25 @@
 """The `gammahw` command: its subcommands, and how a failure or an interrupt ends it."""
 
 import io
-import signal
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, NoReturn
 
 import typer
 
 from gammahw import progress
 from gammahw.cli.display import display_for_stderr
+from gammahw.cli.stopping import exit_if_held_up, unwinding_on_stop
 from gammahw.errors import GammaError
 
 COMMANDS = (
     "verify", "init", "simulate", "circuit", "netlist", "tolerance", "study", "optimize", "sweep",
     "train", "rtl", "check", "papers",
 )  # fmt: skip
-BAD_INPUT, INTERNAL_FAULT = 2, 70
+BAD_INPUT, INTERNAL_FAULT, CLOSED_PIPE = 2, 70, 141
 
 
 def _show_version(asked: bool) -> None:
@@ -53,50 +54,72 @@ def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    commands = [name for name in commands if find_spec(f"gammahw.cli.{name}")]  # TODO: remove
     for name in commands:
         app.command(name)(import_module(f"gammahw.cli.{name}").command)
     return app
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run the command line. It always ends by raising `SystemExit`."""
-    arguments = sys.argv[1:] if arguments is None else list(arguments)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    app = build_app([name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS)
-    # Outside programs run in sessions of their own, and end only if this process unwinds.
-    stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    handlers = {
-        stop: signal.signal(stop, _unwind)
-        for stop in stops
-        if signal.getsignal(stop) is signal.SIG_DFL
-    }
+    """Run the command line. It always ends by raising `SystemExit`.
+
+    With no `arguments` it takes those of the process, and charge of its streams and its end.
+    """
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _ready_streams()
+        exit_if_held_up()
     try:
-        with progress.shown_by(display_for_stderr()):
-            app(arguments, prog_name="gammahw")
+        with unwinding_on_stop(), progress.shown_by(display_for_stderr()):
+            _run(list(arguments))
     except GammaError as error:
         _fail(str(error))
     except MemoryError:
         _fail("out of memory: use a shorter signal or a smaller job")
+    except BrokenPipeError:
+        raise SystemExit(CLOSED_PIPE) from None
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        cause = error.strerror or str(error)
+        _fail(f"{error.filename}: {cause}" if error.filename else cause)
     except Exception:
         # Python's own status for a crash is 1, which a script would read as a failed check.
         import traceback
 
         traceback.print_exc()
         _fail("this is a fault in gammahw, not a verdict on the design", INTERNAL_FAULT)
+
+
+def _run(arguments: list[str]) -> None:
+    app = build_app([name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS)
+    try:
+        app(arguments, prog_name="gammahw")
+    except SystemExit as stop:
+        # Typer and Rich answer a closed pipe with 1, which a script would read as a failed check.
+        if isinstance(stop.__context__, BrokenPipeError):
+            raise stop.__context__ from None
+        raise
     finally:
-        for stop, handler in handlers.items():
-            signal.signal(stop, handler)
+        _flush_output()
 
 
-def _unwind(number: int, frame: object) -> NoReturn:
-    raise SystemExit(128 + number)
+def _ready_streams() -> None:
+    """A stream that the caller closed takes text and drops it; none fails on a character."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, io.StringIO())
+        elif isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def _flush_output() -> None:
+    """Meet a full disk or a closed pipe now, since at exit Python would print an error's trace."""
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise type(error)(error.errno, error.strerror, "standard output") from None
 
 
 def _fail(message: str, status: int = BAD_INPUT) -> NoReturn:
-    print(f"error: {message}", file=sys.stderr)
+    with suppress(OSError):
+        print(f"error: {message}", file=sys.stderr)
     raise SystemExit(status) from None

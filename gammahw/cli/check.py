@@ -72,7 +72,7 @@ def command(
 
     On a mismatch it gives the first sample and signal, both values, and the likely cause.
     """
-    from gammahw.files import refuse_overwrite, write_file
+    from gammahw.files import refuse_overwrite, require_writable, write_file
     from gammahw.studies.check import check
     from gammahw.studies.hardware.junit import junit_xml
 
@@ -85,6 +85,8 @@ def command(
         *(more or ()),
     ]
     refuse_overwrite(filter(None, [junit]), sources)
+    if junit:
+        require_writable(junit.parent)
 
     def job() -> "Result":
         result = check(

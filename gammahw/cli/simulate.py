@@ -49,7 +49,7 @@ def command(
 ) -> None:
     """Run a design on one engine, and write its trace."""
     from gammahw.design import design_text, load_design
-    from gammahw.files import refuse_overwrite, write_file
+    from gammahw.files import refuse_overwrite, require_writable, write_file
     from gammahw.report.simulation import describe
     from gammahw.studies.simulate import simulate
 
@@ -58,6 +58,7 @@ def command(
         if save_design.resolve() == output.resolve():
             raise typer.BadParameter("the trace and the design need different files")
         refuse_overwrite([save_design], [*given.input_files(), *filter(None, [input, desired])])
+        require_writable(save_design.parent)
     result = simulate(
         given,
         input,

@@ -9,6 +9,7 @@ from typing import Any
 
 import tomli_w
 
+from gammahw.arguments import checked
 from gammahw.design.design import Design
 from gammahw.errors import InputError
 from gammahw.files import PathLike, read_text, write_file
@@ -16,6 +17,7 @@ from gammahw.files import PathLike, read_text, write_file
 DesignLike = Design | PathLike | Mapping[str, Any]
 
 
+@checked
 def load_design(source: DesignLike) -> Design:
     """A design from a TOML file or from nested dictionaries. A `Design` is returned as it is."""
     if isinstance(source, Design):
@@ -59,6 +61,7 @@ def design_text(design: Design, folder: PathLike) -> str:
     return tomli_w.dumps(plain(design.to_dict()))
 
 
+@checked
 def save_design(design: Design, path: PathLike) -> Path:
     """Write the design atomically. It never replaces a signal or a model that it names."""
     return write_file(path, design_text(design, Path(path).parent), inputs=design.paths())

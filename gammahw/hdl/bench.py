@@ -1,7 +1,6 @@
 """The test bench: it checks a module against expected words, or captures what the module gives."""
 
 import re
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -17,6 +16,7 @@ from gammahw.hdl.simulators import LONG_RUN, Simulator, Sources, simulate
 from gammahw.hdl.vectors import Response, Vectors
 from gammahw.hdl.wiring import Wiring
 from gammahw.hdl.words import digits, hex_text, read_capture
+from gammahw.unfinished import scratch_folder
 
 PATIENCE = 10_000
 """Clocks that a design may take over one sample."""
@@ -88,8 +88,7 @@ def capture(
     timeout: float,
 ) -> Capture:
     """Drive a design with the vectors, and collect its rows."""
-    with tempfile.TemporaryDirectory(prefix="gammahw-") as scratch:
-        folder = Path(scratch)
+    with scratch_folder() as folder:
         text = bench_text(hardware, vectors, wiring, capture=folder)
         stimulus = vector_files(hardware, vectors, response, expected=False)
         write_files(folder, {"bench.sv": text, **stimulus})

@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from gammahw import progress
 from gammahw.engines.native.execute import cores
 from gammahw.errors import InputError, unknown
 from gammahw.tools import find_tool, run_tool
+from gammahw.unfinished import scratch_folder
 
 Simulator = Literal["icarus", "verilator"]
 PROGRAMS: dict[Simulator, str] = {"icarus": "iverilog", "verilator": "verilator"}
@@ -114,8 +114,7 @@ def pins(
     sources: Sources, top: str, parameters: Mapping[str, int], simulator: Simulator
 ) -> dict[str, Pin]:
     """The ports of a module, as the simulator elaborates it."""
-    with tempfile.TemporaryDirectory(prefix="gammahw-") as scratch:
-        folder = Path(scratch)
+    with scratch_folder() as folder:
         if simulator == "icarus":
             given = [f"-P{top}.{name}={value}" for name, value in parameters.items()]
             _compile(["iverilog", "-g2012", "-s", top, "-o", "top.vvp", *given], sources, folder)

@@ -1,12 +1,11 @@
 """A report's folder: whether it may be written, and what an earlier report left there."""
 
 import json
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from gammahw.errors import InputError
-from gammahw.files import PathLike, read_text, refuse_overwrite
+from gammahw.files import PathLike, read_text, refuse_overwrite, require_writable
 
 REPORT_FILES = ("report.html", "report.md", "report.json", "design.toml")
 STALE = ".stale"
@@ -15,11 +14,7 @@ STALE = ".stale"
 def check_folder(folder: PathLike, inputs: Iterable[PathLike], extra: Iterable[str] = ()) -> None:
     """Raise unless a report, and the `extra` files, can go into `folder` with nothing lost."""
     folder = Path(folder)
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not nearest.is_dir():
-        raise InputError(f"cannot write into {folder}: {nearest} is a file, not a folder")
-    if not os.access(nearest, os.W_OK | os.X_OK):
-        raise InputError(f"cannot write into {folder}: {nearest} is not writable")
+    require_writable(folder)
     refuse_overwrite([folder / name for name in (*REPORT_FILES, *extra)], inputs)
     if (folder / "design.toml").exists() and not (folder / "report.json").exists():
         raise InputError(
@@ -34,7 +29,7 @@ def earlier_files(folder: Path) -> list[Path]:
         names = json.loads(read_text(folder / "report.json", limit=1 << 28))["files"]
         paths = [folder / name for name in names]
         return [p for p in paths if p.is_file() and p.resolve().is_relative_to(folder.resolve())]
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         return []
 
 

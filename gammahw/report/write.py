@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gammahw import progress
+from gammahw.arguments import checked
 from gammahw.design import design_text
 from gammahw.files import Content, PathLike, write_files
 from gammahw.graph.formats import Format
@@ -30,6 +31,7 @@ def build_page(result: Result) -> Page:
     return import_module(f"gammahw.report.pages.{result.kind}").build(result)
 
 
+@checked
 def figures(result: Result) -> "dict[str, Figure]":
     """The report's Matplotlib figures, drawn anew, by name."""
     from gammahw.report.drawing import draw
@@ -37,6 +39,7 @@ def figures(result: Result) -> "dict[str, Figure]":
     return {plot.name: draw(plot) for plot in _plots(build_page(result))}
 
 
+@checked
 def render_html(result: Result, fragment: bool = False) -> str:
     """The report as self-contained HTML. A `fragment` can sit in a notebook or another page."""
     from gammahw.report.html import html
@@ -58,6 +61,7 @@ def render_json(result: Result, files: Sequence[str] = ()) -> str:
     return json.dumps(_plain({**head, **data, "files": files}), indent=2, allow_nan=False) + "\n"
 
 
+@checked
 def write_report(result: Result, folder: PathLike) -> list[Path]:
     """Write the report and its attachments into `folder`, all or nothing, never over an input.
 

@@ -3,6 +3,7 @@
 import stat
 from pathlib import Path
 
+from gammahw.arguments import checked
 from gammahw.errors import InputError
 from gammahw.files import PathLike
 from gammahw.signals.npy import open_npy, open_npz
@@ -13,6 +14,7 @@ from gammahw.signals.wav import open_wav
 _BINARY = {".wav": "a WAV", ".npy": "an NPY", ".npz": "an NPZ"}
 
 
+@checked
 def read_signal(path: PathLike, column: Column = None) -> Signal:
     """One signal of a WAV, CSV, TSV, NPY or NPZ file.
 
@@ -23,6 +25,7 @@ def read_signal(path: PathLike, column: Column = None) -> Signal:
     return Signal(table[column], table.sample_rate, table.recording(column).name)
 
 
+@checked
 def read_table(path: PathLike) -> SignalTable:
     """Every signal of a file, by name. The file's content tells its kind, not its name."""
     file = Path(path).expanduser()

@@ -6,12 +6,16 @@ from functools import partial
 import numpy as np
 
 from gammahw.arrays import Floats
+from gammahw.capacity import require_memory
 from gammahw.design import Design, DesignLike, load_design
 from gammahw.design.signal import Attached
 from gammahw.files import Content
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column, refuse_too_long
 from gammahw.signals.stream import DEFAULT_RATE, open_stream
+
+_WORKING_BYTES = 40
+"""What a job holds for each sample: both signals, their copies less offsets, and masks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +76,11 @@ def load_stimulus(
         keep_length=keep_length,
     )
     refuse_too_long(stream.samples, stream.label)
+    require_memory(
+        _WORKING_BYTES * stream.samples,
+        f"{stream.samples:,} samples",
+        "set signal.samples lower, or stream them with `gammahw simulate`",
+    )
     spec = stream.design.signal
     arrays: list[tuple[str, Floats]] = []
     for name, recording in ((spec.source, stream.input), (spec.desired, stream.desired)):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from gammahw.arguments import checked
 from gammahw.design import DesignLike, load_design
 from gammahw.errors import InputError
 from gammahw.files import Content, PathLike
@@ -59,6 +60,7 @@ class CheckResult(Result):
         return {"junit.xml": junit_xml(self), **self.attach(folder)}
 
 
+@checked
 def check(
     design: DesignLike,
     input: SignalLike | None = None,

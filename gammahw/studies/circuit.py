@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+from gammahw.arguments import checked
 from gammahw.design import DesignLike, load_design
 from gammahw.files import Content
 from gammahw.results import Result
@@ -30,6 +31,7 @@ class CircuitResult(Result):
         return self.stimulus.attachments()
 
 
+@checked
 def circuit(
     design: DesignLike,
     input: SignalLike | None = None,

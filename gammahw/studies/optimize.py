@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 
 from gammahw import progress
+from gammahw.arguments import checked
 from gammahw.design import DesignLike, load_design
 from gammahw.errors import InputError, unknown
 from gammahw.signals.selection import SignalLike
@@ -29,6 +30,7 @@ _SEEDS = 60
 """So many passes in a row show a yield of 95% at 95% confidence."""
 
 
+@checked
 def optimize(
     design: DesignLike,
     input: SignalLike | None = None,

@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any, ClassVar
 
 from gammahw import progress
+from gammahw.arguments import checked
 from gammahw.errors import InputError, unknown
 from gammahw.results import Result
 from gammahw.studies.experiments.findings import Claim, Finding
@@ -34,6 +35,7 @@ class PapersResult(Result):
         return {"claims": self.claims}
 
 
+@checked
 def papers(only: Sequence[str] = EXPERIMENTS, *, seeds: int = 30) -> PapersResult:
     """Run the experiments named in `only`, and always `kernels`.
 

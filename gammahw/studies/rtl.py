@@ -1,11 +1,12 @@
 """`gammahw rtl`: SystemVerilog for a design, with its test bench, vectors and cost."""
 
-import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+from gammahw.arguments import checked
 from gammahw.design import DesignLike
 from gammahw.errors import ToolError, unknown
 from gammahw.files import Content, write_files
@@ -24,9 +25,12 @@ from gammahw.signals.signal import Column
 from gammahw.studies.hardware.junit import junit_xml
 from gammahw.studies.hardware.target import Target, load_target
 from gammahw.tools import find_tool, install_hint
+from gammahw.unfinished import scratch_folder
 
 TOOL_SECONDS = 600.0
 """What each outside tool may take, before its check counts as not run."""
+MOST_MAPPED = 400
+"""Multipliers in a design that is still mapped to LUTs. A network's thousands take gigabytes."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -80,6 +84,7 @@ class RtlResult(Result):
         }
 
 
+@checked
 def rtl(
     design: DesignLike,
     input: SignalLike | None = None,
@@ -106,11 +111,13 @@ def rtl(
     hardware = target.hardware
     source, vectors = print_module(hardware), target.golden(samples)
     response, bench = respond(hardware, vectors), bench_text(hardware, vectors)
-    untold = target.corners.untold
-    with tempfile.TemporaryDirectory(prefix="gammahw-") as scratch:
+    untold, size = target.corners.untold, cost(hardware.graph)
+    with scratch_folder() as scratch:
         write_files(scratch, _bench_files(target, source, bench, vectors, response))
         trial = _Trial(Path(scratch, f"{hardware.name}.sv"), tool, len(vectors), enabled=tools)
-        checks = trial.checks(clamped="`ifdef FORMAL" in source)
+        checks = trial.checks(
+            clamped="`ifdef FORMAL" in source, gates=size.multipliers <= MOST_MAPPED
+        )
     return RtlResult(
         design=target.design,
         checks=checks,
@@ -121,7 +128,7 @@ def rtl(
         response=response,
         coverage=target.search.coverage(vectors),
         untold=[change.text for change, graph in target.rivals.items() if graph in untold],
-        cost=cost(hardware.graph),
+        cost=size,
         critical_path=critical_path(hardware),
         synthesis=trial.synthesis,
         exports=tuple(exports),
@@ -145,11 +152,11 @@ class _Trial:
         self.path, self.simulator, self.samples, self.enabled = path, simulator, samples, enabled
         self.synthesis: yosys.Synthesis | None = None
 
-    def checks(self, *, clamped: bool) -> tuple[Check, ...]:
+    def checks(self, *, clamped: bool, gates: bool) -> tuple[Check, ...]:
         jobs: list[tuple[str, str, Callable[[], tuple[int, str]]]] = [
             ("testbench", simulators.PROGRAMS[self.simulator], self._bench),
             ("lint", "verilator", self._lint),
-            ("latches", "yosys", self._synthesize),
+            ("latches", "yosys", partial(self._synthesize, gates)),
             *[("clamp", "yosys", self._prove)] * clamped,
         ]
         return tuple(self._check(*job) for job in jobs)
@@ -187,8 +194,8 @@ class _Trial:
         warnings = simulators.lint(self.path)
         return len(warnings), warnings[0] if warnings else "verilator --lint-only -Wall is silent"
 
-    def _synthesize(self) -> tuple[int, str]:
-        self.synthesis = yosys.synthesize(self.path, timeout=TOOL_SECONDS)
+    def _synthesize(self, gates: bool) -> tuple[int, str]:
+        self.synthesis = yosys.synthesize(self.path, timeout=TOOL_SECONDS, gates=gates)
         return self.synthesis.latches, "after synthesis in Yosys"
 
     def _prove(self) -> tuple[int, str]:

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import numpy as np
 
+from gammahw.arguments import checked
 from gammahw.design import Design, DesignLike, load_design
 from gammahw.engines.run import Engine
 from gammahw.errors import InputError, unknown
@@ -25,6 +26,7 @@ _COLUMN = 64
 """More rows than this of one sample each are a column vector, not a batch."""
 
 
+@checked
 def simulate(
     design: DesignLike,
     u: SignalLike | None = None,

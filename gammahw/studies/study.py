@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gammahw.arguments import checked
 from gammahw.design import Design, DesignLike, load_design
 from gammahw.errors import InputError, unknown
 from gammahw.files import Content
@@ -91,6 +92,7 @@ class Study(Result):
         return self.subject.attachments()
 
 
+@checked
 def study(
     design: DesignLike,
     input: SignalLike | None = None,

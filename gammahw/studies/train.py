@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
+from gammahw.arguments import checked
 from gammahw.datapaths.dispatch import require_datapath
 from gammahw.design import DesignLike, adapts, design_text, load_design
 from gammahw.design.model import Model, model_of
@@ -94,6 +95,7 @@ class TrainResult(Result):
         }
 
 
+@checked
 def train(
     design: DesignLike,
     input: DataLike | None = None,

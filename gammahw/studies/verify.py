@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gammahw import progress
+from gammahw.arguments import checked
 from gammahw.datapaths.gamma_filter import gamma_filter
 from gammahw.design import Design, DesignLike, adapts, load_design
 from gammahw.engines.run import run
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 BYTES_PER_SAMPLE = 64
 
 
+@checked
 def verify(
     design: DesignLike | None = None,
     input: SignalLike | None = None,

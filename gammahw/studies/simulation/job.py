@@ -6,10 +6,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from gammahw import progress
+from gammahw.capacity import require_memory
 from gammahw.design import Design, adapts
 from gammahw.engines.run import Engine, run
 from gammahw.errors import InputError
-from gammahw.files import refuse_overwrite
+from gammahw.files import refuse_overwrite, require_writable
 from gammahw.graph.graph import Graph
 from gammahw.signals.signal import refuse_too_long
 from gammahw.signals.stream import DEFAULT_RATE, Pair, Stream
@@ -78,6 +79,11 @@ class Job:
                 f"{len(columns.outputs)} columns of {u.size:,} samples are past the limit of "
                 f"{MAX_VALUES:,} values in memory: record fewer, or give an output file"
             )
+        require_memory(
+            8 * u.size * (len(columns.outputs) + 2),
+            "this trace",
+            "record fewer columns, or give an output file",
+        )
         engine, inputs = self.engine, {"u": u, "d": d}
         if engine == "analog" or engine == "ngspice":
             completion, trace = run_circuit(completion, u, d, engine)
@@ -109,6 +115,7 @@ class Job:
         if not columns.names:
             raise InputError("a trace file needs at least one signal to record")
         refuse_overwrite([path], inputs)
+        require_writable(path.parent)
         rate = stream.design.signal.sample_rate or DEFAULT_RATE
         if engine == "analog" or engine == "ngspice":
             held = self.whole(stream)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from gammahw import progress
+from gammahw.arguments import checked
 from gammahw.arrays import Floats
 from gammahw.design import DesignLike, load_design
 from gammahw.design.signal import Attached
@@ -23,6 +24,7 @@ from gammahw.studies.sweep.table import FILES, Sweep, tabled
 from gammahw.studies.sweep.task import COLUMNS
 
 
+@checked
 def sweep(
     design: DesignLike,
     grid: GridLike,
