@@ -32,7 +32,7 @@ class Synthesis:
     multipliers: int
     area: int
     constant_multipliers: int
-    luts: int
+    luts: int | None
     flip_flops: int
     latches: int
 
@@ -61,7 +61,7 @@ def synthesize(path: Path, *, timeout: float, gates: bool = True) -> Synthesis:
         multipliers,
         area,
         constant,
-        luts=mapped["$lut"],
+        luts=mapped["$lut"] if gates else None,
         flip_flops=sum(n for kind, n in mapped.items() if "DFF" in kind) if gates else held,
         latches=sum(n for kind, n in words.items() if "latch" in kind),
     )

@@ -53,6 +53,15 @@ def test_an_ideal_ladder_passes(tmp_path):
     assert result.checks[0].value < 1e-3 and list(result.data()["errors"]) == ["x1", "x2"]
 
 
+@pytest.mark.parametrize(("inputs", "stable"), [("c b", True), ("b c", False)])
+def test_long_time_steps_hide_no_positive_feedback(inputs, stable, tmp_path):
+    follower = f"G1 0 p {inputs} 1m\nRp p 0 1e8\nCp p 0 159p\nD1 p 0 d\nD2 0 p d\nE1 b 0 p 0 1"
+    slow = LADDER.replace("100n", "100u").replace("E1 b 0 c 0 1", follower + "\n.model d D")
+    design = DESIGN | {"signal": DESIGN["signal"] | {"sample_rate": 8}}
+    (check,) = gammahw.check(design, netlist=saved(tmp_path, slow)).checks
+    assert (check.status == "pass") == stable and ("latches" in check.detail) != stable
+
+
 def test_transistors_pass_on_their_bias_and_fail_without_a_supply(tmp_path):
     path, design = saved(tmp_path, TRANSISTORS), DESIGN | {"analog": {"scale": 10}}
     assert_netlist_matches(design, path, ports=PINS, ties={"VDD": 5}, bias=2.5)

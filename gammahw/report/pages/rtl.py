@@ -21,9 +21,12 @@ def build(result: RtlResult) -> Page:
         constant = f" and {made.constant_multipliers:,} by constants" * bool(
             made.constant_multipliers
         )
+        luts = (
+            "too large to map to LUTs" if made.luts is None else f"{made.luts:,} LUTs beside them"
+        )
         summary.append(
-            f"Yosys: {_counted(made.multipliers, 'multiplier')}{constant}, {made.luts:,} LUTs "
-            f"beside them, {made.flip_flops:,} flip-flops."
+            f"Yosys: {_counted(made.multipliers, 'multiplier')}{constant}, {luts}, "
+            f"{made.flip_flops:,} flip-flops."
         )
     blocks = [
         *_ports(result),

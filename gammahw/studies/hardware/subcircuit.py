@@ -14,7 +14,8 @@ from gammahw.analog.runs import run_transient
 from gammahw.analog.scaling import fitted_circuit
 from gammahw.analog.sizing import ideal_model
 from gammahw.analog.solver import Waveform, solve
-from gammahw.analog.spice import Subcircuit, number
+from gammahw.analog.spice import Magnitudes, Subcircuit, number
+from gammahw.analog.stability import runaway
 from gammahw.analog.stretch import Stretch, spice_stretch
 from gammahw.arrays import Floats
 from gammahw.design import Design
@@ -39,6 +40,8 @@ class CircuitVerdict:
     swings: Floats
     limit: float
     cause: str = ""
+    strayed: float = 0.0
+    """If it latches or oscillates, how many times a small step it moves."""
 
     @property
     def misses(self) -> Floats:
@@ -47,6 +50,14 @@ class CircuitVerdict:
 
     @property
     def check(self) -> Check:
+        if self.strayed:
+            return Check.at_most(
+                "netlist",
+                self.strayed,
+                self.limit,
+                detail="at short time steps it latches or oscillates after a small step",
+                advice="Likely cause: an amplifier's inputs are swapped, or it lacks phase margin.",
+            )
         misses = self.misses
         detail = f"worst on {self.signals[misses.max(axis=1).argmax()]}, over {self.stretch}"
         if (past := misses > self.limit).any():
@@ -88,6 +99,7 @@ def check_subcircuit(
         rate=circuit.rate,
         clock=circuit.clock,
         temperature=circuit.spec.temperature,
+        magnitudes=Magnitudes(volts=max(1.0, float(np.abs(circuit.weights).sum()))),
         files={library.file_name: library.data},
         dialect=library.dialect,
     )
@@ -107,7 +119,7 @@ def check_subcircuit(
         limit=design.limits.circuit,
     )
     if verdict.check.status == "pass":
-        return verdict
+        return replace(verdict, strayed=float(runaway(memory, circuit.opamp.gbw, bias=bias).max()))
     return replace(verdict, cause=next(_causes(verdict, circuit, rows), ""))
 
 
