@@ -57,6 +57,11 @@ class Circuit:
         return self.order / self.rate
 
     @property
+    def capacitance(self) -> float:
+        """That of the first stage, from which a design's other parts follow."""
+        return float(self.parts["capacitance"][0])
+
+    @property
     def scale(self) -> float:
         """Volts for one unit of the signal."""
         return self.spec.scale or 1.0

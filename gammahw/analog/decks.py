@@ -72,11 +72,12 @@ def step_deck(
     duration: float,
     *,
     step: float,
+    bias: float = 0.0,
     notes: Sequence[str] = (),
     measures: Sequence[str] = (),
 ) -> Deck:
-    """A step at time 0, too sudden for a continuous memory to tell from an ideal one."""
-    source = f"Vx0 x0 0 PWL(0 0 {1e-5 / memory.rate:.1g} {number(height)})\n"
+    """A step from `bias` at time 0, too sudden for a memory to tell from an ideal one."""
+    source = f"Vx0 x0 0 PWL(0 {bias:.12g} {1e-5 / memory.rate:.1g} {number(bias + height)})\n"
     analysis = _tolerances(memory, height, step) + f".tran {step:.3g} {duration:.6g} 0 {step:.3g}\n"
     return _deck(memory, source, analysis, notes, measures, {})
 

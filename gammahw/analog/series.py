@@ -20,6 +20,11 @@ def decade(series: Series) -> tuple[int, ...]:
     return _E24[:: 24 // count] if count <= 24 else _E192[:: 192 // count]
 
 
+def stocked(series: Series | None) -> Series | None:
+    """The series of the capacitors that go with resistors of `series`: E12 at best."""
+    return series if series in (None, "E6") else "E12"
+
+
 def preferred(value: float, series: Series | None) -> float:
     """The value of the series that is nearest in ratio. With no series, the value to 15 digits."""
     if series is None or math.isinf(value):

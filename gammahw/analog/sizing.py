@@ -4,11 +4,10 @@ import numpy as np
 
 from gammahw.analog.circuit import Circuit
 from gammahw.analog.model import INPUT, Equations, Form, Model
-from gammahw.analog.series import decade, preferred
+from gammahw.analog.series import decade, preferred, stocked
 from gammahw.analog.topologies import topology_of
 from gammahw.analog.topologies.summing import size_sum
 from gammahw.design import Design
-from gammahw.design.analog import Series
 from gammahw.errors import InputError
 
 RATES = (1e-6, 1e12)
@@ -19,8 +18,7 @@ MOST_MISS = 20
 
 def complete_circuit(design: Design) -> Design:
     """The design with the capacitance filled in. The other parts follow from it and from μ."""
-    capacitance = size_circuit(design).parts["capacitance"][0]
-    return design.updated({"analog.capacitance": float(capacitance)})
+    return design.updated({"analog.capacitance": size_circuit(design).capacitance})
 
 
 def size_circuit(design: Design) -> Circuit:
@@ -50,12 +48,11 @@ def size_circuit(design: Design) -> Circuit:
             )
         return circuit
     wanted = topology_of(bare).capacitance(bare)
-    if spec.series is None:
+    if (series := stocked(spec.series)) is None:
         return with_capacitance(bare, preferred(wanted, None))
-    # Capacitors are stocked in E12 at best. Of those near, take the one that best meets μ.
-    stocked: Series = "E6" if spec.series == "E6" else "E12"
-    near = [preferred(wanted * digits / 1000, stocked) for digits in (1000, *decade(stocked)[::-1])]
-    near += [preferred(wanted * 1.2, stocked)]
+    # Of the capacitors near, take the one that best meets μ.
+    near = [preferred(wanted * digits / 1000, series) for digits in (1000, *decade(series)[::-1])]
+    near += [preferred(wanted * 1.2, series)]
     if wanted * bare.rate > 1e-6:
         near = [value for value in near if value * bare.rate >= 1e-6]
     circuits = [with_capacitance(bare, value) for value in near]

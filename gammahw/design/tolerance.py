@@ -65,7 +65,7 @@ class Tolerance(Table):
     resistance: RelativeSpread | None = None
     capacitance: RelativeSpread | None = None
     offset: Spread | None = None
-    """In volts, added to each active part's nominal offset."""
+    """In volts. Each active part's nominal offset is its worst case, and this lies within it."""
     gain: RelativeSpread | None = None
     """A buffer's gain, a transconductor's bias current, or a follower's open-loop gain."""
     gbw: RelativeSpread | None = None

@@ -13,6 +13,7 @@ from gammahw.analog.linear import respond
 from gammahw.analog.model import Model
 from gammahw.analog.sizing import ideal_model, mu_error, with_capacitance
 from gammahw.analog.solver import Waveform, solve, strain
+from gammahw.analog.stretch import Stretch, strained_stretch
 from gammahw.analog.topologies import circuit_model
 from gammahw.analog.topologies.summing import built_weights
 from gammahw.arrays import Floats
@@ -29,15 +30,28 @@ class Margins:
     least_gbw: float | None
     """The slowest op-amps, in Hz, that meet the target: for `buffered`, were they its buffers."""
     largest_swing: float | None
-    """The largest input, in volts peak to peak, at which rails, slew and tanh meet it."""
+    """The largest input, in volts peak to peak, at which rails, slew and tanh meet it. The
+    input itself stays within the rails of any op-amps."""
     swing: float
-    """The input of the stretch that these were found on, in volts peak to peak."""
+    """The input as it is, in volts peak to peak."""
 
 
-def margins(circuit: Circuit, wave: Waveform, limit: float) -> Margins:
-    swing = float(np.ptp(wave.samples))
-    gain = _largest_gain(circuit, wave, limit) if circuit.modelled else None
-    return Margins(_least_gbw(circuit, wave, limit), gain and gain * swing, swing)
+def margins(circuit: Circuit, u: Floats, stretch: Stretch, limit: float) -> Margins:
+    """Found on `stretch`, and the swing also where the record `u` strains the parts most."""
+    wave, model = stretch.waveform(circuit.sample_rate, circuit.scale), circuit_model(circuit)
+    whole = wave if stretch.step else Waveform(u * circuit.scale, 1 / circuit.sample_rate)
+    swing, gain = float(np.ptp(whole.samples)), None
+    if circuit.modelled and not model.linear:
+        waves, strains = [wave], strain(model.unbiased(), whole)
+        if not stretch.step and not stretch.start <= strains.argmax() < stretch.stop:
+            peak = strained_stretch(circuit, u, strains)
+            waves.append(peak.waveform(circuit.sample_rate, circuit.scale))
+        gain = min(_largest_gain(model.unbiased(), w, circuit.weights, limit) for w in waves)
+        if circuit.spec.has_opamps:
+            low, high = circuit.opamp.rails
+            gain = min(gain, 1 / float(max(whole.samples.min() / low, whole.samples.max() / high)))
+    largest = gain * swing if gain and math.isfinite(gain) else None
+    return Margins(_least_gbw(circuit, wave, limit), largest, swing)
 
 
 def _linear(model: Model, wave: Waveform) -> Floats:
@@ -55,7 +69,7 @@ def _variant(circuit: Circuit, topology: str | None = None, **opamp: float) -> M
         "opamp": circuit.opamp.model_copy(update={"model": None, **opamp}),
     }
     bare = replace(circuit, spec=spec.model_copy(update=changes), parts={})
-    return circuit_model(with_capacitance(bare, float(circuit.parts["capacitance"][0]))).unbiased()
+    return circuit_model(with_capacitance(bare, circuit.capacitance)).unbiased()
 
 
 def _least_gbw(circuit: Circuit, wave: Waveform, limit: float) -> float | None:
@@ -77,20 +91,17 @@ def _least_gbw(circuit: Circuit, wave: Waveform, limit: float) -> float | None:
     return _to_two_digits(gbw, math.ceil)
 
 
-def _largest_gain(circuit: Circuit, wave: Waveform, limit: float) -> float | None:
+def _largest_gain(model: Model, wave: Waveform, weights: Floats, limit: float) -> float:
     """By how much the input could grow before the circuit departs that far from its linear self."""
-    model = circuit_model(circuit).unbiased()
-    if model.linear:
-        return None
     linear = _linear(model, wave)
 
     def good(gain: float) -> bool:
         driven = solve(model, Waveform(wave.samples * gain, wave.period)) / gain
-        return bool(relative_errors(driven, linear, circuit.weights).max() <= limit)
+        return bool(relative_errors(driven, linear, weights).max() <= limit)
 
     strained = strain(model, wave, soft_limit=math.sqrt(limit)).max()
     if not strained:
-        return None
+        return math.inf
     low, high = 1 / strained, 8 / strained
     for _ in range(7):
         middle = math.sqrt(low * high)
@@ -114,8 +125,8 @@ def advice(circuit: Circuit, wave: Waveform, limit: float, room: Margins) -> str
         )
     if not circuit.modelled:
         return (
-            f"The op-amp needs a gain-bandwidth of {_needed(room)}. Check analog.opamp.pins, "
-            f"rails and dialect, and lower analog.scale if it clips or slews.{parts}"
+            "Check analog.opamp.pins, rails and dialect, and lower analog.scale if the op-amp "
+            f"clips or slews. It needs a gain-bandwidth of {_needed(room)}.{parts}"
         )
     sizes = _causes(circuit, wave, room)
     largest = max(sizes.values())

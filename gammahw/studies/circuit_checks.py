@@ -14,6 +14,7 @@ from gammahw.analog.runs import run_transient
 from gammahw.analog.scaling import fitted_circuit, scaled
 from gammahw.analog.sizing import ideal_model, mu_error, size_circuit
 from gammahw.analog.solver import Waveform, solve, strain
+from gammahw.analog.stability import UNSTABLE, runaway
 from gammahw.analog.stretch import (
     Stretch,
     choose_stretch,
@@ -89,6 +90,7 @@ def check_circuit(design: Design, u: Floats) -> CircuitOutcome:
     circuit, limits = fitted_circuit(design, u), design.limits
     shown = _waveforms(circuit, spice_stretch(circuit, u), limits.ngspice)
     checks, judged, errors, disagreement = [], shown.stretch, None, None
+    unstable = False
     if shown.model is not None:
         if shown.ngspice is not None:
             disagreement = relative_errors(shown.ngspice, shown.model, circuit.weights)
@@ -101,7 +103,9 @@ def check_circuit(design: Design, u: Floats) -> CircuitOutcome:
             errors = relative_errors(shown.ngspice, shown.ideal, circuit.weights)
             if judged.thinning > 1:
                 errors = np.maximum(errors, _fast_errors(circuit, u))
-    room = margins(circuit, shown.wave, limits.circuit)
+            strayed = runaway(circuit_netlist(circuit), circuit.opamp.gbw)
+            errors, unstable = np.maximum(errors, strayed), bool(strayed.any())
+    room = margins(circuit, u, shown.stretch, limits.circuit)
     if errors is None:
         reason = f"a vendor's model needs ngspice: {missing_ngspice()}"
         checks.append(Check("circuit", "not-run", None, limits.circuit, detail=reason))
@@ -111,10 +115,11 @@ def check_circuit(design: Design, u: Floats) -> CircuitOutcome:
         failed = not errors.max() <= limits.circuit
         wave = judged.waveform(circuit.sample_rate, circuit.scale)
         fix = advice(circuit, wave, limits.circuit, room) if failed else ""
+        fix = UNSTABLE if unstable else fix
         checks.append(
             Check.at_most("circuit", errors.max(), limits.circuit, detail=detail, advice=fix)
         )
-    filled = {"analog.capacitance": float(circuit.parts["capacitance"][0])}
+    filled = {"analog.capacitance": circuit.capacitance}
     if circuit.spec.has_opamps or circuit.spec.topology == "gm-c":
         filled["analog.scale"] = circuit.scale
     return CircuitOutcome(
@@ -126,7 +131,7 @@ def check_circuit(design: Design, u: Floats) -> CircuitOutcome:
         circuit_errors=errors,
         ngspice_errors=disagreement,
         margins=room,
-        analyses=None if errors is None else analyse(circuit, peaks),
+        analyses=None if errors is None or unstable else analyse(circuit, peaks),
     )
 
 
@@ -213,6 +218,8 @@ def simulate_circuit(
         results = [solve(model, wave) for wave in waves]
     else:
         memory = circuit_netlist(circuit)
+        if not circuit.modelled and runaway(memory, circuit.opamp.gbw).any():
+            raise InputError(UNSTABLE)
         results = [run_transient(memory, wave, finer=_finer(circuit, wave)) for wave in waves]
     signals = results[0] if u.ndim == 1 else np.stack(results, axis=1)
     if circuit.scale != 1:

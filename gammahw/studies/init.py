@@ -67,6 +67,7 @@ _TABLES: dict[str, tuple[str, dict[str, tuple[Any, str]]]] = {
     "analog": ("the circuit's rate is 1/RC = mu * sample_rate", {
         "topology": ("buffered", "or passive, opamp, gm-c, switched-cap"),
         "capacitance": ("10n", "default: keeps R within 1k to 1M"),
+        "series": ("E96", "stock values, E6 to E192; default: exact ones"),
     }),
     "limits": ("one key for each check", {
         "ngspice": (0.001, "ngspice against the circuit's model, as a share of the swing"),

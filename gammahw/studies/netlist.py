@@ -125,7 +125,7 @@ def netlist(
     if not circuit.modelled:
         inputs += vendor_part(circuit.opamp).library.files
     result = Netlist(
-        job.design.updated({"analog.capacitance": float(circuit.parts["capacitance"][0])}),
+        job.design.updated({"analog.capacitance": circuit.capacitance}),
         circuit,
         deck.text,
         deck.files,

@@ -14,12 +14,12 @@ from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.studies.circuit_checks import modelled_errors
 from gammahw.studies.circuit_design import circuit_job
-from gammahw.studies.tolerances.bench import benches
 from gammahw.studies.tolerances.confirmation import check_worst, worst_trials
 from gammahw.studies.tolerances.influence import Influence, influence
 from gammahw.studies.tolerances.population import Yield, run_population
 from gammahw.studies.tolerances.recovery import recovery
 from gammahw.studies.tolerances.result import ToleranceResult
+from gammahw.studies.tolerances.stretches import benches
 
 
 def tolerance(
@@ -47,7 +47,7 @@ def tolerance(
         given, input, desired, input_column=input_column, desired_column=desired_column
     )
     circuit, limits = fitted_circuit(job.design, job.u), given.limits
-    bench, spice = benches(circuit, job.u)
+    bench, spice = benches(circuit, job.u, limits.circuit)
     population = run_population(bench, limits.circuit)
     passed = Yield.of(int(np.sum(population.errors <= limits.circuit)), bench.spec.trials)
     matters = influence(bench, population.errors, limits.circuit, limits.tolerance)
@@ -63,7 +63,7 @@ def tolerance(
         advice="The circuit misses its limit before any part strays: `gammahw verify` says why.",
     )
     filled = {
-        "analog.capacitance": float(circuit.parts["capacitance"][0]),
+        "analog.capacitance": circuit.capacitance,
         "analog.scale": circuit.scale,
         "analog.tolerance": bench.spec.model_dump(exclude_none=True),
     }
@@ -110,4 +110,7 @@ def _check_yield(passed: Yield, matters: Influence, design: Design) -> Check:
             f"The spread that matters most is analog.tolerance.{matters.groups[0].group}. A "
             f"yield of {100 * target:g}% takes about {matters.tightening:.2g} times every spread."
         )
+    if matters.groups and matters.groups[0].group.startswith("offset"):
+        room = "gm.slope" if design.analog.topology == "gm-c" else "scale, if there is room"
+        advice += f" Offsets count for less in a larger signal: raise analog.{room}."
     return Check.at_least("tolerance", passed.share, target, detail=detail, advice=advice)

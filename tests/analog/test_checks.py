@@ -128,8 +128,40 @@ def test_the_margins_are_where_the_check_turns(no_ngspice):
 
     room = check_circuit(design(topology="opamp", scale=1), noise()).margins
     assert 0.018 < error(opamp={"gbw": room.least_gbw}) <= 0.0201
-    assert error(scale=0.97 * room.largest_swing / room.swing) < 0.02
-    assert error(scale=1.05 * room.largest_swing / room.swing) > 0.02
+    # The first RC would shield the op-amps from far more, but the input stays within the rails.
+    assert room.largest_swing / room.swing == pytest.approx(5 / np.abs(noise()).max())
+    slow = {"slew": 5e3}
+    room = check_circuit(design(topology="opamp", scale=0.1, opamp=slow), noise()).margins
+    most = 0.1 * room.largest_swing / room.swing
+    assert error(scale=0.97 * most, opamp=slow) < 0.02 < error(scale=1.05 * most, opamp=slow)
+
+
+def test_the_largest_swing_allows_for_a_peak_outside_the_liveliest_stretch(no_ngspice):
+    u = np.r_[noise(3000), np.zeros(3000), np.full(8, 9.0), np.zeros(3000)]
+    outcome = check_circuit(design(2, topology="gm-c"), u)
+    assert outcome.waveforms.stretch.stop < 6000
+    most = outcome.circuit.scale * outcome.margins.largest_swing / outcome.margins.swing
+    assert check_circuit(design(2, topology="gm-c", scale=0.97 * most), u).checks[1].value < 0.02
+    assert outcome.margins.swing == pytest.approx(np.ptp(u) * outcome.circuit.scale)
+
+
+TWO_MORE_POLES = "E2 a 0 pole 0 1\nRa a b 1k\nCa b 0 1n\nRb b c 100k\nCb c 0 10p\nE1 inner 0 c 0 1"
+
+
+@pytest.mark.parametrize("fault", ["swapped inputs", "not stable at unity gain"])
+def test_long_time_steps_hide_no_unstable_vendor_part(fault, tmp_path):
+    clamped = VENDOR.replace("C1 pole", "D1 pole top d\nD2 bottom pole d\n.model d D\nC1 pole")
+    (model := tmp_path / "a.lib").write_text(clamped, encoding="utf-8")
+    made = design(2, 1e-4, topology="opamp", opamp={"model": model, "pins": VENDOR_PINS})
+    assert statuses(check_circuit(made, noise())) == {"circuit": "pass"}
+    if fault == "swapped inputs":
+        made = made.updated({"analog.opamp.pins": ["out", "in+", "in-", "v+", "v-"]})
+    else:
+        model.write_text(clamped.replace("E1 inner 0 pole 0 1", TWO_MORE_POLES), encoding="utf-8")
+    (check,) = check_circuit(made, noise()).checks
+    assert check.status == "fail" and "latch or oscillate" in check.advice
+    with pytest.raises(gammahw.InputError, match="latch or oscillate"):
+        simulate_circuit(made, noise(), engine="ngspice")
 
 
 def test_the_analyses_match_theory(no_ngspice):

@@ -104,3 +104,15 @@ def test_values_are_read_as_engineers_write_them():
     analog = design(topology="OpAmp", series="e24", opamp=keys).analog
     assert (analog.topology, analog.series, analog.opamp.rails) == ("opamp", "E24", (-15, 15))
     assert (analog.opamp.gbw, analog.opamp.slew, analog.opamp.noise) == (3e6, 5e5, 18e-9)
+
+
+def test_a_tapered_ladder_keeps_to_e6():
+    parts = circuit(5, topology="passive", taper=2.6, series="E6").parts
+    assert {f"{value:.1e}"[:3] for value in parts["capacitance"]} <= {
+        "1.0",
+        "1.5",
+        "2.2",
+        "3.3",
+        "4.7",
+        "6.8",
+    }

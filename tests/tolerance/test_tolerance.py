@@ -10,9 +10,22 @@ from scipy import stats
 
 import gammahw
 from benchmarks.tolerance import Race, ngspice
+from gammahw.analog.scaling import fitted_circuit
+from gammahw.analog.stretch import Stretch, solver_stretch
+from gammahw.studies.circuit_design import circuit_job
 from gammahw.studies.tolerances import bench, confirmation
 from gammahw.studies.tolerances.population import Yield
-from tests.analog.helpers import ROOT, TOPOLOGIES, VENDOR, WEIGHTS, design, run_plain, use_ngspice
+from gammahw.studies.tolerances.stretches import benches
+from tests.analog.helpers import (
+    ROOT,
+    TOPOLOGIES,
+    VENDOR,
+    WEIGHTS,
+    circuit,
+    design,
+    run_plain,
+    use_ngspice,
+)
 from tests.cli.helpers import run_cli
 
 EXACT = {"resistance": 0, "capacitance": 0, "offset": 0, "gain": 0}
@@ -57,6 +70,38 @@ def test_mu_wins_back_a_common_spread_that_weights_cannot():
     assert 0 < weights < 0.95 and both > 0.9999
     drawn = [result.trial(i).parts["capacitance"][0] for i in range(20)]
     np.testing.assert_allclose(result.recovery.tuning * result.design.analog.capacitance, drawn)
+
+
+@pytest.mark.parametrize(
+    ("source", "mu", "topology"),
+    [("white", 1 / 120, "opamp"), ("white", 0.08, "gm-c"), ("chirp", 0.1, "buffered")],
+)
+def test_trials_are_judged_as_on_the_whole_record(source, mu, topology):
+    made = design(4, mu, topology=topology).updated({"signal.source": source})
+    job = circuit_job(made.updated({"signal.samples": 100_000}))
+    built = fitted_circuit(job.design, job.u)
+    chosen, whole = benches(built, job.u, 0.02)[0], bench.Bench(built, solver_stretch(built, job.u))
+    unseen = chosen.shares(100, 164)
+    ratios = chosen.errors(unseen, "") / whole.errors(unseen, "")
+    assert np.median(ratios) == pytest.approx(1, abs=0.06) and ratios.std() < 0.15
+
+
+def test_a_data_sheets_offset_is_a_worst_case_and_not_a_mean():
+    def offsets(**analog):
+        made = bench.Bench(circuit(**analog), Stretch(np.arange(9.0), 0, 9, 9))
+        return made.built(made.shares(0, 2000)).parts["offset"]
+
+    amplifiers = {"topology": "opamp", "opamp": {"offset": "2m"}}
+    for drawn in (offsets(**amplifiers), offsets(topology="gm-c", gm={"offset": "-2m"})):
+        assert abs(drawn.mean()) < 5e-5 and 1.8e-3 < np.abs(drawn).max() <= 2e-3
+    narrow = offsets(**amplifiers, tolerance={"offset": "0.5m"})
+    assert narrow.mean() == pytest.approx(1.5e-3, rel=0.01) and narrow.max() <= 2e-3
+    assert (offsets(**amplifiers, tolerance={"offset": 0}) == 2e-3).all()
+
+
+@pytest.mark.parametrize("name", ["gm-c", "opamp"])
+def test_the_example_circuits_yield_with_the_default_spreads(name):
+    assert gammahw.tolerance(ROOT / "circuits" / f"{name}.toml", trials=300).passed
 
 
 def test_offsets_are_not_won_back():

@@ -128,5 +128,5 @@ def test_each_source_moves_the_netlist_line_of_its_name(topology):
     drawn = [s for s in sources(built, complete_tolerance(built)) if not s.common]
     nominal = set(circuit_netlist(built).text.splitlines())
     for source in drawn:
-        moved = circuit_netlist(strayed(built, [source], np.ones((1, 1))).trial(0)).text
+        moved = circuit_netlist(strayed(built, [source], -np.ones((1, 1))).trial(0)).text
         assert source.name.split()[0] in {r.split()[0] for r in set(moved.splitlines()) - nominal}

@@ -6,7 +6,7 @@ import numpy as np
 
 from gammahw.analog.circuit import Circuit
 from gammahw.analog.model import INPUT, Equations, Form
-from gammahw.analog.series import preferred
+from gammahw.analog.series import preferred, stocked
 from gammahw.analog.spice import Netlist, number
 from gammahw.analog.topologies.base import Topology, add_buffer, buffer_output, each_stage
 from gammahw.arrays import Floats
@@ -76,7 +76,7 @@ class Passive(Topology):
         parts = size_section(circuit, capacitance)
         for index in range(1, circuit.order if spec.taper != 1 else 0):
             # With a series, R makes up for the rounding of C.
-            shrunk = preferred(capacitance / spec.taper**index, spec.series and "E12")
+            shrunk = preferred(capacitance / spec.taper**index, stocked(spec.series))
             product = spec.resistance * capacitance if spec.resistance else 1 / circuit.rate
             parts["capacitance"][index] = shrunk
             parts["resistance"][index] = preferred(product / shrunk, spec.series)

@@ -50,7 +50,9 @@ def complete_tolerance(circuit: Circuit) -> Tolerance:
     usual: dict[str, object] = {
         "resistance": 0.01,
         "capacitance": {"common": 0.1, "mismatch": 0.005} if circuit.clocked else 0.05,
-        "offset": abs(circuit.opamp.offset),
+        "offset": max(
+            abs(circuit.opamp.offset), abs(circuit.spec.gm.offset if circuit.spec.gm else 0)
+        ),
         "gain": {"opamp": 0.5, "gm-c": 0.02}.get(topology, 0.001),
         "gbw": 0.2,
         "weight": 0.0,
@@ -130,8 +132,14 @@ def _shares(stream: np.random.Generator, distribution: str, shape: tuple[int, in
 
 
 def strayed(circuit: Circuit, drawn: Sequence[Source], shares: Floats) -> Circuit:
-    """The batch of circuits in which each source has its column of `shares` of its limit."""
+    """The batch of circuits in which each source has its column of `shares` of its limit.
+
+    A nominal offset is a data sheet's worst case, so its spread lies within it and not on top.
+    """
     parts = {name: np.tile(values, (len(shares), 1)) for name, values in circuit.parts.items()}
+    for source in (source for source in drawn if source.kind == "offset"):
+        for entry, index in source.parts:
+            parts[entry][:, index] -= parts[entry][:, index].clip(-source.limit, source.limit)
     for source, column in zip(drawn, shares.T, strict=True):
         for entry, index in source.parts:
             if source.kind == "offset":

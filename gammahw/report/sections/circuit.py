@@ -83,9 +83,10 @@ def _margins(outcome: CircuitOutcome) -> Iterator[str]:
         )
     if room.largest_swing:
         yield (
-            f"This waveform swings {show_si(room.swing, 'V')} peak to peak at the input. It may "
-            f"grow to {show_si(float(f'{room.largest_swing:.3g}'), 'V')} before the parts' limits "
-            f"cost {target}."
+            f"The input swings {show_si(room.swing, 'V')} peak to peak. It may "
+            f"grow to {show_si(float(f'{room.largest_swing:.3g}'), 'V')} before "
+            f"{'it leaves the rails or ' * outcome.circuit.spec.has_opamps}the parts' limits cost "
+            f"{target}."
         )
 
 

@@ -14,7 +14,7 @@ from gammahw.analog.compare import swings
 from gammahw.analog.lanes import LANES
 from gammahw.analog.sizing import ideal_model
 from gammahw.analog.solver import solve, stays_linear, substeps
-from gammahw.analog.stretch import Stretch, choose_stretch, spice_stretch
+from gammahw.analog.stretch import Stretch
 from gammahw.analog.topologies import circuit_model
 from gammahw.analog.trials.draws import BLOCK, complete_tolerance, draw, sources, strayed
 from gammahw.analog.trials.transient import Responses, solve_trials
@@ -22,8 +22,6 @@ from gammahw.arrays import Floats
 from gammahw.engines.native.execute import cores
 
 T = TypeVar("T")
-
-SAMPLES = 2000
 
 _BATCH_ENTRIES = 1 << 19
 _BATCH_WORK = 1 << 29
@@ -102,16 +100,3 @@ class Bench:
                         advance(done)
             finally:
                 pool.shutdown(cancel_futures=True)
-
-
-def benches(circuit: Circuit, u: Floats) -> tuple[Bench, Bench]:
-    """The bench of the trials, and that of their decks: the same, unless ngspice would take far
-    too long over its stretch, as over every clock of a deep switched circuit.
-    """
-    most = max(SAMPLES, 50 * circuit.order)
-    stretch = choose_stretch(u, circuit.order / circuit.mu, wanted=SAMPLES, most=most)
-    bench, short = Bench(circuit, stretch), spice_stretch(circuit, u)
-    skips_clocks = circuit.clocked and stretch.thinning > 1
-    if skips_clocks or len(stretch.samples) > 4 * len(short.samples):
-        return bench, Bench(circuit, short)
-    return bench, bench

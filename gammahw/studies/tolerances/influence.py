@@ -53,7 +53,8 @@ class Influence:
 def influence(bench: Bench, errors: Floats, limit: float, target: float) -> Influence:
     """`errors` are those of the trials, `limit` the most that passes, `target` the least yield."""
     drawn, count = bench.sources, bench.affordable(1024)
-    nominal = solve(circuit_model(bench.circuit), bench.wave)
+    centred = bench.built(np.zeros((1, len(drawn)))).trial(0)
+    nominal = solve(circuit_model(centred), bench.wave)
     alone = np.eye(len(drawn))
     effects = bench.errors(np.vstack([alone, -alone]), "Moving each part", reference=nominal)
     effects = effects.reshape(2, len(drawn)).max(axis=0)

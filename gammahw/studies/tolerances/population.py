@@ -14,6 +14,7 @@ from gammahw.analog.trials.spectrum import trial_gains
 from gammahw.analog.trials.transient import solve_trials
 from gammahw.arrays import Floats
 from gammahw.studies.tolerances.bench import Bench
+from gammahw.studies.yields import least_yield
 
 CONFIDENCE = 0.95
 BAND_TRIALS = 2048
@@ -33,11 +34,9 @@ class Yield:
 
     @classmethod
     def of(cls, passed: int, trials: int) -> "Yield":
-        from scipy.special import betaincinv
-
-        tail, failed = (1 - CONFIDENCE) / 2, trials - passed
-        low = float(betaincinv(passed, failed + 1, tail)) if passed else 0.0
-        high = float(betaincinv(passed + 1, failed, 1 - tail)) if failed else 1.0
+        each_side = (1 + CONFIDENCE) / 2
+        low = least_yield(passed, trials, each_side)
+        high = 1 - least_yield(trials - passed, trials, each_side)
         return cls(passed, trials, passed / trials, low, high)
 
 
