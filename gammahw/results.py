@@ -48,12 +48,25 @@ class Check:
         return cls(name, "pass" if good else "fail", float(value), float(limit), **words)
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Result:
-    """The outcome of a job. `design` has every derived value filled in."""
+class Shown:
+    """Something that has figures, and that a notebook displays as a page."""
 
     kind: ClassVar[str]
-    """Names the module in `report.pages` that shows this result."""
+    """Names the module in `report.pages` that shows it."""
+
+    # Presentation lives above this module, so it is reached through the package's public names.
+
+    def figures(self) -> "dict[str, Figure]":
+        """The page's Matplotlib figures, drawn anew, by name."""
+        return gammahw.figures(self)
+
+    def _repr_html_(self) -> str:
+        return gammahw.render_html(self, fragment=True)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Result(Shown):
+    """The outcome of a job. `design` has every derived value filled in."""
 
     design: Design
     checks: tuple[Check, ...]
@@ -83,18 +96,9 @@ class Result:
         """Further files for the report's `folder`, by relative name."""
         return {}
 
-    # Presentation lives above this module, so these reach it through the package's public names.
-
     def save(self, folder: PathLike) -> list[Path]:
         """Write the report and its attachments into `folder`."""
         return gammahw.write_report(self, folder)
-
-    def figures(self) -> "dict[str, Figure]":
-        """The report's Matplotlib figures, drawn anew, by name."""
-        return gammahw.figures(self)
-
-    def _repr_html_(self) -> str:
-        return gammahw.render_html(self, fragment=True)
 
     def __repr__(self) -> str:
         checks = ", ".join(f"{check.name}: {check.status}" for check in self.checks)

@@ -38,10 +38,19 @@ class _PlainLog(ticker.LogFormatter):
         return self.fix_minus(factor) + f"{self.base:g}" + str(power).translate(_SUPERSCRIPTS)
 
 
+class _Figure(Figure):
+    """A notebook displays a plain figure only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        file = io.BytesIO()
+        self.savefig(file, format="png")
+        return file.getvalue()
+
+
 def draw(plot: Plot) -> Figure:
     """A new figure in the reports' style. Matplotlib's own settings are left as they were."""
     with rc_context(_SETTINGS):  # type: ignore[arg-type]
-        figure = Figure(figsize=plot.size, dpi=DPI, layout="constrained")
+        figure = _Figure(figsize=plot.size, dpi=DPI, layout="constrained")
         plot.draw(figure)
         for axes in figure.axes:
             for each in (axes, *axes.child_axes):

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from gammahw.report import wording
 from gammahw.report.page import Page
-from gammahw.results import Result
+from gammahw.results import Result, Shown
 
 
 @cache
@@ -29,12 +29,12 @@ def _template() -> Template:
     return environment.get_template("report.html")
 
 
-def html(result: Result, page: Page, images: Mapping[str, bytes], *, fragment: bool) -> str:
+def html(result: Shown, page: Page, images: Mapping[str, bytes], *, fragment: bool) -> str:
     """The page with its `images` inside. A `fragment` can sit in a notebook or another page."""
-    tone, verdict = wording.verdict(result)
+    tone, verdict = wording.verdict(result) if isinstance(result, Result) else ("", "")
     return _template().render(
         page=page,
-        checks=result.checks,
+        checks=result.checks if isinstance(result, Result) else (),
         tone=tone,
         verdict=verdict,
         images=images,

@@ -18,7 +18,7 @@ from gammahw.graph.formats import Format
 from gammahw.report.folder import check_folder, earlier_files, retire
 from gammahw.report.markdown import figure_path, markdown
 from gammahw.report.page import Page, Plot
-from gammahw.results import Result
+from gammahw.results import Result, Shown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,13 +26,13 @@ if TYPE_CHECKING:
 JSON_VERSION = 1
 
 
-def build_page(result: Result) -> Page:
+def build_page(result: Shown) -> Page:
     """The page of a result. Nothing is drawn yet."""
     return import_module(f"gammahw.report.pages.{result.kind}").build(result)
 
 
 @checked
-def figures(result: Result) -> "dict[str, Figure]":
+def figures(result: Shown) -> "dict[str, Figure]":
     """The report's Matplotlib figures, drawn anew, by name."""
     from gammahw.report.drawing import draw
 
@@ -40,7 +40,7 @@ def figures(result: Result) -> "dict[str, Figure]":
 
 
 @checked
-def render_html(result: Result, fragment: bool = False) -> str:
+def render_html(result: Shown, fragment: bool = False) -> str:
     """The report as self-contained HTML. A `fragment` can sit in a notebook or another page."""
     from gammahw.report.html import html
 

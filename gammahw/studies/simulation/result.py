@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -10,6 +11,10 @@ import numpy as np
 from gammahw.arrays import Floats
 from gammahw.design import Design
 from gammahw.errors import InputError, unknown
+from gammahw.files import PathLike
+from gammahw.results import Shown
+from gammahw.signals.stream import DEFAULT_RATE
+from gammahw.signals.write import Extent, write_blocks
 from gammahw.traces import Trace
 
 Circuit = Literal["analog", "ngspice"]
@@ -19,16 +24,28 @@ STIMULUS = ("time", "u", "d")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Simulation(Trace):
+class Simulation(Trace, Shown):
     """A trace, with the complete design that was run.
 
     `derived` says, by dotted key, why each value that the design left out was chosen. A run that
     went to a file holds no columns.
     """
 
+    kind = "trace"
+
     design: Design
     derived: Mapping[str, str] = field(default_factory=dict)
     samples: int = 0
+
+    def save(self, path: PathLike) -> Path:
+        """Write the columns of one run to a .csv, .tsv, .npz, .wav or .vcd file."""
+        first = next(iter(self.columns.values()), None)
+        if first is None:
+            raise InputError("this trace holds no columns: it went to a file, or recorded none")
+        if first.ndim > 1:
+            raise InputError(f"a trace file holds one run, and this trace has {len(first):,}")
+        extent = Extent(len(first), self.sample_rate or DEFAULT_RATE, double=True)
+        return write_blocks(path, [self.columns], extent, inputs=self.design.input_files())
 
 
 @dataclass(frozen=True)

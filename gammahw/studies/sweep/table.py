@@ -17,6 +17,7 @@ from gammahw.arrays import Floats
 from gammahw.design import Design, design_text
 from gammahw.errors import unknown
 from gammahw.files import Content, PathLike, write_files
+from gammahw.results import Shown
 from gammahw.studies.sweep.grid import Changes
 from gammahw.studies.sweep.store import VERSION
 from gammahw.studies.sweep.task import COLUMNS
@@ -28,12 +29,14 @@ _TYPES = {"learns": bool} | dict.fromkeys(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sweep(Mapping[str, NDArray[Any]]):
+class Sweep(Shown, Mapping[str, NDArray[Any]]):
     """Columns by name: the grid's keys, then the results. `pandas.DataFrame(dict(it))` takes it.
 
     `design` is the completed design that the grid changes, and `resumed` counts the rows that an
     earlier run had finished.
     """
+
+    kind = "sweep"
 
     design: Design
     columns: Mapping[str, NDArray[Any]]
