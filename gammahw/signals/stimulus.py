@@ -14,7 +14,7 @@ from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column, refuse_too_long
 from gammahw.signals.stream import DEFAULT_RATE, open_stream
 
-_WORKING_BYTES = 40
+BYTES_PER_SAMPLE = 64
 """What a job holds for each sample: both signals, their copies less offsets, and masks."""
 
 
@@ -77,7 +77,7 @@ def load_stimulus(
     )
     refuse_too_long(stream.samples, stream.label)
     require_memory(
-        _WORKING_BYTES * stream.samples,
+        BYTES_PER_SAMPLE * stream.samples,
         f"{stream.samples:,} samples",
         "set signal.samples lower, or stream them with `gammahw simulate`",
     )

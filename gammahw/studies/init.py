@@ -7,6 +7,7 @@ from typing import Any
 
 import tomli_w
 
+from gammahw.arguments import checked
 from gammahw.design import Design, design_text, load_design
 from gammahw.errors import InputError
 from gammahw.files import PathLike, write_file
@@ -85,6 +86,7 @@ def default_design(*, order: int = DEFAULT_ORDER, has_signal: bool) -> Design:
     return load_design({"filter": {"order": order}, "adapt": {}, "signal": signal})
 
 
+@checked
 def init(
     path: PathLike = "design.toml",
     input: PathLike | None = None,

@@ -21,10 +21,12 @@ from gammahw.analog.spice import Subcircuit
 from gammahw.analog.stretch import choose_stretch, spice_stretch
 from gammahw.analog.sweeps import step_wave, sweep_limits
 from gammahw.analog.topologies import circuit_model, circuit_netlist
+from gammahw.arguments import checked
 from gammahw.design import Design, DesignLike, load_design
 from gammahw.design.values import show_si
 from gammahw.errors import InputError, unknown
 from gammahw.files import PathLike, write_files
+from gammahw.results import Shown
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.stimulus import load_stimulus
@@ -37,8 +39,10 @@ MAX_SAMPLES = 20_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Netlist:
+class Netlist(Shown):
     """`text` is the deck, and `files` must lie beside it: a long input, or a vendor's models."""
+
+    kind = "netlist"
 
     design: Design
     circuit: Circuit
@@ -73,7 +77,11 @@ class Netlist:
     def __str__(self) -> str:
         return self.text
 
+    def __repr__(self) -> str:
+        return f"<Netlist of {len(self.text.splitlines()):,} lines: {self.notes[0]}>"
 
+
+@checked
 def netlist(
     design: DesignLike,
     input: SignalLike | None = None,

@@ -6,6 +6,7 @@ import numpy as np
 
 from gammahw.analog.scaling import fitted_circuit
 from gammahw.analog.stretch import solver_stretch
+from gammahw.arguments import checked
 from gammahw.design import Design, DesignLike, load_design
 from gammahw.design.tolerance import Tolerance
 from gammahw.errors import InputError
@@ -22,6 +23,7 @@ from gammahw.studies.tolerances.result import ToleranceResult
 from gammahw.studies.tolerances.stretches import benches
 
 
+@checked
 def tolerance(
     design: DesignLike,
     input: SignalLike | None = None,

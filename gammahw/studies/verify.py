@@ -1,6 +1,5 @@
 """The main job: a design's circuit and fixed-point datapath, each against floating point."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,8 +37,6 @@ from gammahw.studies.verification import Excerpt, Verification
 if TYPE_CHECKING:
     from gammahw.studies.network.verify import NetworkVerification
 
-BYTES_PER_SAMPLE = 64
-
 
 @checked
 def verify(
@@ -73,20 +70,8 @@ def verify(
     stimulus = load_stimulus(
         given, input, desired, input_column=input_column, desired_column=desired_column
     )
-    _refuse_past_memory(stimulus)
     unseen = None if validate is None else unseen_stimulus(stimulus, validate, validate_desired)
     return _verify(stimulus, unseen, given.input_files())
-
-
-def _refuse_past_memory(stimulus: Stimulus) -> None:
-    """The system would kill the process rather than let it raise `MemoryError`."""
-    if "SC_PHYS_PAGES" in getattr(os, "sysconf_names", ()):
-        most = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // BYTES_PER_SAMPLE
-        if len(stimulus.u) > most > 0:
-            raise InputError(
-                f"verify has memory for {most:,} samples on this computer, not "
-                f"{len(stimulus.u):,}: set signal.samples lower"
-            )
 
 
 def _verify(stimulus: Stimulus, unseen: Stimulus | None, inputs: tuple[Path, ...]) -> Verification:

@@ -86,8 +86,8 @@ def test_validation_signals_that_do_not_fit_are_refused(trained):
 
 
 def test_a_record_too_long_for_the_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("gammahw.studies.verify.BYTES_PER_SAMPLE", 1 << 30)
-    with pytest.raises(gammahw.InputError, match=r"not 20,000: set signal\.samples lower"):
+    monkeypatch.setattr("gammahw.signals.stimulus.BYTES_PER_SAMPLE", 1 << 30)
+    with pytest.raises(gammahw.InputError, match=r"20,000 samples .* set signal\.samples lower"):
         gammahw.verify(GOOD)
 
 

@@ -20,7 +20,7 @@ from gammahw.studies.sweep.cluster import on_cluster
 from gammahw.studies.sweep.grid import GridLike, points
 from gammahw.studies.sweep.plan import Plan
 from gammahw.studies.sweep.store import Store
-from gammahw.studies.sweep.table import FILES, Sweep, tabled
+from gammahw.studies.sweep.table import FILES, Sweep, require_free, tabled
 from gammahw.studies.sweep.task import COLUMNS
 
 
@@ -52,10 +52,12 @@ def sweep(
         input_column=input_column,
         desired_column=desired_column,
     )
-    plan = Plan(given, rows, opened)
+    with progress.task(f"Checking {len(rows):,} points"):
+        plan = Plan(given, rows, opened)
     inputs, store = (*given.input_files(), *plan.original.input_files(), *plan.files), None
     if output is not None:
         refuse_overwrite([Path(output, name) for name in FILES], inputs)
+        require_free(output)
         digest = hashlib.sha256(json.dumps(rows).encode()).hexdigest()
         identity = {"grid": digest, "signal": plan.signal_digest, "design": plan.design_digest}
         store = Store(Path(output), identity, inputs)

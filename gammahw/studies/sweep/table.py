@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from gammahw.arrays import Floats
 from gammahw.design import Design, design_text
-from gammahw.errors import unknown
-from gammahw.files import Content, PathLike, write_files
+from gammahw.errors import InputError, unknown
+from gammahw.files import Content, PathLike, require_writable, write_files
 from gammahw.results import Shown
 from gammahw.studies.sweep.grid import Changes
 from gammahw.studies.sweep.store import VERSION
@@ -59,6 +59,7 @@ class Sweep(Shown, Mapping[str, NDArray[Any]]):
 
     def save(self, folder: PathLike) -> list[Path]:
         """Write `results.csv`, `results.npz` and `design.toml` into `folder`."""
+        require_free(folder)
         arrays: dict[str, Any] = {**self.columns, "version": VERSION}
         contents = self.csv(), partial(np.savez, **arrays), design_text(self.design, folder)
         files: dict[str, Content] = dict(zip(FILES, contents, strict=True))
@@ -77,6 +78,17 @@ class Sweep(Shown, Mapping[str, NDArray[Any]]):
 
     def __repr__(self) -> str:
         return f"<Sweep of {self.rows:,} rows: {', '.join(self.columns)}>"
+
+
+def require_free(folder: PathLike) -> None:
+    """Raise if `folder` cannot be written, or holds a design that no sweep wrote."""
+    require_writable(folder)
+    design = Path(folder, "design.toml")
+    if design.exists() and not Path(folder, "results.npz").exists():
+        raise InputError(
+            f"{design} belongs to no earlier sweep and would be replaced: "
+            "choose another output folder"
+        )
 
 
 def tabled(rows: Sequence[Changes], results: Floats) -> dict[str, NDArray[Any]]:
