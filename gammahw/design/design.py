@@ -119,7 +119,7 @@ class Design(Table):
         return self.filter
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Design) and self.__dict__ == other.__dict__
+        return self is other or (isinstance(other, Design) and self.__dict__ == other.__dict__)
 
     def __hash__(self) -> int:
         return hash(tuple(self.__dict__.values()))

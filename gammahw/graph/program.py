@@ -31,6 +31,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from gammahw.arrays import Floats
@@ -38,6 +39,10 @@ from gammahw.graph.nodes import Shape
 
 Each = NDArray[Any]
 """One unbounded Python integer for each of the variants that are lowered together."""
+
+
+def lsb(fractions: Each) -> Floats:
+    return np.ldexp(1.0, -fractions.astype(np.int64))
 
 
 def signed_bits(low: int, high: int) -> int:

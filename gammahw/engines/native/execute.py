@@ -12,9 +12,9 @@ from gammahw import progress
 from gammahw.arrays import Floats, Ints
 from gammahw.engines.native import jit
 from gammahw.engines.native.frame import COUNTDOWN, EVERY, LEFT, LINE
-from gammahw.engines.native.kernel import Kernel, compile_kernel, lsb
+from gammahw.engines.native.kernel import Kernel, compile_kernel
 from gammahw.engines.request import Outcome, Request
-from gammahw.graph.program import Program
+from gammahw.graph.program import Program, lsb
 
 _CALL_WORK = 1 << 27
 """Operations in one native call, which cannot be interrupted: some tens of milliseconds."""
@@ -109,14 +109,7 @@ class Native:
         for name, place in kernel.registers.items():
             values = (cells if self.program.fixed else reals)[..., place] * self._lsb[name]
             state[name] = values.reshape(*cells.shape[:2], *self.program.registers[name].op.shape)
-        peaks: dict[str, Floats] = {}
-        overflows: dict[str, Ints] = {}
-        for counter in kernel.counters:
-            peak = reals[..., counter.peak].max(axis=-1) * lsb(counter.fractions)[:, None]
-            peaks[counter.signal] = np.maximum(peak, peaks.get(counter.signal, 0.0))
-            count = cells[..., counter.count].sum(axis=-1)
-            overflows[counter.signal] = count + overflows.get(counter.signal, 0)
-        return Outcome(rows, state, peaks, overflows)
+        return Outcome(rows, state, *kernel.counters.read(cells))
 
 
 def _aligned(shape: tuple[int, int, int]) -> Ints:

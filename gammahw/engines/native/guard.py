@@ -8,6 +8,7 @@ new record or an overflow takes the branch that counts, and saturates or wraps.
 from dataclasses import dataclass
 from functools import partial, reduce
 
+from gammahw.engines.native.counters import Counter
 from gammahw.engines.native.frame import Frame
 from gammahw.engines.native.ir import DOUBLE, Function, Reg, literal, splat, type_bits
 from gammahw.engines.native.lanes import Array
@@ -15,16 +16,6 @@ from gammahw.graph.program import Each
 
 _MAGNITUDE = (1 << 63) - 1
 """Without its sign, a double's bits order as its size does, with NaN above infinity."""
-
-
-@dataclass(frozen=True)
-class Counter:
-    """Where one cast keeps its peak, as a double in LSBs, and its count of overflows."""
-
-    signal: str
-    fractions: Each
-    peak: slice
-    count: slice
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from gammahw.arrays import Floats, Ints
+from gammahw.arrays import Ints
 from gammahw.engines.native import jit
+from gammahw.engines.native.counters import Counters
 from gammahw.engines.native.frame import COUNTDOWN, EVERY, LEFT, Frame
 from gammahw.engines.native.gating import flags_first, gates
-from gammahw.engines.native.guard import Counter, Limits, signed_real
+from gammahw.engines.native.guard import Limits, signed_real
 from gammahw.engines.native.ir import DOUBLE, Function, Reg, Variable
 from gammahw.engines.native.lanes import Array, Lanes
 from gammahw.engines.native.primitives import Primitives
@@ -23,7 +22,7 @@ from gammahw.engines.native.staging import stage
 from gammahw.engines.request import Request
 from gammahw.graph.lower_fixed import MAX_STATE_BITS
 from gammahw.graph.lower_float import ROUNDER
-from gammahw.graph.program import Each, Op, Program, Value
+from gammahw.graph.program import Op, Program, Value, lsb
 
 _SCALAR_SIZE = 3
 """Up to arrays of this size, one run is faster without vectors."""
@@ -37,12 +36,8 @@ class Kernel:
     runs: int
     table: Ints
     registers: dict[str, slice]
-    counters: Sequence[Counter]
+    counters: Counters
     kept: Any
-
-
-def lsb(fractions: Each) -> Floats:
-    return np.ldexp(1.0, -fractions.astype(np.int64))
 
 
 def compile_kernel(program: Program, request: Request, *, runs: int, literal: bool) -> Kernel:
@@ -60,8 +55,8 @@ def compile_kernel(program: Program, request: Request, *, runs: int, literal: bo
         outer = Function(f"void @run{arguments}", declarations)
         functions.append(stage(outer, runs, sizes, request.width).text())
     run = jit.compile_function("\n".join([*declarations, *functions]))
-    frame = loop.frame
-    return Kernel(run, runs, frame.table(), loop.cells, loop.primitives.counters, frame.kept)
+    frame, counters = loop.frame, Counters(loop.primitives.counters)
+    return Kernel(run, runs, frame.table(), loop.cells, counters, frame.kept)
 
 
 class _Loop:

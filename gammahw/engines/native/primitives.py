@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 
+from gammahw.engines.native.counters import Counter
 from gammahw.engines.native.dot import dot
 from gammahw.engines.native.frame import Frame
-from gammahw.engines.native.guard import Counter, Limits, guard
+from gammahw.engines.native.guard import Limits, guard
 from gammahw.engines.native.ir import DOUBLE, Reg, integer_type, splat, type_bits
 from gammahw.engines.native.lanes import Array
 from gammahw.graph.lower_float import ROUNDER
