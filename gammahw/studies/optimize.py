@@ -89,7 +89,7 @@ def optimize(
                 Contest(bench, search_share(subject) * limit, measure, saturate), names
             )
             search, best = entries[0].search, entries[0].best
-            best = best and search.exchanged(best)
+            best = best and search.or_given(search.exchanged(best))
         if best:
             count = seeds or (_SEEDS if subject.pieces is None else max(2 * subject.pieces, 8))
             confirmed = Hardening(search, gains, limit).confirmed(best, count)

@@ -18,6 +18,20 @@ LEARNING_DB = 1.0
 """A filter that does not beat the best constant by this much has learned nothing."""
 
 
+def settled_from(count: int) -> int:
+    """The first of `count` active blocks or samples that is scored."""
+    return 2 * count // 3
+
+
+def floored_db(relative: ArrayLike, floor: float = FLOOR) -> Floats:
+    """A relative error in decibels, with its floor; infinite if it is not finite."""
+    return 10 * np.log10(_floored(relative, floor))
+
+
+def _floored(relative: ArrayLike, floor: float = FLOOR) -> Floats:
+    return np.where(np.isfinite(relative), np.add(relative, floor), np.inf)[()]
+
+
 @dataclass(frozen=True, eq=False)
 class Scoring:
     """Which samples of a record count. Run with `every=scoring.block, score=True`.
@@ -46,7 +60,7 @@ class Scoring:
         active = _active_blocks(u, d, block)
         places = np.flatnonzero(active)
         scored = np.zeros_like(active)
-        scored[places[2 * len(places) // 3 :]] = True
+        scored[places[settled_from(len(places)) :]] = True
         settled = _variance(d[np.repeat(scored, block)[:samples]])
         # The scored samples can be the dead tail of an impulse response, or a constant.
         variance = max(settled, 1e-3 * _variance(d)) or float(d[0]) ** 2 or 1.0
@@ -76,8 +90,7 @@ class Scoring:
     def relative(self, mean_square: ArrayLike) -> Floats:
         """A mean square in real units, such as a Wiener error or a whole `score`, on this scale."""
         with np.errstate(over="ignore"):
-            ratio = np.asarray(mean_square, dtype=np.float64) / self.variance + FLOOR
-        return np.where(np.isfinite(ratio), ratio, np.inf)[()]
+            return _floored(np.asarray(mean_square, dtype=np.float64) / self.variance)
 
     def relative_db(self, mean_square: ArrayLike) -> Floats:
         """`relative`, in decibels."""

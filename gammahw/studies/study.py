@@ -15,6 +15,7 @@ from gammahw.graph.formats import Rounding
 from gammahw.results import Check, Result
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
+from gammahw.studies.background import in_background
 from gammahw.studies.quantization.bench import Bench
 from gammahw.studies.quantization.curves import Curve, Point, loss_curves
 from gammahw.studies.quantization.filter_subject import FilterSubject
@@ -127,7 +128,8 @@ def study(
         samples=samples,
     )
     known = subject.graph(subject.design).signals
-    chosen = list(dict.fromkeys(name.lower() for name in listed(signals))) or known
+    chosen = list(dict.fromkeys(name.lower() for name in listed(signals)))
+    chosen = chosen or [name for name in known if name not in subject.idle]
     for name in chosen:
         if name not in known:
             raise unknown("signal", name, known)
@@ -155,17 +157,22 @@ def study(
         if count:
             notes.append(f"{count} of {seeds} trials are left out, since {why} in them.")
 
-    curves = loss_curves(bench, wide, chosen, modes, limit)
-    result = replace(
-        result,
-        trials=int(bench.valid.sum()),
-        own=Point.of(bench, next(bench.paired([subject.design])), 0, limit),
-        curves=curves,
-        step_map=_step_map(bench, wide, curves),
-    )
-    if isinstance(subject, FilterSubject):
-        ranking = _ranking(subject, limit) if rank else ()
-        result = replace(result, insights=insights(subject, wide, curves), ranking=ranking)
+    # The ranking mostly compiles and the curves mostly simulate, so together they fill the cores.
+    with in_background(
+        "Trying options", lambda: _ranking(subject, limit) if rank else []
+    ) as ranked:
+        curves = loss_curves(bench, wide, chosen, modes, limit)
+        result = replace(
+            result,
+            trials=int(bench.valid.sum()),
+            own=Point.of(bench, next(bench.paired([subject.design])), 0, limit),
+            curves=curves,
+            step_map=_step_map(bench, wide, curves),
+            insights=insights(subject, wide, curves)
+            if isinstance(subject, FilterSubject)
+            else None,
+            ranking=ranked(),
+        )
     return replace(result, checks=_checks(result))
 
 
@@ -192,6 +199,8 @@ def _step_map(bench: Bench, wide: Design, curves: Sequence[Curve]) -> StepMap | 
 
 
 def _ranking(subject: Subject, limit: float) -> list[Entry]:
+    if not isinstance(subject, FilterSubject):
+        return []
     bench = Bench(subject, trials(2, (0.5, 1.0, 2.0)))
     if not bench.valid.any():
         return []

@@ -13,7 +13,7 @@ from gammahw.design import Design
 from gammahw.engines.run import run_variants
 from gammahw.files import Content
 from gammahw.graph.graph import Graph
-from gammahw.studies.scoring import LEARNING_DB
+from gammahw.studies.scoring import LEARNING_DB, settled_from
 from gammahw.traces import Trace
 
 JITTER = 0.05
@@ -78,7 +78,7 @@ class Batch(ABC):
 
     def settled(self, trial: int, blocks: int) -> Bools:
         """Which of a run's `blocks` are judged on line, once it should have converged."""
-        return np.arange(blocks) >= 2 * blocks // 3
+        return np.arange(blocks) >= settled_from(blocks)
 
     def calm(self, trace: Trace) -> Bools:
         """For each run, whether it is sure not to have run away, though a constant may beat it."""
@@ -99,12 +99,18 @@ class Subject(ABC):
     """The data in a few words."""
     notes: Sequence[str] = ()
     """Sentences for the report on how the trials are made and judged."""
+    cautions: Sequence[str] = ()
+    """Sentences for its summary on what the trials cannot show."""
     watched: Sequence[str] = ()
     """Outputs of the graph that learn, for the diagnosis of a failure; "mu" first, if it does."""
     probe: str | None = None
     """The scored output, if a run can record it: an offset in it shows a biased rounding."""
     may_saturate: Sequence[str] = ()
     """Signals that only steer the learning, so that clipping them may do no harm."""
+    idle: Sequence[str] = ()
+    """Signals that do not reach the scored output. No loss can size them, so they stay as given."""
+    offsets: Mapping[str, float] = {}
+    """By signal, the DC level that is subtracted before the datapath."""
     step: tuple[str, str] | None = None
     """A signal and the design key of its step, for the map of loss over both."""
     pieces: int | None = None

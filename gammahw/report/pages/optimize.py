@@ -9,7 +9,7 @@ from gammahw.arrays import Floats, Ints
 from gammahw.graph.cost import Cost
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
-from gammahw.report.sections import ranking
+from gammahw.report.sections import ranking, subject
 from gammahw.studies.quantization.hardening import Confirmed, search_share
 from gammahw.studies.quantization.optimization import Optimization
 
@@ -21,7 +21,8 @@ _MEASURES = {"area": "Multiplier area", "registers": "Register bits"}
 
 
 def build(result: Optimization) -> Page:
-    method: list[Block] = [Heading("Method"), Text(f"Signal: {result.subject.label}.")]
+    method = subject.derived(result.subject)
+    method += [Heading("Method"), Text(f"Signal: {result.subject.label}.")]
     method += map(Text, result.subject.notes)
     options = ranking.blocks(result.entries, "on the search's trials")
     if (confirmed := result.confirmed) is None:
@@ -53,9 +54,14 @@ def _summary(result: Optimization, confirmed: Confirmed) -> list[str]:
             f"the best uniform word, {bits} bits"
         )
     lines = [f"{line}.", ", ".join(f"{name} {form}" for name, form in result.formats.items()) + "."]
+    if (given := _price(result, result.given_cost)) < _price(result, cost):
+        lines.append(
+            f"The given or derived formats cost less, {given:,}, but are not confirmed at these "
+            "levels, starts and plants."
+        )
     if changes := result.entries[0].variant.changes:
         lines.append(f"Also changed: {', '.join(f'{key} = {v}' for key, v in changes.items())}.")
-    return [*lines, *result.concessions]
+    return [*lines, *subject.summary(result.subject), *result.concessions]
 
 
 def _formats(result: Optimization) -> list[Block]:
@@ -138,7 +144,8 @@ def _confirmation(result: Optimization, confirmed: Confirmed) -> list[Block]:
         Heading("Confirmation"),
         Text(
             f"On data that the search {'never saw' if confirmed.unseen else 'had to use'}. "
-            "A trial in which float learns nothing is not judged. The least yield is the "
+            "A trial is not judged if float learns nothing, or if it fails where wide words do not "
+            "follow float either; the bound counts the latter as a failure. The least yield is the "
             f"Clopper-Pearson bound at {confirmed.tallies[0].confidence:.0%} confidence; trials on "
             "one piece of a recording count as one."
         ),

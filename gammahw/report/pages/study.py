@@ -1,7 +1,7 @@
 """The report of `study`."""
 
 from gammahw.report.page import Block, Heading, Page, Text
-from gammahw.report.sections import quantization_theory, ranking, word_lengths
+from gammahw.report.sections import quantization_theory, ranking, subject, word_lengths
 from gammahw.studies.study import Study
 
 TITLE = "Quantization study"
@@ -29,6 +29,7 @@ def build(study: Study) -> Page:
             else ()
         ),
         *word_lengths.diagnoses(study),
+        *subject.derived(study.subject),
         Heading("Method"),
         *map(Text, method),
     ]
@@ -59,7 +60,7 @@ def _summary(study: Study) -> list[str]:
         lines.append(
             f"With no input, taps oscillate by {first.amplitude:,} LSB at μ = {first.mu:.4g}."
         )
-    return lines
+    return lines + subject.summary(study.subject)
 
 
 def _bits(bits: int | None) -> str:

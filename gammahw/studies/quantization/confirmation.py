@@ -12,6 +12,7 @@ from gammahw.design import Design
 from gammahw.studies.quantization.bench import Bench
 from gammahw.studies.quantization.judge import overflowed
 from gammahw.studies.subject import Subject, Trial
+from gammahw.studies.yields import least_yield
 
 REQUIRED_SHARE = 29 / 30
 _BENCH_TRIALS = 16
@@ -19,12 +20,14 @@ _BENCH_TRIALS = 16
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """One design on some trials. A loss is NaN where float learns nothing or is `unstable`."""
+    """One design on some trials. A loss is NaN where float learns nothing or is `unstable`, and
+    in the `touchy` trials, which the design failed but wide words do not follow float in either."""
 
     trials: tuple[Trial, ...]
     losses: Floats
     overflows: Bools
     unstable: Bools
+    touchy: frozenset[Trial] = frozenset()
 
     def failed(self, limit: float) -> Bools:
         return (self.losses > limit) | self.overflows
@@ -32,7 +35,7 @@ class Outcomes:
     def without(self, void: Collection[Trial]) -> "Outcomes":
         kept = np.array([trial not in void for trial in self.trials])
         losses = np.where(kept, self.losses, np.nan)
-        return Outcomes(self.trials, losses, self.overflows & kept, self.unstable)
+        return Outcomes(self.trials, losses, self.overflows & kept, self.unstable, frozenset(void))
 
     def hardest(self, limit: float, most: int) -> list[Trial]:
         """The trials that fail, worst first."""
@@ -49,9 +52,8 @@ def outcomes(
         bench = Bench(subject, chosen)
         for found, runs in zip(parts, bench.paired(designs), strict=True):
             found.append((runs.losses, overflowed(bench, runs), bench.unstable))
-    return [
-        Outcomes(tuple(trials), *map(np.concatenate, zip(*found, strict=True))) for found in parts
-    ]
+    joined = (map(np.concatenate, zip(*found, strict=True)) for found in parts)
+    return [Outcomes(tuple(trials), losses, over, unstable) for losses, over, unstable in joined]
 
 
 def touchy(subject: Subject, wide: Design, trials: Sequence[Trial], bar: float) -> set[Trial]:
@@ -73,7 +75,7 @@ def _benchfuls(trials: Sequence[Trial]) -> Iterator[Sequence[Trial]]:
 
 @dataclass(frozen=True)
 class Tally:
-    """The trials at one level. `judged` leaves out the void ones.
+    """The trials at one level. `judged` leaves out the void, `unstable` and `touchy` ones.
 
     Trials on one piece of a recording are not independent, so `least_yield` counts each piece once.
     """
@@ -83,6 +85,7 @@ class Tally:
     judged: int
     passes: int
     unstable: int
+    touchy: int
     worst_loss_db: float
     independent: int
     least_yield: float
@@ -92,6 +95,11 @@ class Tally:
     def met(self) -> bool:
         return self.passes >= REQUIRED_SHARE * (self.judged + self.unstable) - 1e-9
 
+    @property
+    def shown(self) -> bool:
+        """Whether it is still met with the touchy trials counted as the failures that they were."""
+        return self.passes >= REQUIRED_SHARE * (self.judged + self.unstable + self.touchy) - 1e-9
+
 
 def tallies(found: Outcomes, limit: float, pieces: int | None, confidence: float) -> list[Tally]:
     """The count at each level, with the Clopper-Pearson bound on the share that would pass."""
@@ -100,8 +108,10 @@ def tallies(found: Outcomes, limit: float, pieces: int | None, confidence: float
         here = np.array([trial.level == level for trial in found.trials])
         judged, failed = here & ~np.isnan(found.losses), here & found.failed(limit)
         source = np.array([t.index if pieces is None else t.index % pieces for t in found.trials])
-        used = set(source[judged | here & found.unstable])
-        clean = used - set(source[failed | here & found.unstable])
+        strayed = here & np.array([trial in found.touchy for trial in found.trials])
+        lost = here & found.unstable | strayed
+        used = set(source[judged | lost])
+        clean = used - set(source[failed | lost])
         counts.append(
             Tally(
                 level,
@@ -109,6 +119,7 @@ def tallies(found: Outcomes, limit: float, pieces: int | None, confidence: float
                 int(judged.sum()),
                 int((judged & ~failed).sum()),
                 int((here & found.unstable).sum()),
+                int(strayed.sum()),
                 float(found.losses[judged].max()) if judged.any() else math.nan,
                 len(used),
                 least_yield(len(clean), len(used), confidence),
@@ -116,10 +127,3 @@ def tallies(found: Outcomes, limit: float, pieces: int | None, confidence: float
             )
         )
     return counts
-
-
-def least_yield(passes: int, count: int, confidence: float) -> float:
-    """The one-sided Clopper-Pearson bound: the yield below which so many passes are unlikely."""
-    from scipy.special import betaincinv
-
-    return float(betaincinv(passes, count - passes + 1, 1 - confidence)) if passes else 0.0

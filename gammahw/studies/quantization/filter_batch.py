@@ -10,7 +10,7 @@ from gammahw.datapaths.gamma_filter import gamma_filter
 from gammahw.design import Design
 from gammahw.graph.graph import Graph
 from gammahw.studies.quantization.sources import Material
-from gammahw.studies.scoring import FLOOR
+from gammahw.studies.scoring import FLOOR, floored_db
 from gammahw.studies.subject import Batch
 from gammahw.traces import Trace
 
@@ -55,7 +55,7 @@ class FilterBatch(Batch):
                     overall if floor else max(spreads[row, view], 1e-3 * overall)
                 ) or 1.0
         self.inputs = inputs
-        self.constant_db = 10 * np.log10(spreads / self._variances + self._floor)
+        self.constant_db = floored_db(spreads / self._variances, self._floor)
 
     def graph(self, design: Design) -> Graph:
         return gamma_filter(design.updated(self._changes))
@@ -64,7 +64,7 @@ class FilterBatch(Batch):
         score = np.asarray(trace.score)
         with np.errstate(over="ignore", invalid="ignore"):
             errors = np.einsum("rvb,rb->rv", self._shares, score) / self._variances
-        return np.where(np.isfinite(errors), 10 * np.log10(errors + self._floor), np.inf)
+        return floored_db(errors, self._floor)
 
     def settled(self, trial: int, blocks: int) -> Bools:
         return np.asarray(self._shares[trial, 0] > 0)

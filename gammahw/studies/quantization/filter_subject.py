@@ -22,6 +22,7 @@ from gammahw.graph.graph import Graph
 from gammahw.signals.plants import plant_filter
 from gammahw.signals.stimulus import Stimulus
 from gammahw.studies.derive import derive
+from gammahw.studies.quantization.bench import Bench
 from gammahw.studies.quantization.filter_batch import FilterBatch
 from gammahw.studies.quantization.filter_limits import FilterLimits
 from gammahw.studies.quantization.sources import Material, Pieces, Seeds
@@ -64,6 +65,10 @@ class FilterSubject(Subject):
         self.adapt = adapt = design.adapt or Adapt(weights="off", mu="off")
         self.watched = ["mu"] * (adapt.mu != "off") + ["w"] * (adapt.weights != "off")
         self.probe, self.may_saturate = "output", ("error", "gradient", "sensitivity")
+        if not adapts(design):
+            self.idle = ("desired", "error")
+        levels = {"input": design.signal.offset, "desired": design.signal.desired_offset}
+        self.offsets = {name: level for name, level in levels.items() if level}
         self.ranges = {"mu": adapt.mu_max or 0.0, "mu_operand": adapt.mu_max or 0.0}
         if adapt.mu != "off":
             self.step = ("mu", "adapt.mu_step")
@@ -184,6 +189,8 @@ class FilterSubject(Subject):
         lag = math.ceil((order + 3 * math.sqrt(order) + 3) / min(self.mu, 2 - self.mu))
         second = None if other is None else self._centred(other)
         self.holds_out = hold and other is None
+        if other is not None:
+            self.notes.append(f"Unseen data: {other.label}.")
         self.notes.append(
             "Each trial learns on another stretch of the record, looped if it is short. It is "
             "judged on line after its first pass and its last, then frozen on samples that it has "
@@ -206,7 +213,10 @@ class FilterSubject(Subject):
         return replace(material, d=material.d + change)
 
     def _steady(self, level: float) -> None:
-        """Lower the derived steps as little as keeps float from running away at `level`."""
+        """Lower the derived steps as little as keeps float from running away at `level`.
+
+        They stay if that would cost more than the limit on loss at the nominal level.
+        """
         steps = {
             key: getattr(self.adapt, key.removeprefix("adapt."))
             for key in _STEPS
@@ -228,13 +238,21 @@ class FilterSubject(Subject):
                 changes, designs, batch.run(designs, "float", ()), strict=True
             ):
                 if batch.calm(trace).all():
-                    self.design, self.adapt = design, design.adapt or self.adapt
-                    self._lowered = [
-                        f"The derived {key} is lowered to {step:g}, to be stable at {level:g}× the "
-                        "level. adapt.normalize, or a lower --level, would spare that."
-                        for key, step in change.items()
-                    ]
+                    if change:
+                        self._lower(design, change, level)
                     return
+
+    def _lower(self, design: Design, steps: Mapping[str, float], level: float) -> None:
+        losses = Bench(self, trials(8)).losses([design], "float")[0]
+        loss = 0.0 if np.isnan(losses).all() else max(float(np.nanmean(losses)), 0.0)
+        lowered = " and ".join(f"{key} = {step:g}" for key, step in steps.items())
+        said = f"Float is stable at {level:g}× the level only with {lowered}, below what is derived"
+        if loss <= self.design.limits.adaptation:
+            self.design, self.adapt = design, design.adapt or self.adapt
+            said += f". design.toml has that, which costs {loss:.2f} dB at the nominal level."
+        else:
+            said += f". That would cost {loss:.2f} dB at the nominal level, so it is not taken."
+        self._lowered = [f"{said} adapt.normalize, or a lower --level, would spare it."]
 
     def _start_cold(self) -> None:
         memory, adapt = self.design.require_filter("a study"), self.adapt
@@ -257,10 +275,11 @@ class FilterSubject(Subject):
                     "settles that a stall would not show."
                 )
                 return
-        self.notes.append(
-            "μ keeps the design's start, near to where it settles: with adapt.mu_step as it is, "
-            "even float does not come back from 5% away."
-        )
+        self.cautions = [
+            f"With adapt.mu_step = {adapt.mu_step:g}, even float does not bring μ back from 5% "
+            "away. So μ starts near to where it settles, and its bits say little about learning: "
+            'raise that step, or set adapt.mu = "off".'
+        ]
 
     def _lengthen(self) -> None:
         """Double the runs, at most twice, while float is still improving at their end."""

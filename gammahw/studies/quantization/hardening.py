@@ -104,7 +104,7 @@ class Hardening:
         bench = self._judge.bench
         kept = dict.fromkeys([*failures, *compress(bench.trials, bench.valid)])
         self._judge.use(Bench(self._subject, list(kept)[:_MAX_TRIALS]))
-        return self._search.repaired(best.words) or best
+        return self._search.or_given(self._search.repaired(best.words) or best)
 
     def _within_limits(self, best: Candidate, ignored: Sequence[str] = ()) -> Candidate:
         """`best`, widened if `verify` would fail it on a check that wide words pass."""

@@ -117,7 +117,7 @@ def overflowed(bench: Bench, runs: Paired) -> Bools:
     """For each trial at or below the nominal level, whether it overflows as `verify` forbids."""
     design, counts = runs.design, np.zeros(len(bench.trials))
     for name, count in runs.trace.overflows.items():
-        if not design.formats[name].allow_overflow:
+        if not design.formats[name].allow_overflow and name not in bench.subject.idle:
             counts += count
     nominal = np.array([trial.level <= 1 for trial in bench.trials])
     return (counts > design.limits.overflow) & nominal & bench.valid

@@ -11,7 +11,7 @@ from gammahw.arrays import Floats
 from gammahw.design import Design
 from gammahw.files import Content
 from gammahw.graph.cost import Cost, cost
-from gammahw.results import Check, Result, Status
+from gammahw.results import Check, Result
 from gammahw.studies.quantization.bench import Bench
 from gammahw.studies.quantization.confirmation import REQUIRED_SHARE, Tally
 from gammahw.studies.quantization.hardening import Confirmed
@@ -19,7 +19,7 @@ from gammahw.studies.quantization.judge import Candidate, Measure, strained
 from gammahw.studies.quantization.ranking import Entry
 from gammahw.studies.subject import Subject, Trial
 
-_VOID = "float learns nothing or hangs on tiny differences"
+_STEADY = "Lower the steps, set adapt.normalize, or choose --level."
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -155,30 +155,39 @@ def _unmet(bench: Bench, entries: Sequence[Entry], limit: float) -> Check:
 
 def _level_check(tally: Tally, confirmed: Confirmed, limit: float) -> Check:
     name, counted = f"yield at {tally.level:g}×", tally.judged + tally.unstable
-    if 2 * counted < tally.trials and tally.met:
-        reason = f"only {counted} of {tally.trials} trials can be judged: in the others {_VOID}"
-        return Check(name, "not-run", None, REQUIRED_SHARE, "", reason)
-    detail = f"{tally.passes} of {counted} trials lose at most {limit:g} dB"
+    ran = counted + tally.touchy
+    detail = f"{tally.passes} of {ran} trials lose at most {limit:g} dB"
     if tally.unstable:
         detail += f"; {tally.unstable} run away even in float"
-        advice = "No format mends that. Lower the steps, set adapt.normalize, or choose --level."
-    else:
-        advice = "Wider words did not mend it. Lower the steps, or raise --max-loss-db."
-    if tally.met and not confirmed.unseen:
-        reason = (
-            f"{detail}, but these were needed to repair the design: give another --validate file"
-        )
-        return Check(name, "not-run", None, REQUIRED_SHARE, "", reason)
+    if tally.touchy:
+        detail += f"; in {tally.touchy} even wide words do not follow float"
+    if void := tally.trials - ran:
+        detail += f"; in {void} more, float learns nothing"
+    if tally.met and (doubt := _doubt(tally, confirmed)):
+        return Check(name, "not-run", None, REQUIRED_SHARE, "", f"{detail}. {doubt}")
     detail += f": a yield of at least {tally.least_yield:.1%} at {tally.confidence:.0%} confidence"
     if tally.independent < counted:
         detail += (
             f", from {tally.independent} independent piece{'s' * (tally.independent > 1)} of data"
         )
-    if void := tally.trials - counted:
-        detail += f"; in {void} more, {_VOID}"
-    status: Status = "pass" if tally.met else "fail"
-    share = tally.passes / counted
-    return Check(name, status, share, REQUIRED_SHARE, "", detail, "" if tally.met else advice)
+    if tally.met:
+        return Check(name, "pass", tally.passes / ran, REQUIRED_SHARE, "", detail)
+    if tally.unstable:
+        advice = f"No format mends that. {_STEADY}"
+    else:
+        advice = "Wider words did not mend it. Lower the steps, or raise --max-loss-db."
+    return Check(name, "fail", tally.passes / ran, REQUIRED_SHARE, "", detail, advice)
+
+
+def _doubt(tally: Tally, confirmed: Confirmed) -> str:
+    """Why a count that is met shows nothing, if it does not."""
+    if not tally.shown:
+        return f"The filter is too near to instability for any format to be judged. {_STEADY}"
+    if 2 * (tally.judged + tally.unstable) < tally.trials:
+        return "That leaves too few to judge."
+    if not confirmed.unseen:
+        return "But this data was needed to repair the design: give another --validate file."
+    return ""
 
 
 def _verify_check(subject: Subject, design: Design) -> list[Check]:

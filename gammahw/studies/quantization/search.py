@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import combinations, product
 from typing import NamedTuple
 
-from gammahw.graph.formats import MIN_BITS, Format
+from gammahw.graph.formats import MAX_POINT, MIN_BITS, Format
 from gammahw.studies.quantization.judge import Candidate, Judge
-from gammahw.studies.quantization.words import Words, least_integers, most_bits, word
+from gammahw.studies.quantization.words import Words, least_integers, most_bits, word, words_of
 
 _ALONE = 0.1
 """The share of the limit that one knob may use while it is bisected."""
@@ -34,10 +34,10 @@ class Search:
     """`wide` are the formats from which the search comes down."""
 
     def __init__(self, judge: Judge, wide: Words) -> None:
-        self.judge, self.wide = judge, wide
+        self.judge, self.wide = judge, {name: wide[name] for name in judge.integers}
         graph = judge.subject.graph(judge.design)
         self._most, self._least = most_bits(graph), least_integers(judge.subject, graph)
-        self._knobs = [Knob(name, integer) for integer in (False, True) for name in wide]
+        self._knobs = [Knob(name, integer) for integer in (False, True) for name in self.wide]
 
     @property
     def roomy(self) -> Words:
@@ -59,6 +59,17 @@ class Search:
         starts = [{knob: min(extra - n, 0) for knob, n in bounds.items()} for extra in _EXTRA_BITS]
         start = self._best(self.judge([self._turned(self.wide, turns) for turns in starts])) or top
         return self.descended(start)
+
+    def or_given(self, best: Candidate) -> Candidate:
+        """`best`, unless the design's own formats pass and lead to something cheaper."""
+        judge = self.judge
+        words = words_of(judge.subject.graph(judge.design))
+        if any(words[name].integer < self._least.get(name, -MAX_POINT) for name in self.wide):
+            return best
+        (given,) = judge([{name: words[name] for name in self.wide}])
+        if given and judge.passes(given) and judge.price(given) < judge.price(best):
+            return self.descended(given)
+        return best
 
     def descended(self, best: Candidate) -> Candidate:
         """Take bits off until no single one can go."""

@@ -9,7 +9,7 @@ import numpy as np
 from gammahw.arrays import Bools, Floats, Ints
 from gammahw.design import Design
 from gammahw.signals.stimulus import load_stimulus
-from gammahw.studies.scoring import Scoring
+from gammahw.studies.scoring import Scoring, settled_from
 
 _GOLDEN = (5**0.5 - 1) / 2
 _MAX_PIECES = 30
@@ -34,9 +34,8 @@ class Material:
 
 def _last_third(chosen: Bools) -> Bools:
     places = np.flatnonzero(chosen)
-    return (
-        chosen & (np.arange(len(chosen)) >= places[2 * len(places) // 3]) if len(places) else chosen
-    )
+    first = places[settled_from(len(places))] if len(places) else 0
+    return chosen & (np.arange(len(chosen)) >= first)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +66,7 @@ class Seeds:
         views = []
         for end in dict.fromkeys([samples, min(spec.samples or samples, samples)]):
             views.append(np.zeros(samples, dtype=bool))
-            views[-1][2 * end // 3 : end] = True
+            views[-1][settled_from(end) : end] = True
         return Material(u, d, views)
 
 

@@ -68,12 +68,16 @@ def least_integers(subject: Subject, graph: Graph) -> dict[str, int]:
 
 
 def holding(subject: Subject, design: Design, peaks: Mapping[str, float]) -> dict[str, int]:
-    """The integer bits that hold `peaks`, and the ranges that the subject asks for."""
+    """The integer bits that hold `peaks`, and the ranges that the subject asks for.
+
+    Idle signals are left out.
+    """
     graph = subject.graph(design)
     least = least_integers(subject, graph)
     return {
         name: max(integer_bits(peaks.get(name, 0.0), form), least.get(name, -MAX_POINT))
         for name, form in words_of(graph).items()
+        if name not in subject.idle
     }
 
 

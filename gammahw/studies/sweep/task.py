@@ -16,7 +16,7 @@ from gammahw.graph.graph import Graph
 from gammahw.signals.built_in import TRANSIENTS
 from gammahw.signals.signal import CHUNK
 from gammahw.signals.stream import Pair, Stream
-from gammahw.studies.scoring import FLOOR, LEARNING_DB, Scoring
+from gammahw.studies.scoring import LEARNING_DB, Scoring, floored_db, settled_from
 from gammahw.traces import State
 
 COLUMNS = (
@@ -54,7 +54,7 @@ class Signals:
         """The input, the desired signal and which samples are scored, a stretch at a time."""
         size = _STRETCH
         chunks = self.stream.chunks() if self.stream else iter(())
-        first = 2 * -(-self.samples // _BLOCK) // 3 * _BLOCK
+        first = settled_from(-(-self.samples // _BLOCK)) * _BLOCK
         for start in range(0, self.samples, size):
             at = np.arange(start, min(start + size, self.samples))
             if self.record and self.scoring:
@@ -116,10 +116,10 @@ class Task:
         pairs = zip(self.signals, target.variances, strict=True)
         variance = np.array([signals.variance or spread or 1.0 for signals, spread in pairs])
         fixed_db, all_db = (
-            _decibels(each.squares / target.counts / variance) for each in (fixed, floating)
+            floored_db(each.squares / target.counts / variance) for each in (fixed, floating)
         )
         original_db, float_db = all_db[0], all_db[[places[ideal] for ideal in ideals[1:]]]
-        constant_db = _decibels(target.variances / variance)
+        constant_db = floored_db(target.variances / variance)
         prices = np.array([[c.area, c.register_bits, c.multipliers] for c in costs(graphs)])
         with np.errstate(invalid="ignore"):
             columns = [
@@ -178,7 +178,3 @@ class _Moments:
     @property
     def variances(self) -> Floats:
         return self._spreads / self.counts
-
-
-def _decibels(relative: Floats) -> Floats:
-    return 10 * np.log10(np.where(np.isfinite(relative), relative + FLOOR, np.inf))
