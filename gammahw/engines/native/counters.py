@@ -23,10 +23,11 @@ class Counters:
     """The cells of all counters, sorted by signal so that one reduction reads them."""
 
     def __init__(self, counters: Sequence[Counter]) -> None:
-        ordered = sorted(counters, key=lambda counter: counter.signal)
+        ordered = sorted(counters, key=lambda counter: counter.signal or "")
         owners = [c for c in ordered for _ in range(c.peak.start, c.peak.stop)]
-        signals, self._starts = np.unique([c.signal for c in owners], return_index=True)
-        self._signals = signals.tolist()
+        # A port without a format, such as `freeze`, has None for its signal.
+        _, self._starts = np.unique([c.signal or "" for c in owners], return_index=True)
+        self._signals = [owners[start].signal for start in self._starts]
         self._peaks = np.concatenate([np.r_[counter.peak] for counter in ordered])
         self._counts = np.concatenate([np.r_[counter.count] for counter in ordered])
         self._lsbs = lsb(np.stack([counter.fractions for counter in owners], axis=-1))[:, None]
