@@ -160,6 +160,21 @@ def test_a_derived_run_is_lengthened_until_it_settles():
     assert easy.samples == np.ceil(2500 / 0.3) and hard.samples >= 2 * easy.samples
 
 
+def test_derived_rates_do_not_fling_mu_about():
+    """The pair that ends best here takes μ from 0.2 to 0.02 and back, and ngspice 2% off SciPy."""
+    plant = {"mu": 0.12, "weights": [0.3, -0.5, 0.8, 0.6]}
+    made = {
+        "filter": {"order": 3, "mu": 0.2},
+        "adapt": {},
+        "signal": {"rms": 50, "samples": 60000, "plant": plant},
+        "analog": {"learning": {"samples": 41668}},
+    }
+    stimulus = load_stimulus(gammahw.load_design(made))
+    setup = checks.set_up(derive(stimulus).design, stimulus)
+    start = replace(setup.learner, u=setup.learner.u[:500], d=setup.learner.d[:500])
+    assert departures(ngspice_path(start, setup.fastest_mu), scipy_path(start)).max() < 1e-3
+
+
 def test_the_deck_check_fails_on_a_wrong_deck(monkeypatch):
     def leaky(made, *args, **keys):
         wrong = made.integrators._replace(weight_leak=0.01)

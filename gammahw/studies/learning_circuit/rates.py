@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from itertools import pairwise, product
+from itertools import compress, pairwise, product
 
 import numpy as np
 
@@ -18,6 +18,8 @@ MOST_PACE = 20.0
 
 _TIE_DB = 0.1
 _SNAPSHOTS = 32
+_MOST_SENSITIVITY = 3.0
+_NUDGE = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,8 @@ def choose_rates(learner: Learner, spec: AnalogLearning) -> Rated:
     if not averages.desired_power > 0:
         raise InputError("the desired signal is 0, so a learning circuit has nothing to learn")
     candidates = _candidates(learner, averages, spec)
+    calm = _sensitivities(learner, candidates) <= _MOST_SENSITIVITY
+    candidates = list(compress(candidates, calm)) or candidates
     ensemble, snapshots = Ensemble(learner, candidates), []
     for start, stop in pairwise(
         np.linspace(0, len(learner.u), _SNAPSHOTS + 1).astype(int).tolist()
@@ -69,6 +73,22 @@ def choose_rates(learner: Learner, spec: AnalogLearning) -> Rated:
         error(end) - averages.decibels(averages.mse(resting)),
         abs(end[-1] / resting - 1),
     )
+
+
+def _sensitivities(learner: Learner, candidates: list[Integrators]) -> Floats:
+    """How many times a change in the rates shows in μ, at most, while the error is still large.
+
+    Where μ is flung about, the path magnifies every fault of the parts, and of a solver.
+    """
+    nudged = [Integrators(c[0] * (1 - _NUDGE), c[1] * (1 + _NUDGE)) for c in candidates]
+    ensemble, most = Ensemble(learner, candidates + nudged), np.zeros(len(candidates))
+    edges = np.linspace(0, min(len(learner.u), 400 / learner.mu), 257).astype(int)
+    for start, stop in pairwise(np.unique(edges).tolist()):
+        ensemble.advance(start, stop)
+        first, second = ensemble.values[:, -1].reshape(2, -1)
+        with np.errstate(all="ignore"):
+            most = np.maximum(most, np.abs(second / first - 1))
+    return most / _NUDGE
 
 
 def _candidates(learner: Learner, averages: Averages, spec: AnalogLearning) -> list[Integrators]:
