@@ -24,7 +24,8 @@ A `fit` is also where `attrs["signal"]` has its peak and overflows counted. A fl
 program has `div`, `pow2` and `exponent` (⌊log₂⌋) for the bit operations, and its `fit` only counts.
 
 For readers that name things, the `shr` that ends a rounding has `attrs["site"]`, `attrs["mode"]`
-and the operation that it rounds, `attrs["exact"]`; the `fit` that ends a clamp has `attrs["clamped"]`.
+and the operation that it rounds, `attrs["exact"]`; the `fit` that ends a clamp has
+`attrs["clamped"]`.
 """
 
 import math
