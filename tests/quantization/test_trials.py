@@ -1,14 +1,17 @@
 """The traps that a trial must not fall into."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from gammahw.signals.stimulus import load_stimulus
 from gammahw.studies.quantization.bench import Bench, worst
 from gammahw.studies.quantization.filter_subject import FilterSubject
+from gammahw.studies.quantization.options import variant
 from gammahw.studies.quantization.sources import Pieces
 from gammahw.studies.subject import Trial, trials
-from tests.quantization.helpers import quick, roomy, subject_of
+from tests.quantization.helpers import quick, roomy, subject_of, uniform
 
 
 def loss(subject, changes, chosen=None):
@@ -81,3 +84,26 @@ def test_seeds_differ_between_trials_and_between_search_and_confirmation():
     first, second, unseen, louder = batch.inputs["u"]
     assert len({first[0], second[0], unseen[0]}) == 3
     assert np.array_equal(louder, 2 * first)
+
+
+def test_a_derived_step_is_not_lowered_at_the_cost_of_the_nominal_level():
+    stimulus = load_stimulus(quick({"adapt.weight_step": None, "adapt.mu_step": None}))
+    subject = FilterSubject(stimulus, samples=6000, loudest=64)
+    assert subject.design == subject.derivation.design
+    assert "so it is not taken" in subject.caveats()[0]
+
+    stimulus = replace(stimulus, design=stimulus.design.updated({"limits.adaptation": 60}))
+    subject = FilterSubject(stimulus, samples=6000, loudest=64)
+    assert subject.adapt.weight_step < subject.derivation.design.adapt.weight_step
+    assert "design.toml has that, which costs" in subject.caveats()[0]
+
+
+def test_an_options_steps_do_not_depend_on_the_formats_that_the_search_replaces():
+    subjects = [subject_of(design, 6000) for design in (quick(), uniform(quick(), 5))]
+    wide, narrow = (variant(Bench(s, trials(2)), s.design, "sign-error") for s in subjects)
+    assert wide.changes == narrow.changes
+
+
+def test_a_step_too_small_to_move_mu_is_named():
+    design = quick({"filter.mu": 0.3, "adapt.mu_step": 2.0**-20, "signal.snr_db": 60})
+    assert "does not bring μ back" in subject_of(design, 6000).cautions[0]

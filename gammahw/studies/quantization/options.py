@@ -24,6 +24,7 @@ _GROUPS = {"all": OPTIONS, "gradient": GRADIENTS, "remedies": REMEDIES, "rules":
 _TIE_DB = 0.02
 """What a step has to gain to be worth halving, since a smaller step takes more bits."""
 _EXCERPT = 1 << 17
+_WALKS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,8 @@ def _retuned(
         keys += ["adapt.weight_step"] * (subject.adapt.weights != "off")
     own = subject.stimulus
     short = Stimulus(design, own.u[:_EXCERPT], None if own.d is None else own.d[:_EXCERPT])
-    opened = design.updated({**changes, **dict.fromkeys(keys)})
+    # Without formats, or the steps would be chosen to suit words that the search will replace.
+    opened = design.updated({**changes, **dict.fromkeys(keys), "formats": None})
     guess = derive(Stimulus(opened, short.u, short.d), formats=False).design
     tables = guess.to_dict()["adapt"]
     added: dict[str, Any] = {}
@@ -102,8 +104,9 @@ def _retuned(
 
     scores: dict[tuple[int, ...], float] = {}
     best = start
-    for stride in (2, 2, 1, 1, 1):
-        moves = product((-stride, 0, stride), repeat=len(keys))
+    for _ in range(_WALKS):
+        # The valley can run askew, past every nearest neighbour.
+        moves = product(range(-2, 3), repeat=len(keys))
         around = [tuple(map(sum, zip(best, move, strict=True))) for move in moves]
         designs = {}
         for octaves in (at for at in around if at not in scores):
@@ -117,5 +120,7 @@ def _retuned(
             at: max(float(loss), 0.0) - _TIE_DB * sum(at)
             for at, loss in zip(designs, losses, strict=True)
         }
-        best = min(scores, key=scores.__getitem__)
+        last, best = best, min(scores, key=scores.__getitem__)
+        if best == last:
+            break
     return added | steps(best)
