@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.signal import lfilter
 
 import gammahw
 from benchmarks.filter_rival import benchmark_design, c_loop, signals
@@ -36,6 +37,27 @@ def race(job: str, design: Design, *shape: int, record: list[str] | None) -> Row
     return Row(job, seconds, "C loop, output only", rival_seconds)
 
 
+def against_lfilter(order: int) -> Row:
+    """A filter that does not adapt, in float, as a cascade of SciPy's first-order sections."""
+    weights, (u, _) = np.linspace(-1, 1, order + 1), signals(SAMPLES)
+    design = benchmark_design(order, adapt=None, **{"filter.weights": weights.tolist()})
+    mu = design.filter.mu
+
+    def ours() -> np.ndarray:
+        return gammahw.simulate(design, u, engine="float", record=["output"])["output"]
+
+    def rival() -> np.ndarray:
+        tap, output = u, weights[0] * u
+        for weight in weights[1:]:
+            tap = lfilter([0, mu], [1, mu - 1], tap)
+            output += weight * tap
+        return output
+
+    np.testing.assert_allclose(ours(), rival(), atol=1e-12)
+    seconds, rival_seconds = best_times(ours, rival)
+    return Row(f"10⁶ samples, K = {order}, float, not adaptive", seconds, "lfilter", rival_seconds)
+
+
 def measure() -> Iterator[Row]:
     designs = {f"K = {order}": benchmark_design(order) for order in (8, 32, 1, 5, 13, 64)}
     for order, bits in ((8, 8), (8, 18), (8, 32), (1, 32), (64, 32)):
@@ -56,6 +78,8 @@ def measure() -> Iterator[Row]:
         yield race(job, benchmark_design(order), runs, samples, record=["output"])
     yield race("100 samples, K = 8", benchmark_design(), 100, record=["output"])
     yield race("10⁶ samples, K = 8, all 21 signals", benchmark_design(), SAMPLES, record=None)
+
+    yield from map(against_lfilter, (1, 8))
 
     u, d = signals(100)
     unseen = (benchmark_design(**{"adapt.mu_step": 2.0**-n}) for n in itertools.count(7))
