@@ -1,19 +1,26 @@
 """Run every benchmark, or those named: `python -m benchmarks filter sweep`."""
 
-import pkgutil
+import subprocess
 import sys
 from importlib import import_module
-from pathlib import Path
+
+NAMES = (
+    "filter", "sweep", "verify", "signals", "analog", "tolerance", "networks", "training", "hdl",
+    "scaling",
+)  # fmt: skip
 
 
-def main() -> None:
-    found = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
-    for name in sys.argv[1:] or found:
-        module = import_module(f"benchmarks.{name}") if name != "__main__" else None
-        if hasattr(module, "measure"):
-            print(f"\n### {name}\n\n| Job | Seconds | Rival | Speed-up |\n|---|---|---|---|")
-            for row in module.measure():
-                print(row, flush=True)
+def main(names: list[str]) -> None:
+    """Each gets a process of its own, so that none inherits another's kernels or memory."""
+    if len(names) != 1:
+        for name in names or NAMES:
+            subprocess.run([sys.executable, "-m", "benchmarks", name], check=True)
+    elif names[0] not in NAMES:
+        raise SystemExit(f"the benchmarks are {', '.join(NAMES)}")
+    else:
+        print(f"\n### {names[0]}\n\n| Job | Seconds | Rival | Speed-up |\n|---|---|---|---|")
+        for row in import_module(f"benchmarks.{names[0]}").measure():
+            print(row, flush=True)
 
 
-main()
+main(sys.argv[1:])
