@@ -1,6 +1,7 @@
 """Holding the arguments of a public function against its type hints."""
 
 import inspect
+import math
 import numbers
 import os
 import reprlib
@@ -107,7 +108,7 @@ def _as_number(value: Any, kind: type) -> Any:
         number = float(value)
         return value if isinstance(value, int) else number
     if kind is int and not isinstance(value, bool) and value % 1 == 0:
-        return int(value // 1)
+        return math.floor(value)
     if kind is bool and value in (0, 1):
         return bool(value)
     raise _MisfitError

@@ -45,6 +45,8 @@ def sweep(
     """
     given, rows = load_design(design), points(grid, seeds)
     given.require_filter("a sweep")
+    if output is not None:
+        require_free(output)
     opened = partial(
         open_stream,
         input=input,
@@ -57,7 +59,6 @@ def sweep(
     inputs, store = (*given.input_files(), *plan.original.input_files(), *plan.files), None
     if output is not None:
         refuse_overwrite([Path(output, name) for name in FILES], inputs)
-        require_free(output)
         digest = hashlib.sha256(json.dumps(rows).encode()).hexdigest()
         identity = {"grid": digest, "signal": plan.signal_digest, "design": plan.design_digest}
         store = Store(Path(output), identity, inputs)
