@@ -14,6 +14,9 @@ from gammahw.errors import InputError
 from gammahw.graph.graph import Graph, Score
 from gammahw.graph.nodes import Node, concatenate, select
 
+MAX_LEARNING_WEIGHTS = 1 << 15
+"""Each one's update is code of its own, and compiling takes longer than in proportion."""
+
 _FROZEN = Adapt(weights="off", mu="off")
 
 
@@ -37,6 +40,11 @@ def focused_net(design: Design, model: Model, *, probes: bool = False) -> Graph:
     """
     adapt, arrays, layers = design.adapt or _FROZEN, model.arrays, model.network.layers()
     require_online_rule(adapt)
+    if adapt.weights != "off" and (count := model.network.weight_count()) > MAX_LEARNING_WEIGHTS:
+        raise InputError(
+            f"a net that learns as it runs has at most {MAX_LEARNING_WEIGHTS:,} weights, not "
+            f"{count:,}: make it smaller, or train it off line and leave out [adapt]"
+        )
     graph = Graph("focused_net", design.formats.quantizers())
     u = port(graph, "u", "input", layers[0].inputs)
     if adapt.mu == "off":

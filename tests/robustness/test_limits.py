@@ -76,3 +76,10 @@ def test_the_process_own_cap_on_memory_counts(tmp_path):
 def test_an_endless_file_is_not_read_to_its_end():
     stderr, status = finish(start("verify", "/dev/zero", caps=CAPS))
     assert status == 2 and "larger than the limit" in stderr
+
+
+def test_a_net_too_wide_to_learn_on_line_is_refused_before_it_is_compiled(tmp_path):
+    wide = {"network.order": 256, "network.hidden": [4096], "adapt.weights": "lms"}
+    arguments = "simulate", saved(tmp_path, NETWORK, wide), "-o", tmp_path / "t.csv"
+    stderr, status = finish(start(*arguments, caps=CAPS))
+    assert status == 2 and "at most 32,768 weights" in stderr

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from gammahw.graph.program import Program, lsb
 
 _CALL_WORK = 1 << 27
 """Operations in one native call, which cannot be interrupted: some tens of milliseconds."""
+_SLOW_COMPILE = 50_000
 _THREAD_WORK = 1 << 22
 """Below this many operations, starting threads costs more than they save."""
 _LANE_WORK = 256
@@ -92,7 +94,9 @@ class Native:
 
     def _kernel(self, request: Request, runs: int) -> Kernel:
         if (request, runs) not in self._kernels:
-            kernel = compile_kernel(self.program, request, runs=runs, literal=self.literal)
+            slow = self._elements * runs > _SLOW_COMPILE
+            with progress.task("Compiling") if slow else nullcontext():
+                kernel = compile_kernel(self.program, request, runs=runs, literal=self.literal)
             self._kernels[request, runs] = kernel
         return self._kernels[request, runs]
 
