@@ -14,7 +14,7 @@ from gammahw.errors import InputError
 from gammahw.graph.graph import Graph, Score
 from gammahw.graph.nodes import Node, concatenate, select
 
-MAX_LEARNING_WEIGHTS = 1 << 15
+MAX_LEARNING_WEIGHTS = 1 << 14
 """Each one's update is code of its own, and compiling takes longer than in proportion."""
 
 _FROZEN = Adapt(weights="off", mu="off")

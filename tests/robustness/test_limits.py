@@ -82,4 +82,4 @@ def test_a_net_too_wide_to_learn_on_line_is_refused_before_it_is_compiled(tmp_pa
     wide = {"network.order": 256, "network.hidden": [4096], "adapt.weights": "lms"}
     arguments = "simulate", saved(tmp_path, NETWORK, wide), "-o", tmp_path / "t.csv"
     stderr, status = finish(start(*arguments, caps=CAPS))
-    assert status == 2 and "at most 32,768 weights" in stderr
+    assert status == 2 and "at most 16,384 weights" in stderr
