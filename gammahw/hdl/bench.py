@@ -1,6 +1,7 @@
 """The test bench: it checks a module against expected words, or captures what the module gives."""
 
 import re
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -8,19 +9,25 @@ from pathlib import Path
 
 import numpy as np
 
+from gammahw import progress
 from gammahw.arrays import Bools
-from gammahw.errors import InputError
+from gammahw.errors import InputError, ToolError
 from gammahw.files import write_files
 from gammahw.hdl.ports import Codes, Hardware
-from gammahw.hdl.simulators import LONG_RUN, Simulator, Sources, simulate
+from gammahw.hdl.simulators import LONG_RUN, Simulator, Sources, compiled
 from gammahw.hdl.vectors import Response, Vectors
 from gammahw.hdl.wiring import Wiring
 from gammahw.hdl.words import digits, hex_text, read_capture
+from gammahw.tools import run_tool
 from gammahw.unfinished import scratch_folder
 
 PATIENCE = 10_000
 """Clocks that a design may take over one sample."""
+FIRST_TRY = 20.0
+"""Seconds after which a simulation is looked at, so that one that hangs need not time out."""
 
+_LEAST_STILL = 1.0
+"""Seconds without a clock that may be only the machine's load."""
 _PREFIX = "gammahw bench: "
 _NAME = "gammahw_bench"
 
@@ -29,12 +36,14 @@ _NAME = "gammahw_bench"
 class Capture:
     """The rows that a design gave, by port. `unknown` marks X and Z, and `present` the elements
     that were captured, if not all. `fault` says how the design broke the handshake, if it did.
+    `names` gives the user's own name for a port or an element.
     """
 
     outputs: Codes
     unknown: Mapping[str, Bools]
     fault: str = ""
     present: Mapping[str, Bools] = field(default_factory=dict)
+    names: Mapping[str, str] = field(default_factory=dict)
 
 
 def bench_text(
@@ -92,24 +101,38 @@ def capture(
         text = bench_text(hardware, vectors, wiring, capture=folder)
         stimulus = vector_files(hardware, vectors, response, expected=False)
         write_files(folder, {"bench.sv": text, **stimulus})
-        log = simulate(
-            sources.after(folder / "bench.sv"),
-            _NAME,
-            simulator,
-            build=folder,
-            folder=Path.cwd(),
-            timeout=timeout,
-            optimize=len(vectors) > LONG_RUN,
-        ).stdout
+        began, long = time.monotonic(), len(vectors) > LONG_RUN
+        command = compiled(
+            sources.after(folder / "bench.sv"), _NAME, simulator, build=folder, optimize=long
+        )
+        # A design that is slow to compile is slow to load too.
+        first = min(FIRST_TRY + 5 * (time.monotonic() - began), timeout)
+        with progress.task(f"Simulating in {simulator.title()}"):
+            fault = _run(command, folder / "pulse", sorted({timeout if long else first, timeout}))
         ports = [port for port in hardware.outputs if port.name in wiring.ports]
         paths = {port: folder / f"{port.name}.hex" for port in ports}
         for path in paths.values():
             path.touch()
         read = {port.name: read_capture(path, port) for port, path in paths.items()}
     unknown = {name: pair[1] for name, pair in read.items()}
-    return Capture(
-        {name: pair[0] for name, pair in read.items()}, unknown, _fault(log.splitlines())
-    )
+    codes = {name: pair[0] for name, pair in read.items()}
+    return Capture(codes, unknown, fault, names=wiring.ports)
+
+
+def _run(command: Sequence[str], pulse: Path, timeouts: Sequence[float]) -> str:
+    """The design's fault, if any. A run that is only slow starts again with the next time-out."""
+    timeout, *later = timeouts
+    try:
+        return _fault(run_tool(command, folder=Path.cwd(), timeout=timeout).stdout.splitlines())
+    except ToolError as error:
+        if "did not finish" not in str(error):
+            raise
+        still = time.time() - pulse.stat().st_mtime if pulse.exists() else timeout
+        if still > max(timeout / 2, _LEAST_STILL):
+            return "the design hangs: time stands still, as in a loop with no clock or delay"
+        if not later:
+            raise ToolError(f"{error}: give a longer --timeout") from None
+    return _run(command, pulse, later)
 
 
 def _fault(log: Sequence[str]) -> str:

@@ -85,7 +85,9 @@ class Column:
         return not (self.numbers % 1).any()
 
     def codes(self, port: Port) -> Ints:
-        """As codes of a port, shaped (rows, elements). A negative code may be written unsigned."""
+        """As codes of a port, shaped (rows, elements). A negative code may be written unsigned,
+        unless the column has a minus sign: there a number past the top is an overflow.
+        """
         if self.words is None:
             codes = np.clip(self.numbers, -_HUGE, _HUGE).astype(np.int64)[:, None]
         else:
@@ -95,6 +97,8 @@ class Column:
                 for word in self.words
             ]
             codes = np.array(rows, dtype=np.int64).reshape(-1, port.count)
+        if port.count == 1 and (codes < 0).any() and self.words is None:
+            return codes
         return np.where((codes >= 0) & (codes >> port.bits == 0), port.wrapped(codes), codes)
 
 

@@ -39,6 +39,7 @@ class TraceFile:
         self.hardware = hardware
         self.name = ", ".join(path.name for path in paths)
         self.columns: dict[str, Column] = {}
+        self.headers: dict[str, str] = {}
         self.ignored: list[str] = []
         headers = Headers(hardware, names)
         for path in paths:
@@ -52,6 +53,7 @@ class TraceFile:
                 else:
                     wide = label in hardware.ports and hardware.ports[label].count > 1
                     self.columns[label] = Column.parse(cells, f"{path.name}, {header}", wide=wide)
+                    self.headers[label] = header
         for theirs, label in headers.given.items():
             if label not in self.columns:
                 raise InputError(
@@ -113,6 +115,7 @@ class TraceFile:
             {name: found[1] for name, found in ports.items()},
             fault,
             {name: found[2] for name, found in ports.items()},
+            self.headers,
         )
         patterns = all(column.words is not None for column in given)
         return Recording(inputs, self._starts(samples, resetting), capture, as_codes or patterns)

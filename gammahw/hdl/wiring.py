@@ -99,7 +99,7 @@ def connect(
             f"nothing drives {', '.join(loose)} of {top}: give --port OURS={loose[0]}, where OURS "
             f"is one of {', '.join(unused) or 'none left'}, or --tie {loose[0]}=0"
         )
-    _require_enough(hardware, top, ports, spare)
+    _require_enough(hardware, top, ports, spare, waived=names)
     if "out_valid" in ports and latency is not None:
         raise InputError(
             f"{top} has {ports['out_valid']}, which marks its rows: leave out --latency, or ignore "
@@ -134,10 +134,17 @@ def _require_alike(hardware: Hardware, ours: str, wanted: Pin, label: str, pin: 
 
 
 def _require_enough(
-    hardware: Hardware, top: str, ports: Mapping[str, str], spare: list[str]
+    hardware: Hardware,
+    top: str,
+    ports: Mapping[str, str],
+    spare: list[str],
+    *,
+    waived: Collection[str],
 ) -> None:
+    """The main output may be absent only if the user says so, and another is there."""
     outputs = [port.name for port in hardware.outputs if port.name in ports]
-    missing = [hardware.outputs[0].name] * (not outputs)
+    main = hardware.outputs[0].name
+    missing = [main] * (main not in outputs and not (outputs and main in waived))
     missing += [name for name in ("clk", *needed_inputs(hardware, outputs)) if name not in ports]
     if missing:
         raise InputError(

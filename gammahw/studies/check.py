@@ -161,9 +161,6 @@ def check(
             timeout=timeout,
         )
     else:
-        stated = any(
-            key is not None for key in (input, loaded.signal.source, loaded.signal.samples)
-        )
         verdict = check_trace(
             target,
             paths,
@@ -172,7 +169,7 @@ def check(
             numbers=numbers,
             samples=samples,
             golden=golden,
-            stated=stated,
+            input_given=input is not None,
         )
     return CheckResult(
         design=target.design,

@@ -82,6 +82,13 @@ def test_one_fault_is_named(old, new, cause, tmp_path):
         assert_netlist_matches(DESIGN, saved(tmp_path, ladder))
 
 
+def test_a_ladder_with_too_few_stages_does_not_pass(tmp_path):
+    design, path = DESIGN | {"filter": {"order": 3, "mu": 0.125}}, saved(tmp_path, LADDER)
+    with pytest.raises(InputError, match="neither x3 nor y"):
+        gammahw.check(design, netlist=path)
+    assert_netlist_matches(design, path, ports={"y": ""})
+
+
 def test_a_pin_with_no_meaning_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"pin vdd of ladder .* --tie vdd=VOLTS"):
         gammahw.check(DESIGN, netlist=saved(tmp_path, TRANSISTORS), ports=PINS)

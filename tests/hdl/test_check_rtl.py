@@ -8,6 +8,7 @@ import pytest
 
 import gammahw
 from gammahw import InputError
+from gammahw.hdl import bench
 from gammahw.studies import check as check_study
 from gammahw.testing import assert_rtl_matches
 from tests.cli.helpers import run_cli
@@ -75,7 +76,8 @@ def test_a_wrong_latency_is_named(latency, words, tmp_path):
 
 def test_an_unknown_output_fails(tmp_path):
     result = checked(tmp_path, changed(PLAIN, "e[15:0]", "16'bx"))
-    assert "is X or Z" in result.checks[0].detail and "not reset" in result.checks[0].advice
+    assert "out_e (your residual) is X or Z" in result.checks[0].detail
+    assert "not reset" in result.checks[0].advice
 
 
 @pytest.mark.parametrize(
@@ -139,3 +141,29 @@ def test_the_command_takes_several_files_and_writes_junit(tmp_path):
     assert done.status == 1 and report["mismatch"]["signal"] == "out_e"
     assert "out_e is" in ElementTree.parse(junit).find("testsuite/testcase/failure").get("message")
     assert run_cli("check", DEFAULT, "--rtl", files[1], "--junit", files[1]).status == 2
+
+
+@pytest.mark.parametrize(("start", "rows"), [("", 0), pytest.param("#3000;", 28, marks=long)])
+def test_a_design_that_hangs_fails_long_before_the_time_out(start, rows, tmp_path, monkeypatch):
+    monkeypatch.setattr(bench, "FIRST_TRY", 1.5)
+    loop = f"logic z = 0; initial begin {start} while (1) z = !z; end\n wire take"
+    (tmp_path / "a.sv").write_text(changed(generated().source, "wire take", loop))
+    result = gammahw.check(DEFAULT, rtl=tmp_path / "a.sv")
+    assert not result.passed and "the design hangs" in result.checks[0].detail
+    assert abs(result.data()["rows"] - rows) <= 2
+
+
+def test_a_run_that_is_only_slow_gets_the_next_time_out(tmp_path):
+    pulse = tmp_path / "pulse"
+    script = 'for i in $(seq 20); do echo >> "$0"; sleep 0.05; done; echo gammahw bench: END'
+    command = ["sh", "-c", script, str(pulse)]
+    assert bench._run(command, pulse, [0.8, 60]) == ""
+    with pytest.raises(gammahw.ToolError, match="give a longer --timeout"):
+        bench._run(command, pulse, [0.8])
+
+
+def test_the_main_output_is_left_out_only_on_request(tmp_path):
+    ports = {ours: theirs for ours, theirs in PORTS.items() if ours != "out_y"}
+    with pytest.raises(InputError, match="has no out_y: give --port out_y=NAME, with one of estim"):
+        checked(tmp_path, ports=ports)
+    assert checked(tmp_path, ports=ports | {"out_y": ""}).passed

@@ -63,6 +63,22 @@ def test_what_simulate_writes_passes_and_a_part_of_it_is_short(suffix, tmp_path)
         assert_trace_matches(design.updated({"signal.samples": 400}), path)
 
 
+def test_a_part_of_the_default_signal_is_short_unless_that_is_meant(tmp_path):
+    design, path = {"filter": {"order": 2}}, tmp_path / "t.csv"
+    gammahw.simulate(design, engine="fixed", samples=100, output=path)
+    with pytest.raises(AssertionError, match=r"(?s)short: 100 rows.*give --samples 100"):
+        assert_trace_matches(design, path)
+    assert_trace_matches(design, path, samples=100)
+
+
+def test_a_trace_of_another_input_than_the_one_given_fails(tmp_path):
+    path, other = table(tmp_path, CODES), TABLE["u"].copy()
+    assert_trace_matches(DEFAULT, path, input=other[:200], desired=TABLE["d"][:200])
+    other[9] += 0.01
+    with pytest.raises(AssertionError, match="not that of --input at sample 9"):
+        assert_trace_matches(DEFAULT, path, input=other, desired=TABLE["d"])
+
+
 def test_a_networks_trace_is_in_the_datas_units(tmp_path):
     network = {"kind": "focused", "order": 2, "hidden": [3], "bits": 8}
     signal = {"source": "mackey-glass", "samples": 600, "horizon": 2}
@@ -104,12 +120,34 @@ class TestTables:
 
     @pytest.mark.parametrize(
         ("cell", "detail"),
-        [("x", "at sample 7, out_e is X or Z"), ("nan", "X or Z"), (1, "at sample 7, out_e is 1 ")],
+        [("x", "is X or Z"), ("nan", "is X or Z"), (1, "is 1 ")],
     )
     def test_one_bad_cell_fails(self, cell, detail, tmp_path):
         errors = [*CODES["error"][:7], cell, *CODES["error"][8:]]
-        with pytest.raises(AssertionError, match=detail):
+        with pytest.raises(AssertionError, match=rf"at sample 7, out_e \(your error\) {detail}"):
             assert_trace_matches(DEFAULT, table(tmp_path, CODES | {"error": errors}))
+
+    def test_an_overflow_among_signed_codes_is_no_bit_pattern(self, tmp_path):
+        errors, at = list(CODES["error"]), int(np.argmin(CODES["error"]))
+        errors[at] += 2**16
+        with pytest.raises(AssertionError, match=f"at sample {at}, out_e"):
+            assert_trace_matches(DEFAULT, table(tmp_path, CODES | {"error": errors}))
+
+    @pytest.mark.parametrize(
+        "columns",
+        [
+            {"u": [0] * 50, "d": [0] * 50, "y": [0] * 50},
+            {name: codes[:1] for name, codes in CODES.items()},
+            {"u": CODES["u"], "d": CODES["d"], "x0": CODES["u"]},
+        ],
+    )
+    def test_a_trace_that_tests_nothing_fails(self, columns, tmp_path):
+        with pytest.raises(AssertionError, match="too short or too quiet"):
+            assert_trace_matches(DEFAULT, table(tmp_path, columns))
+
+    def test_the_summary_names_what_is_absent(self, tmp_path):
+        remarks = assert_trace_matches(DEFAULT, table(tmp_path, CODES)).digital.remarks
+        assert "It has no out_mu, out_x, out_w, so that is not tested." in remarks
 
     def test_a_silent_or_short_trace_fails(self, tmp_path):
         with pytest.raises(AssertionError, match="silent"):

@@ -97,6 +97,12 @@ def test_the_bench_passes_the_module(tmp_path):
     assert done.returncode == 0 and f"PASS: {len(generated().vectors)} samples" in done.stdout
 
 
+def test_the_bench_fails_a_module_that_ends_the_simulation(tmp_path):
+    source = generated().source.replace("wire take", "initial #500 $finish;\n wire take", 1)
+    done = run_bench(bench_folder(tmp_path), source)
+    assert done.returncode and "FAIL: the design ended" in done.stdout
+
+
 @pytest.mark.long
 def test_the_commands_at_the_top_of_the_bench_work(tmp_path):
     commands = re.findall(r"(?m)^// +\$ (.*)", generated().bench)

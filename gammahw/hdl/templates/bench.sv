@@ -51,6 +51,24 @@ module {{ name }};
   integer control_file{% for port in inputs + outputs %}, {{ port.name }}_file{% endfor %};
   int sent = 0, due = 0, rows = 0, idle = 0, resetting = 1, waited = 0, words = 0;
   logic waiting = 1'b0, restart = 1'b0, done = 1'b0;
+{% if capture %}
+
+  // Shows that time still passes, and saves the rows so far.
+  integer pulse_file, clocks = 0;
+  always @(negedge clk) begin
+    clocks = (clocks + 1) % {{ samples // 20000 + 1 }};
+    if (clocks == 0 && !done) begin
+      $fwrite(pulse_file, ".");
+      $fflush(pulse_file);
+{% for port in outputs %}
+      $fflush({{ port.name }}_file);
+{% endfor %}
+    end
+  end
+{% else %}
+
+  final if (!done) $fatal(1, "FAIL: the design ended the simulation");
+{% endif %}
 
   initial begin
     control_file = $fopen({VECTORS, "/control.hex"}, "r");
@@ -59,6 +77,9 @@ module {{ name }};
 {% endfor %}
     if (control_file == 0{% for port in inputs + outputs %} || {{ port.name }}_file == 0{% endfor %})
       fail("a file of vectors cannot be opened");
+{% if capture %}
+    pulse_file = $fopen({VECTORS, "/pulse"}, "w");
+{% endif %}
     while (!done) #{{ 50 if capture else 5 }} clk = !clk;
 {% if capture %}
 {% for port in outputs %}

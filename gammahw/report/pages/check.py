@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _AROUND = 5
 """Rows shown on each side of the first mismatch."""
+_NAMED = 3
 
 
 def build(result: CheckResult) -> Page:
@@ -28,9 +29,10 @@ def build(result: CheckResult) -> Page:
     verdict = result.digital
     summary = [*verdict.remarks, *[coverage.summary(verdict.coverage)] * bool(verdict.coverage)]
     if result.derived:
+        keys, more = list(result.derived)[:_NAMED], len(result.derived) - _NAMED
         summary.append(
-            f"The design leaves {len(result.derived)} values to be derived from its signal; "
-            "hardware must use the same ones."
+            f"The design leaves out {', '.join(keys)}{f' and {more} more' * (more > 0)}: "
+            "hardware must use the derived values."
         )
     blocks = [
         *_mismatch(verdict.comparison),

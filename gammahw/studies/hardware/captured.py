@@ -20,6 +20,7 @@ from gammahw.studies.hardware.target import Target
 from gammahw.studies.hardware.verdict import Verdict
 
 NUMBERS = ("codes", "values", "hex")
+_ITS_OWN = "the trace's own input"
 
 
 def check_trace(
@@ -31,15 +32,16 @@ def check_trace(
     numbers: str | None,
     samples: int | None,
     golden: bool,
-    stated: bool,
+    input_given: bool,
 ) -> Verdict:
     """Compare a trace. Its input is in the trace, or else the `golden` vectors or the design's.
 
-    `stated` says that the user chose the design's signal, so a trace of only its start is short.
+    A trace of only the start of either is short. With `input_given`, the user named the signal
+    for this check, so a trace of another input fails.
     """
     if numbers not in (None, *NUMBERS):
         raise unknown("kind of numbers", str(numbers), NUMBERS)
-    inputs = _Inputs(target, samples, golden, stated)
+    inputs = _Inputs(target, samples, golden)
     target = replace(target, hardware=replace(target.hardware, hidden=()))
     file = TraceFile(target.hardware, paths, ports, hexadecimal=numbers == "hex")
     if numbers == "codes" and not file.whole:
@@ -56,7 +58,12 @@ def check_trace(
         remarks = [f"Read as {'codes' if recording.as_codes else 'values'}, with {source}."]
         if file.ignored:
             remarks.append(f"Columns that name no port: {', '.join(file.ignored):.200}.")
+        if absent := [p.name for p in target.hardware.outputs if p.name not in given.outputs]:
+            remarks.append(f"It has no {', '.join(absent)}, so that is not tested.")
         comparison = Comparison(target.hardware, vectors, response, given)
+        if source == _ITS_OWN and not (comparison.first or comparison.fault):
+            fault = (inputs.departure(recording) if input_given else "") or _idle(comparison)
+            comparison = replace(comparison, capture=replace(given, fault=fault))
         return Verdict("trace", file.name, comparison, (), tuple(remarks))
 
     verdict = compared(file.whole and numbers != "values")
@@ -68,6 +75,10 @@ def check_trace(
     if not causes and first and first.got_value is not None and not file.on_grid:
         close = abs(first.got_value - first.expected_value) < 1e-4 * abs(first.expected_value)
         causes = ("the values have too few digits, or come from floating point",) * close
+    found = verdict.comparison
+    if not first and 0 < found.rows < found.response.rows and found.vectors is inputs.own:
+        count = found.samples[found.rows - 1] + 1
+        causes = (f"the capture stopped early; if that is meant, give --samples {count}",)
     return replace(verdict, causes=causes)
 
 
@@ -78,7 +89,6 @@ class _Inputs:
     target: Target
     samples: int | None
     wants_golden: bool
-    stated: bool
 
     @cached_property
     def golden(self) -> Vectors:
@@ -97,25 +107,43 @@ class _Inputs:
             and length(inputs) != len(self.own)
         ):
             return self.golden, "the golden vectors as input"
-        chosen = self.stated or self.samples is not None
         follows = _begins(self.own, inputs) and len(starts or (0,)) == 1
-        if not inputs or not length(inputs) or (follows and chosen):
+        if not inputs or not length(inputs) or follows:
             return self.own, "the design's signal as input"
         count = length(inputs)
         missing = set(needed_inputs(widened.hardware, recording.capture.outputs)) - set(inputs)
         # With no desired signal a filter that does not adapt takes it as 0.
         if widened.design.adapt is None and "d" not in widened.samples:
             missing.discard("in_d")
-        if missing and not follows:
+        if missing:
             raise InputError(
                 f"{file} has an input of its own, but no {min(missing)}: add that column, or name "
                 f"it with --port {min(missing)}=COLUMN"
             )
         total = max(self.samples or 0, count)
         filled = {p.name: np.zeros((total, p.count), np.int64) for p in widened.hardware.inputs}
-        for name in (*missing, *inputs):
-            filled[name][:count] = inputs.get(name, self.own.inputs[name][:count])
-        return replace(Vectors.joined([filled]), starts=starts or (0,)), "the trace's own input"
+        for name, codes in inputs.items():
+            filled[name][:count] = codes
+        return replace(Vectors.joined([filled]), starts=starts or (0,)), _ITS_OWN
+
+    def departure(self, recording: Recording) -> str:
+        """Where the trace's input, up to its first reset, leaves the design's signal."""
+        stop = min([len(self.own), *(recording.starts or ())[1:]])
+        codes = recording.inputs.get("in_u", self.own.inputs["in_u"])[:stop]
+        differs = (codes != self.own.inputs["in_u"][: len(codes)]).any(axis=1)
+        return (
+            f"its in_u is not that of --input at sample {differs.argmax():,}: leave out --input "
+            "to use the trace's own"
+        ) * bool(differs.any())
+
+
+def _idle(comparison: Comparison) -> str:
+    """A trace proves nothing if a stuck output would pass. Tap 0 is only the input again."""
+    for name in comparison.capture.outputs:
+        moves = (np.ptp(comparison.response.outputs[name], axis=0) > 0) & comparison.present(name)
+        if moves[int(name == "out_x") :].any():
+            return ""
+    return "it is too short or too quiet to test anything: no output of the model changes in it"
 
 
 def _begins(whole: Vectors, part: Codes, most: int | None = None) -> bool:

@@ -13,7 +13,10 @@ from gammahw.hdl.vectors import Response, Vectors
 
 @dataclass(frozen=True)
 class Mismatch:
-    """`sample` counts from 0 through all of the vectors. `got` is None for an X or Z."""
+    """`sample` counts from 0 through all of the vectors. `got` is None for an X or Z.
+
+    `yours` is the user's port or column for `signal`.
+    """
 
     sample: int
     since_reset: int
@@ -22,12 +25,14 @@ class Mismatch:
     expected: int
     got_value: float | None
     expected_value: float
+    yours: str
 
     def __str__(self) -> str:
         got = "X or Z" if self.got is None else f"{self.got} ({self.got_value:.9g})"
         reset = f" ({self.since_reset:,} after a reset)" * (self.since_reset != self.sample)
+        yours = f" (your {self.yours:.60})" * (self.yours != self.signal)
         return (
-            f"at sample {self.sample:,}{reset}, {self.signal} is {got}, "
+            f"at sample {self.sample:,}{reset}, {self.signal}{yours} is {got}, "
             f"but the model has {self.expected} ({self.expected_value:.9g})"
         )
 
@@ -105,14 +110,17 @@ class Comparison:
         expected = int(self.response.outputs[name][row, element])
         got = int(self.capture.outputs[name][row, element])
         known = not self.capture.unknown[name][row, element]
+        label, names = port.label(element), self.capture.names
+        whole = names.get(name, name) + label.removeprefix(name)
         return Mismatch(
             sample,
             sample - max(start for start in self.vectors.starts if start <= sample),
-            port.label(element),
+            label,
             got if known else None,
             expected,
             float(port.values(got)) if known else None,
             float(port.values(expected)),
+            names.get(label, whole),
         )
 
     @property

@@ -174,6 +174,11 @@ def _nodes(
         raise InputError(
             f"{name} needs one pin for x0, and one each for some taps or y: name them with --port"
         )
+    if not {f"x{order}", "y"} & {*found, *ports}:
+        raise InputError(
+            f"{name} has neither x{order} nor y, so its order is not the design's: name one of "
+            "them with --port, or give --port y= to check the first stages alone"
+        )
     return nodes
 
 
