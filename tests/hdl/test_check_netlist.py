@@ -82,6 +82,18 @@ def test_one_fault_is_named(old, new, cause, tmp_path):
         assert_netlist_matches(DESIGN, saved(tmp_path, ladder))
 
 
+def test_one_slow_stage_is_told_from_a_slow_ladder(tmp_path):
+    ladder = changed(LADDER, "Xb x1 x2 stage", "Rb x1 x2 20k\nCb x2 0 100n")
+    with pytest.raises(AssertionError, match=r"1/RC of stage 2 alone is 0\.5 times"):
+        assert_netlist_matches(DESIGN, saved(tmp_path, ladder))
+
+
+def test_a_wrong_sum_is_not_blamed_on_the_stages(tmp_path):
+    ladder = changed(LADDER, "ladder in x1 x2", "ladder in x1 x2 y\nEy y 0 x1 0 1")
+    with pytest.raises(AssertionError, match="the taps are right, but y is not their sum"):
+        assert_netlist_matches(DESIGN, saved(tmp_path, ladder))
+
+
 def test_a_ladder_with_too_few_stages_does_not_pass(tmp_path):
     design, path = DESIGN | {"filter": {"order": 3, "mu": 0.125}}, saved(tmp_path, LADDER)
     with pytest.raises(InputError, match="neither x3 nor y"):

@@ -53,6 +53,9 @@ long = pytest.mark.long
         pytest.param("nearest(g, 13)", "floored(g, 13)", "gradient rounds floor", marks=long),
         pytest.param("saturate(a[k]", "wrap(a[k]", "sensitivity wraps", marks=long),
         pytest.param(" && down[0]", "", "every signal rounds half-up", marks=long),
+        pytest.param("e * g, 10", "-e * g, 10", "update of mu has the wrong sign", marks=long),
+        pytest.param("mu = 1 << 22;", "mu = 1 << 21;", "mu another starting value", marks=long),
+        ("a[k] = 0;", "if ($time < 300) a[k] = 0;", "through a reset"),
         pytest.param("e * g, 10", "e * g, 11", "mu_step is 0.0078125", marks=long),
         pytest.param("15, 1 << 23", "15, (1 << 24) - 1", "not clamped at mu_max", marks=long),
         pytest.param("else if (enable)", "else", "advances while in_valid is low", marks=long),
@@ -72,6 +75,13 @@ def test_one_fault_is_named(old, new, cause, tmp_path):
 def test_a_wrong_latency_is_named(latency, words, tmp_path):
     (cause,) = checked(tmp_path, latency=latency).digital.causes
     assert cause.startswith("the latency is off by") and cause.endswith(words)
+
+
+def test_symmetric_saturation_is_named(tmp_path):
+    source = changed(generated().source, "ERROR_MIN = -16'sd32768", "ERROR_MIN = -16'sd32767")
+    (tmp_path / "a.sv").write_text(source)
+    (cause,) = gammahw.check(DEFAULT, rtl=tmp_path / "a.sv").digital.causes
+    assert cause.startswith("out_e saturates symmetrically")
 
 
 def test_an_unknown_output_fails(tmp_path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from gammahw.arrays import Ints
 from gammahw.errors import InputError
 from gammahw.graph.graph import Graph
 from gammahw.graph.lower_fixed import lower_fixed
-from gammahw.hdl.vectors import by_sample, first_differences
+from gammahw.hdl.vectors import Vectors, by_sample, first_differences
 from gammahw.studies.hardware.changes import Change, further_changes
 from gammahw.studies.hardware.comparison import Comparison, Mismatch
 from gammahw.studies.hardware.target import Target
@@ -21,6 +22,9 @@ _LEAST_ROWS = 8
 _BEYOND = 20_000
 """Samples past the first mismatch on which a change is tried."""
 _MOST_NAMED = 4
+_UNRESET = "a register keeps its value through a reset"
+_UNGATED = "the state advances while in_valid is low"
+_REGISTERS = {"out_mu": "mu", "out_w": "the weights"}
 
 _RELATIONS: dict[str, Callable[[Ints, Ints], object]] = {
     "has the wrong sign": lambda got, wanted: np.abs(got + wanted).max() <= 1,
@@ -31,8 +35,13 @@ _RELATIONS: dict[str, Callable[[Ints, Ints], object]] = {
 }
 
 
-def likely_causes(target: Target, comparison: Comparison) -> tuple[str, ...]:
-    """Explanations that fit equally well; none if nothing simple does."""
+def likely_causes(
+    target: Target, comparison: Comparison, passes: Callable[[Vectors], bool] | None = None
+) -> tuple[str, ...]:
+    """Explanations that fit equally well; none if nothing simple does.
+
+    `passes` runs the design on other vectors, where that can be done.
+    """
     first = comparison.first
     if first is None:
         return ()
@@ -42,7 +51,14 @@ def likely_causes(target: Target, comparison: Comparison) -> tuple[str, ...]:
         if first.got is None:
             return ("a register is not reset, or an output is not driven",)
         whole, partial = _single_changes(target, comparison, first)
-        found = whole or [*_relations(comparison)] or [*_handshake(comparison, first)] or partial
+        found = (
+            whole
+            or [*_relations(comparison)]
+            or [*(_replayed(comparison, first, passes) if passes else ())]
+            or [*_first_row(comparison, first)]
+            or [*(() if passes else _handshake(comparison, first))]
+            or partial
+        )
     return tuple(found[:_MOST_NAMED])
 
 
@@ -102,12 +118,45 @@ def _relations(comparison: Comparison) -> Iterator[str]:
                 yield from [f"{name} never changes"] * bool(np.ptp(wanted, axis=0).any())
 
 
+def _replayed(
+    comparison: Comparison, first: Mismatch, passes: Callable[[Vectors], bool]
+) -> Iterator[str]:
+    """If the failing episode passes by itself, the reset before it or its gaps are to blame."""
+    span, vectors = slice(first.sample - first.since_reset, first.sample + 1), comparison.vectors
+    gaps = vectors.gaps[span]
+    alone = Vectors.joined([{name: codes[span] for name, codes in vectors.inputs.items()}])
+    if (span.start or gaps.any()) and passes(alone):
+        gapless = not gaps.any()
+        yield (
+            _UNRESET if gapless or (span.start and passes(replace(alone, gaps=gaps))) else _UNGATED
+        )
+
+
+def _first_row(comparison: Comparison, first: Mismatch) -> Iterator[str]:
+    """Slips that the first wrong row shows by itself."""
+    row = (comparison.place or (0,))[0]
+    for name, wrong in comparison.wrong.items():
+        if not wrong[row].any() or comparison.capture.unknown[name][row].any():
+            continue
+        port, rows = comparison.hardware.ports[name], comparison.response.outputs[name]
+        got, wanted = comparison.capture.outputs[name][row, wrong[row]], rows[row, wrong[row]]
+        if port.signed and (wanted == port.low).all() and (got == port.low + 1).all():
+            yield f"{name} saturates symmetrically, where the design reaches its most negative code"
+        elif name in _REGISTERS and first.sample == 0:
+            yield f"the reset gives {_REGISTERS[name]} another starting value"
+        elif name in _REGISTERS and first.since_reset:
+            before = rows[row - 1, wrong[row]]
+            if (got - before == before - wanted).all() and np.abs(wanted - before).max() > 1:
+                yield f"the update of {_REGISTERS[name]} has the wrong sign"
+
+
 def _handshake(comparison: Comparison, first: Mismatch) -> Iterator[str]:
+    """A guess from where the first mismatch lies."""
     gaps = np.flatnonzero(comparison.vectors.gaps)
     if first.since_reset < min(first.sample, 3):
-        yield "a register keeps its value through a reset"
+        yield _UNRESET
     elif len(gaps) and 0 <= first.sample - gaps[0] <= 2:
-        yield "the state advances while in_valid is low"
+        yield _UNGATED
 
 
 def _candidates(target: Target) -> dict[Change, Graph]:

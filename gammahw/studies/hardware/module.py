@@ -6,7 +6,7 @@ from gammahw.errors import InputError
 from gammahw.hdl import simulators
 from gammahw.hdl.bench import capture
 from gammahw.hdl.simulators import Sources
-from gammahw.hdl.vectors import respond
+from gammahw.hdl.vectors import Vectors, respond
 from gammahw.hdl.wiring import connect, identifier
 from gammahw.studies.hardware.causes import likely_causes
 from gammahw.studies.hardware.comparison import Comparison
@@ -43,10 +43,17 @@ def check_module(
         latency=latency,
     )
     vectors = wiring.fitted(target.golden(samples))
-    response = respond(hardware, vectors)
-    given = capture(hardware, vectors, response, sources, wiring, tool, timeout=timeout)
-    comparison = Comparison(hardware, vectors, response, given)
-    causes = likely_causes(target, comparison)
+
+    def compared(tried: Vectors) -> Comparison:
+        response = respond(hardware, tried)
+        given = capture(hardware, tried, response, sources, wiring, tool, timeout=timeout)
+        return Comparison(hardware, tried, response, given)
+
+    comparison = compared(vectors)
+    # After a broken handshake, rows need not belong to their samples: a replay shows nothing.
+    causes = likely_causes(
+        target, comparison, lambda other: not (comparison.fault or compared(other).differing)
+    )
     reset = wiring.ports.get("rst", "")
     if not reset_low and reset.lower().endswith("n") and (comparison.first or comparison.fault):
         causes = (f"{reset} is active low: give --reset-low", *causes)

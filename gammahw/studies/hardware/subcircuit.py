@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from gammahw.analog.solver import Waveform, solve
 from gammahw.analog.spice import Magnitudes, Subcircuit, number
 from gammahw.analog.stability import runaway
 from gammahw.analog.stretch import Stretch, spice_stretch
-from gammahw.arrays import Floats
+from gammahw.arrays import Bools, Floats
 from gammahw.design import Design
 from gammahw.errors import InputError, unknown
 from gammahw.results import Check
@@ -197,14 +198,38 @@ def _causes(verdict: CircuitVerdict, circuit: Circuit, rows: list[int]) -> Itera
     clipped = np.clip(ideal, actual.min(), actual.max())
     if np.abs(actual - clipped).max() <= allowed:
         yield f"{signal} clips outside {actual.min():.3g} V to {actual.max():.3g} V"
+    if signal == "y" and len(rows) == circuit.order + 1:
+        taps = np.vstack([verdict.wave.samples, verdict.actual[np.argsort(rows)[:-1]]])
+        if np.abs(actual - np.asarray(circuit.weights) @ taps).max() > allowed:
+            yield "the taps are right, but y is not their sum with the design's weights"
     if not circuit.clocked:
-        from scipy.optimize import minimize_scalar
+        yield from _rates(verdict, circuit, rows, rows[row])
 
-        def miss(stretch: float) -> float:
-            wave = Waveform(verdict.wave.samples, verdict.wave.period * 2**stretch)
-            return float(np.abs(solve(ideal_model(circuit), wave)[rows[row]] - actual).max())
 
-        coarse = min(np.linspace(-4, 4, 17), key=miss)
-        best = minimize_scalar(miss, bounds=(coarse - 0.5, coarse + 0.5), method="bounded")
-        if best.fun <= allowed:
-            yield f"the rate 1/RC up to {signal} is {2**best.x:.3g} times the design's"
+def _rates(verdict: CircuitVerdict, circuit: Circuit, rows: list[int], last: int) -> Iterator[str]:
+    """Another 1/RC in every stage, or in stage `last` alone, if the signals up to it then fit."""
+    from scipy.optimize import minimize_scalar
+
+    model, stages = ideal_model(circuit), np.arange(1, circuit.order + 1)
+
+    def misses(octaves: float, changed: Bools) -> Floats:
+        scale = 2.0 ** (octaves * changed)
+        other = replace(model, a=model.a * scale[:, None], b=(model.b.T * scale).T)
+        errors = np.abs(solve(other, verdict.wave)[rows] - verdict.actual).max(axis=1)
+        return np.asarray(errors / verdict.swings)
+
+    def miss(octaves: float, changed: Bools) -> float:
+        return float(misses(octaves, changed)[np.array(rows) <= last].max())
+
+    guesses = {f"up to {signal_names(circuit.order)[last]}": stages > 0}
+    if last <= circuit.order and last - 1 in (0, *rows):
+        guesses[f"of stage {last} alone"] = stages == last
+    fits = []
+    for where, changed in guesses.items():
+        coarse = min(np.linspace(-4, 4, 17), key=partial(miss, changed=changed))
+        bounds = coarse - 0.5, coarse + 0.5
+        best = minimize_scalar(partial(miss, changed=changed), bounds=bounds, method="bounded")
+        if best.fun <= verdict.limit:
+            text = f"the rate 1/RC {where} is {2**best.x:.3g} times the design's"
+            fits.append((float(misses(best.x, changed).max()), text))
+    yield from (text for _, text in sorted(fits))
