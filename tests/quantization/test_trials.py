@@ -107,3 +107,9 @@ def test_an_options_steps_do_not_depend_on_the_formats_that_the_search_replaces(
 def test_a_step_too_small_to_move_mu_is_named():
     design = quick({"filter.mu": 0.3, "adapt.mu_step": 2.0**-20, "signal.snr_db": 60})
     assert "does not bring μ back" in subject_of(design, 6000).cautions[0]
+
+
+@pytest.mark.parametrize(("step", "held"), [(0.5, True), (2.0**-8, False)])
+def test_convergence_is_not_said_to_hold_where_float_misses_it(step, held):
+    subject = subject_of(quick({"adapt.weight_step": step, "signal.samples": 12_000}), 12_000)
+    assert ("convergence" in subject.strains([subject.design], whole=True)) == held

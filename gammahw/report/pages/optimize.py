@@ -152,7 +152,7 @@ def _confirmation(result: Optimization, confirmed: Confirmed) -> list[Block]:
         Table(header, rows),
         Plot(
             "confirmation",
-            "Each unseen trial's loss" + ", and one run's learning curve." * bool(result.curves),
+            "Each judged trial's loss" + ", and one run's learning curve." * bool(result.curves),
             partial(_draw_confirmation, result, confirmed),
             (9, 3.2),
         ),

@@ -95,10 +95,9 @@ class FilterLimits:
             loss = runs.fixed_db - runs.float_db if scoring.learns(floating.score) else 0.0
             held = self.float_excess_db <= limits.convergence
             held &= limits.adaptation <= Limits().adaptation
-            strains = {
-                "adaptation": loss - limits.adaptation,
-                "convergence": (runs.fixed_db - runs.wiener_db - limits.convergence) if held else 0,
-            }
+            strains = {"adaptation": loss - limits.adaptation}
+            if held:
+                strains["convergence"] = runs.fixed_db - runs.wiener_db - limits.convergence
         sqnr = limits.sqnr - noise.sqnr_db[:-1].min()
         return strains | {"sqnr": sqnr, "overflow": sum(counts) - limits.overflow}
 
