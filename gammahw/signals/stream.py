@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from gammahw import progress
 from gammahw.arrays import Floats
 from gammahw.design import Design
 from gammahw.design.signal import Attached
@@ -67,12 +69,16 @@ class Stream:
         u = np.empty(self.samples)
         d = np.empty(self.samples) if self.has_desired else None
         pieces: list[Pair] = []
-        for index, (u_chunk, d_chunk) in enumerate(self._clean()):
-            place = slice(index * CHUNK, (index + 1) * CHUNK)
-            u[place] = u_chunk
-            if d is not None:
-                d[place] = d_chunk
-                pieces.append((u[place], d[place]))
+        task = progress.task("Loading the signal", self.samples)
+        with task if self.samples > 16 * CHUNK else nullcontext() as advance:
+            for index, (u_chunk, d_chunk) in enumerate(self._clean()):
+                place = slice(index * CHUNK, (index + 1) * CHUNK)
+                u[place] = u_chunk
+                if d is not None:
+                    d[place] = d_chunk
+                    pieces.append((u[place], d[place]))
+                if advance:
+                    advance(len(u_chunk))
         if d is not None and self.design.signal.snr_db is not None:
             for index, (_, noisy) in enumerate(self._with_noise(pieces, self._noise_for(pieces))):
                 d[index * CHUNK : (index + 1) * CHUNK] = noisy

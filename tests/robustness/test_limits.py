@@ -83,3 +83,10 @@ def test_a_net_too_wide_to_learn_on_line_is_refused_before_it_is_compiled(tmp_pa
     arguments = "simulate", saved(tmp_path, NETWORK, wide), "-o", tmp_path / "t.csv"
     stderr, status = finish(start(*arguments, caps=CAPS))
     assert status == 2 and "at most 16,384 weights" in stderr
+
+
+@pytest.mark.parametrize(("engine", "words"), [("analog", "every tap"), ("fixed", "columns of")])
+def test_a_run_too_large_to_hold_is_refused_before_its_signal_is_made(engine, words, monkeypatch):
+    monkeypatch.setattr("gammahw.signals.stream.Stream._clean", None)
+    with pytest.raises(gammahw.InputError, match=words):
+        gammahw.simulate(FILTER, samples=2**28, engine=engine)

@@ -7,7 +7,7 @@ import numpy as np
 from gammahw.arrays import Floats
 from gammahw.design import adapts
 from gammahw.errors import InputError
-from gammahw.signals.signal import MAX_HELD, require_finite
+from gammahw.signals.signal import require_finite
 from gammahw.signals.stream import DEFAULT_RATE
 from gammahw.studies.simulation.completion import Completion
 from gammahw.studies.simulation.result import Circuit
@@ -25,11 +25,6 @@ def run_circuit(
     design, notes = completion.design, dict(completion.notes)
     if u.ndim not in (1, 2) or not u.size:
         raise InputError(f"u has the shape {u.shape}, but must be (samples,) or (runs, samples)")
-    if u.size * (design.require_filter("a circuit").order + 2) > MAX_HELD:
-        raise InputError(
-            f"a circuit's run is held in memory, and {u.size:,} samples of every tap are past the "
-            f"limit of {MAX_HELD:,} values: take fewer (--samples)"
-        )
     require_finite(u, "u")
     if design.signal.sample_rate is None:
         design = design.updated({"signal.sample_rate": DEFAULT_RATE})

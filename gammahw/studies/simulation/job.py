@@ -12,7 +12,7 @@ from gammahw.engines.run import Engine, run
 from gammahw.errors import InputError
 from gammahw.files import refuse_overwrite, require_writable
 from gammahw.graph.graph import Graph
-from gammahw.signals.signal import refuse_too_long
+from gammahw.signals.signal import MAX_HELD, refuse_too_long
 from gammahw.signals.stream import DEFAULT_RATE, Pair, Stream
 from gammahw.signals.write import Block, Extent, write_blocks
 from gammahw.studies.simulation.blocks import BlockRun
@@ -74,16 +74,7 @@ class Job:
         u, d = signals
         columns = self._columns(completion.design, d is not None)
         self._refuse_slow(u.size)
-        if u.size * len(columns.outputs) > MAX_VALUES:
-            raise InputError(
-                f"{len(columns.outputs)} columns of {u.size:,} samples are past the limit of "
-                f"{MAX_VALUES:,} values in memory: record fewer, or give an output file"
-            )
-        require_memory(
-            8 * u.size * (len(columns.outputs) + 2),
-            "this trace",
-            "record fewer columns, or give an output file",
-        )
+        self._refuse_large(completion.design, columns, u.size)
         engine, inputs = self.engine, {"u": u, "d": d}
         if engine == "analog" or engine == "ngspice":
             completion, trace = run_circuit(completion, u, d, engine)
@@ -107,6 +98,8 @@ class Job:
     def whole(self, stream: Stream) -> Simulation:
         """A stream's run, in memory."""
         refuse_too_long(stream.samples, stream.label)
+        columns = self._columns(stream.design, stream.has_desired)
+        self._refuse_large(stream.design, columns, stream.samples)
         return self.in_memory(for_stream(stream, formats=self.fixed), stream.whole())
 
     def into_file(self, stream: Stream, path: Path, inputs: tuple[Path, ...]) -> Simulation:
@@ -148,6 +141,23 @@ class Job:
     def _columns(self, design: Design, has_desired: bool) -> Columns:
         order = design.require_filter("simulate").order
         return filter_columns(self.record, order, self.circuit, has_desired)
+
+    def _refuse_large(self, design: Design, columns: Columns, samples: int) -> None:
+        if self.circuit and samples * (design.require_filter("a circuit").order + 2) > MAX_HELD:
+            raise InputError(
+                f"a circuit's run is held in memory, and {samples:,} samples of every tap are past "
+                f"the limit of {MAX_HELD:,} values: take fewer (--samples)"
+            )
+        if samples * len(columns.outputs) > MAX_VALUES:
+            raise InputError(
+                f"{len(columns.outputs)} columns of {samples:,} samples are past the limit of "
+                f"{MAX_VALUES:,} values in memory: record fewer, or give an output file"
+            )
+        require_memory(
+            8 * samples * (len(columns.outputs) + 2),
+            "this trace",
+            "record fewer columns, or give an output file",
+        )
 
     def _refuse_slow(self, samples: int) -> None:
         if self.engine == "fxpmath" and samples > MAX_FXPMATH_SAMPLES:
