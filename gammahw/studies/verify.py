@@ -1,5 +1,6 @@
 """The main job: a design's circuit and fixed-point datapath, each against floating point."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.stimulus import Stimulus, load_stimulus
 from gammahw.studies import digital_checks
+from gammahw.studies.background import in_background
 from gammahw.studies.circuit_checks import check_circuit
 from gammahw.studies.convergence import check_convergence
 from gammahw.studies.derive import derive
@@ -93,14 +95,16 @@ def _verify(stimulus: Stimulus, unseen: Stimulus | None, inputs: tuple[Path, ...
     if adapt and learns:
         learning = Learning(design, adapt, ports, scoring, derivation.profile, floating, fixed)
         still, averaged = freeze(learning, stimulus)
-    circuit = check_circuit(still, stimulus.u - (design.signal.offset or 0.0))
+    stretch = most_active(stimulus.u, digital_checks.oracle_samples(graph))
+    oracle = partial(digital_checks.check_fxpmath, graph, ports, stretch, design.limits.fxpmath)
+    with in_background("Running fxpmath", oracle) as compared:  # while ngspice runs
+        circuit = check_circuit(still, stimulus.u - (design.signal.offset or 0.0))
+        exact = compared()
     still = circuit.design
     learner = check_learning_circuit(design, stimulus) if design.analog.learning else None
     design = design.updated({"analog": still.to_dict()["analog"]})
     design = learner.setup.filled(design) if learner else design
 
-    stretch = most_active(stimulus.u, digital_checks.oracle_samples(graph))
-    exact = digital_checks.check_fxpmath(graph, ports, stretch, design.limits.fxpmath)
     tested = as_multiplied(still) if adapt and adapt.mu != "off" else still
     noise_test = NoiseTest(tested, stimulus.u)
     noise = noise_test.measure()
