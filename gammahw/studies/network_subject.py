@@ -1,4 +1,4 @@
-"""A network as `study` and `optimize` see it. Neither ever runs the test set."""
+"""A network as `study` and `optimize` see it. The test set only judges a finished search."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,7 @@ from gammahw.files import Content
 from gammahw.graph.graph import Graph
 from gammahw.networks.examples import Examples
 from gammahw.networks.series import in_windows
+from gammahw.results import Check
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.studies.network.batches import (
@@ -20,7 +21,8 @@ from gammahw.studies.network.batches import (
     JoinedBatch,
     OnlineBatch,
 )
-from gammahw.studies.network.bench import Bench, loss
+from gammahw.studies.network.bench import SEEN, Bench
+from gammahw.studies.network.checks import check_loss
 from gammahw.studies.network.formats import Sizing
 from gammahw.studies.network.noise import sqnr_shortfall
 from gammahw.studies.network.prepare import Prepared, bench_of, prepare, unseen_data
@@ -74,9 +76,33 @@ class _Network(Subject):
         return dict(self._prepared.files)
 
     def strains(self, designs: Sequence[Design], *, whole: bool) -> dict[str, Floats]:
-        if not self.design.limits.gives_sqnr:
-            return {}
-        return {"sqnr": np.array([sqnr_shortfall(self._bench, design) for design in designs])}
+        """Trials are short, and the test set is another draw. So on the whole of the training
+        and the validation data, rounding may use only half of the limit."""
+        bench, strains = self._bench, {}
+        if self.design.limits.gives_sqnr:
+            strains["sqnr"] = np.array([sqnr_shortfall(bench, design) for design in designs])
+        parts = [bench.examples(part) for part in SEEN] if whole else []
+        if bench.dataset.labels and not whole:
+            train = bench.dataset.train
+            parts = [train[:: max(len(train) // _LEAST_LABELLED, 1)]]
+        if parts:
+            changes = np.max([self._changes(designs, part) for part in parts], axis=0)
+            name = "adaptation" if bench.online else "accuracy"
+            strains[name] = changes - bench.limit(self.design) / 2
+        return strains
+
+    def _changes(self, designs: Sequence[Design], part: Examples) -> list[float]:
+        bench, floating = self._bench, self._bench.run(self.design, part, "float")
+        if bench.online:
+            runs = (bench.run(design, part) for design in designs)
+        else:
+            traces = run_designs(designs, bench.model, bench.ports(part)["u"], "fixed")
+            runs = (bench.judged(trace, part) for trace in traces)
+        return [bench.change(part, fixed, floating) for fixed in runs]
+
+    def final_checks(self, design: Design) -> list[Check]:
+        fixed, floating = (self._bench.run(design, "test", e).score for e in ("fixed", "float"))
+        return [check_loss("test", fixed, floating, self._bench.limit(design), "the test set")]
 
 
 class _Frozen(_Network):
@@ -96,7 +122,7 @@ class _Frozen(_Network):
         self._sizes = min(size, len(parts[0])), len(parts[1]) // self.pieces
         self.notes = [
             "Each trial is a part of the training data, and its level is a gain on the "
-            "standardised input. The test set is left for `gammahw verify`."
+            "standardised input. The test set takes no part in any search."
         ]
         judged = (
             f"The error is the chance of a wrong label, or the share of wrong labels beyond "
@@ -114,18 +140,6 @@ class _Frozen(_Network):
             for unseen in sorted(set(kinds))
         ]
         return JoinedBatch(parts, np.argsort(kinds, kind="stable").argsort())
-
-    def strains(self, designs: Sequence[Design], *, whole: bool) -> dict[str, Floats]:
-        """A classifier's own limit, in wrong labels, on the training and the validation data."""
-        bench, strains = self._bench, super().strains(designs, whole=whole)
-        if not (whole and bench.dataset.labels):
-            return strains
-        losses = []
-        for examples in self._parts:
-            floating = bench.run(self.design, examples, "float").score
-            traces = run_designs(designs, bench.model, bench.ports(examples)["u"], "fixed")
-            losses.append([loss(bench.judged(t, examples).score, floating) for t in traces])
-        return strains | {"accuracy": np.max(losses, axis=0) - self.design.limits.accuracy}
 
     def _of_part(self, unseen: bool, trials: list[Trial]) -> FrozenBatch:
         part, size = self._parts[unseen], self._sizes[unseen]
@@ -166,7 +180,7 @@ class _Online(_Network):
         self.may_saturate = [name for name in prepared.graph.signals if name.endswith(steering)]
         self.notes = [
             f"Each trial learns for {self._length:,} samples of the training data, and is scored "
-            "on its last part. The test set is left for `gammahw verify`."
+            "on its last part. The test set takes no part in any search."
         ]
 
     def batch(self, trials: Sequence[Trial]) -> Batch:

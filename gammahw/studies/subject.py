@@ -13,6 +13,7 @@ from gammahw.design import Design
 from gammahw.engines.run import run_variants
 from gammahw.files import Content
 from gammahw.graph.graph import Graph
+from gammahw.results import Check
 from gammahw.studies.scoring import LEARNING_DB, settled_from
 from gammahw.traces import Trace
 
@@ -133,6 +134,10 @@ class Subject(ABC):
         """For each further check of `verify`, how far each design is past its limit: 0 or less
         passes. Without `whole`, unseen data is left out."""
         return {}
+
+    def final_checks(self, design: Design) -> list[Check]:
+        """Checks of a finished search's result, on data that nothing else has run."""
+        return []
 
     def caveats(self) -> list[str]:
         """Sentences on what `verify` will say of this design whatever its formats are."""

@@ -40,7 +40,10 @@ def test_a_classifier_is_judged_by_its_chance_of_a_wrong_label(tmp_path):
     found = batch.error_db(batch.run([subject.design], "float", ())[0])
     assert found[0, 0] == pytest.approx(10 * np.log10(wrong.mean() + 0.08))
     ruined = subject.design.updated({"formats.input": "Q6.-4"})
-    kept, lost = subject.strains([subject.design, ruined], whole=True)["accuracy"]
+    wide = network_subject(
+        subject.design.updated({"formats": None, "network.bits": 12}), None, None
+    )
+    kept, lost = subject.strains([wide.design, ruined], whole=True)["accuracy"]
     assert kept <= 0 < lost
 
 
@@ -61,4 +64,14 @@ def test_an_optimized_network_passes_verify(kind, tmp_path):
     assert gammahw.study(design).check("loss").status == "pass"
     best = gammahw.optimize(design, levels=[1])
     assert best.design.formats != design.formats
-    assert gammahw.verify(best.design).passed
+    verified = gammahw.verify(best.design)
+    assert verified.passed
+    judged = verified.check("adaptation" if kind == "online" else "accuracy")
+    assert best.check("test").value == judged.value
+
+
+def test_the_test_set_fails_words_that_are_too_short(tmp_path):
+    subject = network_subject(saved("msdnn", tmp_path), None, None)
+    coarse = subject.design.updated({"formats.input": "Q4.-2"})
+    statuses = [subject.final_checks(design)[0].status for design in (subject.design, coarse)]
+    assert statuses == ["pass", "fail"]

@@ -13,7 +13,7 @@ from gammahw.design.model import Model
 from gammahw.engines.run import Engine, run
 from gammahw.graph.graph import Graph
 from gammahw.networks.examples import Dataset, Examples
-from gammahw.networks.scores import LabelScore, Score, score
+from gammahw.networks.scores import LabelScore, Score, doubts, score
 from gammahw.traces import Trace
 
 Part = Literal["train", "validation", "test"]
@@ -111,6 +111,19 @@ class Bench:
         frames = trace["output"].reshape(len(examples), -1, self.model.network.outputs or 1)
         with np.errstate(over="ignore", invalid="ignore"):
             return Run(trace, score(self.model, examples, frames))
+
+    def change(self, examples: Examples, fixed: Run, floating: Run) -> float:
+        """The `loss` that rounding can be expected to cause on data like `examples`.
+
+        A classifier is right on more of its training data, and more surely, than on new data; so
+        every decision that rounding changes counts. A small set may have none, so the mean change
+        in doubt, which estimates their share, counts too.
+        """
+        if (labels := examples.labels) is None:
+            return abs(loss(fixed.score, floating.score))
+        model, ours, theirs = self.model, fixed.trace["output"], floating.trace["output"]
+        moved = np.abs(doubts(model, ours, labels) - doubts(model, theirs, labels))
+        return float(max(np.mean(model.decide(ours) != model.decide(theirs)), moved.mean()))
 
     def limit(self, design: Design) -> float:
         """The most `loss` that the design allows."""

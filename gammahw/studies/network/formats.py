@@ -15,8 +15,7 @@ from gammahw.errors import InputError
 from gammahw.graph.formats import MAX_BITS, Format
 from gammahw.graph.functions import evaluate
 from gammahw.graph.lower_fixed import MAX_TABLE_BITS
-from gammahw.networks.scores import doubts
-from gammahw.studies.network.bench import SEEN, Bench, Part, Run, loss
+from gammahw.studies.network.bench import SEEN, Bench, Run
 from gammahw.studies.network.noise import sqnr_shortfall
 
 HEADROOM = 1.5
@@ -113,23 +112,13 @@ class Sizing:
         return LEARNING_HEADROOM if self.bench.online else HEADROOM
 
     def _least_bits(self) -> tuple[int, str]:
-        """A classifier is right on more of its training data, and more surely, than on new data;
-        so there every decision that rounding changes counts as a loss. A small set may have none,
-        so the mean change in doubt, which estimates their share, counts too."""
         allowed = self.bench.limit(self.design) / 4
         for bits in WORD_LENGTHS:
             design, runs = self.at(bits)
-            changes = map(self._change, SEEN, runs, self.floating)
+            changes = map(self.bench.change, map(self.bench.examples, SEEN), runs, self.floating)
             if max(changes) <= allowed and sqnr_shortfall(self.bench, design) <= 0:
                 return bits, "the shortest word that costs a quarter of the limit on training data"
         return bits, "the longest word that is tried: none met a quarter of the limit"
-
-    def _change(self, part: Part, fixed: Run, floating: Run) -> float:
-        if (labels := self.bench.examples(part).labels) is None:
-            return abs(loss(fixed.score, floating.score))
-        model, ours, theirs = self.bench.model, fixed.trace["output"], floating.trace["output"]
-        moved = np.abs(doubts(model, ours, labels) - doubts(model, theirs, labels))
-        return float(max(np.mean(model.decide(ours) != model.decide(theirs)), moved.mean()))
 
     def _format(self, name: str, peak: float, bits: int) -> Format:
         layer, part = self._layer(name), name.rpartition(".")[2]

@@ -113,7 +113,7 @@ def concluded(
             _concessions(given, subject.design, confirmed.best.design),
         )
         checks = [_level_check(tally, confirmed, limit) for tally in confirmed.tallies]
-        checks += _verify_check(subject, design)
+        checks += _verify_check(subject, design) + subject.final_checks(design)
         concessions += subject.caveats()
         one = Bench(subject, [Trial(0)])
         scores = (one.floating.score, next(one.paired([design])).trace.score)
@@ -196,7 +196,7 @@ def _verify_check(subject: Subject, design: Design) -> list[Check]:
         return []
     failed = strained(strains)
     detail = (
-        f"{', '.join(failed or strains)} {'fail' if failed else 'hold'} on the design's own data"
+        f"{'missed' if failed else 'met'} on the design's own data: {', '.join(failed or strains)}"
     )
     advice = "Wider words did not mend it. `gammahw verify` on design.toml gives the cause."
     return [Check.at_most("verify", len(failed), 0, detail=detail, advice=advice)]
