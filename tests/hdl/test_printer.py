@@ -202,10 +202,10 @@ def test_an_offset_stays_outside_the_module():
 
 
 @long
-@pytest.mark.parametrize("memory", [False, True])
+@pytest.mark.parametrize("name", ["identify", "memory", "pipelined"])
 @pytest.mark.parametrize(("simulator", "samples"), [("verilator", 10**7), ("icarus", 10**5)])
-def test_the_examples_over_a_long_run(memory, simulator, samples, tmp_path):
-    design = gammahw.load_design(ROOT / "circuits" / ("memory.toml" if memory else "identify.toml"))
+def test_the_examples_over_a_long_run(name, simulator, samples, tmp_path):
+    design, memory = gammahw.load_design(ROOT / "circuits" / f"{name}.toml"), name == "memory"
     design = design.updated({"signal.source": "white", "signal.samples": samples})
     target = load_target(design, memory=memory)
     path = written(tmp_path, target.hardware)

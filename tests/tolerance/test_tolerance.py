@@ -213,10 +213,12 @@ def test_bad_input_is_named(table, options, message, tmp_path, monkeypatch):
 
 @pytest.mark.long
 def test_a_hundred_thousand_trials_take_under_a_gigabyte():
+    job = "import sys, gammahw; print(gammahw.tolerance(sys.argv[1], trials=10**5).yield_.trials)"
+    # A child starts with its parent's peak, so the job runs under a small process of its own.
     script = (
-        "import resource, sys, gammahw\n"
-        "result = gammahw.tolerance(sys.argv[1], trials=100_000)\n"
-        "print(result.yield_.trials, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+        "import resource, subprocess, sys\n"
+        f"subprocess.run([sys.executable, '-c', {job!r}, sys.argv[1]], check=True)\n"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     line = [sys.executable, "-c", script, str(ROOT / "circuits" / "memory.toml")]
     trials, peak = map(int, subprocess.check_output(line, text=True).split())
