@@ -7,6 +7,9 @@ from pydantic import Field
 from gammahw.design.table import Table
 from gammahw.design.values import NonNegative, Number, Positive, Whole
 
+FLOOR = 1e-6
+"""Added to every relative MSE, so that a target without noise is judged fairly: −60 dB."""
+
 Count = Annotated[Whole, Field(ge=0)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 

@@ -9,6 +9,7 @@ from gammahw.arrays import Floats
 from gammahw.errors import InputError, unknown
 from gammahw.graph.graph import Graph
 from gammahw.graph.program import Program, Register
+from gammahw.signals.signal import as_samples
 from gammahw.traces import State
 
 
@@ -25,7 +26,7 @@ class Samples:
             if port not in graph.inputs:
                 raise unknown("input", port, graph.inputs)
             if data is not None:
-                array, shape = _reals(port, data), graph.inputs[port].shape
+                array, shape = as_samples(data, port), graph.inputs[port].shape
                 lead = array.ndim - len(shape)
                 if lead not in (1, 2) or array.shape[lead:] != shape:
                     tail = "".join(f", {size}" for size in shape)
@@ -82,7 +83,7 @@ class Samples:
                 if name not in program.registers:
                     raise unknown("register", name, program.registers)
                 register = program.registers[name]
-                array, shape = _reals(name, values), register.op.shape
+                array, shape = as_samples(values, name), register.op.shape
                 if array.shape not in (shape, (self.runs, *shape)):
                     raise InputError(
                         f"the state of {name!r} is {array.shape}, not {shape} in shape"
@@ -100,16 +101,6 @@ def _holds(register: Register, values: Floats) -> bool:
     codes = np.ldexp(values, register.fractions.astype(np.int64)[:, None, None])
     ends = (end.astype(np.float64)[:, None, None] for end in (register.op.lows, register.op.highs))
     return np.array_equal(codes, np.clip(np.rint(codes), *ends))
-
-
-def _reals(name: str, data: ArrayLike) -> Floats:
-    try:
-        array = np.asarray(data)
-    except ValueError:
-        raise InputError(f"{name} has rows of different lengths") from None
-    if array.dtype.kind not in "fiub":
-        raise InputError(f"{name} must hold real numbers, not {array.dtype}")
-    return array.astype(np.float64, copy=False)
 
 
 def _size(array: Floats) -> str:

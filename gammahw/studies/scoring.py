@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gammahw.arrays import Bools, Floats, Ints
+from gammahw.design.limits import FLOOR
 from gammahw.signals import activity
 
-FLOOR = 1e-6
-"""Added to every relative error: −60 dB."""
 LEARNING_DB = 1.0
 """A filter that does not beat the best constant by this much has learned nothing."""
 

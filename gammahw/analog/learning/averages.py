@@ -6,9 +6,7 @@ import numpy as np
 
 from gammahw.analog.learning.equations import Integrators, Learner
 from gammahw.arrays import Complexes, Floats
-
-FLOOR = 1e-6
-"""Added to each MSE, as a share of the desired signal's power: −60 dB."""
+from gammahw.design.limits import FLOOR
 
 _IMAGES = 4
 """Straight lines between samples put images in the spectrum. These many hold all but 1e-4."""

@@ -6,10 +6,11 @@ import numpy as np
 
 from gammahw.arrays import Floats
 from gammahw.design import Design, adapts
+from gammahw.design.limits import FLOOR
 from gammahw.reference.profile import wiener_profile
 from gammahw.reference.wiener import DataProblem, Solution
 from gammahw.studies.derive.choice import Choice, Choices
-from gammahw.studies.scoring import FLOOR, Scoring
+from gammahw.studies.scoring import Scoring
 
 _MARKED = 0.25
 """A mean of this many standard deviations is a DC level."""

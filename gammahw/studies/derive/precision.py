@@ -9,13 +9,13 @@ import numpy as np
 
 from gammahw.design import Design, adapts
 from gammahw.design.filter import Adapt, Rule
+from gammahw.design.limits import FLOOR
 from gammahw.reference.discrete import noise_gains
 from gammahw.reference.laguerre import laguerre_coefficients
 from gammahw.studies.derive.choice import octave
 from gammahw.studies.derive.reach import Reach
 from gammahw.studies.derive.record import Record
 from gammahw.studies.derive.scales import QUIET_BITS, rule_gain
-from gammahw.studies.scoring import FLOOR
 
 _SHARE = 0.05
 """Of the noise that a check allows, what one signal may add."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from gammahw.design import Design
 from gammahw.design.filter import Adapt
+from gammahw.design.limits import FLOOR
 from gammahw.errors import InputError
 from gammahw.studies.derive.choice import Choice, Choices, completed, octave, tidy_mu
 from gammahw.studies.derive.ranges import with_wide_formats
@@ -17,7 +18,7 @@ from gammahw.studies.derive.reach import Reach, allowed_mus, reach
 from gammahw.studies.derive.record import Record
 from gammahw.studies.derive.scales import least_level, rule_gain
 from gammahw.studies.derive.starts import candidate_starts, mu_limits
-from gammahw.studies.scoring import FLOOR, LEARNING_DB
+from gammahw.studies.scoring import LEARNING_DB
 from gammahw.traces import Trace
 
 _SEARCHED_SAMPLES = 1 << 21

@@ -7,11 +7,12 @@ import numpy as np
 
 from gammahw.arrays import Floats, Ints
 from gammahw.design import Design
+from gammahw.design.limits import FLOOR
 from gammahw.graph.graph import Graph
 from gammahw.networks.examples import Examples
 from gammahw.networks.forward import outputs
 from gammahw.networks.scores import doubts
-from gammahw.studies.network.bench import FLOOR, Bench, as_port
+from gammahw.studies.network.bench import Bench, as_port
 from gammahw.studies.network.variants import run_designs
 from gammahw.studies.subject import Batch
 from gammahw.traces import Trace

@@ -9,6 +9,7 @@ import numpy as np
 from gammahw.arrays import Floats
 from gammahw.datapaths.dispatch import network_graph
 from gammahw.design import Design
+from gammahw.design.limits import FLOOR
 from gammahw.design.model import Model
 from gammahw.engines.run import Engine, run
 from gammahw.graph.graph import Graph
@@ -19,9 +20,6 @@ from gammahw.traces import Trace
 Part = Literal["train", "validation", "test"]
 SEEN: tuple[Part, ...] = ("train", "validation")
 """The parts that a choice may depend on."""
-
-FLOOR = 1e-6
-"""Added to each normalised error, so that a target without noise is judged fairly."""
 
 
 @dataclass(frozen=True, eq=False)

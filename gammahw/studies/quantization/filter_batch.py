@@ -8,9 +8,10 @@ import numpy as np
 from gammahw.arrays import Bools, Floats
 from gammahw.datapaths.gamma_filter import gamma_filter
 from gammahw.design import Design
+from gammahw.design.limits import FLOOR
 from gammahw.graph.graph import Graph
 from gammahw.studies.quantization.sources import Material
-from gammahw.studies.scoring import FLOOR, floored_db
+from gammahw.studies.scoring import floored_db
 from gammahw.studies.subject import Batch
 from gammahw.traces import Trace
 
