@@ -30,7 +30,7 @@ test-long: $(READY)
 	@sh scripts/setup.sh tools $(TEST_TOOLS) git
 	@sh scripts/setup.sh ngspice41
 	$(PYTEST) -m long
-	PATH="$(CURDIR)/.tools/ngspice41/bin:$$PATH" $(PYTEST) tests/analog tests/verify
+	PATH="$(CURDIR)/.tools/ngspice41/bin:$$PATH" $(PYTEST) tests/analog tests/commands/verify
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -8,14 +8,14 @@ import numpy as np
 
 from benchmarks.filter_rival import BENCHMARK, benchmark_design, signals
 from benchmarks.harness import Row, best_times, command, scratch
+from gammahw.codegen.ports import Hardware
+from gammahw.codegen.printer import print_module
 from gammahw.engines.run import run
 from gammahw.files import write_files
-from gammahw.hdl import simulators
-from gammahw.hdl.bench import bench_text, vector_files
-from gammahw.hdl.ports import Hardware
-from gammahw.hdl.printer import print_module
-from gammahw.hdl.vectors import Vectors, loaded, respond
-from gammahw.studies.hardware.target import load_target
+from gammahw.hwverify import simulators
+from gammahw.hwverify.target import load_target
+from gammahw.hwverify.testbench import bench_text, vector_files
+from gammahw.hwverify.vectors import Vectors, loaded, respond
 
 SAMPLES = 2_000_000
 ICARUS_SAMPLES = 5_000

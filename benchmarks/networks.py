@@ -16,8 +16,8 @@ import gammahw
 from benchmarks.harness import ROOT, Row, best_times
 from benchmarks.networks_rival import ApyMsdnn, c_loop
 from gammahw.engines.run import run
+from gammahw.networks.training_data import load_data
 from gammahw.studies.network.prepare import Prepared, bench_of, completed, prepare
-from gammahw.studies.training_data import load_data
 
 
 def _untrained_digits() -> Prepared:

@@ -7,13 +7,13 @@ from typing import Any, SupportsInt
 import numpy as np
 
 from gammahw.arrays import Ints
+from gammahw.codegen.ports import Port
+from gammahw.commands.check import CheckResult, Paths, check
 from gammahw.design import DesignLike
 from gammahw.errors import InputError, unknown
 from gammahw.files import PathLike
-from gammahw.hdl.ports import Port
-from gammahw.hdl.vectors import advance
-from gammahw.studies.check import CheckResult, Paths, check
-from gammahw.studies.hardware.target import load_target
+from gammahw.hwverify.target import load_target
+from gammahw.hwverify.vectors import advance
 from gammahw.traces import State
 
 __all__ = ["Scoreboard", "assert_netlist_matches", "assert_rtl_matches", "assert_trace_matches"]

@@ -16,10 +16,16 @@ LAYERS = [
     {"graph"},
     {"design"},
     {"results", "signals", "reference"},
-    {"datapaths"},
+    {"memories"},
     {"engines"},
-    {"analog", "hdl", "networks"},
+    {"codegen"},
+    {"networks"},
+    {"datapaths"},
     {"studies"},
+    {"analog"},
+    {"hwverify"},
+    {"experiments"},
+    {"commands"},
     {"report", "testing"},
     {"cli"},
     {"__main__"},
@@ -54,7 +60,7 @@ def test_imports_run_one_way():
 
 
 @pytest.mark.parametrize(
-    "line", ["from gammahw import cli", "import PySpice", "import gammahw.hdl.x"]
+    "line", ["from gammahw import cli", "import PySpice", "import gammahw.hwverify.x"]
 )
 def test_a_wrong_import_is_found(line):
     assert list(faults("networks", f"def late():\n    {line}"))

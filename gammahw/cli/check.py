@@ -72,9 +72,9 @@ def command(
 
     On a mismatch it gives the first sample and signal, both values, and the likely cause.
     """
+    from gammahw.commands.check import check
     from gammahw.files import refuse_overwrite, require_writable, write_file
-    from gammahw.studies.check import check
-    from gammahw.studies.hardware.junit import junit_xml
+    from gammahw.hwverify.junit import junit_xml
 
     if more and not (rtl or trace):
         raise InputError(f"what is {more[0]}? Put --rtl, --trace or --netlist before it")

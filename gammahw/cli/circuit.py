@@ -14,7 +14,7 @@ def command(
     strict: common.StrictOption = False,
 ) -> None:
     """The analog half of verify: parts, schematic, checks, noise and distortion."""
-    from gammahw.studies.circuit import circuit
+    from gammahw.commands.circuit import circuit
 
     common.report(
         lambda: circuit(

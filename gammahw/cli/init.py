@@ -28,7 +28,7 @@ def command(
 
     With --input, its steps and formats are derived from that signal.
     """
-    from gammahw.studies.init import init
+    from gammahw.commands.init import init
 
     if file and output:
         raise typer.BadParameter("name the file once: as FILE, or with -o")

@@ -49,8 +49,8 @@ def command(
     desired_column: common.DesiredColumn = None,
 ) -> None:
     """Size the circuit, and write a deck that ngspice runs by itself."""
+    from gammahw.commands.netlist import netlist
     from gammahw.errors import InputError
-    from gammahw.studies.netlist import netlist
 
     deck = netlist(
         design,

@@ -54,7 +54,7 @@ def command(
     The limit holds at half and twice the level, and with the plant's μ off by 5%. The result is
     confirmed on data that the search never saw, and written to DIR/design.toml.
     """
-    from gammahw.studies.optimize import LEVELS, optimize
+    from gammahw.commands.optimize import LEVELS, optimize
 
     common.report(
         lambda: optimize(

@@ -18,7 +18,7 @@ def command(
     strict: common.StrictOption = False,
 ) -> None:
     """Rerun the papers' experiments, and say which claims hold."""
-    from gammahw.studies.papers import EXPERIMENTS, papers
+    from gammahw.commands.papers import EXPERIMENTS, papers
 
     common.report(
         lambda: papers(only or EXPERIMENTS, seeds=seeds),

@@ -37,7 +37,7 @@ def command(
     strict: common.StrictOption = False,
 ) -> None:
     """Write SystemVerilog, a self-checking test bench and golden vectors into -o DIR."""
-    from gammahw.studies.rtl import rtl
+    from gammahw.commands.rtl import rtl
 
     common.report(
         lambda: rtl(

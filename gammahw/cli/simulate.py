@@ -48,10 +48,10 @@ def command(
     ] = None,
 ) -> None:
     """Run a design on one engine, and write its trace."""
+    from gammahw.commands.simulate import simulate
     from gammahw.design import design_text, load_design
     from gammahw.files import refuse_overwrite, require_writable, write_file
     from gammahw.report.simulation import describe
-    from gammahw.studies.simulate import simulate
 
     given = load_design(design)
     if save_design:

@@ -43,7 +43,7 @@ def command(
     Each signal's fraction bits and rounding are swept with the others wide, beside float runs on
     the same data. The checks say whether the design's own formats are clear of every cliff.
     """
-    from gammahw.studies.study import study
+    from gammahw.commands.study import study
 
     common.report(
         lambda: study(

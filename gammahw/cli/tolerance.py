@@ -26,9 +26,9 @@ def command(
     strict: common.StrictOption = False,
 ) -> None:
     """Monte Carlo over the circuit's parts: yield, envelopes, and the parts that matter most."""
+    from gammahw.analog.montecarlo.result import TRIALS_FILE
+    from gammahw.commands.tolerance import tolerance
     from gammahw.errors import InputError
-    from gammahw.studies.tolerance import tolerance
-    from gammahw.studies.tolerances.result import TRIALS_FILE
 
     if export and output is None:
         raise InputError("--export writes into the report's folder: give -o DIR")

@@ -33,7 +33,7 @@ def command(
     strict: common.StrictOption = False,
 ) -> None:
     """Train a network, and report it in float and fixed point."""
-    from gammahw.studies.train import MODEL_FILE, TrainResult, train
+    from gammahw.commands.train import MODEL_FILE, TrainResult, train
 
     checkpoint = None
     if output is not None:  # under a free name, so that an earlier run's is never replaced

@@ -31,7 +31,7 @@ def command(
     With no DESIGN it uses an adaptive filter of order 4. What a design leaves out is derived from
     the signal. With no desired signal, an adaptive filter predicts its input.
     """
-    from gammahw.studies.verify import verify
+    from gammahw.commands.verify import verify
 
     common.report(
         lambda: verify(

@@ -11,6 +11,7 @@ from gammahw.files import Content
 from gammahw.graph.graph import Graph
 from gammahw.networks.examples import Examples
 from gammahw.networks.series import in_windows
+from gammahw.networks.training_data import DataLike
 from gammahw.results import Check
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
@@ -28,7 +29,6 @@ from gammahw.studies.network.noise import sqnr_shortfall
 from gammahw.studies.network.prepare import Prepared, bench_of, prepare, unseen_data
 from gammahw.studies.network.variants import run_designs
 from gammahw.studies.subject import Batch, Subject, Trial
-from gammahw.studies.training_data import DataLike
 
 _TRIAL_FRAMES = 1 << 14
 _ONLINE_SAMPLES = 1 << 16

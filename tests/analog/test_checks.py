@@ -8,13 +8,13 @@ import pytest
 from matplotlib.figure import Figure
 
 import gammahw
+from gammahw.analog.analysis import checks as circuit_checks
+from gammahw.analog.analysis.checks import check_circuit, simulate_circuit
 from gammahw.analog.stretch import choose_stretch
 from gammahw.analog.topologies import circuit_netlist
 from gammahw.report.page import Text
 from gammahw.report.sections.circuit import blocks
 from gammahw.report.sections.circuit_schematic import plot
-from gammahw.studies import circuit_checks
-from gammahw.studies.circuit_checks import check_circuit, simulate_circuit
 from tests.analog.helpers import TOPOLOGIES, VENDOR, VENDOR_PINS, WEIGHTS, circuit, design, noise
 from tests.cli.helpers import run_cli
 

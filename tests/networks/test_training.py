@@ -164,7 +164,7 @@ def test_an_interrupted_run_keeps_its_best_and_harms_nothing(tmp_path, monkeypat
         return fit(data, on_best=watch, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(importlib.import_module("gammahw.studies.train"), "fit", interrupted)
+        patch.setattr(importlib.import_module("gammahw.commands.train"), "fit", interrupted)
         status, _, stderr = run_cli("train", design, "--input", tmp_path / "data.npz", "-o", out)
     assert status == 130 and "checkpoint-2.npz" in stderr
     assert {(out / name).read_text() for name in ("model.npz", "checkpoint.npz")} == {"earlier"}

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gammahw.commands.check import CheckResult
+from gammahw.hwverify.comparison import Comparison
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
 from gammahw.report.sections import coverage
 from gammahw.report.sections.fixed_point import derived_blocks
-from gammahw.studies.check import CheckResult
-from gammahw.studies.hardware.comparison import Comparison
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from gammahw.studies.hardware.subcircuit import CircuitVerdict
+    from gammahw.hwverify.subcircuit import CircuitVerdict
 
 _AROUND = 5
 """Rows shown on each side of the first mismatch."""

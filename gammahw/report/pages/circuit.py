@@ -1,9 +1,9 @@
 """The page of `circuit`."""
 
 from gammahw.analog.parts import parts_list
+from gammahw.commands.circuit import CircuitResult
 from gammahw.report.page import Page, Text
 from gammahw.report.sections import circuit
-from gammahw.studies.circuit import CircuitResult
 
 
 def build(result: CircuitResult) -> Page:

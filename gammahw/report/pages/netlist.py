@@ -1,7 +1,7 @@
 """What a notebook shows of a deck: its notes, its parts and its first lines."""
 
+from gammahw.commands.netlist import Netlist
 from gammahw.report.page import Code, Page, Table
-from gammahw.studies.netlist import Netlist
 
 _MOST_LINES = 80
 

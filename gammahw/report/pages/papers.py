@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from gammahw.commands.papers import PapersResult
+from gammahw.experiments.findings import Panel
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
-from gammahw.studies.experiments.findings import Panel
-from gammahw.studies.papers import PapersResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

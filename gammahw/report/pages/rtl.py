@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from gammahw.commands.rtl import RtlResult
 from gammahw.report.page import Block, Code, Heading, Page, Table, Text
 from gammahw.report.sections import coverage
 from gammahw.report.sections.fixed_point import derived_blocks
-from gammahw.studies.rtl import RtlResult
 
 
 def build(result: RtlResult) -> Page:

@@ -1,8 +1,8 @@
 """The report of `study`."""
 
+from gammahw.commands.study import Study
 from gammahw.report.page import Block, Heading, Page, Text
 from gammahw.report.sections import quantization_theory, ranking, subject, word_lengths
-from gammahw.studies.study import Study
 
 TITLE = "Quantization study"
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gammahw.analog.circuit import signal_names
+from gammahw.analog.montecarlo.population import BAND_TRIALS, Envelope, Population
+from gammahw.analog.montecarlo.recovery import Recovery
+from gammahw.analog.montecarlo.result import TRIALS_FILE, ToleranceResult
 from gammahw.analog.topologies import topology_of
 from gammahw.design.values import show_si
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
 from gammahw.report.sections.circuit_analyses import time_unit
-from gammahw.studies.tolerances.population import BAND_TRIALS, Envelope, Population
-from gammahw.studies.tolerances.recovery import Recovery
-from gammahw.studies.tolerances.result import TRIALS_FILE, ToleranceResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gammahw.commands.train import MODEL_FILE, DelayLine, TrainResult
 from gammahw.design.model import Model
 from gammahw.networks.scores import LabelScore, TargetScore
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
 from gammahw.report.sections import network as datapath
 from gammahw.report.sections.network import NAMES, in_words
-from gammahw.studies.train import MODEL_FILE, DelayLine, TrainResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from gammahw.commands.verification import LEARNED_FILE, Verification
 from gammahw.design.values import show_si
 from gammahw.report.page import Block, Heading, Page, Table, Text
 from gammahw.report.sections import (
@@ -13,7 +14,6 @@ from gammahw.report.sections import (
     memory,
     waveforms,
 )
-from gammahw.studies.verification import LEARNED_FILE, Verification
 
 if TYPE_CHECKING:
     from gammahw.studies.network.verify import NetworkVerification

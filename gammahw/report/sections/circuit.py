@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gammahw.analog.analysis.checks import CircuitOutcome
 from gammahw.analog.circuit import signal_names
 from gammahw.analog.compare import swings
 from gammahw.analog.parts import parts_list
@@ -14,7 +15,6 @@ from gammahw.design.values import show_si
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot, Table, Text
 from gammahw.report.sections import circuit_analyses, circuit_schematic
-from gammahw.studies.circuit_checks import CircuitOutcome
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gammahw.analog.analysis.responses import Analyses, Distortion
 from gammahw.analog.circuit import Circuit, signal_names
 from gammahw.design.values import show_si
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot, Table, Text
-from gammahw.studies.circuit_analyses import Analyses, Distortion
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from gammahw.hdl.golden import Coverage
+from gammahw.hwverify.golden import Coverage
 from gammahw.report.page import Block, Heading, Table, Text
 
 

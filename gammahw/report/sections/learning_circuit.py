@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gammahw.analog.learning.checks import DECK_FILE, LearningCircuit, departures
+from gammahw.analog.learning.faults import SHIFT, Fault, slowing
 from gammahw.design.values import show_si
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot, Table, Text
 from gammahw.report.sections.circuit_analyses import time_unit
-from gammahw.studies.learning_circuit.checks import DECK_FILE, LearningCircuit, departures
-from gammahw.studies.learning_circuit.faults import SHIFT, Fault, slowing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

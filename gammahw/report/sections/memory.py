@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gammahw.analog.analysis.memory_gap import AGREEMENT, MemoryGap
 from gammahw.design.values import show_si
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot, Text
-from gammahw.studies.memory_gap import AGREEMENT, MemoryGap
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gammahw.commands.study import Study
 from gammahw.graph.formats import ROUNDINGS
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot, Table, Text
 from gammahw.studies.quantization.curves import Curve
 from gammahw.studies.quantization.step_map import StepMap
-from gammahw.studies.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -55,8 +55,8 @@ def frames_of(
     hop = network.front_end and network.front_end.hop
     rate = 1 / hop if hop else design.signal.sample_rate or 1.0
     if isinstance(source, Mapping) or (path and (path.is_dir() or _holds_sequences(path, design))):
+        from gammahw.networks.training_data import load_data
         from gammahw.studies.network.prepare import bench_of
-        from gammahw.studies.training_data import load_data
 
         data = load_data(design, u, d, known=None, **columns)
         test = bench_of(data, model, online=adapts(design)).dataset.test

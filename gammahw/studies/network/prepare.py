@@ -16,12 +16,12 @@ from gammahw.files import Content
 from gammahw.graph.graph import Graph
 from gammahw.networks.examples import Dataset
 from gammahw.networks.forward import initial_arrays
+from gammahw.networks.training_data import ARRAYS_FILE, DataLike, TrainingData, load_data
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.studies.network.bench import Bench
 from gammahw.studies.network.formats import Sizing
 from gammahw.studies.network.steps import with_steps
-from gammahw.studies.training_data import ARRAYS_FILE, DataLike, TrainingData, load_data
 
 START_FILE = "start.npz"
 

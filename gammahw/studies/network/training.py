@@ -10,11 +10,11 @@ from gammahw.design.model import Model
 from gammahw.graph.formats import Format
 from gammahw.networks.fit import fit
 from gammahw.networks.scores import Score
+from gammahw.networks.training_data import TrainingData
 from gammahw.results import Check
 from gammahw.studies.network.checks import fixed_point_checks
 from gammahw.studies.network.evaluation import Evaluation, evaluate
 from gammahw.studies.network.prepare import Prepared, bench_of, completed
-from gammahw.studies.training_data import TrainingData
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from gammahw.design import Design, design_text
 from gammahw.files import Content
 from gammahw.networks.scores import Score
 from gammahw.networks.seen import without_seen
+from gammahw.networks.training_data import DataLike
 from gammahw.results import Check, Result
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
@@ -16,7 +17,6 @@ from gammahw.studies.digital_checks import check_overflow
 from gammahw.studies.network.checks import check_learning, check_loss, fixed_point_checks
 from gammahw.studies.network.evaluation import Evaluation, evaluate, uses_over_all
 from gammahw.studies.network.prepare import bench_of, prepare, unseen_data
-from gammahw.studies.training_data import DataLike
 
 LEARNED_MODEL = "learned.npz"
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from gammahw import progress
+from gammahw.analog.analysis.trace import run_circuit
 from gammahw.capacity import require_memory
 from gammahw.design import Design, adapts
 from gammahw.engines.run import Engine, run
@@ -16,7 +17,6 @@ from gammahw.signals.signal import MAX_HELD, refuse_too_long
 from gammahw.signals.stream import DEFAULT_RATE, Pair, Stream
 from gammahw.signals.write import Block, Extent, write_blocks
 from gammahw.studies.simulation.blocks import BlockRun
-from gammahw.studies.simulation.circuit import run_circuit
 from gammahw.studies.simulation.completion import Completion, for_stream, settled
 from gammahw.studies.simulation.result import Circuit, Columns, Simulation
 from gammahw.traces import State

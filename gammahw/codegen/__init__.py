@@ -1,0 +1,1 @@
+"""Code generated from a program: SystemVerilog."""

@@ -1,0 +1,186 @@
+"""`gammahw check`: a user's RTL, captured trace or SPICE subcircuit against the model."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from gammahw.arguments import checked
+from gammahw.design import DesignLike, load_design
+from gammahw.errors import InputError
+from gammahw.files import Content, PathLike
+from gammahw.hwverify.captured import check_trace
+from gammahw.hwverify.junit import junit_xml
+from gammahw.hwverify.module import check_module
+from gammahw.hwverify.simulators import Sources
+from gammahw.hwverify.target import Attach, load_target
+from gammahw.hwverify.verdict import Verdict
+from gammahw.hwverify.wiring import MAX_LATENCY
+from gammahw.results import Result
+from gammahw.signals.selection import SignalLike
+from gammahw.signals.signal import Column
+
+if TYPE_CHECKING:
+    from gammahw.hwverify.subcircuit import CircuitVerdict
+
+Paths = PathLike | Sequence[PathLike] | None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class CheckResult(Result):
+    """One of `digital` and `analog` is set. `derived` names what the design left open."""
+
+    kind: ClassVar[str] = "check"
+
+    digital: Verdict | None = None
+    analog: "CircuitVerdict | None" = None
+    derived: Mapping[str, str]
+    attach: Attach
+
+    def data(self) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        if self.analog:
+            errors = dict(zip(self.analog.signals, self.analog.misses.max(axis=1), strict=True))
+            found = {"errors": errors, "causes": list(filter(None, [self.analog.cause]))}
+        if self.digital:
+            comparison = self.digital.comparison
+            found = {
+                "rows": comparison.rows,
+                "signals": comparison.signals,
+                "mismatch": comparison.first,
+                "fault": comparison.fault or None,
+                "causes": self.digital.causes,
+                "coverage": self.digital.coverage,
+            }
+        return found | {"derived": self.derived}
+
+    def attachments(self, folder: Path) -> dict[str, Content]:
+        return {"junit.xml": junit_xml(self), **self.attach(folder)}
+
+
+@checked
+def check(
+    design: DesignLike,
+    input: SignalLike | None = None,
+    desired: SignalLike | None = None,
+    *,
+    rtl: Paths = None,
+    trace: Paths = None,
+    netlist: PathLike | None = None,
+    input_column: Column = None,
+    desired_column: Column = None,
+    top: str | None = None,
+    ports: Mapping[str, str] | None = None,
+    ties: Mapping[str, float] | None = None,
+    latency: int | None = None,
+    samples: int | None = None,
+    memory: bool = False,
+    reset_low: bool = False,
+    parameters: Mapping[str, int] | None = None,
+    defines: Mapping[str, str] | None = None,
+    includes: Sequence[PathLike] = (),
+    simulator: str | None = None,
+    timeout: float = 600.0,
+    numbers: str | None = None,
+    golden: bool = False,
+    bias: float = 0.0,
+) -> CheckResult:
+    """Hold one of `rtl`, `trace` and `netlist` against the design. `docs/check.md` has the options.
+
+    `ports` maps our names to the user's ports, columns or pins. `ties` holds further inputs at a
+    code, or pins at a voltage. A mismatch is a failed check; unusable input raises `InputError`.
+    """
+    given = {"rtl": _paths(rtl), "trace": _paths(trace), "netlist": _paths(netlist)}
+    if sum(map(bool, given.values())) != 1:
+        raise InputError("give one of --rtl FILE..., --trace FILE and --netlist FILE")
+    ((kind, paths),) = (item for item in given.items() if item[1])
+    uses: dict[str, dict[str, object]] = {
+        "rtl netlist": {"top": top, "tie": ties},
+        "rtl trace": {"latency": latency, "samples": samples, "memory": memory},
+        "rtl": {
+            "reset-low": reset_low,
+            "parameter": parameters,
+            "define": defines,
+            "include": includes,
+            "simulator": simulator,
+        },
+        "trace": {"numbers": numbers, "golden": golden},
+        "netlist": {"bias": bias},
+    }
+    for kinds, options in uses.items():
+        for option in (name for name, value in options.items() if value and kind not in kinds):
+            raise InputError(f"--{option} is for --{' and --'.join(kinds.split())}, not --{kind}")
+    for path in paths:
+        if not (path.is_file() or (kind == "trace" and path.is_dir())):
+            raise InputError(
+                f"cannot read {path}: {'it is no file' if path.exists() else 'no such file'}"
+            )
+    if not 0 <= (latency or 0) <= MAX_LATENCY:
+        raise InputError(f"--latency must be from 0 to {MAX_LATENCY:,}, not {latency}")
+    names, held = {ours.lower(): theirs for ours, theirs in (ports or {}).items()}, dict(ties or {})
+    if not all(map(math.isfinite, (bias, timeout, *held.values()))) or timeout <= 0:
+        raise InputError("--bias, --tie and --timeout take finite numbers, the last one positive")
+
+    loaded = load_design(design)
+    columns = {"input_column": input_column, "desired_column": desired_column}
+    if kind == "netlist":
+        from gammahw.hwverify.subcircuit import check_subcircuit
+        from gammahw.studies.circuit_design import circuit_job
+
+        job = circuit_job(loaded, input, desired, **columns)
+        supplies = {pin.lower(): volts for pin, volts in held.items()}
+        found = check_subcircuit(
+            job.design, job.u, paths[0], name=top, ports=names, supplies=supplies, bias=bias
+        )
+        return CheckResult(
+            design=job.design,
+            checks=(found.check,),
+            inputs=(*found.files, *loaded.input_files()),
+            analog=found,
+            derived={},
+            attach=lambda _: job.stimulus.attachments(),
+        )
+
+    target = load_target(loaded, input, desired, **columns, memory=memory)
+    if kind == "rtl":
+        if any(value % 1 for value in held.values()):
+            raise InputError("--tie holds an input of a module at a whole number")
+        verdict = check_module(
+            target,
+            Sources(paths, tuple(map(Path, includes)), defines or {}),
+            top=top,
+            ports=names,
+            ties={pin: int(value) for pin, value in held.items()},
+            parameters=parameters or {},
+            reset_low=reset_low,
+            latency=latency,
+            simulator=simulator,
+            samples=samples,
+            timeout=timeout,
+        )
+    else:
+        verdict = check_trace(
+            target,
+            paths,
+            ports=names,
+            latency=latency or 0,
+            numbers=numbers,
+            samples=samples,
+            golden=golden,
+            input_given=input is not None,
+        )
+    return CheckResult(
+        design=target.design,
+        checks=(verdict.check,),
+        inputs=paths,
+        digital=verdict,
+        derived=target.notes,
+        attach=target.attachments,
+    )
+
+
+def _paths(given: Paths) -> tuple[Path, ...]:
+    listed = [given] if isinstance(given, str | os.PathLike) else given or ()
+    return tuple(Path(path).expanduser() for path in listed)

@@ -1,0 +1,58 @@
+"""The analog half of `verify` alone: size a circuit, check it and analyse it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from gammahw.analog.analysis.checks import CircuitOutcome, check_circuit
+from gammahw.arguments import checked
+from gammahw.design import DesignLike, load_design
+from gammahw.files import Content
+from gammahw.results import Result
+from gammahw.signals.selection import SignalLike
+from gammahw.signals.signal import Column
+from gammahw.signals.stimulus import Stimulus
+from gammahw.studies.circuit_design import circuit_job
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class CircuitResult(Result):
+    """`circuit` holds the parts, waveforms, margins and analyses, as in a `Verification`."""
+
+    kind: ClassVar[str] = "circuit"
+
+    stimulus: Stimulus
+    circuit: CircuitOutcome
+
+    def data(self) -> dict[str, Any]:
+        return {"circuit": self.circuit.data()}
+
+    def attachments(self, folder: Path) -> dict[str, Content]:
+        return self.stimulus.attachments()
+
+
+@checked
+def circuit(
+    design: DesignLike,
+    input: SignalLike | None = None,
+    desired: SignalLike | None = None,
+    *,
+    input_column: Column = None,
+    desired_column: Column = None,
+) -> CircuitResult:
+    """Run the `ngspice` and `circuit` checks and every analysis, with no fixed-point work.
+
+    An adaptive design first learns its weights and μ, and the result's design has them frozen.
+    """
+    given = load_design(design)
+    job = circuit_job(
+        given, input, desired, input_column=input_column, desired_column=desired_column
+    )
+    outcome = check_circuit(job.design, job.u)
+    return CircuitResult(
+        design=outcome.design,
+        checks=outcome.checks,
+        inputs=given.input_files(),
+        stimulus=job.stimulus,
+        circuit=outcome,
+    )

@@ -1,1 +1,0 @@
-"""SystemVerilog from a graph, its test bench and vectors, and the tools that run them."""

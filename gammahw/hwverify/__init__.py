@@ -1,0 +1,1 @@
+"""Verifying hardware: vectors, coverage, test benches, outside tools and diagnosis."""

@@ -1,0 +1,127 @@
+"""Single changes to a design: the slips that an implementation of it is likely to make."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from gammahw.codegen.ports import Hardware
+from gammahw.design import Design
+from gammahw.design.filter import Adapt, Gradient, Rule
+from gammahw.errors import InputError
+from gammahw.graph.formats import ROUNDINGS, Format
+
+_MODES = tuple(mode for mode in ROUNDINGS if mode != "stochastic")
+_VERBS = {"saturate": "saturates", "wrap": "wraps"}
+
+
+@dataclass(frozen=True)
+class Change:
+    """`keys` are dotted keys of the design with their new values."""
+
+    text: str
+    keys: tuple[tuple[str, Any], ...]
+
+    @classmethod
+    def of(cls, text: str, key: str, value: Any) -> "Change":
+        return cls(text, ((key, value),))
+
+
+def mode_changes(design: Design, hardware: Hardware) -> Iterator[Change]:
+    """Every other rounding of a signal that drops bits, and the other mode if it overflows."""
+    quantizers = hardware.graph.quantizers
+    rounding, overflowing = _acting(hardware)
+    for signal in rounding:
+        ours = quantizers[signal].rounding
+        for mode in _MODES:
+            if mode != ours:
+                text = f"{signal} rounds {mode}, where the design has {ours}"
+                yield Change.of(text, f"formats.{signal}.rounding", mode)
+    for signal in overflowing:
+        does = quantizers[signal].overflow
+        other = "wrap" if does == "saturate" else "saturate"
+        text = f"{signal} {_VERBS[other]}, where the design {_VERBS[does]}"
+        yield Change.of(text, f"formats.{signal}.overflow", other)
+
+
+def further_changes(design: Design, hardware: Hardware) -> Iterator[Change]:
+    """One mode everywhere, and slips in the algorithm or in a word's length."""
+    signals = hardware.graph.signals
+    keys: tuple[tuple[str, str], ...]
+    for mode in _MODES:
+        keys = tuple((f"formats.{signal}.rounding", mode) for signal in signals)
+        yield Change(f"every signal rounds {mode}", keys)
+    for overflow, verb in _VERBS.items():
+        keys = tuple((f"formats.{signal}.overflow", overflow) for signal in signals)
+        yield Change(f"every signal {verb}", keys)
+    for signal in signals:
+        if design.formats[signal].error_feedback:
+            text = f"{signal} has no error feedback"
+            yield Change.of(text, f"formats.{signal}.error_feedback", False)
+    if design.adapt:
+        yield from _steps(design.adapt)
+    if design.filter:
+        yield from _words(hardware)
+        if any(design.filter.weights or ()):
+            zeros = (0.0,) * (design.filter.order + 1)
+            yield Change.of("the weights start at 0", "filter.weights", zeros)
+        if design.adapt:
+            yield from _algorithm(design.adapt)
+
+
+def _acting(hardware: Hardware) -> tuple[list[str], list[str]]:
+    """The signals whose rounding can act, and those whose overflow mode can."""
+    signals = {n.attrs["site"]: str(n.signal) for n in hardware.graph.nodes if n.kind == "round"}
+    live = hardware.sources(*(port.key for port in hardware.outputs))
+    ops = [op for op in hardware.program.ops if op in live]
+    rounding = [signals[op.attrs["site"]] for op in ops if "site" in op.attrs]
+    overflowing = [
+        op.attrs["signal"]
+        for op in ops
+        if op.kind == "fit"
+        and (op.args[0].low < op.args[1].low or op.args[0].high > op.args[2].low)
+    ]
+    return list(dict.fromkeys(rounding)), list(dict.fromkeys(overflowing))
+
+
+def _steps(adapt: Adapt) -> Iterator[Change]:
+    for key in ("weight_step", "mu_step"):
+        if step := getattr(adapt, key):
+            for factor in (0.25, 0.5, 2, 4):
+                text = f"{key} is {step * factor:g}, where the design has {step:g}: a wrong shift"
+                yield Change.of(text, f"adapt.{key}", step * factor)
+    if adapt.mu != "off":
+        yield Change.of("mu is not clamped at mu_max", "adapt.mu_max", 2 - 2.0**-40)
+        yield Change.of("mu is not clamped at mu_min", "adapt.mu_min", 2.0**-60)
+
+
+def _algorithm(adapt: Adapt) -> Iterator[Change]:
+    for delay in {0, max(adapt.delay - 1, 0), adapt.delay + 1, adapt.delay + 2} - {adapt.delay}:
+        text = f"the updates are delayed by {delay}, where the design has delay = {adapt.delay}"
+        yield Change.of(text, "adapt.delay", delay)
+    choices = {"weights": get_args(Rule), "mu": get_args(Rule), "gradient": get_args(Gradient)}
+    for key, values in choices.items():
+        for value in values:
+            if value != (ours := getattr(adapt, key)):
+                text = f"adapt.{key} is {value}, where the design has {ours}"
+                yield Change.of(text, f"adapt.{key}", value)
+    if adapt.normalize:
+        yield Change.of("the steps are not normalized", "adapt.normalize", False)
+
+
+def _words(hardware: Hardware) -> Iterator[Change]:
+    """A bit more or less in a signal that has no port, and an operand that is not narrowed."""
+    forms = {name: hardware.graph.quantizers[name].format for name in hardware.graph.signals}
+    for signal in ("tap", "sensitivity", "gradient", "weight_operand", "mu_operand", "level"):
+        if form := forms.get(signal):
+            sizes = [
+                (form.integer + i, form.fraction + f) for i, f in ((0, 1), (0, -1), (1, 0), (-1, 0))
+            ]
+            whole = forms[signal.removesuffix("_operand")]
+            for integer, fraction in {*sizes, (whole.integer, whole.fraction)}:
+                try:
+                    other = Format(integer, fraction, form.signed)
+                except InputError:
+                    continue
+                if other != form:
+                    text = f"{signal} is {other}, where the design has {form}"
+                    yield Change.of(text, f"formats.{signal}", str(other))

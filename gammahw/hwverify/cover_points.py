@@ -1,0 +1,208 @@
+"""The corners of a datapath, read off its lowering, and a program that watches for them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from gammahw.arrays import Bools, Ints
+from gammahw.codegen.ports import VALID, Codes, Hardware, Port
+from gammahw.engines.native.execute import Native
+from gammahw.engines.request import Request
+from gammahw.graph.builder import Builder
+from gammahw.graph.lower_fixed import lower_fixed
+from gammahw.graph.program import Op, Program, Register, Value
+from gammahw.hwverify import proofs
+from gammahw.hwverify.vectors import batch, length
+
+_FLAGS_IN_A_WORD = 30
+_SLIP = "slip at corner"
+"""A register with the number, from 1, of the corner at which the program errs by one LSB."""
+
+
+@dataclass(frozen=True)
+class Corner:
+    """Something that can go wrong at a signal. `proof` says why it cannot occur, if it cannot.
+
+    One that is not `listed` is aimed at, but has no row in the coverage table.
+    """
+
+    signal: str
+    name: str
+    proof: str = ""
+    listed: bool = True
+
+
+class Probe:
+    """`corners` are those that the ranges allow, and `excluded` the others."""
+
+    def __init__(self, hardware: Hardware) -> None:
+        self.hardware = hardware
+        self.corners: list[Corner] = []
+        self.excluded: list[Corner] = []
+        program = lower_fixed(hardware.graph)
+        self._build = build = Builder(1, fixed=True)
+        self._flags: list[Op] = []
+        self._zeros = proofs.trailing_zeros(program.ops)
+        self._can_slip: set[int] = set()
+        self._slipped: dict[Op, Op] = {}
+        self._slip = build.op("register", shape=(), within=(build.zeros, build.each(1 << 20)))
+        self._slip.name, self._slip.fractions = _SLIP, build.zeros
+
+        ports = {program.inputs[port.key].op: port for port in hardware.inputs}
+        live, varying = hardware.sources(*(port.key for port in hardware.outputs)), set[Op]()
+        for op, twin in zip(program.ops, hardware.program.ops, strict=True):
+            build.ops.append(op)
+            if twin in live and (op.kind in ("input", "register") or varying.intersection(op.args)):
+                varying.add(op)
+                if op in ports:
+                    self._port(ports[op], op)
+                elif op.kind == "fit" and op.args[0].kind != "lookup":
+                    self._limits(op)
+                elif "site" in op.attrs:
+                    self._rounding(op)
+        words = {}
+        for start in range(0, len(self._flags), _FLAGS_IN_A_WORD):
+            flags = self._flags[start : start + _FLAGS_IN_A_WORD]
+            placed = [build.by("shl", flag, at) for at, flag in enumerate(flags)]
+            total = reduce(lambda a, b: build.op("add", a, b), placed)
+            words[f"flags {start}"] = Value(total, build.zeros)
+        self._native = Native(self._rewired(program, words), literal=True)
+        self._words = Request(tuple((name, (0,)) for name in words), score=False, blocks=False)
+        shown = [(port.key, tuple(range(port.count))) for port in hardware.outputs]
+        self._rows = Request((*shown, *[(VALID, (0,))] * hardware.decimates), False, False)
+
+    def hits(self, episodes: Sequence[Codes]) -> Iterator[Bools]:
+        """For each episode, which samples hit each corner: shaped (corners, samples)."""
+        rows = self._native.run(batch(self.hardware, episodes), self._words, 1, {}).rows[0]
+        word, place = np.divmod(np.arange(len(self.corners)), _FLAGS_IN_A_WORD)
+        masks = (1 << place).astype(np.int32)[:, None]
+        for row, episode in zip(rows, episodes, strict=True):
+            yield row[: length(episode)].T.astype(np.int32, order="C")[word] & masks != 0
+
+    def shows(self, corner: int, episodes: Sequence[Codes]) -> Ints:
+        """In each episode, the first sample whose row shows a slip at that corner, or -1."""
+        if corner not in self._can_slip:
+            return np.full(len(episodes), -1)
+        ports, slip = batch(self.hardware, episodes), np.full((len(episodes), 1), corner + 1.0)
+        right, wrong = (
+            self._native.run(ports, self._rows, 1, s).rows[0] for s in ({}, {_SLIP: slip})
+        )
+        differs = (right != wrong).any(axis=2) & (
+            right[..., -1] != 0 if self.hardware.decimates else True
+        )
+        return first_true(differs)
+
+    def _rewired(self, program: Program, words: dict[str, Value]) -> Program:
+        """The program with each rounding and limit replaced by the one that can slip."""
+
+        def slipped(op: Op) -> Op:
+            return self._slipped.get(op, op)
+
+        for op in program.ops:
+            op.args = tuple(map(slipped, op.args))
+        outputs = {
+            key: replace(value, op=slipped(value.op)) for key, value in program.outputs.items()
+        }
+        registers = {
+            k: replace(r, following=slipped(r.following)) for k, r in program.registers.items()
+        }
+        registers[_SLIP] = Register(self._slip, self._slip, self._build.zeros, np.zeros((1, 1)))
+        roots = [*program.ops, self._slip, *self._slipped.values(), *(w.op for w in words.values())]
+        ops = self._build.needed(roots)
+        return replace(program, ops=ops, outputs=outputs | words, registers=registers, score=None)
+
+    def _add(self, corner: Corner, *conditions: Op, slip: tuple[Op, Op] | None = None) -> None:
+        """The corner is hit when an element meets all of the conditions.
+
+        `slip` has the operation that then errs, and the value that it gives.
+        """
+        if corner.proof:
+            self.excluded += [corner] * corner.listed
+            return
+        build = self._build
+        count = met = reduce(lambda a, b: build.op("and", a, b), conditions)
+        while count.shape:
+            count = build.op("sum", count, shape=count.shape[:-1])
+        self.corners.append(corner)
+        self._flags.append(self._above(count, 0))
+        if slip:
+            op, wrong = slip
+            self._can_slip.add(len(self.corners) - 1)
+            chosen = build.op(
+                "and", met, build.op("and", *self._equal(self._slip, len(self.corners)))
+            )
+            choices = chosen, wrong, self._slipped.get(op, op)
+            self._slipped[op] = build.op(
+                "select", *choices, shape=op.shape, within=(op.lows, op.highs)
+            )
+
+    def _above(self, op: Op, limit: int) -> Op:
+        return self._build.op("less", self._build.const(limit), op)
+
+    def _below(self, op: Op, limit: int) -> Op:
+        return self._build.by("less", op, limit)
+
+    def _equal(self, op: Op, value: int) -> tuple[Op, Op]:
+        return self._above(op, value - 1), self._below(op, value + 1)
+
+    def _port(self, port: Port, op: Op) -> None:
+        top = "full scale" if port.bits > 1 else "high"
+        self._add(Corner(port.name, top), self._above(op, port.high - 1))
+        if port.bits > 1:
+            bottom = "most negative code" if port.signed else "zero"
+            self._add(Corner(port.name, bottom), self._below(op, port.low + 1))
+
+    def _limits(self, op: Op) -> None:
+        value, low, high = op.attrs.get("clamped", op.args[0]), op.args[1].low, op.args[2].low
+        verb = "clamp" if "clamped" in op.attrs else op.attrs["overflow"]
+        signal = op.name.removesuffix("_next") or op.attrs["signal"]
+        lsb = 1.0 if op.fractions is None else 2.0 ** -int(op.fractions[0])
+        why = proofs.no_overflow(value, low, high, lsb)
+        for end, passes, inside in (
+            ("top", self._above(value, high), max(op.high - 1, op.low)),
+            ("bottom", self._below(value, low), min(op.low + 1, op.high)),
+        ):
+            corner = Corner(signal, f"{verb} at the {end}", why[end])
+            self._add(corner, passes, slip=(op, self._build.const(inside)))
+
+    def _rounding(self, op: Op) -> None:
+        """A mode decides at a tie, or if it is directed, on the grid: by sign and by parity."""
+        build, site, exact = self._build, op.attrs["site"], op.attrs["exact"]
+        if op.kind != "shr":
+            return
+        zeros, dropped = self._zeros[exact], op.args[1].low
+        other = build.op(
+            "sub", build.by("add", build.by("shl", build.by("shr", exact, dropped), 1), 1), op
+        )
+        slip = op, build.by("max", build.by("min", other, op.high), op.low)
+        if site in self.hardware.program.registers:
+            corner = Corner(site, "dead band", "no increment is below one LSB" * (zeros >= dropped))
+            moves = build.op("add", self._above(exact, 0), self._below(exact, 0))
+            self._add(corner, self._above(moves, 0), *self._equal(op, 0), slip=slip)
+        if op.attrs["mode"] == "stochastic":
+            return
+        unit = 1 << dropped
+        edge = unit // 2 if op.attrs["mode"].startswith("half") else 0
+        what = "tie" if edge else "on the grid"
+        rest = build.by("and", exact, 2 * unit - 1)
+        sides = {
+            "positive": (max(exact.low, 1), exact.high, self._above(exact, 0)),
+            "negative": (exact.low, min(exact.high, -1), self._below(exact, 0)),
+        }
+        for side, (low, high, signed) in sides.items():
+            for parity, residue in (("even", edge), ("odd", edge + unit)):
+                proof = proofs.no_remainder(zeros, low, high, residue, 2 * unit)
+                corner = Corner(site, f"{what}, {side}, {parity}", proof)
+                self._add(corner, signed, *self._equal(rest, residue), slip=slip)
+        rest = build.by("and", exact, unit - 1)
+        for residue in sorted({(edge - 1) % unit, (edge + 1) % unit}):
+            proof = proofs.no_remainder(zeros, exact.low, exact.high, residue, unit)
+            corner = Corner(site, f"beside {what}", proof, listed=False)
+            self._add(corner, *self._equal(rest, residue), slip=slip)
+
+
+def first_true(flags: Bools) -> Ints:
+    """The first place in each row that is set, or -1."""
+    return np.where(flags.any(axis=1), flags.argmax(axis=1), -1)

@@ -1,0 +1,169 @@
+"""Stimuli as codes, and what the model answers to them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gammahw.arrays import Bools, Floats, Ints
+from gammahw.codegen.ports import VALID, Codes, Hardware
+from gammahw.engines.run import run, run_variants
+from gammahw.graph.graph import Graph
+from gammahw.traces import State, Trace
+
+_CHUNK_VALUES = 1 << 23
+"""Values that one call of an engine records."""
+
+
+@dataclass(frozen=True, eq=False)
+class Vectors:
+    """`starts` are the samples that follow a reset, 0 first. `gaps` counts the idle clocks before
+    each sample. The samples from one reset to the next are an episode.
+    """
+
+    inputs: Codes
+    starts: tuple[int, ...]
+    gaps: Ints
+
+    @classmethod
+    def joined(cls, episodes: Sequence[Codes]) -> "Vectors":
+        edges = np.cumsum([0, *map(length, episodes)]).tolist()
+        inputs = {name: np.concatenate([each[name] for each in episodes]) for name in episodes[0]}
+        return cls(inputs, tuple(edges[:-1]), np.zeros(edges[-1], dtype=np.int64))
+
+    def __len__(self) -> int:
+        return len(self.gaps)
+
+    @property
+    def spans(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise((*self.starts, len(self)))]
+
+    @property
+    def restarts(self) -> Bools:
+        return np.isin(np.arange(len(self)), self.starts)
+
+    def episodes(self) -> list[Codes]:
+        return [{name: codes[span] for name, codes in self.inputs.items()} for span in self.spans]
+
+    def with_gaps(self, *, after: int = 0) -> "Vectors":
+        """Idle clocks, 1 to 3 at a time, before one in eight of the samples from `after` on."""
+        generator = np.random.default_rng(len(self))
+        gaps = generator.integers(1, 4, len(self)) * (generator.random(len(self)) < 1 / 8)
+        gaps[:after] = 0
+        return replace(self, gaps=gaps)
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """A row of `outputs` for each sample that is `valid`."""
+
+    outputs: Codes
+    valid: Bools
+
+    @property
+    def rows(self) -> int:
+        return int(self.valid.sum())
+
+
+def length(codes: Codes) -> int:
+    return len(next(iter(codes.values())))
+
+
+def loaded(hardware: Hardware, samples: Mapping[str, ArrayLike | None]) -> Codes:
+    """Samples in real units, by the graph's names, as codes. A port that is left out is 0."""
+    given = {
+        port.name: port.load(values)
+        for port in hardware.inputs
+        if (values := samples.get(port.key)) is not None
+    }
+    zeros = {p.name: np.zeros((length(given), p.count), np.int64) for p in hardware.inputs}
+    return zeros | given
+
+
+def batch(hardware: Hardware, episodes: Sequence[Codes]) -> dict[str, Floats]:
+    """Episodes as runs for an engine, the shorter ones padded with zeros."""
+    shape = len(episodes), max(map(length, episodes))
+    ports = {key: np.zeros(shape + node.shape) for key, node in hardware.graph.inputs.items()}
+    for port in hardware.inputs:
+        for row, episode in zip(ports[port.key], episodes, strict=True):
+            codes = episode[port.name]
+            row[: len(codes)] = port.values(codes).reshape(len(codes), *port.shape)
+    return ports
+
+
+def advance(hardware: Hardware, inputs: Codes, state: State | None) -> tuple[Response, State]:
+    """Take some samples, from `state` or else from reset."""
+    keys = [port.key for port in hardware.outputs] + [VALID] * hardware.decimates
+    ports = {key: values[0] for key, values in batch(hardware, [inputs]).items()}
+    trace = run(hardware.graph, ports, record=keys, state=state)
+    valid = trace[VALID] != 0 if hardware.decimates else np.ones(length(inputs), dtype=bool)
+    outputs = {
+        port.name: np.ldexp(trace[port.key][valid], port.fraction)
+        .astype(np.int64)
+        .reshape(-1, port.count)
+        for port in hardware.outputs
+    }
+    return Response(outputs, valid), trace.state
+
+
+def respond(hardware: Hardware, vectors: Vectors) -> Response:
+    """The model's rows."""
+    parts = [advance(hardware, episode, None)[0] for episode in vectors.episodes()]
+    outputs = {
+        name: np.concatenate([part.outputs[name] for part in parts]) for name in parts[0].outputs
+    }
+    return Response(outputs, np.concatenate([part.valid for part in parts]))
+
+
+def by_sample(hardware: Hardware, rows: Codes, valid: Bools) -> dict[str, Floats]:
+    """Rows as values beside their samples, by the graph's names; NaN where there is no row."""
+    places, spread = np.flatnonzero(valid), {}
+    for name, codes in rows.items():
+        port = hardware.ports[name]
+        spread[port.key] = np.full((len(valid), port.count), np.nan)
+        spread[port.key][places[: len(codes)]] = port.values(codes[: len(places)])
+    return spread
+
+
+def first_differences(
+    hardware: Hardware,
+    rivals: Sequence[Graph],
+    episodes: Sequence[Codes],
+    wanted: Sequence[Mapping[str, Floats]],
+) -> Ints:
+    """For each rival graph and episode, the first sample at which it departs from `wanted`, or -1.
+
+    `wanted` is laid out as by `by_sample`.
+    """
+    found = np.full((len(rivals), len(episodes)), -1)
+    keys = list(wanted[0])
+    columns = sum(values.shape[1] for values in wanted[0].values())
+    for group in alike(episodes):
+        ports = batch(hardware, [episodes[at] for at in group])
+        values = columns * len(group) * max(length(episodes[at]) for at in group)
+        stride = max(_CHUNK_VALUES // values, 1)
+        for start in range(0, len(rivals), stride):
+            traces = run_variants(rivals[start : start + stride], ports, record=keys)
+            for rival, trace in enumerate(traces, start):
+                for row, at in enumerate(group):
+                    found[rival, at] = _departure(trace, row, wanted[at])
+    return found
+
+
+def alike(episodes: Sequence[Codes]) -> Iterator[list[int]]:
+    """The episodes' numbers, in groups of similar length."""
+    classes = [max(length(episode) - 1, 64).bit_length() // 3 for episode in episodes]
+    for kind in sorted(set(classes)):
+        yield [at for at, each in enumerate(classes) if each == kind]
+
+
+def _departure(trace: Trace, row: int, wanted: Mapping[str, Floats]) -> int:
+    differs = np.logical_or.reduce(
+        [
+            (np.abs(trace[key][row, : len(values)].reshape(values.shape) - values) > 0).any(axis=1)
+            for key, values in wanted.items()
+        ]
+    )
+    return int(differs.argmax()) if differs.any() else -1

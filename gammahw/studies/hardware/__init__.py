@@ -1,1 +1,0 @@
-"""What `rtl`, `check` and the test helpers share."""

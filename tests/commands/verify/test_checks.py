@@ -1,0 +1,293 @@
+"""Each check of `verify` passes a good design, fails a wrong one, and gives advice that works."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+
+import gammahw
+from gammahw import Format
+from gammahw.analog.analysis import checks as circuit_checks
+from gammahw.analog.analysis.memory_gap import MemoryGap
+from gammahw.datapaths.gamma_filter import gamma_filter
+from gammahw.engines import oracle
+from gammahw.graph.formats import Quantizer
+from gammahw.report.write import build_page
+from gammahw.studies import convergence, digital_checks, noise_checks
+from gammahw.studies.convergence import check_convergence
+from gammahw.studies.learning import check_adaptation
+from tests.commands.verify.helpers import GOOD, PLANT, STILL, advised, failed
+
+
+@pytest.fixture(scope="module")
+def good():
+    return gammahw.verify(GOOD)
+
+
+@pytest.fixture
+def verify(monkeypatch):
+    """`verify` on a changed design, made quick: no ngspice, and a short replay in fxpmath."""
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr(digital_checks, "oracle_samples", lambda graph: 8)
+    return lambda changes, *signals, base=GOOD: gammahw.verify(base.updated(changes), *signals)
+
+
+def test_a_good_design_passes_every_check_and_finds_the_plant(good):
+    names = ["ngspice", "circuit", "fxpmath", "sqnr", "overflow", "convergence", "adaptation"]
+    assert [(check.name, check.status) for check in good.checks] == [(n, "pass") for n in names]
+    assert good.learned.adapt is None and good.learned.formats == GOOD.formats
+    assert good.learned.filter.mu == pytest.approx(PLANT["mu"], abs=0.003)
+    assert good.learned.filter.weights == pytest.approx(PLANT["weights"], abs=0.01)
+    assert good.memory.mu == good.learned.filter.mu
+    assert good.learning.wiener_db == pytest.approx(10 * np.log10(1e-4 + 1e-6), abs=0.3)
+
+
+def test_the_losses_are_those_of_the_plain_traces(good):
+    u, d = good.stimulus.u, good.stimulus.d
+    errors = [
+        np.mean((d - gammahw.simulate(good.design, u, d, engine=engine)["output"])[-6600:] ** 2)
+        for engine in ("float", "fixed")
+    ]
+    expected = 10 * np.log10(np.array(errors) / d[-6600:].var() + 1e-6)
+    assert [good.learning.float_db, good.learning.fixed_db] == pytest.approx(expected, abs=0.05)
+
+
+def test_without_ngspice_its_check_is_not_run(verify):
+    result = verify({})
+    assert result.passed and not result.complete
+    assert result.check("ngspice").status == "not-run"
+    assert "install" in result.check("ngspice").detail + result.check("ngspice").advice
+
+
+def test_ngspice_fails_on_a_deck_that_is_not_the_circuit(monkeypatch):
+    netlist = circuit_checks.circuit_netlist
+
+    def mistyped(circuit):
+        return netlist(circuit.with_parts(capacitance=1.02 * circuit.parts["capacitance"]))
+
+    monkeypatch.setattr(circuit_checks, "circuit_netlist", mistyped)
+    assert failed(gammahw.verify(STILL)) == {"ngspice"}
+
+
+def test_circuit_fails_on_a_passive_ladder(verify):
+    result = verify({"analog.topology": "passive"}, base=STILL)
+    assert failed(result) == {"circuit"} and result.check("circuit").advice
+    assert "is no gamma memory" in " ".join(build_page(result).summary)
+
+
+def test_fxpmath_fails_if_one_rounding_differs(verify, monkeypatch):
+    exact = oracle.rounded
+    monkeypatch.setattr(oracle, "rounded", lambda values, mode: exact(values, "floor"))
+    result = verify({})
+    assert failed(result) == {"fxpmath"}
+    assert "in native code" in result.check("fxpmath").detail
+
+
+def test_fxpmath_sees_a_register_that_no_column_shows(good, monkeypatch):
+    replay = digital_checks.replay
+
+    def spoiled(graph, inputs, stretch, engine):
+        trace = replay(graph, inputs, stretch, engine)
+        wrong = trace.state["sensitivity"] + [0, 2.0**-13 * (engine == "fxpmath")]
+        return replace(trace, state={**trace.state, "sensitivity": wrong})
+
+    monkeypatch.setattr(digital_checks, "replay", spoiled)
+    check = digital_checks.check_fxpmath(gamma_filter(GOOD), good.learning.inputs, slice(9, 12), 0)
+    assert (check.status, check.value) == ("fail", 1) and "final sensitivity" in check.detail
+
+
+def test_a_silent_input_passes_nothing(verify):
+    result = verify({}, np.zeros(300), base=STILL)
+    assert not result.passed and not failed(result)
+
+
+def test_silence_flatters_no_check(verify):
+    u = np.zeros(60_000)
+    u[20_000:40_000] = 0.2 * np.random.default_rng(0).standard_normal(20_000)
+    result = verify({"formats.output": "Q1.5"}, u)
+    assert failed(result) == {"adaptation"}
+    start = int(result.check("fxpmath").detail.split("samples ")[1].split()[0].replace(",", ""))
+    assert 20_000 <= start < 40_000
+
+
+@pytest.mark.parametrize(("signal", "form"), [("input", "Q2.6"), ("tap", "Q1.7")])
+def test_sqnr_fails_on_a_coarse_word_and_names_it(verify, signal, form):
+    check = verify({f"formats.{signal}": form}).check("sqnr")
+    assert check.status == "fail" and list(advised(check)) == [f"formats.{signal}"]
+    assert verify(advised(check)).check("sqnr").status == "pass"
+
+
+def test_sqnr_is_the_ratio_to_scipys_taps_across_blocks(monkeypatch):
+    monkeypatch.setattr(noise_checks, "_HELD_VALUES", 4 * 700)
+    u = 0.3 + 0.1 * np.random.default_rng(1).standard_normal(5000)
+    fixed, taps = gammahw.simulate(STILL, u)["x"].T, [u]
+    for _ in range(2):
+        taps.append(lfilter([0, 0.3], [1, -0.7], taps[-1]))
+    expected = 10 * np.log10(np.var(taps, axis=1) / np.mean((fixed - taps) ** 2, axis=1))
+    assert noise_checks.NoiseTest(STILL, u).measure().sqnr_db[:3] == pytest.approx(expected)
+
+
+def test_a_dc_level_does_not_hide_a_coarse_input(verify):
+    u = 0.9 + 1e-3 * np.random.default_rng(1).standard_normal(5000)
+    assert "sqnr" in failed(verify({}, u, base=STILL))
+
+
+def test_a_mu_that_cannot_adapt_must_be_held_finely(verify):
+    check = verify({"formats.mu_operand": "UQ1.3"}, base=STILL).check("sqnr")
+    assert check.status == "fail" and list(advised(check)) == ["formats.mu_operand"]
+
+
+def test_output_fails_on_coarse_weights_that_no_tap_shows(verify):
+    result = verify({"formats.weight_operand": "Q2.3"}, base=STILL)
+    assert failed(result) == {"output"} and result.learned is None
+    assert verify(advised(result.check("output")), base=STILL).passed
+
+
+def test_overflow_fails_unless_allowed_and_names_a_format_that_holds(verify):
+    narrow = {"formats.gradient": "Q-1.15"}
+    check = verify(narrow).check("overflow")
+    assert check.status == "fail" and list(advised(check)) == ["formats.gradient"]
+    assert verify(advised(check)).passed
+    allowed = verify(narrow | {"formats.gradient.allow_overflow": True}).check("overflow")
+    assert allowed.status == "pass" and "(allowed)" in allowed.detail
+
+
+@given(st.integers(-20, 20), st.integers(2, 32), st.booleans(), st.floats(1, 1e6))
+def test_a_roomy_format_holds_the_peak(integer, bits, signed, excess):
+    form = Format(integer, bits - integer, signed)
+    peak = (form.max + form.lsb) * excess
+    roomy = digital_checks.SignalUse("tap", Quantizer(form), peak, peak, 1, False).roomy_format
+    assert peak <= roomy.max < 4 * peak
+    assert roomy.fraction == form.fraction or roomy.bits == 32
+
+
+def test_adaptation_fails_on_a_stalled_mu_while_the_taps_stay_clean(verify):
+    result = verify({"formats.mu": "UQ1.8"})
+    check = result.check("adaptation")
+    assert failed(result) == {"adaptation"} and "μ stalls" in check.advice
+    assert list(advised(check)) == ["formats.mu"]
+    assert verify(advised(check)).passed
+
+
+def test_a_mu_held_back_by_the_range_of_its_format_is_given_room(verify):
+    check = verify({"formats.mu": "UQ-2.23", "filter.mu": 0.2}).check("adaptation")
+    assert check.status == "fail" and list(advised(check)) == ["formats.mu"]
+    assert verify({"filter.mu": 0.2} | advised(check)).passed
+
+
+def test_with_nothing_to_learn_adaptation_is_not_run(verify):
+    result = verify({"signal": {"samples": 20_000}, "adapt.weight_step": 2**-4})
+    check = result.check("adaptation")
+    assert check.status == "not-run" and "nothing to learn" in check.detail
+    assert not result.complete
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"adapt.weight_step": 2**-8, "adapt.mu": "off", "filter.mu": 0.3}, "have not settled"),
+        ({"adapt.weight_step": 16.0, "adapt.mu": "off", "filter.mu": 0.3}, "jitters"),
+        ({"adapt.mu_step": 2**-14}, "μ has only reached"),
+        ({"filter.mu": 1.0}, "another valley"),
+        ({"adapt.mu_min": 0.375}, "adapt.mu_min = 0.375 keeps μ"),
+        ({"adapt.weight_step": 128.0}, "unstable"),
+    ],
+)
+def test_convergence_says_why_not_and_what_would_do(verify, changes, cause):
+    check = verify(changes).check("convergence")
+    assert check.status == "fail" and cause in check.detail
+    assert verify(changes | advised(check)).check("convergence").status == "pass"
+
+
+def test_a_record_that_changes_excuses_a_miss_but_not_a_step_that_could_be_mended(verify):
+    u = 0.2 * np.random.default_rng(2).standard_normal(600)
+    d = lfilter([0, 0.15], [1, -0.7], u)
+    still_mu = {"adapt.mu": "off", "filter.mu": 0.3}
+    check = verify(still_mu, u, np.where(np.arange(600) < 400, d, -d)).check("convergence")
+    assert check.status == "not-run" and check.value > 1 and "changes too much" in check.detail
+    assert verify(still_mu, u, d).check("convergence").status == "fail"
+    wave = lfilter([0.1], [1, -0.9], np.random.default_rng(2).standard_normal(20_000))
+    slow = verify(still_mu | {"signal": {}, "adapt.weight_step": 2**-14}, wave)
+    assert slow.stimulus.predicts and slow.check("convergence").status == "fail"
+
+
+def test_a_predictor_whose_step_is_far_off_is_not_excused_by_its_record(verify):
+    wave = lfilter([0.1], [1, -0.9], np.random.default_rng(2).standard_normal(20_000))
+    stuck = {"adapt.mu": "off", "signal": {}, "adapt.weight_step": 2**-24}
+    check = verify(stuck, wave).check("convergence")
+    assert check.status == "fail"
+    assert verify(stuck | advised(check), wave).check("convergence").status == "pass"
+
+
+def test_the_start_of_a_record_is_no_excuse_for_a_miss(verify):
+    random = np.random.default_rng(3)
+    u = np.repeat(random.choice([0.0, 0.5], 400), 50)
+    d = lfilter([0, 0.05], [1, -0.95], u) + 1e-3 * random.standard_normal(len(u))
+    d[:20] += 0.5
+    adapt = {"adapt.mu": "off", "filter.mu": 0.05, "adapt.weight_step": 2**-6}
+    learning = verify(adapt, u, d).learning
+    assert convergence._out_of_reach(learning) is None
+
+
+def test_derived_steps_settle_on_a_constant_too(verify):
+    base = gammahw.load_design({"filter": {"order": 4}, "adapt": {}, "signal": {"source": "step"}})
+    assert verify({}, base=base).check("convergence").status == "pass"
+
+
+def test_a_lucky_trial_does_not_fail_the_derived_settings(verify, monkeypatch):
+    monkeypatch.setattr(convergence, "_best_trial", lambda *_: ({"adapt.mu_step": 1.0}, 0.0))
+    u = np.sin(0.002 * np.arange(150) ** 2)
+    first = verify({}, u, base=gammahw.load_design({"filter": {"order": 4}, "adapt": {}}))
+    check = first.check("convergence")
+    assert check.status == "not-run" and check.value > 1 and "adapt.mu_step" in check.advice
+    assert verify({}, u, base=first.design).check("convergence") == check
+
+
+def test_a_memory_with_more_gain_than_any_word_holds_fails_without_a_crash(verify):
+    base = gammahw.load_design({"filter": {"order": 8, "mu": 1.99}, "signal": {"samples": 5000}})
+    assert "sqnr" in failed(verify({}, base=base))
+
+
+def test_a_jittery_filter_is_frozen_at_its_means(verify, good):
+    result = verify({"adapt.weight_step": 16.0, "adapt.mu": "off", "filter.mu": 0.3})
+    assert result.averaged and result.frozen.fixed_db < result.learning.fixed_db - 1
+    assert not good.averaged
+    assert good.learned.filter.weights == tuple(good.learning.fixed.state["weight"])
+
+
+def test_a_run_that_is_not_finite_fails_and_still_has_a_report(verify, tmp_path):
+    result = verify({"adapt.weight_step": 128.0})
+    assert {"convergence", "adaptation", "overflow"} <= failed(result)
+    result.save(tmp_path)
+    assert "FAILED" in (tmp_path / "report.md").read_text()
+
+
+def test_two_losses_within_their_limits_may_not_add_up_to_a_miss(good):
+    learning = good.learning
+    lift = 0.8 - (learning.float_db - learning.wiener_db)
+    floating, fixed = (
+        replace(learning.floating, score=learning.floating.score * 10 ** (decibels / 10))
+        for decibels in (lift, lift + 0.4)
+    )
+    worse = replace(learning, floating=floating, fixed=fixed)
+    adaptation = check_adaptation(worse, good.signals)
+    check = check_convergence(worse, adaptation, good.signals)
+    assert (adaptation.status, check.status) == ("pass", "fail")
+    assert check.value == pytest.approx(1.2, abs=0.02)
+
+
+def test_with_constant_weights_the_minimum_is_over_mu_alone(verify):
+    result = verify({"adapt.weights": "off", "filter.weights": [0.1, 0.4, -0.6]})
+    assert result.check("convergence").status == "pass" and result.learning.wiener_db > -25
+
+
+@pytest.mark.parametrize("mu", [0.001, 0.01, 0.1])
+def test_the_gap_of_one_stage_shrinks_with_mu_as_the_closed_form_says(mu):
+    gap = MemoryGap.of(STILL.updated({"filter.mu": mu}), 1000.0)
+    turn = 2j * np.pi * gap.hertz / 1000
+    expected = np.abs(mu / (np.exp(turn) - 1 + mu) - mu / (turn + mu))
+    assert gap.gaps[1] == pytest.approx(expected, rel=1e-3, abs=1e-12)
+    assert (gap.agrees_up_to[1] == pytest.approx(500)) == (expected.max() < 0.02)
