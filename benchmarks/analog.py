@@ -8,12 +8,12 @@ from scipy import integrate, signal
 import gammahw
 from benchmarks.harness import ROOT, Row, best_times, command, scratch
 from gammahw.analog.analysis.checks import check_circuit
-from gammahw.analog.circuit import Circuit
-from gammahw.analog.runs import run_transient
-from gammahw.analog.sizing import size_circuit
-from gammahw.analog.solver import Waveform, solve
+from gammahw.analog.solver.transient import Waveform, solve
+from gammahw.analog.spice.runs import run_transient
 from gammahw.analog.topologies import circuit_model, circuit_netlist
+from gammahw.analog.topologies.circuit import Circuit
 from gammahw.analog.topologies.gm_c import knee
+from gammahw.analog.topologies.sizing import size_circuit
 
 RATE = 48000.0
 

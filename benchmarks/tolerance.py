@@ -13,15 +13,15 @@ import numpy as np
 
 import gammahw
 from benchmarks.harness import ROOT, Row, best_times, command, scratch
-from gammahw.analog.circuit import Circuit
-from gammahw.analog.linear import respond
-from gammahw.analog.sizing import ideal_model, size_circuit
-from gammahw.analog.spice import number
-from gammahw.analog.sweeps import step_wave, sweep_limits
+from gammahw.analog.analysis.sweeps import step_wave, sweep_limits
+from gammahw.analog.montecarlo.draws import BLOCK, complete_tolerance, draw, sources, strayed
+from gammahw.analog.montecarlo.spectrum import trial_gains
+from gammahw.analog.montecarlo.transient import solve_trials
+from gammahw.analog.solver.linear import respond
+from gammahw.analog.spice.text import number
 from gammahw.analog.topologies import circuit_model, circuit_netlist
-from gammahw.analog.trials.draws import BLOCK, complete_tolerance, draw, sources, strayed
-from gammahw.analog.trials.spectrum import trial_gains
-from gammahw.analog.trials.transient import solve_trials
+from gammahw.analog.topologies.circuit import Circuit
+from gammahw.analog.topologies.sizing import ideal_model, size_circuit
 from gammahw.tools import run_tool
 
 DESIGN = {

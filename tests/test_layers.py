@@ -30,7 +30,6 @@ LAYERS = [
     {"cli"},
     {"__main__"},
 ]
-HEIGHTS = {part: height for height, layer in enumerate(LAYERS) for part in layer}
 
 
 def imported(source):
@@ -42,28 +41,48 @@ def imported(source):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-def faults(part, source):
+def upward_imports(source, part, package, layers):
+    """What a source text of `part` imports from another part of `package` that is not below it."""
+    heights = {name: height for height, layer in enumerate(layers) for name in layer}
+    assert part in heights, f"{package}.{part} has no layer"
     for name in imported(source):
-        root, other, *_ = f"{name}.".split(".")
-        upward = root == "gammahw" and other in HEIGHTS and HEIGHTS[other] >= HEIGHTS[part]
-        if (upward and other != part) or (root == "PySpice" and part != "analog"):
+        other = name.removeprefix(f"{package}.").split(".")[0]
+        inside = name.startswith(f"{package}.") and other in heights
+        if inside and other != part and heights[other] >= heights[part]:
             yield name
 
 
-def test_imports_run_one_way():
-    found = {}
-    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
-        name = path.relative_to(PACKAGE)
-        if wrong := list(faults(name.parts[0].removesuffix(".py"), path.read_text("utf-8"))):
+def layer_faults(package, layers):
+    """The imports, by file, that go against the order of the parts of a dotted `package`.
+
+    `layers` has a set of parts for each layer, lowest first. A part is a module or a subpackage,
+    and may import only from layers below its own.
+    """
+    folder, found = PACKAGE.parent.joinpath(*package.split(".")), {}
+    for path in set(folder.rglob("*.py")) - {folder / "__init__.py"}:
+        name = path.relative_to(folder)
+        part = name.parts[0].removesuffix(".py")
+        if wrong := list(upward_imports(path.read_text("utf-8"), part, package, layers)):
             found[str(name)] = wrong
-    assert found == {}
+    return found
 
 
-@pytest.mark.parametrize(
-    "line", ["from gammahw import cli", "import PySpice", "import gammahw.hwverify.x"]
-)
+def test_imports_run_one_way():
+    assert layer_faults("gammahw", LAYERS) == {}
+
+
+@pytest.mark.parametrize("line", ["from gammahw import cli", "import gammahw.hwverify.x"])
 def test_a_wrong_import_is_found(line):
-    assert list(faults("networks", f"def late():\n    {line}"))
+    assert list(upward_imports(f"def late():\n    {line}", "networks", "gammahw", LAYERS))
+
+
+def test_only_analog_imports_pyspice():
+    users = {
+        path.relative_to(PACKAGE).parts[0]
+        for path in PACKAGE.rglob("*.py")
+        if any(name.startswith("PySpice") for name in imported(path.read_text("utf-8")))
+    }
+    assert users == {"analog"}
 
 
 def test_every_public_name_exists_and_no_module_hides_one():

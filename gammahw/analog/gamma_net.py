@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gammahw.analog.decks import OPTIONS, source_lines
-from gammahw.analog.ngspice import Deck, run_deck
-from gammahw.analog.runs import sample_transient
-from gammahw.analog.solver import Waveform
-from gammahw.analog.spice import comment, number
+from gammahw.analog.solver.transient import Waveform
+from gammahw.analog.spice.decks import OPTIONS, source_lines
+from gammahw.analog.spice.ngspice import Deck, run_deck
+from gammahw.analog.spice.runs import sample_transient
+from gammahw.analog.spice.text import comment, number
 from gammahw.arrays import Floats
 from gammahw.errors import InputError
 from gammahw.reference.continuous_net import ContinuousNet

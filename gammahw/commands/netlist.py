@@ -7,20 +7,23 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from gammahw.analog import decks, measures
-from gammahw.analog.circuit import Circuit
-from gammahw.analog.library import vendor_part
-from gammahw.analog.ngspice import Deck, dialect_flags
-from gammahw.analog.noise import noise_band, noise_rms
-from gammahw.analog.parts import Part, parts_list
-from gammahw.analog.runs import STEP, applied, time_step
-from gammahw.analog.scaling import fitted_circuit, scaled
-from gammahw.analog.sizing import mu_error, size_circuit
-from gammahw.analog.solver import Waveform
-from gammahw.analog.spice import Subcircuit
-from gammahw.analog.stretch import choose_stretch, spice_stretch
-from gammahw.analog.sweeps import step_wave, sweep_limits
+from gammahw.analog.analysis.noise import noise_band, noise_rms
+from gammahw.analog.analysis.scaling import fitted_circuit, scaled
+from gammahw.analog.analysis.segments import choose_stretch, spice_stretch
+from gammahw.analog.analysis.sweeps import step_wave, sweep_limits
+from gammahw.analog.learning.deck import learner_subcircuit
+from gammahw.analog.learning.equations import Learner
+from gammahw.analog.learning.setup import require_learning, set_up
+from gammahw.analog.solver.transient import Waveform
+from gammahw.analog.spice import decks, measures
+from gammahw.analog.spice.library import vendor_part
+from gammahw.analog.spice.ngspice import Deck, dialect_flags
+from gammahw.analog.spice.runs import STEP, applied, time_step
+from gammahw.analog.spice.text import Subcircuit
 from gammahw.analog.topologies import circuit_model, circuit_netlist
+from gammahw.analog.topologies.circuit import Circuit
+from gammahw.analog.topologies.parts import Part, parts_list
+from gammahw.analog.topologies.sizing import mu_error, size_circuit
 from gammahw.arguments import checked
 from gammahw.design import Design, DesignLike, load_design
 from gammahw.design.values import show_si
@@ -29,8 +32,9 @@ from gammahw.files import PathLike, write_files
 from gammahw.results import Shown
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
-from gammahw.signals.stimulus import load_stimulus
+from gammahw.signals.stimulus import Stimulus, load_stimulus
 from gammahw.studies.circuit_design import CircuitJob, circuit_job
+from gammahw.studies.derive import derive
 
 Analysis = Literal["tran", "ac", "noise", "learning"]
 Drive = Literal["signal", "step", "impulse"]
@@ -81,6 +85,25 @@ class Netlist(Shown):
         return f"<Netlist of {len(self.text.splitlines()):,} lines: {self.notes[0]}>"
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class LearningNetlist(Netlist):
+    """The deck holds `learner`. `circuit`, the fixed memory at the starting μ, is not in it."""
+
+    learner: Learner
+
+    @property
+    def subcircuit(self) -> str:
+        return learner_subcircuit(self.learner)
+
+    @property
+    def parts(self) -> list[Part]:
+        return []
+
+    @property
+    def flags(self) -> list[str]:
+        return []
+
+
 @checked
 def netlist(
     design: DesignLike,
@@ -111,12 +134,10 @@ def netlist(
         raise InputError(f"stimulus and samples are for the tran analysis, not {analysis}")
     given = load_design(design)
     if analysis == "learning":
-        from gammahw.analog.learning.netlist import learning_netlist
-
         signals = load_stimulus(
             given, input, desired, input_column=input_column, desired_column=desired_column
         )
-        return _saved(learning_netlist(given, signals, samples), output)
+        return _saved(_learning_netlist(given, signals, samples), output)
     job = circuit_job(
         given, input, desired, input_column=input_column, desired_column=desired_column
     )
@@ -141,6 +162,19 @@ def netlist(
         inputs,
     )
     return _saved(result, output)
+
+
+def _learning_netlist(given: Design, stimulus: Stimulus, samples: int | None) -> LearningNetlist:
+    require_learning(stimulus.design)
+    design = derive(stimulus, formats=False).design
+    if samples is not None:
+        design = design.updated({"analog.learning.samples": samples})
+    setup = set_up(design, stimulus)
+    deck, inputs = setup.deck(), (*given.input_files(), *stimulus.design.input_files())
+    filled = setup.filled(design)
+    return LearningNetlist(
+        filled, size_circuit(design), deck.text, deck.files, setup.notes, inputs, setup.learner
+    )
 
 
 def _saved(result: Netlist, output: PathLike | None) -> Netlist:

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 
 from gammahw.analog.analysis.checks import modelled_errors
+from gammahw.analog.analysis.scaling import fitted_circuit
+from gammahw.analog.analysis.segments import solver_stretch
 from gammahw.analog.montecarlo.confirmation import check_worst, worst_trials
 from gammahw.analog.montecarlo.influence import Influence, influence
 from gammahw.analog.montecarlo.population import Yield, run_population
 from gammahw.analog.montecarlo.recovery import recovery
 from gammahw.analog.montecarlo.result import ToleranceResult
-from gammahw.analog.montecarlo.stretches import benches
-from gammahw.analog.scaling import fitted_circuit
-from gammahw.analog.stretch import solver_stretch
+from gammahw.analog.montecarlo.segments import benches
 from gammahw.arguments import checked
 from gammahw.design import Design, DesignLike, load_design
 from gammahw.design.tolerance import Tolerance

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gammahw.analog.gamma_net import run_net
-from gammahw.analog.ngspice import missing_ngspice
+from gammahw.analog.spice.ngspice import missing_ngspice
 from gammahw.experiments.findings import Finding, Panel
 from gammahw.reference.continuous_net import ContinuousNet, integrate
 from gammahw.results import Check

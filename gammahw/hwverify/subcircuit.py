@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from gammahw.analog.circuit import Circuit, signal_names
-from gammahw.analog.compare import swings
-from gammahw.analog.library import Library, read_library
-from gammahw.analog.runs import run_transient
-from gammahw.analog.scaling import fitted_circuit
-from gammahw.analog.sizing import ideal_model
-from gammahw.analog.solver import Waveform, solve
-from gammahw.analog.spice import Magnitudes, Subcircuit, number
-from gammahw.analog.stability import runaway
-from gammahw.analog.stretch import Stretch, spice_stretch
+from gammahw.analog.analysis.compare import swings
+from gammahw.analog.analysis.scaling import fitted_circuit
+from gammahw.analog.analysis.segments import Stretch, spice_stretch
+from gammahw.analog.solver.transient import Waveform, solve
+from gammahw.analog.spice.library import Library, read_library
+from gammahw.analog.spice.runs import run_transient
+from gammahw.analog.spice.stability import runaway
+from gammahw.analog.spice.text import Magnitudes, Subcircuit, number
+from gammahw.analog.topologies.circuit import Circuit, signal_names
+from gammahw.analog.topologies.sizing import ideal_model
 from gammahw.arrays import Bools, Floats
 from gammahw.design import Design
 from gammahw.errors import InputError, unknown

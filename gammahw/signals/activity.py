@@ -13,7 +13,7 @@ def block_powers(samples: Floats, block: int) -> Floats:
     """The mean square of each block about the signal's resting level. The last may be short."""
     starts = np.arange(0, len(samples), block)
     sizes = np.diff(starts, append=len(samples))
-    # The median of the block means is the DC level even beside a stretch of digital zeros.
+    # The median of the block means is the DC level even beside a run of digital zeros.
     rest = np.median(np.add.reduceat(samples, starts) / sizes)
     centred = samples - rest
     powers = np.add.reduceat(centred * centred, starts) / sizes
@@ -43,7 +43,7 @@ def active_samples(samples: Floats) -> Bools:
 
 
 def most_active(samples: Floats, length: int) -> slice:
-    """The stretch of `length` samples that varies most, or all of a signal no longer than that."""
+    """The segment of `length` samples that varies most, or all of a signal no longer than that."""
     if len(samples) <= length:
         return slice(0, len(samples))
     hop = max(1, length // 16)
@@ -56,7 +56,7 @@ def most_active(samples: Floats, length: int) -> slice:
 
     squares = moving_mean(np.einsum("ij,ij->i", blocks, blocks))
     variances = squares - moving_mean(blocks.sum(axis=1)) ** 2
-    # Of stretches that tie, as those around an impulse do, the last shows most of its response.
+    # Of segments that tie, as those around an impulse do, the last shows most of its response.
     best = np.flatnonzero(variances >= variances.max() - 1e-9 * abs(variances.max()))
     last = best[0] + np.searchsorted(best - np.arange(len(best)), best[0], side="right") - 1
     start = min(max(int(best[0]), int(last) - 1) * hop, len(samples) - length)

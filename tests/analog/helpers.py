@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 import gammahw
-from gammahw.analog.compare import relative_errors
-from gammahw.analog.runs import run_transient
-from gammahw.analog.scaling import fitted_circuit
-from gammahw.analog.sizing import size_circuit
-from gammahw.analog.solver import Waveform, solve
+from gammahw.analog.analysis.compare import relative_errors
+from gammahw.analog.analysis.scaling import fitted_circuit
+from gammahw.analog.solver.transient import Waveform, solve
+from gammahw.analog.spice.runs import run_transient
 from gammahw.analog.topologies import circuit_model, circuit_netlist
+from gammahw.analog.topologies.sizing import size_circuit
 
 ROOT = Path(__file__).parents[2]
 RATE = 48000.0

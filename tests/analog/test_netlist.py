@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import gammahw
-from gammahw.analog.raw import read_raw
-from gammahw.analog.spice import comment
+from gammahw.analog.spice.raw import read_raw
+from gammahw.analog.spice.text import comment
 from tests.analog.helpers import TOPOLOGIES, WEIGHTS, design, noise, run_plain
 from tests.cli.helpers import run_cli
 

@@ -7,14 +7,14 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from gammahw.analog.circuit import Circuit
-from gammahw.analog.compare import relative_errors
-from gammahw.analog.linear import respond
-from gammahw.analog.model import Model
-from gammahw.analog.sizing import ideal_model, mu_error, with_capacitance
-from gammahw.analog.solver import Waveform, solve, strain
-from gammahw.analog.stretch import Stretch, strained_stretch
+from gammahw.analog.analysis.compare import relative_errors
+from gammahw.analog.analysis.segments import Stretch, strained_stretch
+from gammahw.analog.solver.linear import respond
+from gammahw.analog.solver.model import Model
+from gammahw.analog.solver.transient import Waveform, solve, strain
 from gammahw.analog.topologies import circuit_model
+from gammahw.analog.topologies.circuit import Circuit
+from gammahw.analog.topologies.sizing import ideal_model, mu_error, with_capacitance
 from gammahw.analog.topologies.summing import built_weights
 from gammahw.arrays import Floats
 from gammahw.design.values import show_si

@@ -6,25 +6,25 @@ from typing import Any, Literal
 import numpy as np
 
 from gammahw.analog.analysis.advice import Margins, advice, margins
+from gammahw.analog.analysis.compare import magnitudes, relative_errors
 from gammahw.analog.analysis.responses import Analyses, analyse
-from gammahw.analog.circuit import Circuit, signal_names
-from gammahw.analog.compare import magnitudes, relative_errors
-from gammahw.analog.linear import respond
-from gammahw.analog.ngspice import missing_ngspice
-from gammahw.analog.parts import parts_list
-from gammahw.analog.runs import run_transient
-from gammahw.analog.scaling import fitted_circuit, scaled
-from gammahw.analog.sizing import ideal_model, mu_error, size_circuit
-from gammahw.analog.solver import Waveform, solve, strain
-from gammahw.analog.stability import UNSTABLE, runaway
-from gammahw.analog.stretch import (
+from gammahw.analog.analysis.scaling import fitted_circuit, scaled
+from gammahw.analog.analysis.segments import (
     Stretch,
     choose_stretch,
     solver_stretch,
     spice_stretch,
     strained_stretch,
 )
+from gammahw.analog.solver.linear import respond
+from gammahw.analog.solver.transient import Waveform, solve, strain
+from gammahw.analog.spice.ngspice import missing_ngspice
+from gammahw.analog.spice.runs import run_transient
+from gammahw.analog.spice.stability import UNSTABLE, runaway
 from gammahw.analog.topologies import circuit_model, circuit_netlist
+from gammahw.analog.topologies.circuit import Circuit, signal_names
+from gammahw.analog.topologies.parts import parts_list
+from gammahw.analog.topologies.sizing import ideal_model, mu_error, size_circuit
 from gammahw.analog.topologies.summing import built_weights
 from gammahw.arrays import Floats
 from gammahw.design import Design

@@ -11,17 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from gammahw.analog.circuit import Circuit, signal_names
-from gammahw.analog.linear import frequency_response, mean_delays, respond
-from gammahw.analog.model import Model
-from gammahw.analog.ngspice import missing_ngspice
-from gammahw.analog.noise import noise_band, noise_rms, run_noise
-from gammahw.analog.runs import run_ac, run_transient
-from gammahw.analog.sizing import ideal_model
-from gammahw.analog.solver import Waveform, solve, strain, substeps
-from gammahw.analog.spice import Subcircuit
-from gammahw.analog.sweeps import step_wave, sweep_limits
+from gammahw.analog.analysis.noise import noise_band, noise_rms, run_noise
+from gammahw.analog.analysis.sweeps import step_wave, sweep_limits
+from gammahw.analog.solver.linear import frequency_response, mean_delays, respond
+from gammahw.analog.solver.model import Model
+from gammahw.analog.solver.transient import Waveform, solve, strain, substeps
+from gammahw.analog.spice.ngspice import missing_ngspice
+from gammahw.analog.spice.runs import run_ac, run_transient
+from gammahw.analog.spice.text import Subcircuit
 from gammahw.analog.topologies import circuit_model, circuit_netlist
+from gammahw.analog.topologies.circuit import Circuit, signal_names
+from gammahw.analog.topologies.sizing import ideal_model
 from gammahw.arrays import Complexes, Floats
 from gammahw.errors import ToolError
 

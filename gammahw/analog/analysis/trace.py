@@ -19,7 +19,7 @@ def run_circuit(
 ) -> tuple[Completion, Trace]:
     """The taps and the output. An adaptive design's circuit takes the values that it learns."""
     from gammahw.analog.analysis.checks import simulate_circuit
-    from gammahw.analog.sizing import complete_circuit
+    from gammahw.analog.topologies.sizing import complete_circuit
     from gammahw.studies.circuit_design import circuit_job
 
     design, notes = completion.design, dict(completion.notes)

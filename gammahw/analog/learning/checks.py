@@ -11,7 +11,7 @@ from gammahw.analog.learning.deck import ngspice_path
 from gammahw.analog.learning.faults import Fault, sweep_faults
 from gammahw.analog.learning.paths import scipy_path
 from gammahw.analog.learning.setup import Setup, set_up
-from gammahw.analog.ngspice import missing_ngspice
+from gammahw.analog.spice.ngspice import missing_ngspice
 from gammahw.arrays import Floats
 from gammahw.design import Design
 from gammahw.files import Content

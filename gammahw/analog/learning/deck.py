@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gammahw.analog.decks import source_lines, transient_deck
 from gammahw.analog.learning.equations import CLAMP, Learner
-from gammahw.analog.ngspice import Deck, run_deck
-from gammahw.analog.raw import RawPlot
-from gammahw.analog.runs import sample_transient
-from gammahw.analog.solver import Waveform
-from gammahw.analog.spice import (
+from gammahw.analog.solver.transient import Waveform
+from gammahw.analog.spice.decks import source_lines, transient_deck
+from gammahw.analog.spice.ngspice import Deck, run_deck
+from gammahw.analog.spice.raw import RawPlot
+from gammahw.analog.spice.runs import sample_transient
+from gammahw.analog.spice.text import (
     Netlist,
     Subcircuit,
     comment,

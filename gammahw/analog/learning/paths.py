@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from gammahw import progress
-from gammahw.analog.lanes import Array, Code, Index, Vector, compile_kernel, pack, unpack
 from gammahw.analog.learning.equations import Integrators, Learner, slopes
+from gammahw.analog.solver.lanes import Array, Code, Index, Vector, compile_kernel, pack, unpack
 from gammahw.arrays import Floats
 from gammahw.errors import InputError
 

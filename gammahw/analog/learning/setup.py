@@ -9,7 +9,7 @@ import numpy as np
 from gammahw.analog.learning.deck import learning_deck
 from gammahw.analog.learning.equations import Integrators, Learner
 from gammahw.analog.learning.rates import choose_rates
-from gammahw.analog.ngspice import Deck
+from gammahw.analog.spice.ngspice import Deck
 from gammahw.design import Design, adapts
 from gammahw.design.learning import AnalogLearning
 from gammahw.design.values import show_si

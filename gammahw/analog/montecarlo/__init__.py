@@ -1,1 +1,1 @@
-"""The parts of `tolerance`: running trials, and what is read from them."""
+"""Monte Carlo: drawing the parts of many trials, solving them, and what is read from them."""

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gammahw.analog.circuit import signal_names
-from gammahw.analog.compare import relative_errors
-from gammahw.analog.montecarlo.bench import Bench
-from gammahw.analog.ngspice import missing_ngspice
-from gammahw.analog.runs import run_transient
+from gammahw.analog.analysis.compare import relative_errors
+from gammahw.analog.montecarlo.runner import Bench
+from gammahw.analog.spice.ngspice import missing_ngspice
+from gammahw.analog.spice.runs import run_transient
 from gammahw.analog.topologies import circuit_netlist
+from gammahw.analog.topologies.circuit import signal_names
 from gammahw.arrays import Floats
 from gammahw.results import Check
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gammahw.analog.montecarlo.bench import Bench
-from gammahw.analog.solver import solve
+from gammahw.analog.montecarlo.runner import Bench
+from gammahw.analog.solver.transient import solve
 from gammahw.analog.topologies import circuit_model
 from gammahw.arrays import Floats
 

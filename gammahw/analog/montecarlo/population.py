@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gammahw.analog.circuit import Circuit, signal_names
-from gammahw.analog.linear import frequency_response, respond
-from gammahw.analog.model import Model
-from gammahw.analog.montecarlo.bench import Bench
-from gammahw.analog.sizing import ideal_model
-from gammahw.analog.sweeps import step_wave, sweep_limits
+from gammahw.analog.analysis.sweeps import step_wave, sweep_limits
+from gammahw.analog.montecarlo.runner import Bench
+from gammahw.analog.montecarlo.spectrum import trial_gains
+from gammahw.analog.montecarlo.transient import solve_trials
+from gammahw.analog.solver.linear import frequency_response, respond
+from gammahw.analog.solver.model import Model
 from gammahw.analog.topologies import circuit_model
-from gammahw.analog.trials.spectrum import trial_gains
-from gammahw.analog.trials.transient import solve_trials
+from gammahw.analog.topologies.circuit import Circuit, signal_names
+from gammahw.analog.topologies.sizing import ideal_model
 from gammahw.arrays import Floats
 from gammahw.studies.yields import least_yield
 

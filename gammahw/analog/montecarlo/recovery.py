@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gammahw.analog.circuit import Circuit
-from gammahw.analog.montecarlo.bench import Bench
+from gammahw.analog.montecarlo.runner import Bench
 from gammahw.analog.topologies import topology_of
+from gammahw.analog.topologies.circuit import Circuit
 from gammahw.arrays import Floats
 
 STAGES = ("built", "weights", "weights_and_mu")

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gammahw.analog import decks, measures
-from gammahw.analog.circuit import Circuit, signal_names
-from gammahw.analog.montecarlo.bench import Bench
 from gammahw.analog.montecarlo.confirmation import WorstTrial
+from gammahw.analog.montecarlo.draws import trial_circuit
 from gammahw.analog.montecarlo.influence import Influence
 from gammahw.analog.montecarlo.population import Population, Yield
 from gammahw.analog.montecarlo.recovery import STAGES, Recovery
-from gammahw.analog.ngspice import Deck
-from gammahw.analog.runs import applied, time_step
+from gammahw.analog.montecarlo.runner import Bench
+from gammahw.analog.spice import decks, measures
+from gammahw.analog.spice.ngspice import Deck
+from gammahw.analog.spice.runs import applied, time_step
 from gammahw.analog.topologies import circuit_netlist
-from gammahw.analog.trials.draws import trial_circuit
+from gammahw.analog.topologies.circuit import Circuit, signal_names
 from gammahw.arrays import Floats
 from gammahw.files import Content
 from gammahw.results import Result

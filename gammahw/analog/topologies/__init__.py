@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from gammahw.analog.circuit import Circuit, signal_names
-from gammahw.analog.library import vendor_part
-from gammahw.analog.model import Equations, Model
-from gammahw.analog.spice import (
+from gammahw.analog.solver.model import Equations, Model
+from gammahw.analog.spice.library import vendor_part
+from gammahw.analog.spice.text import (
     Magnitudes,
     Subcircuit,
     comment,
@@ -14,6 +13,7 @@ from gammahw.analog.spice import (
     remark,
 )
 from gammahw.analog.topologies.base import Topology
+from gammahw.analog.topologies.circuit import Circuit, signal_names
 from gammahw.analog.topologies.gm_c import GmC
 from gammahw.analog.topologies.ladders import Buffered, Passive
 from gammahw.analog.topologies.opamp import OpAmpLadder, add_supplies, macromodel

@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from gammahw.analog.circuit import Circuit
-from gammahw.analog.model import ONE, Equations, Form
-from gammahw.analog.spice import Netlist, number
+from gammahw.analog.solver.model import ONE, Equations, Form
+from gammahw.analog.spice.text import Netlist, number
+from gammahw.analog.topologies.circuit import Circuit
 from gammahw.arrays import Floats
 
 

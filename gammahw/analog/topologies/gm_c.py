@@ -1,9 +1,9 @@
 """Transconductors that charge capacitors: μ is set by a bias current."""
 
-from gammahw.analog.circuit import CHARGE, Circuit
-from gammahw.analog.model import INPUT, ONE, Equations, Form
-from gammahw.analog.spice import Netlist, number
+from gammahw.analog.solver.model import INPUT, ONE, Equations, Form
+from gammahw.analog.spice.text import Netlist, number
 from gammahw.analog.topologies.base import Topology, each_stage
+from gammahw.analog.topologies.circuit import CHARGE, Circuit
 from gammahw.arrays import Floats
 from gammahw.design.analog import Transconductor
 

@@ -4,11 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from gammahw.analog.circuit import Circuit
-from gammahw.analog.model import INPUT, Equations, Form
-from gammahw.analog.series import preferred, stocked
-from gammahw.analog.spice import Netlist, number
+from gammahw.analog.solver.model import INPUT, Equations, Form
+from gammahw.analog.spice.text import Netlist, number
 from gammahw.analog.topologies.base import Topology, add_buffer, buffer_output, each_stage
+from gammahw.analog.topologies.circuit import Circuit
+from gammahw.analog.topologies.series import preferred, stocked
 from gammahw.arrays import Floats
 from gammahw.errors import InputError
 

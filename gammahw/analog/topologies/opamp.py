@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gammahw.analog.circuit import Circuit
-from gammahw.analog.library import vendor_part
-from gammahw.analog.model import INPUT, ONE, Equations, Form
-from gammahw.analog.spice import Netlist, new_subcircuit, number, remark
+from gammahw.analog.solver.model import INPUT, ONE, Equations, Form
+from gammahw.analog.spice.library import vendor_part
+from gammahw.analog.spice.text import Netlist, new_subcircuit, number, remark
 from gammahw.analog.topologies.base import Topology, each_stage
+from gammahw.analog.topologies.circuit import Circuit
 from gammahw.analog.topologies.ladders import add_section, section, size_section
 from gammahw.arrays import Floats
 

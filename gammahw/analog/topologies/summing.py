@@ -6,11 +6,11 @@ negative weight, so that each comes out with its own sign.
 
 import numpy as np
 
-from gammahw.analog.circuit import Circuit
-from gammahw.analog.model import Equations, Form
-from gammahw.analog.series import preferred
-from gammahw.analog.spice import Netlist, number, remark
+from gammahw.analog.solver.model import Equations, Form
+from gammahw.analog.spice.text import Netlist, number, remark
+from gammahw.analog.topologies.circuit import Circuit
 from gammahw.analog.topologies.opamp import Amplifier, add_opamp, opamp_output
+from gammahw.analog.topologies.series import preferred
 from gammahw.arrays import Floats
 from gammahw.design.values import show_si
 from gammahw.errors import InputError

@@ -1,10 +1,10 @@
 """Switched capacitors, which realise the discrete memory itself."""
 
-from gammahw.analog.circuit import Circuit
-from gammahw.analog.model import INPUT, Equations, Form
-from gammahw.analog.series import preferred
-from gammahw.analog.spice import Netlist, number, remark
+from gammahw.analog.solver.model import INPUT, Equations, Form
+from gammahw.analog.spice.text import Netlist, number, remark
 from gammahw.analog.topologies.base import Topology, add_buffer, buffer_output, each_stage
+from gammahw.analog.topologies.circuit import Circuit
+from gammahw.analog.topologies.series import preferred
 from gammahw.arrays import Floats
 from gammahw.errors import InputError
 

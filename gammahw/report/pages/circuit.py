@@ -1,6 +1,6 @@
 """The page of `circuit`."""
 
-from gammahw.analog.parts import parts_list
+from gammahw.analog.topologies.parts import parts_list
 from gammahw.commands.circuit import CircuitResult
 from gammahw.report.page import Page, Text
 from gammahw.report.sections import circuit

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gammahw.analog.circuit import signal_names
 from gammahw.analog.montecarlo.population import BAND_TRIALS, Envelope, Population
 from gammahw.analog.montecarlo.recovery import Recovery
 from gammahw.analog.montecarlo.result import TRIALS_FILE, ToleranceResult
 from gammahw.analog.topologies import topology_of
+from gammahw.analog.topologies.circuit import signal_names
 from gammahw.design.values import show_si
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gammahw.analog.analysis.checks import CircuitOutcome
-from gammahw.analog.circuit import signal_names
-from gammahw.analog.compare import swings
-from gammahw.analog.parts import parts_list
-from gammahw.analog.sizing import mu_error
+from gammahw.analog.analysis.compare import swings
 from gammahw.analog.topologies import topology_of
+from gammahw.analog.topologies.circuit import signal_names
+from gammahw.analog.topologies.parts import parts_list
+from gammahw.analog.topologies.sizing import mu_error
 from gammahw.design.values import show_si
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot, Table, Text

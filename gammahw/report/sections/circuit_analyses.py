@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gammahw.analog.analysis.responses import Analyses, Distortion
-from gammahw.analog.circuit import Circuit, signal_names
+from gammahw.analog.topologies.circuit import Circuit, signal_names
 from gammahw.design.values import show_si
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot, Table, Text

@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from gammahw.analog.circuit import Circuit
+from gammahw.analog.topologies.circuit import Circuit
 from gammahw.analog.topologies.summing import summed_taps
 from gammahw.design.values import show_si
 from gammahw.report import style

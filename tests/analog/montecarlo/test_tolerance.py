@@ -10,11 +10,12 @@ from scipy import stats
 
 import gammahw
 from benchmarks.tolerance import Race, ngspice
-from gammahw.analog.montecarlo import bench, confirmation
+from gammahw.analog.analysis.scaling import fitted_circuit
+from gammahw.analog.analysis.segments import Stretch, solver_stretch
+from gammahw.analog.montecarlo import confirmation
+from gammahw.analog.montecarlo import runner as bench
 from gammahw.analog.montecarlo.population import Yield
-from gammahw.analog.montecarlo.stretches import benches
-from gammahw.analog.scaling import fitted_circuit
-from gammahw.analog.stretch import Stretch, solver_stretch
+from gammahw.analog.montecarlo.segments import benches
 from gammahw.studies.circuit_design import circuit_job
 from tests.analog.helpers import (
     ROOT,

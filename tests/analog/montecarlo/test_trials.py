@@ -7,14 +7,20 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.linalg import expm
 
-from gammahw.analog.lanes import LANES, compile_kernel
-from gammahw.analog.linear import exponential, frequency_response
-from gammahw.analog.scaling import fitted_circuit
-from gammahw.analog.solver import Waveform, solve, stays_linear, strain, substeps
+from gammahw.analog.analysis.scaling import fitted_circuit
+from gammahw.analog.montecarlo.draws import (
+    complete_tolerance,
+    draw,
+    sources,
+    strayed,
+    trial_circuit,
+)
+from gammahw.analog.montecarlo.spectrum import trial_gains
+from gammahw.analog.montecarlo.transient import solve_trials
+from gammahw.analog.solver.lanes import LANES, compile_kernel
+from gammahw.analog.solver.linear import exponential, frequency_response
+from gammahw.analog.solver.transient import Waveform, solve, stays_linear, strain, substeps
 from gammahw.analog.topologies import circuit_model, circuit_netlist
-from gammahw.analog.trials.draws import complete_tolerance, draw, sources, strayed, trial_circuit
-from gammahw.analog.trials.spectrum import trial_gains
-from gammahw.analog.trials.transient import solve_trials
 from tests.analog.helpers import RATE, TOPOLOGIES, WEIGHTS, circuit, design, noise
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import gammahw
 from gammahw import progress
-from gammahw.analog import ngspice
+from gammahw.analog.spice import ngspice
 from gammahw.files import write_files
 from tests.cli.helpers import run_cli
 from tests.commands.robustness.helpers import (

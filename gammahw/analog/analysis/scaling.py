@@ -1,0 +1,93 @@
+"""How many volts one unit of the signal becomes, so that the circuit stays linear."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from gammahw.analog.analysis.compare import relative_errors
+from gammahw.analog.analysis.segments import spice_stretch, strained_stretch
+from gammahw.analog.solver.linear import respond, response_pieces
+from gammahw.analog.solver.model import Model
+from gammahw.analog.solver.transient import Waveform, solve, strain
+from gammahw.analog.topologies import circuit_model
+from gammahw.analog.topologies.circuit import Circuit
+from gammahw.analog.topologies.sizing import size_circuit
+from gammahw.arrays import Floats
+from gammahw.design import Design
+from gammahw.errors import InputError
+
+HEADROOM = 0.8
+VENDOR_HEADROOM = 0.5
+"""A vendor's part seldom swings to its supplies."""
+
+
+def fitted_circuit(design: Design, u: Floats) -> Circuit:
+    """The design's circuit, sized and with its scale chosen for the signal `u`."""
+    circuit = size_circuit(design)
+    fitted = scaled(circuit, u, design.limits.circuit)
+    stretch = spice_stretch(circuit, u)
+    if not stretch.step and not stretch.held:
+        return fitted
+    # The tests will go beyond the record, and what they add must fit too.
+    period = stretch.thinning / circuit.sample_rate
+    tested = scaled(circuit, stretch.samples, design.limits.circuit, period=period)
+    return tested if not np.ptp(u) or tested.scale < fitted.scale else fitted
+
+
+def scaled(circuit: Circuit, u: Floats, accuracy: float, *, period: float | None = None) -> Circuit:
+    """`circuit` with the largest scale, in steps of 1, 2 and 5, that keeps it linear under `u`.
+
+    A scale that the design gives is kept, and a circuit of ideal parts has a scale of 1.
+    `period` is that of `u`, if not the circuit's own.
+    """
+    scale = circuit.spec.scale
+    if scale is None or circuit.clocked:
+        paced = circuit
+        if period is not None and not circuit.clocked:
+            paced = replace(circuit, sample_rate=1 / period, mu=circuit.rate * period)
+        most = _largest_scale(paced, u, accuracy)
+        if scale is None:
+            scale = _rounded_down(most * (HEADROOM if circuit.modelled else VENDOR_HEADROOM))
+        elif scale > most and circuit.modelled:
+            raise InputError(
+                f"at analog.scale = {scale:g} the summing op-amps clip, or slew for too much of "
+                f"a clock period: keep it below {most:.3g}"
+            )
+    return replace(circuit, spec=circuit.spec.model_copy(update={"scale": scale}))
+
+
+def _largest_scale(circuit: Circuit, u: Floats, accuracy: float) -> float:
+    model, wave = circuit_model(circuit).unbiased(), Waveform(u, 1 / circuit.sample_rate)
+    low, high = circuit.opamp.rails
+    shares = [0.0]
+    if circuit.spec.has_opamps:
+        shares += [u.min() / low, u.max() / high]
+    if circuit.spec.has_opamps and circuit.clocked:
+        # Both op-amps must slew across their whole swing in an eighth of a period.
+        room = min(-low, high, circuit.opamp.slew * wave.period / 16)
+        sums = np.array([circuit.weights, circuit.weights.clip(0)])
+        pieces = response_pieces(model, u, wave.period)
+        shares.append(max(np.abs(sums @ piece[:-1]).max() for piece in pieces) / room)
+    elif not model.linear:
+        strains = strain(model, wave)
+        shares.append(strains.max())
+        if model.soft.any() and strains.max() > 0:
+            shares.append(_compression(circuit, model, u, strains) / math.sqrt(accuracy / 2))
+    return 1 / max(shares) if max(shares) > 0 else math.inf
+
+
+def _compression(circuit: Circuit, model: Model, u: Floats, strains: Floats) -> float:
+    """The root of the error that a tanh causes at a scale of 1. That error is quadratic."""
+    probe = 0.3 / strains.max()
+    wave = strained_stretch(circuit, u, strains).waveform(circuit.sample_rate, probe)
+    linear = respond(model, wave.samples, wave.period)
+    return math.sqrt(relative_errors(solve(model, wave), linear, circuit.weights).max()) / probe
+
+
+def _rounded_down(value: float) -> float:
+    if math.isinf(value):
+        return 1.0
+    exponent = math.floor(math.log10(value))
+    steps = (float(f"{digit}e{exponent}") for digit in (0.5, 1, 2, 5))
+    return max(step for step in steps if step <= value)

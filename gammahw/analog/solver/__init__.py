@@ -1,0 +1,1 @@
+"""The built-in solver: a circuit's equations, and their responses."""

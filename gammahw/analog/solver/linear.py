@@ -1,0 +1,171 @@
+"""Exact responses of a model's linear part, for every trial of a batch."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gammahw.analog.solver.model import Model
+from gammahw.arrays import Complexes, Floats
+
+_BLOCK = 32
+_CHUNK_VALUES = 1 << 18
+
+
+def operating_point(model: Model, level: float | Floats) -> Floats:
+    """The states at rest under a constant input."""
+    push = model.b * np.asarray(level)[..., None] + model.drift
+    return -np.linalg.solve(model.a, push[..., None])[..., 0]
+
+
+def discretize(model: Model, period: float) -> tuple[Floats, Floats, Floats]:
+    """The exact step z[n+1] = step·z[n] + now·u[n] + then·u[n+1] for a piecewise-linear input.
+
+    The `period` of a switched circuit is a whole number of its clocks.
+    """
+    size = model.a.shape[-1]
+    span = period if model.clock is None else round(period / model.clock)
+    # Two more states, the input and its rise over one period, make the system autonomous.
+    system = np.zeros((*model.a.shape[:-2], size + 2, size + 2))
+    system[..., :size, :size] = model.a
+    system[..., :size, size] = model.b
+    system[..., size, size + 1] = 1 / span
+    if model.clock is None:
+        flow = exponential(system * span)[..., :size, :]
+    else:
+        flow = np.linalg.matrix_power(np.eye(size + 2) + system, int(span))[..., :size, :]
+    return flow[..., :size], flow[..., size] - flow[..., size + 1], flow[..., size + 1]
+
+
+def exponential(matrices: Floats) -> Floats:
+    """The matrix exponential over a whole batch at once, which SciPy takes one at a time.
+
+    Squaring works on exp − 1, so that a slow mode keeps its digits beside a fast one.
+    """
+    norm = float(np.abs(matrices).sum(axis=-1).max())
+    squarings = max(0, math.frexp(4 * norm)[1])
+    small = matrices / 2.0**squarings
+    square = small @ small
+    cube = square @ small
+    rise = cube / math.factorial(12)
+    for power in (9, 6, 3):  # Taylor's series to the twelfth power, three terms at a time
+        rise += small / math.factorial(power + 1) + square / math.factorial(power + 2)
+        np.einsum("...ii->...i", rise)[...] += 1 / math.factorial(power)
+        rise = cube @ rise
+    rise += small + square / 2
+    for _ in range(squarings):
+        if matrices.shape[-1] > 40:
+            rise[np.abs(rise) < 1e-150] = 0.0  # subnormal products are slow
+        rise += rise + rise @ rise
+    return rise + np.eye(matrices.shape[-1])
+
+
+def respond(model: Model, u: Floats, period: float) -> Floats:
+    """The signals, shaped (..., signals, samples), from the first sample's operating point."""
+    signals, start = np.empty((*model.d.shape, len(u))), 0
+    for piece in response_pieces(model, u, period):
+        signals[..., start : start + piece.shape[-1]] = piece
+        start += piece.shape[-1]
+    return signals
+
+
+def response_pieces(model: Model, u: Floats, period: float) -> Iterator[Floats]:
+    """The same response in consecutive pieces, so that memory does not grow with its length.
+
+    Each block of samples is one matrix product with the block's input and its starting state.
+    """
+    inside, carry, leap = _block_matrices(model, *discretize(model, period))
+    rest = operating_point(model, u[0])
+    base = (model.c @ rest[..., None])[..., 0] + model.d * u[0] + model.level
+    state = np.zeros_like(rest)
+    chunk = _BLOCK * max(4, _CHUNK_VALUES // (_BLOCK * base.size))
+    for start in range(0, len(u), chunk):
+        moves = u[start : start + chunk] - u[0]
+        blocks = np.pad(moves, (0, -len(moves) % _BLOCK)).reshape(-1, _BLOCK)
+        states = scan(leap, np.concatenate([state[..., None, :], blocks @ carry], axis=-2))
+        state = states[..., -1, :]
+        given = np.broadcast_to(blocks, (*rest.shape[:-1], *blocks.shape))
+        known = np.concatenate([given, states[..., :-1, :]], axis=-1)
+        piece = (known[..., None, :, :] @ inside).reshape(*base.shape, -1)[..., : len(moves)]
+        piece += base[..., None]
+        yield piece
+
+
+def _block_matrices(
+    model: Model, step: Floats, now: Floats, then: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Maps from a block's input and starting state to its signals, and to the next state.
+
+    The state here is z − then·u, whose step needs no look at the next sample.
+    """
+    pushes = [now + (step @ then[..., None])[..., 0]]
+    views = [model.c]
+    for _ in range(_BLOCK - 1):
+        pushes.append((step @ pushes[-1][..., None])[..., 0])
+        views.append(views[-1] @ step)
+    kernel = model.c @ np.stack([then, *pushes[:-1]], axis=-1)
+    kernel[..., 0] += model.d
+    lag = np.arange(_BLOCK) - np.arange(_BLOCK)[:, None]
+    inside = np.concatenate([kernel[..., lag] * (lag >= 0), np.stack(views, axis=-1)], axis=-2)
+    return inside, np.stack(pushes[::-1], axis=-2), np.linalg.matrix_power(step, _BLOCK)
+
+
+def scan(step: Floats, pushes: Floats) -> Floats:
+    """z[n] = step·z[n−1] + pushes[n], by doubling the reach of each sum until nothing is left."""
+    reach, power = 1, np.swapaxes(step, -1, -2)
+    while reach < pushes.shape[-2] and np.abs(power).max() > 1e-40:
+        pushes[..., reach:, :] += pushes[..., :-reach, :] @ power
+        reach, power = 2 * reach, power @ power
+        power[np.abs(power) < 1e-150] = 0.0  # subnormal products are slow
+    return pushes
+
+
+def mean_delays(model: Model) -> Floats:
+    """The centre of each signal's impulse response in seconds; NaN where it has no DC gain."""
+    rest = -np.linalg.solve(model.a, model.b[..., None])
+    moment = -(model.c @ np.linalg.solve(model.a, rest))[..., 0] * (model.clock or 1.0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return moment / ((model.c @ rest)[..., 0] + model.d)
+
+
+def frequency_response(model: Model, frequencies: Floats) -> Complexes:
+    """Small-signal gain from the input to each signal, shaped (..., signals, frequencies)."""
+    states = resolve(model.a, model.b[..., None], turns_of(model, frequencies))[..., 0, :]
+    return model.c @ states + model.d[..., None]
+
+
+def turns_of(model: Model, frequencies: Floats) -> Complexes:
+    """Laplace's s at each frequency, or z − 1 for a switched circuit."""
+    turns = np.asarray(2j * np.pi * frequencies, np.complex128)
+    return turns if model.clock is None else np.expm1(turns * model.clock)
+
+
+def resolve(a: Floats, pushes: Floats, turns: Complexes) -> Complexes:
+    """(s − a)⁻¹·pushes at each s of `turns`, shaped (..., states, pushes, turns).
+
+    A ladder's matrix is banded and diagonally dominant, so elimination needs no pivots, skips
+    the zeros, and keeps the relative accuracy of taps that are far down.
+    """
+    size = a.shape[-1]
+    used = (a != 0).reshape(-1, size, size).any(axis=0)
+    rows = [
+        {int(j): -a[..., i, j, None, None] + 0j for j in np.flatnonzero(used[i])}
+        for i in range(size)
+    ]
+    right = [pushes[..., i, :, None] + 0 * turns for i in range(size)]
+    return np.stack(eliminate(rows, right, turns), axis=-3)
+
+
+def eliminate(rows: list[dict[int, Any]], right: list[Any], turns: Any) -> list[Any]:
+    """Solve (`turns` + the sparse `rows`)·z = `right`, in place, for any kind of number."""
+    for i, row in enumerate(rows):
+        row[i] = row.get(i, 0) + turns
+        while (j := min(row)) < i:
+            factor = row.pop(j) / rows[j][j]
+            right[i] = right[i] - factor * right[j]
+            for k in rows[j].keys() - {j}:
+                row[k] = row.get(k, 0) - factor * rows[j][k]
+    for i, row in reversed(list(enumerate(rows))):
+        right[i] = (right[i] - sum(row[k] * right[k] for k in row if k > i)) / row[i]
+    return right

@@ -1,0 +1,91 @@
+"""The built-in solver: a model's response to a piecewise-linear input."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gammahw.analog.solver.limited import integrate
+from gammahw.analog.solver.linear import respond, response_pieces
+from gammahw.analog.solver.model import Model
+from gammahw.arrays import Floats
+
+CLEAR = 0.85
+"""Parts that stay below this share of their hard limits at every sample are taken as linear."""
+STEP = 0.02
+"""The time step in time constants. Each stage then errs by about STEP² / 12."""
+
+
+@dataclass(frozen=True, eq=False)
+class Waveform:
+    """Evenly spaced samples in volts, joined by straight lines. The first is at time 0."""
+
+    samples: Floats
+    period: float
+
+    @property
+    def times(self) -> Floats:
+        return np.arange(len(self.samples), dtype=np.float64) * self.period
+
+    @property
+    def duration(self) -> float:
+        return (len(self.samples) - 1) * self.period
+
+
+def solve(model: Model, wave: Waveform, *, finer: int = 1) -> Floats:
+    """Every signal at the sample instants, shaped (..., signals, samples).
+
+    The run starts at the first sample's operating point. It is exact while no part is at a limit.
+    Otherwise it takes time steps, which `finer` divides.
+    """
+    if stays_linear(model, wave):
+        return respond(model, wave.samples, wave.period)
+    return integrate(model, wave.samples, wave.period, substeps(model, wave) * finer)
+
+
+def substeps(model: Model, wave: Waveform) -> int:
+    """Time steps in one sample, once parts are at their limits."""
+    rates = -np.diagonal(model.a, axis1=-2, axis2=-1)
+    hard = np.isfinite(model.slew) & ~model.soft  # an op-amp's own pole needs no steps
+    count = max(rates[~hard].max() * wave.period / STEP, 16 if hard.any() else 1)
+    if model.soft.any():
+        # The input should cross the tanh's knee in ten steps or more.
+        knee = (model.slew / rates)[..., model.soft].min()
+        count = max(count, min(10 * np.abs(np.diff(wave.samples)).max(initial=0.0) / knee, 64))
+    if hard.any():
+        # Where a slewing part turns round, the error is of first order in the step.
+        unrailed = replace(model, rails=model.rails * np.inf)
+        count *= 8 if strain(unrailed, wave, soft_limit=np.inf).max() > 1 else 1
+    return math.ceil(count)
+
+
+def stays_linear(model: Model, wave: Waveform) -> bool:
+    return model.linear or (not model.soft.any() and strain(model, wave).max() < CLEAR)
+
+
+def strain(model: Model, wave: Waveform, *, soft_limit: float = 1.0) -> Floats:
+    """At each sample, the largest share of a rail or slew rate that a linear response needs.
+
+    A tanh counts as a limit at `soft_limit` times its knee.
+    """
+    size = model.a.shape[-1]
+    slew = model.slew * np.where(model.soft, soft_limit, 1.0)
+    limited = np.isfinite(model.slew).reshape(-1, size).any(axis=0)
+    slopes = (model.a / slew[..., None])[..., limited, :]
+    states = np.broadcast_to(np.eye(size)[limited], slopes.shape)
+
+    def rows(column: Floats) -> Floats:
+        part = (column / slew)[..., limited]
+        return np.concatenate([part, np.zeros_like(part)], axis=-1)
+
+    watched = replace(
+        model, c=np.concatenate([slopes, states], axis=-2), d=rows(model.b), level=rows(model.drift)
+    )
+    count = int(limited.sum())
+    high = np.r_[np.ones(count), 1 / model.rails[limited, 1]][:, None]
+    low = np.r_[-np.ones(count), 1 / model.rails[limited, 0]][:, None]
+    shares = (
+        np.maximum(piece * high, piece * low).reshape(-1, piece.shape[-1]).max(axis=0)
+        for piece in response_pieces(watched, wave.samples, wave.period)
+    )
+    return np.concatenate(list(shares))

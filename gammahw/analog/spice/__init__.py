@@ -1,0 +1,1 @@
+"""SPICE: netlist text, test decks, users' model files, and runs of ngspice."""
