@@ -47,11 +47,14 @@ def focused_net(design: Design, model: Model, *, probes: bool = False) -> Graph:
         )
     graph = Graph("focused_net", design.formats.quantizers())
     u = port(graph, "u", "input", layers[0].inputs)
+    m: Node
     if adapt.mu == "off":
         mu = m = graph.coefficients("memory.mu", "memory.mu", arrays["memory.mu"])
     else:
         bounds = _given(adapt, "mu_min"), _given(adapt, "mu_max")
-        mu = graph.register("memory.mu", "memory.mu", arrays["memory.mu"], bounds=bounds)
+        mu = graph.parameter(
+            "memory.mu", "memory.mu", arrays["memory.mu"], bounds=bounds, variable=True
+        )
         m = graph.cast("memory.mu_operand", mu)
     taps = graph.register("memory.tap", "memory.tap", np.zeros((model.network.order, u.size)))
     line = concatenate([u.reshape(1, -1), taps]).named("memory.line")
@@ -104,10 +107,11 @@ class _Stage:
         graph, layer = frame.graph, self.layer
         if self.adapt.weights == self.adapt.mu == "off":
             return units(layer, weighted_sum(layer, self.arrays, frame))
-        hold = graph.coefficients if self.adapt.weights == "off" else graph.register
+        learns = self.adapt.weights != "off"
         for part, shape in {"weight": (layer.width, -1), "bias": (-1,)}.items():
             if (name := f"{layer.name}.{part}") in self.arrays:
-                self.held[part] = hold(name, name, self.arrays[name].reshape(shape))
+                values = self.arrays[name].reshape(shape)
+                self.held[part] = graph.parameter(name, name, values, variable=learns)
         self.operand = self.held["weight"]
         if self.adapt.weights != "off":
             self.operand = graph.cast(f"{layer.name}.weight_operand", self.operand)

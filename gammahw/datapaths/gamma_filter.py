@@ -36,10 +36,11 @@ def gamma_filter(design: Design) -> Graph:
     bounds = (adapt.mu_min or 0.0, adapt.mu_max or 2.0)
     if learns_mu:
         bounds = (_given(adapt.mu_min, "adapt.mu_min"), _given(adapt.mu_max, "adapt.mu_max"))
-    hold_mu = graph.register if learns_mu or design.rtl.load else graph.coefficients
-    hold_w = graph.register if adapt.weights != "off" or design.rtl.load else graph.coefficients
-    mu = hold_mu("mu", "mu", _given(memory.mu, "filter.mu"), bounds=bounds)
-    w = hold_w("weight", "weight", _given(memory.weights, "filter.weights"))
+    start, weights = _given(memory.mu, "filter.mu"), _given(memory.weights, "filter.weights")
+    mu = graph.parameter("mu", "mu", start, bounds=bounds, variable=learns_mu or design.rtl.load)
+    w = graph.parameter(
+        "weight", "weight", weights, variable=adapt.weights != "off" or design.rtl.load
+    )
 
     stages = order + (learns_mu and adapt.gradient != "ladder")
     taps, line = tap_line(u, stages)

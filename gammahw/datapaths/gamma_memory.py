@@ -35,8 +35,7 @@ def gamma_memory(design: Design) -> Graph:
     graph = Graph("gamma_memory", design.formats.quantizers())
     u = graph.input("u", "input", offset=design.signal.offset or 0.0)
     bounds = (adapt.mu_min or 0.0, adapt.mu_max or 2.0) if adapt else (0.0, 2.0)
-    hold = graph.register if design.rtl.load else graph.coefficients
-    mu = hold("mu", "mu", memory.mu, bounds=bounds)
+    mu = graph.parameter("mu", "mu", memory.mu, bounds=bounds, variable=design.rtl.load)
     if design.rtl.load:
         load = graph.control("load")
         graph.assign(mu, graph.clamp(mu, graph.input("load_mu", "mu", idle=True)), enable=load)

@@ -1,9 +1,10 @@
 """A datapath as a graph: its ports, registers and casts. `nodes` has the arithmetic between."""
 
+import copy
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +13,10 @@ from gammahw.arrays import Floats
 from gammahw.errors import InputError
 from gammahw.graph.formats import Quantizer
 from gammahw.graph.functions import Function
-from gammahw.graph.nodes import Node, Shape, minimum, select
+from gammahw.graph.nodes import Bounds, Input, Node, Shape, Stored, Table, minimum, select
+from gammahw.graph.signals import SignalInfo, describe_signals
 
-Bounds = tuple[float, float]
+_N = TypeVar("_N", bound=Node)
 
 _RUN_TIME = {"values", "exponent", "lowest", "offset", "bounds"}
 """Attributes that may differ between graphs that share one compiled kernel."""
@@ -39,12 +41,29 @@ class Graph:
         self.name = name
         self.quantizers = quantizers
         self.nodes: list[Node] = []
-        self.inputs: dict[str, Node] = {}
+        self.inputs: dict[str, Input] = {}
+        self.parameters: dict[str, Stored] = {}
+        """Coefficients and parameters, by name."""
+        self.registers: dict[str, Stored] = {}
+        """The registers that have a signal, variable parameters among them, by name."""
+        self.tables: list[Table] = []
         self.outputs: dict[str, Node] = {}
         self.updates: dict[Node, Node] = {}
         """Each register's next value."""
         self.score: Score | None = None
         self._taken: set[str] = set()
+        self._original = self
+        """The graph that built the nodes, which holds what does not depend on formats."""
+
+    def with_quantizers(self, quantizers: Mapping[str, Quantizer]) -> "Graph":
+        """The same nodes with other formats and modes. Nothing is rebuilt."""
+        other = copy.copy(self)
+        other.quantizers = quantizers
+        return other
+
+    def _append(self, node: _N) -> _N:
+        self.nodes.append(node)
+        return node
 
     def node(
         self,
@@ -60,14 +79,18 @@ class Graph:
 
     def input(
         self, port: str, signal: str, shape: Shape = (), *, offset: float = 0.0, idle: bool = False
-    ) -> Node:
+    ) -> Input:
         """Samples from outside, less `offset`, loaded. An `idle` port is 0 if it is not driven."""
-        self.inputs[port] = self.node("input", (), shape, port, signal, offset=offset, idle=idle)
+        self.inputs[port] = self._append(
+            Input(self, "input", (), shape, {"offset": offset, "idle": idle}, port, signal)
+        )
         return self.inputs[port]
 
     def control(self, port: str) -> Node:
         """A one-bit input, which is 0 if it is not driven."""
-        self.inputs[port] = self.node("input", (), (), port, offset=0.0, idle=True)
+        self.inputs[port] = self._append(
+            Input(self, "input", (), (), {"offset": 0.0, "idle": True}, port)
+        )
         return self.inputs[port]
 
     def output(self, name: str, node: Node) -> None:
@@ -81,17 +104,38 @@ class Graph:
 
     def coefficients(
         self, name: str, signal: str, values: ArrayLike, *, bounds: Bounds | None = None
-    ) -> Node:
+    ) -> Stored:
         """Numbers from outside, loaded into a signal and clamped to `bounds`."""
+        return self.parameter(name, signal, values, bounds=bounds, variable=False)
+
+    def parameter(
+        self,
+        name: str,
+        signal: str,
+        values: ArrayLike,
+        *,
+        bounds: Bounds | None = None,
+        variable: bool,
+    ) -> Stored:
+        """A coefficient: a register if it is `variable` (it learns, or can be loaded)."""
+        if variable:
+            self.parameters[name] = self.register(name, signal, values, bounds=bounds)
+        else:
+            self.parameters[name] = self._stored("coefficients", name, signal, values, bounds)
+        return self.parameters[name]
+
+    def _stored(
+        self, kind: str, name: str, signal: str, values: ArrayLike, bounds: Bounds | None
+    ) -> Stored:
         array = np.array(values, dtype=np.float64)
-        return self.node("coefficients", (), array.shape, name, signal, values=array, bounds=bounds)
+        attrs = {"values": array, "bounds": bounds}
+        return self._append(Stored(self, kind, (), array.shape, attrs, self._unique(name), signal))
 
     def register(
         self, name: str, signal: str, initial: ArrayLike, *, bounds: Bounds | None = None
-    ) -> Node:
+    ) -> Stored:
         """State that starts as `coefficients` would, and holds until `assign` says otherwise."""
-        register = self.coefficients(self._unique(name), signal, initial, bounds=bounds)
-        register.kind = "register"
+        register = self.registers[name] = self._stored("register", name, signal, initial, bounds)
         self.updates[register] = register
         return register
 
@@ -148,14 +192,15 @@ class Graph:
         """`function` at every code of `address`, which is a cast, loaded into `signal`."""
         if address.kind != "fit":
             raise ValueError(f"a table's address is a cast, not {address!r}")
-        return self.node(
-            "table", (address,), address.shape, name or signal, signal, function=function
-        )
+        attrs = {"function": function}
+        table = Table(self, "table", (address,), address.shape, attrs, name or signal, signal)
+        self.tables.append(table)
+        return self._append(table)
 
     @cached_property
-    def signals(self) -> tuple[str, ...]:
+    def signals(self) -> Mapping[str, SignalInfo]:
         """The signals that this datapath uses, in order of appearance."""
-        return tuple(dict.fromkeys(node.signal for node in self.nodes if node.signal))
+        return describe_signals(self) if self._original is self else self._original.signals
 
     @cached_property
     def columns(self) -> dict[str, tuple[str, int]]:
@@ -167,9 +212,12 @@ class Graph:
         }
 
     def quantizer(self, node: Node) -> Quantizer:
-        if node.signal is None or node.signal not in self.quantizers:
-            raise InputError(f"formats.{node.signal} is needed to run in fixed point")
-        return self.quantizers[node.signal]
+        return self._quantizer_of(node.signal)
+
+    def _quantizer_of(self, signal: str | None) -> Quantizer:
+        if signal is None or signal not in self.quantizers:
+            raise InputError(f"formats.{signal} is needed to run in fixed point")
+        return self.quantizers[signal]
 
     def code_bounds(self, node: Node) -> tuple[int, int]:
         """The least and greatest code that a node of a signal may hold."""
@@ -194,19 +242,29 @@ class Graph:
 
     def structure(self, *, fixed: bool) -> Hashable:
         """Equal for graphs that differ only in what a kernel can take at run time."""
+        topology, matrices = self._original._topology
+        parts: list[Hashable] = [topology]
+        parts += [self.loaded(matrix, fixed=fixed).tobytes() for matrix in matrices]
+        if fixed:
+            for signal in self.signals:
+                q = self._quantizer_of(signal)
+                parts += [q.overflow, q.error_feedback, q.rounding == "stochastic", q.format.signed]
+            baked = [*matrices, *self.tables, *(table.address for table in self.tables)]
+            parts += [self.quantizer(node).format for node in baked]
+        return tuple(parts)
+
+    @cached_property
+    def _topology(self) -> tuple[Hashable, list[Node]]:
+        """The part of `structure` that formats do not change, and the matrices of `project`."""
         place = {node: index for index, node in enumerate(self.nodes)}
         parts: list[Hashable] = [tuple(self.outputs), tuple(map(place.get, self.updates.values()))]
         for node in self.nodes:
             attrs = [value for key, value in node.attrs.items() if key not in _RUN_TIME]
-            parts.append((node.kind, node.shape, node.name, *map(place.get, node.args), *attrs))
-            if node.kind == "project":
-                parts.append(self.loaded(node.args[0], fixed=fixed).tobytes())
-            if fixed and node.signal:
-                q = self.quantizer(node)
-                parts += [q.overflow, q.error_feedback, q.rounding == "stochastic", q.format.signed]
-            if fixed and node.kind in ("table", "project"):
-                parts += [self.quantizer(n).format for n in (node, node.args[0]) if n.signal]
-        return tuple(parts)
+            args = map(place.get, node.args)
+            parts.append((node.kind, node.shape, node.name, node.signal, *args, *attrs))
+        matrices = [node.args[0] for node in self.nodes if node.kind == "project"]
+        # A frozenset keeps its hash, so copies do not hash all of the nodes again.
+        return frozenset([tuple(parts)]), matrices
 
     def _unique(self, name: str) -> str:
         if name in self._taken:

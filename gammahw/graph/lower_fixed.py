@@ -53,10 +53,10 @@ class _FixedWalk(Walk):
         return Value(self.build.by("shl", value.op, fractions - value.fractions), fractions)
 
     def _fractions(self) -> Each:
-        return self.across(lambda node: node.graph.quantizer(node).format.fraction)
+        return self.build.each([g.quantizer(n).format.fraction for g, n in self.pairs()])
 
     def _limits(self) -> Range:
-        lows, highs = zip(*(node.graph.code_bounds(node) for node in self.twins), strict=True)
+        lows, highs = zip(*(g.code_bounds(n) for g, n in self.pairs()), strict=True)
         return self.build.each(lows), self.build.each(highs)
 
     def _input(self, node: Node) -> Value:
@@ -115,7 +115,7 @@ class _FixedWalk(Walk):
 
     def _round(self, node: Node, value: Value) -> Value:
         build, site, fractions = self.build, node.attrs["site"], self._fractions()
-        quantizer = node.graph.quantizer(node)
+        quantizer = self.graphs[0].quantizer(node)
         value.op.name = value.op.name or f"{site}_exact"
         op = self._on_grid(value, np.maximum(value.fractions, fractions)).op
         dropped = np.maximum(value.fractions - fractions, 0)
@@ -126,7 +126,7 @@ class _FixedWalk(Walk):
             residue = build.op("register", shape=node.shape, within=within)
             op = build.op("add", op, residue)
             op.name = op.name or f"{site}_with_residue"
-        modes = [twin.graph.quantizer(twin).rounding for twin in self.twins]
+        modes = [g.quantizer(n).rounding for g, n in self.pairs()]
         if quantizer.rounding == "stochastic":
             biased = rounding.dither_bias(build, op, dropped, self._dither(site))
             rounded = build.by("shr", biased, dropped)
@@ -157,7 +157,7 @@ class _FixedWalk(Walk):
         self.registers[name] = Register(op, following, fractions, initial)
 
     def _fit(self, node: Node, value: Value) -> Value:
-        overflow = node.graph.quantizer(node).overflow
+        overflow = self.graphs[0].quantizer(node).overflow
         op = rounding.fit(self.build, value.op, *self._limits(), overflow, str(node.signal))
         return Value(op, value.fractions)
 
@@ -184,14 +184,16 @@ class _FixedWalk(Walk):
         return Value(op, matrix.fractions + vector.fractions)
 
     def _table(self, node: Node, address: Value) -> Value:
-        source = node.graph.quantizer(node.args[0]).format
+        source = self.graphs[0].quantizer(node.args[0]).format
         if source.bits > MAX_TABLE_BITS:
             raise InputError(
                 f"formats.{node.args[0].signal} = {source} addresses a table, so it may have "
                 f"{MAX_TABLE_BITS} bits at most"
             )
         points = np.arange(source.min_code, source.max_code + 1) * source.lsb
-        entries = node.graph.quantizer(node).format.load(evaluate(node.attrs["function"], points))
+        entries = (
+            self.graphs[0].quantizer(node).format.load(evaluate(node.attrs["function"], points))
+        )
         within = self.build.each(int(entries.min())), self.build.each(int(entries.max()))
         index = self.build.by("sub", address.op, source.min_code)
         found = self.build.op("lookup", index, within=within, entries=entries)

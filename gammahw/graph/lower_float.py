@@ -127,7 +127,7 @@ class _FloatWalk(Walk):
         return self._fit(node, self._value(held))
 
     def _project(self, node: Node, matrix: Value, vector: Value) -> Value:
-        values = node.graph.loaded(node.args[0], fixed=False)
+        values = self.graphs[0].loaded(node.args[0], fixed=False)
         return self._value(self.build.op("project", vector.op, shape=node.shape, matrix=values))
 
     def _table(self, node: Node, address: Value) -> Value:

@@ -12,10 +12,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gammahw.arrays import Floats
+
 if TYPE_CHECKING:
     from gammahw.graph.graph import Graph
 
 Shape = tuple[int, ...]
+Bounds = tuple[float, float]
 
 
 @dataclass(eq=False, repr=False)
@@ -104,6 +107,45 @@ class Node:
 
     def __repr__(self) -> str:
         return f"<{self.kind} {self.name or self.signal or ''}{list(self.shape)}>"
+
+
+class Input(Node):
+    """A port that takes samples from outside."""
+
+    @property
+    def offset(self) -> float:
+        """What is subtracted from each sample."""
+        return self.attrs["offset"]
+
+    @property
+    def idle(self) -> bool:
+        """It is 0 if it is not driven."""
+        return self.attrs["idle"]
+
+
+class Stored(Node):
+    """Coefficients, or a register with the values that it starts from."""
+
+    @property
+    def values(self) -> Floats:
+        return self.attrs["values"]
+
+    @property
+    def bounds(self) -> Bounds | None:
+        return self.attrs["bounds"]
+
+    @property
+    def variable(self) -> bool:
+        """It is a register."""
+        return self.kind == "register"
+
+
+class Table(Node):
+    """A function that is looked up."""
+
+    @property
+    def address(self) -> Node:
+        return self.args[0]
 
 
 Operand = Node | ArrayLike

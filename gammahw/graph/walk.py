@@ -62,9 +62,13 @@ class Walk(ABC):
         """Something about the node being lowered, for each variant."""
         return self.build.each([read(node) for node in self.twins])
 
+    def pairs(self) -> list[tuple[Graph, Node]]:
+        """The node being lowered, with its graph, in every variant."""
+        return list(zip(self.graphs, self.twins, strict=True))
+
     def loaded(self) -> Floats:
         """The node's coefficients or starting values: a row for each variant."""
-        return np.array([n.graph.loaded(n, fixed=self.fixed).ravel() for n in self.twins])
+        return np.array([g.loaded(n, fixed=self.fixed).ravel() for g, n in self.pairs()])
 
     def state(self, node: Node, within: Any) -> Op:
         """The register of a node, which starts at its own values or else at 0."""
