@@ -14,7 +14,7 @@ from gammahw.engines.run import run
 from gammahw.files import write_files
 from gammahw.hwverify import simulators
 from gammahw.hwverify.target import load_target
-from gammahw.hwverify.testbench import bench_text, vector_files
+from gammahw.hwverify.testbench import render_testbench, vector_files
 from gammahw.hwverify.vectors import Vectors, loaded, respond
 
 SAMPLES = 2_000_000
@@ -90,7 +90,7 @@ def _icarus() -> Row:
     vectors = Vectors.joined([loaded(hardware, {"u": u, "d": d})])
     with scratch() as folder:
         write_files(folder / "vectors", vector_files(hardware, vectors, respond(hardware, vectors)))
-        hdl = {"bench.sv": bench_text(hardware, vectors), "filter.sv": print_module(hardware)}
+        hdl = {"bench.sv": render_testbench(hardware, vectors), "filter.sv": print_module(hardware)}
         sources = simulators.Sources(tuple(write_files(folder, hdl)))
         program = simulators.compiled(sources, "gamma_filter_tb", "icarus", build=folder)
         ours, theirs = best_times(

@@ -24,19 +24,51 @@ Row = dict[str, int | list[int]]
 
 
 def assert_rtl_matches(design: DesignLike, rtl: Paths, **options: Any) -> CheckResult:
-    """The module equals the model on the golden vectors. `options` are those of `check`."""
+    """Assert that a module equals the model on the golden vectors.
+
+    Args:
+        design: A design file, a dictionary or a `Design`.
+        rtl: Verilog or SystemVerilog files.
+        **options: Those of `gammahw.check`.
+
+    Raises:
+        AssertionError: The verdict is not PASSED. The message says why.
+        InputError: A file or an option cannot be used.
+        ToolError: The simulator is missing, or ran out of time.
+    """
     __tracebackhide__ = True
     return _passed(check(design, rtl=rtl, **options))
 
 
 def assert_trace_matches(design: DesignLike, trace: Paths, **options: Any) -> CheckResult:
-    """The captured trace equals the model's. `options` are those of `check`."""
+    """Assert that a captured trace equals the model's.
+
+    Args:
+        design: A design file, a dictionary or a `Design`.
+        trace: Captured files, or a folder of hex files.
+        **options: Those of `gammahw.check`.
+
+    Raises:
+        AssertionError: The verdict is not PASSED. The message says why.
+        InputError: A file or an option cannot be used.
+    """
     __tracebackhide__ = True
     return _passed(check(design, trace=trace, **options))
 
 
 def assert_netlist_matches(design: DesignLike, netlist: PathLike, **options: Any) -> CheckResult:
-    """The subcircuit stays within `limits.circuit`. `options` are those of `check`."""
+    """Assert that a subcircuit stays within `limits.circuit` of the ideal memory.
+
+    Args:
+        design: A design file, a dictionary or a `Design`.
+        netlist: A SPICE file with the subcircuit.
+        **options: Those of `gammahw.check`.
+
+    Raises:
+        AssertionError: The verdict is not PASSED. The message says why.
+        InputError: A file or an option cannot be used.
+        ToolError: ngspice is missing, or failed.
+    """
     __tracebackhide__ = True
     return _passed(check(design, netlist=netlist, **options))
 
@@ -54,6 +86,13 @@ class Scoreboard:
 
     Call `step` for each sample that the design takes, `check` for each row that it gives, and
     `finish` at the end.
+
+    Args:
+        design: A design file, a dictionary or a `Design`.
+        memory: Model the filter's memory alone.
+
+    Raises:
+        InputError: The design cannot be used.
     """
 
     def __init__(self, design: DesignLike, *, memory: bool = False) -> None:
@@ -73,14 +112,14 @@ class Scoreboard:
         return len(self._due)
 
     def episodes(self) -> list[list[Row]]:
-        """The golden vectors, as the arguments of `step`. A reset goes before each episode."""
+        """The golden test sequences, as the arguments of `step`. A reset goes before each."""
         ports = self._hardware.inputs
         return [
             [
                 {port.name: _plain(port, codes) for port, codes in zip(ports, row, strict=True)}
-                for row in zip(*(episode[port.name] for port in ports), strict=True)
+                for row in zip(*(sequence[port.name] for port in ports), strict=True)
             ]
-            for episode in self._target.golden().episodes()
+            for sequence in self._target.golden().sequences()
         ]
 
     def reset(self) -> None:
@@ -89,7 +128,14 @@ class Scoreboard:
         self._due.clear()
 
     def step(self, **inputs: Word) -> Row | None:
-        """Take one sample; inputs that are left out are 0. Gives its row, if it has one."""
+        """Take one sample, and give its row if it has one.
+
+        Args:
+            **inputs: A code for each input port. Those that are left out are 0.
+
+        Raises:
+            InputError: A name is no input, or a code does not fit its port.
+        """
         ports = {port.name: port for port in self._hardware.inputs}
         for name in inputs.keys() - ports.keys():
             raise unknown("input", name, ports)
@@ -103,7 +149,15 @@ class Scoreboard:
         return dict(row)
 
     def check(self, **outputs: Word) -> None:
-        """Assert that these ports hold the oldest row that is owed."""
+        """Assert that these ports carry the oldest row that is owed.
+
+        Args:
+            **outputs: The design's code on each output port to compare.
+
+        Raises:
+            AssertionError: A code differs from the model's, or no row is owed.
+            InputError: No port is given, or a name is no output.
+        """
         __tracebackhide__ = True
         ports = {port.name: port for port in self._hardware.outputs}
         if not outputs:
@@ -125,7 +179,11 @@ class Scoreboard:
         self.checked += 1
 
     def finish(self) -> None:
-        """Assert that some rows were compared, and that none is owed."""
+        """Assert that some rows were compared, and that none is owed.
+
+        Raises:
+            AssertionError: Either is not so.
+        """
         __tracebackhide__ = True
         if self._due or not self.checked:
             raise AssertionError(f"the design gave {self.checked} rows, and owes {self.pending}")

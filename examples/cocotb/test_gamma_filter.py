@@ -53,11 +53,11 @@ async def golden_vectors_with_random_gaps(dut):
     dut.rst.value, dut.in_valid.value = 1, 0
     Clock(dut.clk, 10, "ns").start(start_high=False)
     cocotb.start_soon(monitor(dut, board))
-    for episode in board.episodes():
+    for sequence in board.episodes():
         dut.rst.value = 1
         await ClockCycles(dut.clk, 2)
         dut.rst.value = 0
-        for sample in episode:
+        for sample in sequence:
             await send(dut, sample)
             if random.random() < 0.1:
                 await RisingEdge(dut.clk)

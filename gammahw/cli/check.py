@@ -68,7 +68,7 @@ def command(
     json: common.JsonOption = False,
     strict: common.StrictOption = False,
 ) -> None:
-    """Hold your RTL, a captured trace or your SPICE subcircuit against the model.
+    """Compare your RTL, a captured trace or your SPICE subcircuit with the model.
 
     On a mismatch it gives the first sample and signal, both values, and the likely cause.
     """

@@ -30,7 +30,10 @@ Paths = PathLike | Sequence[PathLike] | None
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class CheckResult(Result):
-    """One of `digital` and `analog` is set. `derived` names what the design left open."""
+    """The outcome of `check`.
+
+    One of `digital` and `analog` is set. `derived` names what the design left open.
+    """
 
     kind: ClassVar[str] = "check"
 
@@ -87,10 +90,38 @@ def check(
     golden: bool = False,
     bias: float = 0.0,
 ) -> CheckResult:
-    """Hold one of `rtl`, `trace` and `netlist` against the design. `docs/check.md` has the options.
+    """Compare a module, a captured trace or a subcircuit with the design's model.
 
-    `ports` maps our names to the user's ports, columns or pins. `ties` holds further inputs at a
-    code, or pins at a voltage. A mismatch is a failed check; unusable input raises `InputError`.
+    Give one of `rtl`, `trace` and `netlist`. A mismatch is a failed check, not an exception.
+
+    Args:
+        design: A design file, a dictionary or a `Design`. What it leaves out is derived.
+        input: The signal, in place of the design's: a path, a `Signal` or an array.
+        desired: The signal that the output should follow.
+        rtl: Verilog or SystemVerilog files, in the order of compilation.
+        trace: Captured files, or a folder of hex files.
+        netlist: A SPICE file with a subcircuit.
+        input_column: The input's header, or its channel from 1.
+        desired_column: The same for the desired signal.
+        top: The module or subcircuit to test.
+        ports: Your name for each of our ports, columns or pins.
+        ties: A code for each further input of a module, or a voltage for each supply pin.
+        latency: Clocks from a sample to its row, if there is no `out_valid`.
+        samples: How many samples of the design's signal to use.
+        memory: The hardware is the filter's memory alone.
+        reset_low: The module's reset is active low.
+        parameters: Values for the module's parameters.
+        defines: Macros for the compiler.
+        includes: Folders of included files.
+        simulator: "icarus" or "verilator".
+        timeout: Seconds that a simulation may take.
+        numbers: What a trace holds: "codes", "values" or "hex".
+        golden: The trace answers the golden vectors.
+        bias: The voltage that a subcircuit's signals ride on.
+
+    Raises:
+        InputError: A file or an argument cannot be used, or the ports cannot be connected.
+        ToolError: The simulator is missing, or ran out of time.
     """
     given = {"rtl": _paths(rtl), "trace": _paths(trace), "netlist": _paths(netlist)}
     if sum(map(bool, given.values())) != 1:

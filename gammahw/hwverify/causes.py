@@ -62,7 +62,7 @@ def likely_causes(
     return tuple(found[:_MOST_NAMED])
 
 
-def _stretch(comparison: Comparison) -> slice:
+def _segment(comparison: Comparison) -> slice:
     """The rows around the first mismatch with no reset, and if enough are left, with no gap."""
     vectors, samples = comparison.vectors, comparison.samples[: comparison.rows]
     sample = samples[(comparison.place or (0,))[0]]
@@ -75,8 +75,8 @@ def _stretch(comparison: Comparison) -> slice:
 
 
 def _pairs(comparison: Comparison) -> Iterator[tuple[str, Ints, Ints]]:
-    """What was captured and what was expected on the stretch, for each port that is wrong there."""
-    rows = _stretch(comparison)
+    """What was captured and what was expected on the segment, for each port that is wrong there."""
+    rows = _segment(comparison)
     for name, wrong in comparison.wrong.items():
         if wrong[rows].any():
             got, present = comparison.capture.outputs[name][rows], comparison.present(name)
@@ -112,7 +112,7 @@ def _relations(comparison: Comparison) -> Iterator[str]:
     for name, got, wanted in _pairs(comparison):
         if len(got) >= _LEAST_ROWS and np.abs(wanted).max() > 4:
             yield from (
-                f"{name} {text}" for text, holds in _RELATIONS.items() if holds(got, wanted)
+                f"{name} {text}" for text, applies in _RELATIONS.items() if applies(got, wanted)
             )
             if name == (comparison.place or (0, ""))[1] and not np.ptp(got, axis=0).any():
                 yield from [f"{name} never changes"] * bool(np.ptp(wanted, axis=0).any())
@@ -121,7 +121,7 @@ def _relations(comparison: Comparison) -> Iterator[str]:
 def _replayed(
     comparison: Comparison, first: Mismatch, passes: Callable[[Vectors], bool]
 ) -> Iterator[str]:
-    """If the failing episode passes by itself, the reset before it or its gaps are to blame."""
+    """If the failing sequence passes by itself, the reset before it or its gaps are to blame."""
     span, vectors = slice(first.sample - first.since_reset, first.sample + 1), comparison.vectors
     gaps = vectors.gaps[span]
     alone = Vectors.joined([{name: codes[span] for name, codes in vectors.inputs.items()}])
@@ -133,7 +133,7 @@ def _replayed(
 
 
 def _first_row(comparison: Comparison, first: Mismatch) -> Iterator[str]:
-    """Slips that the first wrong row shows by itself."""
+    """Faults that the first wrong row shows by itself."""
     row = (comparison.place or (0,))[0]
     for name, wrong in comparison.wrong.items():
         if not wrong[row].any() or comparison.capture.unknown[name][row].any():
@@ -160,7 +160,7 @@ def _handshake(comparison: Comparison, first: Mismatch) -> Iterator[str]:
 
 
 def _candidates(target: Target) -> dict[Change, Graph]:
-    graphs = dict(target.rivals)
+    graphs = dict(target.mutants)
     for change in further_changes(target.design, target.hardware):
         # A change may need a format or a step that this design has no use for.
         with suppress(InputError):
@@ -182,13 +182,13 @@ def _single_changes(
     graphs = _candidates(target)
 
     def departures(changes: list[Change], spans: list[slice]) -> Ints:
-        episodes = [{name: a[span] for name, a in vectors.inputs.items()} for span in spans]
+        sequences = [{name: a[span] for name, a in vectors.inputs.items()} for span in spans]
         wanted = [{key: values[span] for key, values in given.items()} for span in spans]
-        return first_differences(hardware, [graphs[c] for c in changes], episodes, wanted)
+        return first_differences(hardware, [graphs[c] for c in changes], sequences, wanted)
 
     start, changes = first.sample - first.since_reset, list(graphs)
-    opening = departures(changes, [slice(start, first.sample + 1)])[:, 0]
-    changes = [change for change, at in zip(changes, opening, strict=True) if at < 0]
+    at_first = departures(changes, [slice(start, first.sample + 1)])[:, 0]
+    changes = [change for change, at in zip(changes, at_first, strict=True) if at < 0]
     if not changes:
         return [], []
     spans = [

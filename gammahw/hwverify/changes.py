@@ -1,4 +1,4 @@
-"""Single changes to a design: the slips that an implementation of it is likely to make."""
+"""Single changes to a design: the mistakes that an implementation of it is likely to make."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ def mode_changes(design: Design, hardware: Hardware) -> Iterator[Change]:
 
 
 def further_changes(design: Design, hardware: Hardware) -> Iterator[Change]:
-    """One mode everywhere, and slips in the algorithm or in a word's length."""
+    """One mode everywhere, and mistakes in the algorithm or in a word's length."""
     signals = hardware.graph.signals
     keys: tuple[tuple[str, str], ...]
     for mode in _MODES:

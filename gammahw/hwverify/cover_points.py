@@ -1,4 +1,4 @@
-"""The corners of a datapath, read off its lowering, and a program that watches for them."""
+"""The cover points of a datapath, read off its lowering, and a program that watches for them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,12 +17,12 @@ from gammahw.hwverify import proofs
 from gammahw.hwverify.vectors import batch, length
 
 _FLAGS_IN_A_WORD = 30
-_SLIP = "slip at corner"
-"""A register with the number, from 1, of the corner at which the program errs by one LSB."""
+_FAULT = "fault at cover point"
+"""A register with the number, from 1, of the cover point at which the program errs by one LSB."""
 
 
 @dataclass(frozen=True)
-class Corner:
+class CoverPoint:
     """Something that can go wrong at a signal. `proof` says why it cannot occur, if it cannot.
 
     One that is not `listed` is aimed at, but has no row in the coverage table.
@@ -35,20 +35,20 @@ class Corner:
 
 
 class Probe:
-    """`corners` are those that the ranges allow, and `excluded` the others."""
+    """`cover points` are those that the ranges allow, and `excluded` the others."""
 
     def __init__(self, hardware: Hardware) -> None:
         self.hardware = hardware
-        self.corners: list[Corner] = []
-        self.excluded: list[Corner] = []
+        self.points: list[CoverPoint] = []
+        self.excluded: list[CoverPoint] = []
         program = lower_fixed(hardware.graph)
         self._build = build = Builder(1, fixed=True)
         self._flags: list[Op] = []
         self._zeros = proofs.trailing_zeros(program.ops)
-        self._can_slip: set[int] = set()
-        self._slipped: dict[Op, Op] = {}
-        self._slip = build.op("register", shape=(), within=(build.zeros, build.each(1 << 20)))
-        self._slip.name, self._slip.fractions = _SLIP, build.zeros
+        self._injectable: set[int] = set()
+        self._faulty: dict[Op, Op] = {}
+        self._fault = build.op("register", shape=(), within=(build.zeros, build.each(1 << 20)))
+        self._fault.name, self._fault.fractions = _FAULT, build.zeros
 
         ports = {program.inputs[port.key].op: port for port in hardware.inputs}
         live, varying = hardware.sources(*(port.key for port in hardware.outputs)), set[Op]()
@@ -73,21 +73,21 @@ class Probe:
         shown = [(port.key, tuple(range(port.count))) for port in hardware.outputs]
         self._rows = Request((*shown, *[(VALID, (0,))] * hardware.decimates), False, False)
 
-    def hits(self, episodes: Sequence[Codes]) -> Iterator[Bools]:
-        """For each episode, which samples hit each corner: shaped (corners, samples)."""
-        rows = self._native.run(batch(self.hardware, episodes), self._words, 1, {}).rows[0]
-        word, place = np.divmod(np.arange(len(self.corners)), _FLAGS_IN_A_WORD)
+    def hits(self, sequences: Sequence[Codes]) -> Iterator[Bools]:
+        """For each sequence, which samples hit each cover point: shaped (cover points, samples)."""
+        rows = self._native.run(batch(self.hardware, sequences), self._words, 1, {}).rows[0]
+        word, place = np.divmod(np.arange(len(self.points)), _FLAGS_IN_A_WORD)
         masks = (1 << place).astype(np.int32)[:, None]
-        for row, episode in zip(rows, episodes, strict=True):
-            yield row[: length(episode)].T.astype(np.int32, order="C")[word] & masks != 0
+        for row, sequence in zip(rows, sequences, strict=True):
+            yield row[: length(sequence)].T.astype(np.int32, order="C")[word] & masks != 0
 
-    def shows(self, corner: int, episodes: Sequence[Codes]) -> Ints:
-        """In each episode, the first sample whose row shows a slip at that corner, or -1."""
-        if corner not in self._can_slip:
-            return np.full(len(episodes), -1)
-        ports, slip = batch(self.hardware, episodes), np.full((len(episodes), 1), corner + 1.0)
+    def shows(self, point: int, sequences: Sequence[Codes]) -> Ints:
+        """In each sequence, the first sample that shows a fault injected at that point, or -1."""
+        if point not in self._injectable:
+            return np.full(len(sequences), -1)
+        ports, fault = batch(self.hardware, sequences), np.full((len(sequences), 1), point + 1.0)
         right, wrong = (
-            self._native.run(ports, self._rows, 1, s).rows[0] for s in ({}, {_SLIP: slip})
+            self._native.run(ports, self._rows, 1, s).rows[0] for s in ({}, {_FAULT: fault})
         )
         differs = (right != wrong).any(axis=2) & (
             right[..., -1] != 0 if self.hardware.decimates else True
@@ -95,46 +95,46 @@ class Probe:
         return first_true(differs)
 
     def _rewired(self, program: Program, words: dict[str, Value]) -> Program:
-        """The program with each rounding and limit replaced by the one that can slip."""
+        """The program with each rounding and limit replaced by one that can take a fault."""
 
-        def slipped(op: Op) -> Op:
-            return self._slipped.get(op, op)
+        def faulty(op: Op) -> Op:
+            return self._faulty.get(op, op)
 
         for op in program.ops:
-            op.args = tuple(map(slipped, op.args))
+            op.args = tuple(map(faulty, op.args))
         outputs = {
-            key: replace(value, op=slipped(value.op)) for key, value in program.outputs.items()
+            key: replace(value, op=faulty(value.op)) for key, value in program.outputs.items()
         }
         registers = {
-            k: replace(r, following=slipped(r.following)) for k, r in program.registers.items()
+            k: replace(r, following=faulty(r.following)) for k, r in program.registers.items()
         }
-        registers[_SLIP] = Register(self._slip, self._slip, self._build.zeros, np.zeros((1, 1)))
-        roots = [*program.ops, self._slip, *self._slipped.values(), *(w.op for w in words.values())]
+        registers[_FAULT] = Register(self._fault, self._fault, self._build.zeros, np.zeros((1, 1)))
+        roots = [*program.ops, self._fault, *self._faulty.values(), *(w.op for w in words.values())]
         ops = self._build.needed(roots)
         return replace(program, ops=ops, outputs=outputs | words, registers=registers, score=None)
 
-    def _add(self, corner: Corner, *conditions: Op, slip: tuple[Op, Op] | None = None) -> None:
-        """The corner is hit when an element meets all of the conditions.
+    def _add(self, point: CoverPoint, *conditions: Op, fault: tuple[Op, Op] | None = None) -> None:
+        """The cover point is hit when an element meets all of the conditions.
 
-        `slip` has the operation that then errs, and the value that it gives.
+        `fault` has the operation that then errs, and the value that it gives.
         """
-        if corner.proof:
-            self.excluded += [corner] * corner.listed
+        if point.proof:
+            self.excluded += [point] * point.listed
             return
         build = self._build
         count = met = reduce(lambda a, b: build.op("and", a, b), conditions)
         while count.shape:
             count = build.op("sum", count, shape=count.shape[:-1])
-        self.corners.append(corner)
+        self.points.append(point)
         self._flags.append(self._above(count, 0))
-        if slip:
-            op, wrong = slip
-            self._can_slip.add(len(self.corners) - 1)
+        if fault:
+            op, wrong = fault
+            self._injectable.add(len(self.points) - 1)
             chosen = build.op(
-                "and", met, build.op("and", *self._equal(self._slip, len(self.corners)))
+                "and", met, build.op("and", *self._equal(self._fault, len(self.points)))
             )
-            choices = chosen, wrong, self._slipped.get(op, op)
-            self._slipped[op] = build.op(
+            choices = chosen, wrong, self._faulty.get(op, op)
+            self._faulty[op] = build.op(
                 "select", *choices, shape=op.shape, within=(op.lows, op.highs)
             )
 
@@ -149,10 +149,10 @@ class Probe:
 
     def _port(self, port: Port, op: Op) -> None:
         top = "full scale" if port.bits > 1 else "high"
-        self._add(Corner(port.name, top), self._above(op, port.high - 1))
+        self._add(CoverPoint(port.name, top), self._above(op, port.high - 1))
         if port.bits > 1:
             bottom = "most negative code" if port.signed else "zero"
-            self._add(Corner(port.name, bottom), self._below(op, port.low + 1))
+            self._add(CoverPoint(port.name, bottom), self._below(op, port.low + 1))
 
     def _limits(self, op: Op) -> None:
         value, low, high = op.attrs.get("clamped", op.args[0]), op.args[1].low, op.args[2].low
@@ -164,8 +164,8 @@ class Probe:
             ("top", self._above(value, high), max(op.high - 1, op.low)),
             ("bottom", self._below(value, low), min(op.low + 1, op.high)),
         ):
-            corner = Corner(signal, f"{verb} at the {end}", why[end])
-            self._add(corner, passes, slip=(op, self._build.const(inside)))
+            point = CoverPoint(signal, f"{verb} at the {end}", why[end])
+            self._add(point, passes, fault=(op, self._build.const(inside)))
 
     def _rounding(self, op: Op) -> None:
         """A mode decides at a tie, or if it is directed, on the grid: by sign and by parity."""
@@ -176,11 +176,13 @@ class Probe:
         other = build.op(
             "sub", build.by("add", build.by("shl", build.by("shr", exact, dropped), 1), 1), op
         )
-        slip = op, build.by("max", build.by("min", other, op.high), op.low)
+        fault = op, build.by("max", build.by("min", other, op.high), op.low)
         if site in self.hardware.program.registers:
-            corner = Corner(site, "dead band", "no increment is below one LSB" * (zeros >= dropped))
+            point = CoverPoint(
+                site, "dead band", "no increment is below one LSB" * (zeros >= dropped)
+            )
             moves = build.op("add", self._above(exact, 0), self._below(exact, 0))
-            self._add(corner, self._above(moves, 0), *self._equal(op, 0), slip=slip)
+            self._add(point, self._above(moves, 0), *self._equal(op, 0), fault=fault)
         if op.attrs["mode"] == "stochastic":
             return
         unit = 1 << dropped
@@ -194,13 +196,13 @@ class Probe:
         for side, (low, high, signed) in sides.items():
             for parity, residue in (("even", edge), ("odd", edge + unit)):
                 proof = proofs.no_remainder(zeros, low, high, residue, 2 * unit)
-                corner = Corner(site, f"{what}, {side}, {parity}", proof)
-                self._add(corner, signed, *self._equal(rest, residue), slip=slip)
+                point = CoverPoint(site, f"{what}, {side}, {parity}", proof)
+                self._add(point, signed, *self._equal(rest, residue), fault=fault)
         rest = build.by("and", exact, unit - 1)
         for residue in sorted({(edge - 1) % unit, (edge + 1) % unit}):
             proof = proofs.no_remainder(zeros, exact.low, exact.high, residue, unit)
-            corner = Corner(site, f"beside {what}", proof, listed=False)
-            self._add(corner, *self._equal(rest, residue), slip=slip)
+            point = CoverPoint(site, f"beside {what}", proof, listed=False)
+            self._add(point, *self._equal(rest, residue), fault=fault)
 
 
 def first_true(flags: Bools) -> Ints:

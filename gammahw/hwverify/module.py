@@ -59,9 +59,9 @@ def check_module(
         causes = (f"{reset} is active low: give --reset-low", *causes)
     absent = [name for name in ("rst", "in_valid", *hardware.ports) if name not in wiring.ports]
     remarks = [f"{top} has no {', '.join(absent)}, so that is not tested."] * bool(absent)
-    subject = f"{top} in {tool.title()}"
+    title = f"{top} in {tool.title()}"
     coverage = target.search.coverage(vectors)
-    return Verdict("rtl", subject, comparison, causes, tuple(remarks), coverage)
+    return Verdict("rtl", title, comparison, causes, tuple(remarks), coverage)
 
 
 def _top(sources: Sources, usual: str) -> str:

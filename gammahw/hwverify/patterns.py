@@ -1,4 +1,4 @@
-"""Random episodes of many characters, among which some reach each corner."""
+"""Random test sequences of many characters, among which some reach each cover point."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ Size = tuple[int, int]
 
 
 def _level(random: Generator) -> float:
-    """A share of full scale, most often a large one."""
+    """A fraction of full scale, most often a large one."""
     return 2.0 ** -(random.exponential(2.0) * (random.random() < 0.7))
 
 
@@ -71,13 +71,13 @@ def _follower(random: Generator, leader: Ints, port: Port) -> Floats:
     return signal * random.choice([-1.0, 1.0], port.count) * (port.high + 1)
 
 
-def episode(hardware: Hardware, random: Generator, samples: int) -> Codes:
+def sequence(hardware: Hardware, random: Generator, samples: int) -> Codes:
     """Codes for every input."""
     codes: dict[str, Ints] = {}
     for port in hardware.inputs:
         if port.bits == 1:
-            share = random.choice([0, 0, 0.02, 0.3])
-            values = (random.random((samples, port.count)) < share).astype(np.float64)
+            fraction = random.choice([0, 0, 0.02, 0.3])
+            values = (random.random((samples, port.count)) < fraction).astype(np.float64)
         elif codes and not port.control and random.random() < 0.5:
             values = _follower(random, next(iter(codes.values())), port)
         else:

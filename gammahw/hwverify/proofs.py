@@ -55,10 +55,10 @@ def _interpolated(total: Op) -> tuple[int, int] | None:
     product = rounded.attrs["exact"]
     if product.kind != "mul" or product.args[1].kind != "sub" or rounded.kind != "shr":
         return None
-    share, (toward, start), finer = product.args[0], product.args[1].args, 0
+    fraction, (toward, start), finer = product.args[0], product.args[1].args, 0
     if start.kind == "shl" and start.args[1].kind == "const":
         start, finer = start.args[0], start.args[1].low
-    if start is not held or share.low < 0 or share.high << finer > 1 << rounded.args[1].low:
+    if start is not held or fraction.low < 0 or fraction.high << finer > 1 << rounded.args[1].low:
         return None
     low, high = min(held.low, toward.low >> finer), max(held.high, -(-toward.high >> finer))
     return max(low, total.low), min(high, total.high)

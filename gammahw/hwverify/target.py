@@ -60,21 +60,21 @@ class Target:
         return Search(self.hardware)
 
     @cached_property
-    def rivals(self) -> dict[Change, Graph]:
+    def mutants(self) -> dict[Change, Graph]:
         """The datapath with each other mode at each signal where a mode can act."""
         changes = mode_changes(self.design, self.hardware)
         return {change: self.graph_of(self.design.updated(dict(change.keys))) for change in changes}
 
     @cached_property
-    def corners(self) -> Found:
-        return self.search.find(list(self.rivals.values()))
+    def found(self) -> Found:
+        return self.search.find(list(self.mutants.values()))
 
     def golden(self, samples: int | None = None) -> Vectors:
-        """`samples` of the design's own signal, then the corners."""
+        """`samples` of the design's own signal, then the cover points."""
         available = len(next(iter(self.samples.values())))
         usual = min(OWN_SAMPLES, affordable(self.hardware), available)
         own = self.own(usual if samples is None else samples)
-        return Vectors.joined([own, *self.corners.episodes]).with_gaps(after=GAPLESS)
+        return Vectors.joined([own, *self.found.sequences]).with_gaps(after=GAPLESS)
 
 
 def load_target(

@@ -26,7 +26,7 @@ PATIENCE = 10_000
 FIRST_TRY = 20.0
 """Seconds after which a simulation is looked at, so that one that hangs need not time out."""
 
-_LEAST_STILL = 1.0
+_LEAST_STALL = 1.0
 """Seconds without a clock that may be only the machine's load."""
 _PREFIX = "gammahw bench: "
 _NAME = "gammahw_bench"
@@ -46,18 +46,18 @@ class Capture:
     names: Mapping[str, str] = field(default_factory=dict)
 
 
-def bench_text(
+def render_testbench(
     hardware: Hardware,
     vectors: Vectors,
     wiring: Wiring | None = None,
     *,
     capture: Path | None = None,
 ) -> str:
-    """A bench that reads `vectors/`. With a `capture` folder it writes the outputs there."""
+    """A test bench that reads `vectors/`. With a `capture` folder it writes the outputs there."""
     from jinja2 import Environment, StrictUndefined
 
     wiring = wiring or Wiring.direct(hardware)
-    source = files(__package__).joinpath("templates", "bench.sv").read_text(encoding="utf-8")
+    source = files(__package__).joinpath("templates", "testbench.sv").read_text(encoding="utf-8")
     jinja = Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
     folder = capture.as_posix() if capture else "vectors"
     if re.search(r'["\\\x00-\x1f]', folder):
@@ -79,7 +79,7 @@ def bench_text(
 def vector_files(
     hardware: Hardware, vectors: Vectors, response: Response, *, expected: bool = True
 ) -> dict[str, bytes]:
-    """What the bench reads, by file name."""
+    """What the test bench reads, by file name."""
     control = vectors.gaps << 4 | response.valid << 1 | vectors.restarts
     codes = {**vectors.inputs, **(response.outputs if expected else {})}
     words = {f"{name}.hex": hex_text(codes[name], hardware.ports[name].bits) for name in codes}
@@ -98,7 +98,7 @@ def capture(
 ) -> Capture:
     """Drive a design with the vectors, and collect its rows."""
     with scratch_folder() as folder:
-        text = bench_text(hardware, vectors, wiring, capture=folder)
+        text = render_testbench(hardware, vectors, wiring, capture=folder)
         stimulus = vector_files(hardware, vectors, response, expected=False)
         write_files(folder, {"bench.sv": text, **stimulus})
         began, long = time.monotonic(), len(vectors) > LONG_RUN
@@ -127,9 +127,9 @@ def _run(command: Sequence[str], pulse: Path, timeouts: Sequence[float]) -> str:
     except ToolError as error:
         if "did not finish" not in str(error):
             raise
-        still = time.time() - pulse.stat().st_mtime if pulse.exists() else timeout
-        if still > max(timeout / 2, _LEAST_STILL):
-            return "the design hangs: time stands still, as in a loop with no clock or delay"
+        stalled = time.time() - pulse.stat().st_mtime if pulse.exists() else timeout
+        if stalled > max(timeout / 2, _LEAST_STALL):
+            return "the design hangs: simulated time stops, as in a loop with no clock or delay"
         if not later:
             raise ToolError(f"{error}: give a longer --timeout") from None
     return _run(command, pulse, later)

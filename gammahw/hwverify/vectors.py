@@ -20,7 +20,7 @@ _CHUNK_VALUES = 1 << 23
 @dataclass(frozen=True, eq=False)
 class Vectors:
     """`starts` are the samples that follow a reset, 0 first. `gaps` counts the idle clocks before
-    each sample. The samples from one reset to the next are an episode.
+    each sample. The samples from one reset to the next are a test sequence.
     """
 
     inputs: Codes
@@ -28,9 +28,9 @@ class Vectors:
     gaps: Ints
 
     @classmethod
-    def joined(cls, episodes: Sequence[Codes]) -> "Vectors":
-        edges = np.cumsum([0, *map(length, episodes)]).tolist()
-        inputs = {name: np.concatenate([each[name] for each in episodes]) for name in episodes[0]}
+    def joined(cls, sequences: Sequence[Codes]) -> "Vectors":
+        edges = np.cumsum([0, *map(length, sequences)]).tolist()
+        inputs = {name: np.concatenate([each[name] for each in sequences]) for name in sequences[0]}
         return cls(inputs, tuple(edges[:-1]), np.zeros(edges[-1], dtype=np.int64))
 
     def __len__(self) -> int:
@@ -44,7 +44,7 @@ class Vectors:
     def restarts(self) -> Bools:
         return np.isin(np.arange(len(self)), self.starts)
 
-    def episodes(self) -> list[Codes]:
+    def sequences(self) -> list[Codes]:
         return [{name: codes[span] for name, codes in self.inputs.items()} for span in self.spans]
 
     def with_gaps(self, *, after: int = 0) -> "Vectors":
@@ -82,13 +82,13 @@ def loaded(hardware: Hardware, samples: Mapping[str, ArrayLike | None]) -> Codes
     return zeros | given
 
 
-def batch(hardware: Hardware, episodes: Sequence[Codes]) -> dict[str, Floats]:
-    """Episodes as runs for an engine, the shorter ones padded with zeros."""
-    shape = len(episodes), max(map(length, episodes))
+def batch(hardware: Hardware, sequences: Sequence[Codes]) -> dict[str, Floats]:
+    """Test sequences as runs for an engine, the shorter ones padded with zeros."""
+    shape = len(sequences), max(map(length, sequences))
     ports = {key: np.zeros(shape + node.shape) for key, node in hardware.graph.inputs.items()}
     for port in hardware.inputs:
-        for row, episode in zip(ports[port.key], episodes, strict=True):
-            codes = episode[port.name]
+        for row, sequence in zip(ports[port.key], sequences, strict=True):
+            codes = sequence[port.name]
             row[: len(codes)] = port.values(codes).reshape(len(codes), *port.shape)
     return ports
 
@@ -110,7 +110,7 @@ def advance(hardware: Hardware, inputs: Codes, state: State | None) -> tuple[Res
 
 def respond(hardware: Hardware, vectors: Vectors) -> Response:
     """The model's rows."""
-    parts = [advance(hardware, episode, None)[0] for episode in vectors.episodes()]
+    parts = [advance(hardware, sequence, None)[0] for sequence in vectors.sequences()]
     outputs = {
         name: np.concatenate([part.outputs[name] for part in parts]) for name in parts[0].outputs
     }
@@ -129,32 +129,32 @@ def by_sample(hardware: Hardware, rows: Codes, valid: Bools) -> dict[str, Floats
 
 def first_differences(
     hardware: Hardware,
-    rivals: Sequence[Graph],
-    episodes: Sequence[Codes],
+    mutants: Sequence[Graph],
+    sequences: Sequence[Codes],
     wanted: Sequence[Mapping[str, Floats]],
 ) -> Ints:
-    """For each rival graph and episode, the first sample at which it departs from `wanted`, or -1.
+    """For each mutant and sequence, the first sample at which it departs from `wanted`, or -1.
 
     `wanted` is laid out as by `by_sample`.
     """
-    found = np.full((len(rivals), len(episodes)), -1)
+    found = np.full((len(mutants), len(sequences)), -1)
     keys = list(wanted[0])
     columns = sum(values.shape[1] for values in wanted[0].values())
-    for group in alike(episodes):
-        ports = batch(hardware, [episodes[at] for at in group])
-        values = columns * len(group) * max(length(episodes[at]) for at in group)
+    for group in alike(sequences):
+        ports = batch(hardware, [sequences[at] for at in group])
+        values = columns * len(group) * max(length(sequences[at]) for at in group)
         stride = max(_CHUNK_VALUES // values, 1)
-        for start in range(0, len(rivals), stride):
-            traces = run_variants(rivals[start : start + stride], ports, record=keys)
-            for rival, trace in enumerate(traces, start):
+        for start in range(0, len(mutants), stride):
+            traces = run_variants(mutants[start : start + stride], ports, record=keys)
+            for mutant, trace in enumerate(traces, start):
                 for row, at in enumerate(group):
-                    found[rival, at] = _departure(trace, row, wanted[at])
+                    found[mutant, at] = _departure(trace, row, wanted[at])
     return found
 
 
-def alike(episodes: Sequence[Codes]) -> Iterator[list[int]]:
-    """The episodes' numbers, in groups of similar length."""
-    classes = [max(length(episode) - 1, 64).bit_length() // 3 for episode in episodes]
+def alike(sequences: Sequence[Codes]) -> Iterator[list[int]]:
+    """The test sequences' numbers, in groups of similar length."""
+    classes = [max(length(sequence) - 1, 64).bit_length() // 3 for sequence in sequences]
     for kind in sorted(set(classes)):
         yield [at for at, each in enumerate(classes) if each == kind]
 

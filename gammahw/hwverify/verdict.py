@@ -1,4 +1,4 @@
-"""The outcome of holding RTL or a trace against the model."""
+"""The outcome of comparing RTL or a trace with the model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,10 +10,13 @@ from gammahw.results import Check
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """`name` is that of the check, `subject` says what was compared, and `remarks` how."""
+    """A comparison with its diagnosis.
+
+    `name` is that of the check, `title` says what was compared, and `remarks` how.
+    """
 
     name: str
-    subject: str
+    title: str
     comparison: Comparison
     causes: tuple[str, ...]
     remarks: tuple[str, ...] = ()

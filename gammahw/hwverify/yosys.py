@@ -16,7 +16,7 @@ _WORDS = (
 )
 _GATES = (
     "opt -fast; chtype -map $mul multiplier; alumacc; techmap; opt_expr; opt_clean; "
-    "abc -fast -lut 4; opt -fast"
+    "abc -lut 4; opt -fast"
 )
 """Renaming the multipliers hides them from the mapping."""
 
@@ -75,6 +75,7 @@ def prove(path: Path, *, timeout: float) -> bool:
     steps = [
         f"read_verilog -sv -formal {_abridged(path)}",
         "proc; memory_collect; cutpoint t:$mul t:$mem_v2; opt_clean",
+        "async2sync",  # From Yosys 0.38 an assertion is a $check cell, which this makes an $assert.
         "select -assert-min 1 t:$assert",
         "select t:$assert %ci*",
         "sat -tempinduct -prove-asserts -maxsteps 4 -verify",

@@ -11,7 +11,7 @@ from gammahw.codegen.printer import print_module
 from gammahw.files import write_files
 from gammahw.hwverify import patterns, simulators
 from gammahw.hwverify.target import load_target
-from gammahw.hwverify.testbench import bench_text, vector_files
+from gammahw.hwverify.testbench import render_testbench, vector_files
 from gammahw.hwverify.vectors import Vectors, respond
 from gammahw.hwverify.wiring import Wiring
 from tests.engines.helpers import VECTORS, random_design
@@ -35,19 +35,19 @@ def random_hardware(seed):
     return load_target(design, memory=seed % 11 == 5).hardware
 
 
-def random_vectors(hardware, seed, episodes=6, samples=40):
+def random_vectors(hardware, seed, sequences=6, samples=40):
     random = np.random.default_rng([seed, 1])
-    parts = [patterns.episode(hardware, random, samples) for _ in range(episodes)]
+    parts = [patterns.sequence(hardware, random, samples) for _ in range(sequences)]
     return Vectors.joined(parts).with_gaps()
 
 
 def run_together(folder, cases, simulator, rewrite=str):
-    """Each (hardware, vectors) under its own self-checking bench, all in one build."""
+    """Each (hardware, vectors) under its own self-checking test bench, all in one build."""
     files, benches = {}, []
     for at, (hardware, vectors) in enumerate(cases):
         name = f"design{at}"
         files[f"{name}.sv"] = rewrite(print_module(hardware, name=name))
-        bench = bench_text(hardware, vectors, Wiring.direct(hardware, name))
+        bench = render_testbench(hardware, vectors, Wiring.direct(hardware, name))
         files[f"{name}_tb.sv"] = bench.replace("$finish;", "")
         words = vector_files(hardware, vectors, respond(hardware, vectors))
         files |= {f"{name}/{file}": text for file, text in words.items()}
@@ -59,7 +59,7 @@ def run_together(folder, cases, simulator, rewrite=str):
 
 
 def run_bench(folder, source=None):
-    """The bench that `gammahw rtl` wrote, in Icarus, on the module there or on `source`."""
+    """The test bench that `gammahw rtl` wrote, in Icarus, on the module there or on `source`."""
     module = folder / "gamma_filter.sv"
     if source is not None:
         module = folder / "changed.sv"

@@ -9,7 +9,7 @@ import pytest
 import gammahw
 from gammahw import InputError
 from gammahw.commands import check as check_study
-from gammahw.hwverify import testbench as bench
+from gammahw.hwverify import testbench
 from gammahw.testing import assert_rtl_matches
 from tests.cli.helpers import run_cli
 from tests.hwverify.helpers import DEFAULT, changed, generated
@@ -155,7 +155,7 @@ def test_the_command_takes_several_files_and_writes_junit(tmp_path):
 
 @pytest.mark.parametrize(("start", "rows"), [("", 0), pytest.param("#3000;", 28, marks=long)])
 def test_a_design_that_hangs_fails_long_before_the_time_out(start, rows, tmp_path, monkeypatch):
-    monkeypatch.setattr(bench, "FIRST_TRY", 1.5)
+    monkeypatch.setattr(testbench, "FIRST_TRY", 1.5)
     loop = f"logic z = 0; initial begin {start} while (1) z = !z; end\n wire take"
     (tmp_path / "a.sv").write_text(changed(generated().source, "wire take", loop))
     result = gammahw.check(DEFAULT, rtl=tmp_path / "a.sv")
@@ -167,9 +167,9 @@ def test_a_run_that_is_only_slow_gets_the_next_time_out(tmp_path):
     pulse = tmp_path / "pulse"
     script = 'for i in $(seq 20); do echo >> "$0"; sleep 0.05; done; echo gammahw bench: END'
     command = ["sh", "-c", script, str(pulse)]
-    assert bench._run(command, pulse, [0.8, 60]) == ""
+    assert testbench._run(command, pulse, [0.8, 60]) == ""
     with pytest.raises(gammahw.ToolError, match="give a longer --timeout"):
-        bench._run(command, pulse, [0.8])
+        testbench._run(command, pulse, [0.8])
 
 
 def test_the_main_output_is_left_out_only_on_request(tmp_path):

@@ -11,7 +11,7 @@ from gammahw.engines.run import run
 from gammahw.files import write_files
 from gammahw.hwverify.cover_points import Probe
 from gammahw.hwverify.golden import Search
-from gammahw.hwverify.testbench import bench_text, vector_files
+from gammahw.hwverify.testbench import render_testbench, vector_files
 from gammahw.hwverify.vectors import Vectors, batch, respond
 from tests.hwverify.helpers import (
     changed,
@@ -85,10 +85,10 @@ def test_every_fault_that_changes_behaviour_is_caught(tmp_path):
 def test_a_fault_that_escapes_also_passes_far_more_samples(name, tmp_path):
     left = escaped(bench_folder(tmp_path, name), name)
     hardware = generated(name).target.hardware
-    vectors = random_vectors(hardware, 99, episodes=150, samples=150)
+    vectors = random_vectors(hardware, 99, sequences=150, samples=150)
     words = vector_files(hardware, vectors, respond(hardware, vectors))
     write_files(tmp_path / "vectors", words)
-    (tmp_path / "gamma_filter_tb.sv").write_text(bench_text(hardware, vectors))
+    (tmp_path / "gamma_filter_tb.sv").write_text(render_testbench(hardware, vectors))
     assert [what for source, what in left if run_bench(tmp_path, source).returncode] == []
 
 
@@ -105,7 +105,7 @@ def test_the_bench_fails_a_module_that_ends_the_simulation(tmp_path):
 
 @pytest.mark.long
 def test_the_commands_at_the_top_of_the_bench_work(tmp_path):
-    commands = re.findall(r"(?m)^// +\$ (.*)", generated().bench)
+    commands = re.findall(r"(?m)^// +\$ (.*)", generated().testbench)
     bench_folder(tmp_path)
     for faulty, command in itertools.product((False, True), commands):
         source = generated().source
@@ -154,7 +154,7 @@ def test_a_short_or_missing_file_fails(file, tmp_path):
     assert run_bench(tmp_path).returncode
 
 
-def test_the_default_design_has_every_corner_hit_or_excluded():
+def test_the_default_design_has_every_cover_point_hit_or_excluded():
     status = {(row.signal, row.corner): row.status for row in generated().coverage}
     assert "not reached" not in status.values()
     for hit in [
@@ -171,23 +171,23 @@ def test_the_default_design_has_every_corner_hit_or_excluded():
     assert status["tap", "saturate at the top"] == "cannot be hit"
 
 
-def test_quiet_vectors_are_reported_as_missing_the_corners():
+def test_quiet_vectors_are_reported_as_missing_the_cover_points():
     hardware = generated().target.hardware
     zeros = {port.name: np.zeros((50, 1), dtype=np.int64) for port in hardware.inputs}
     assert not any(row.hits for row in Search(hardware).coverage(Vectors.joined([zeros])))
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_saturation_corners_agree_with_the_engines_counters(seed):
+def test_saturation_cover_points_agree_with_the_engines_counters(seed):
     hardware = random_hardware(seed)
-    probe, episodes = Probe(hardware), random_vectors(hardware, seed, episodes=30).episodes()
-    hits = sum(each.sum(axis=1) for each in probe.hits(episodes))
-    counted = run(hardware.graph, batch(hardware, episodes)).overflows
-    for signal in {corner.signal for corner in (*probe.corners, *probe.excluded)} & set(counted):
+    probe, sequences = Probe(hardware), random_vectors(hardware, seed, sequences=30).sequences()
+    hits = sum(each.sum(axis=1) for each in probe.hits(sequences))
+    counted = run(hardware.graph, batch(hardware, sequences)).overflows
+    for signal in {point.signal for point in (*probe.points, *probe.excluded)} & set(counted):
         flagged = [
             count
-            for corner, count in zip(probe.corners, hits, strict=True)
-            if corner.signal == signal and corner.name.startswith(("saturate", "wrap"))
+            for point, count in zip(probe.points, hits, strict=True)
+            if point.signal == signal and point.name.startswith(("saturate", "wrap"))
         ]
         if signal not in ("weight", "mu", "level"):  # these also count loads, or a second cast
             assert any(flagged) == counted[signal].any(), signal

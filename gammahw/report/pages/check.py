@@ -39,7 +39,7 @@ def build(result: CheckResult) -> Page:
         *(coverage.blocks(verdict.coverage) if verdict.coverage else ()),
         *derived_blocks(result.design, result.derived),
     ]
-    return Page(f"{verdict.subject} against the model", summary, blocks)
+    return Page(f"{verdict.title} against the model", summary, blocks)
 
 
 def _mismatch(comparison: Comparison) -> Iterator[Block]:

@@ -92,10 +92,10 @@ def _cost(result: RtlResult) -> Iterator[Block]:
 
 
 def _changes(result: RtlResult) -> Iterator[Block]:
-    tried = len(result.target.rivals)
-    untold = f" They do not show: {'; '.join(result.untold)}." * bool(result.untold)
+    tried = len(result.target.mutants)
+    surviving = f" They do not show: {'; '.join(result.surviving)}." * bool(result.surviving)
     if tried:
         yield Text(
             f"Of {tried} single changes to a rounding or overflow mode, the vectors' outputs show "
-            f"{tried - len(result.untold)}.{untold}"
+            f"{tried - len(result.surviving)}.{surviving}"
         )

@@ -1,4 +1,4 @@
-"""Which corners a set of vectors hits."""
+"""Which cover points a set of vectors hits."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ def summary(coverage: Sequence[Coverage]) -> str:
 
 
 def blocks(coverage: Sequence[Coverage]) -> list[Block]:
-    """The corners that were missed one by one, then the hits of each signal."""
+    """The cover points that were missed one by one, then the hits of each signal."""
     missed = [
         [row.signal, row.corner, row.status, row.reason]
         for status in ("not reached", "cannot be hit")
@@ -33,6 +33,8 @@ def blocks(coverage: Sequence[Coverage]) -> list[Block]:
             f"{summary(coverage)} A corner cannot be hit only if the ranges of the signals prove "
             "it. One that the search did not reach may or may not be reachable."
         ),
-        *[Table(("Signal", "Corner", "Status", "Because"), missed)] * bool(missed),
-        Table(("Signal", "Corners hit (samples)"), [[k, "; ".join(v)] for k, v in hits.items()]),
+        *[Table(("Signal", "Cover point", "Status", "Because"), missed)] * bool(missed),
+        Table(
+            ("Signal", "Cover points hit (samples)"), [[k, "; ".join(v)] for k, v in hits.items()]
+        ),
     ]

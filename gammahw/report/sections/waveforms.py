@@ -1,4 +1,4 @@
-"""A stretch of the float and the fixed-point run, overlaid, with their errors."""
+"""A segment of the float and the fixed-point run, overlaid, with their errors."""
 
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def blocks(excerpt: Excerpt, sample_rate: float) -> list[Block]:
     last = excerpt.start + len(excerpt.u) - 1
     caption = (
-        f"Samples {excerpt.start:,} to {last:,}, an active stretch "
+        f"Samples {excerpt.start:,} to {last:,}, an active segment "
         f"{excerpt.start / sample_rate:.4g} s into the record, with any offsets subtracted."
     )
     return [Heading("Waveforms"), Plot("waveforms", caption, partial(_draw, excerpt), (9, 4.4))]

@@ -1,0 +1,31 @@
+"""The generated module, with its self-checking test bench and its golden vectors."""
+
+from dataclasses import dataclass
+
+from gammahw.codegen.ports import Hardware
+from gammahw.codegen.printer import print_module
+from gammahw.files import Content
+from gammahw.hwverify.testbench import render_testbench, vector_files
+from gammahw.hwverify.vectors import Response, Vectors, respond
+
+
+@dataclass(frozen=True, eq=False)
+class Generated:
+    """A module's `source`, and the `testbench` that expects `response` to `vectors`."""
+
+    hardware: Hardware
+    source: str
+    testbench: str
+    vectors: Vectors
+    response: Response
+
+    @classmethod
+    def of(cls, hardware: Hardware, vectors: Vectors) -> "Generated":
+        source, testbench = print_module(hardware), render_testbench(hardware, vectors)
+        return cls(hardware, source, testbench, vectors, respond(hardware, vectors))
+
+    def files(self) -> dict[str, Content]:
+        """All that a simulator needs, by relative name."""
+        name, words = self.hardware.name, vector_files(self.hardware, self.vectors, self.response)
+        hdl = {f"{name}.sv": self.source, f"{name}_tb.sv": self.testbench}
+        return {**hdl, **{f"vectors/{file}": text for file, text in words.items()}}

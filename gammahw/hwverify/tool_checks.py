@@ -1,0 +1,81 @@
+"""The checks of `rtl`: the files as the user gets them, in a simulator, a linter and Yosys."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from gammahw.errors import GammaError
+from gammahw.files import write_files
+from gammahw.graph.cost import cost
+from gammahw.hwverify import simulators, yosys
+from gammahw.hwverify.generated import Generated
+from gammahw.hwverify.simulators import Simulator, Sources
+from gammahw.results import Check
+from gammahw.unfinished import scratch_folder
+
+TOOL_SECONDS = 600.0
+"""What each outside tool may take, before its check counts as not run."""
+MOST_MAPPED = 400
+"""Multipliers in a design that is still mapped to LUTs. A network's thousands take gigabytes."""
+
+
+def tool_checks(
+    generated: Generated, simulator: Simulator
+) -> tuple[tuple[Check, ...], yosys.Synthesis | None]:
+    """The checks, and what Yosys made of the module.
+
+    A tool that is missing, fails or runs out of time has judged nothing: its check is not run.
+    """
+    with scratch_folder() as folder:
+        write_files(folder, generated.files())
+        runs = _ToolRuns(generated, folder / f"{generated.hardware.name}.sv", simulator)
+        jobs = {"testbench": runs.simulate, "lint": runs.lint, "latches": runs.synthesize}
+        if "`ifdef FORMAL" in generated.source:
+            jobs["clamp"] = runs.prove
+        checks = tuple(_check(name, job) for name, job in jobs.items())
+    return checks, runs.synthesis
+
+
+def _check(name: str, job: Callable[[], tuple[int, str]]) -> Check:
+    try:
+        faults, detail = job()
+    except GammaError as error:
+        return Check(name, "not-run", None, 0, detail=" ".join(str(error).split()))
+    return Check.at_most(name, faults, 0, detail=detail)
+
+
+class _ToolRuns:
+    """Runs of the tools on the module at `path`. Each gives a count of faults and a finding."""
+
+    def __init__(self, generated: Generated, path: Path, simulator: Simulator) -> None:
+        self.generated, self.path, self.simulator = generated, path, simulator
+        self.synthesis: yosys.Synthesis | None = None
+
+    def simulate(self) -> tuple[int, str]:
+        folder, top = self.path.parent, f"{self.path.stem}_tb"
+        samples = len(self.generated.vectors)
+        done = simulators.simulate(
+            Sources((folder / f"{top}.sv", self.path)),
+            top,
+            self.simulator,
+            build=folder,
+            folder=folder,
+            timeout=TOOL_SECONDS + samples / 100,
+            optimize=samples > simulators.LONG_RUN,
+        )
+        if done.returncode or "PASS" not in done.stdout:
+            return 1, " ".join(done.stdout.split())[:300]
+        return 0, f"{samples:,} samples equal the model's in {self.simulator.title()}"
+
+    def lint(self) -> tuple[int, str]:
+        warnings = simulators.lint(self.path)
+        return len(warnings), warnings[0] if warnings else "verilator --lint-only -Wall is silent"
+
+    def synthesize(self) -> tuple[int, str]:
+        gates = cost(self.generated.hardware.graph).multipliers <= MOST_MAPPED
+        self.synthesis = yosys.synthesize(self.path, timeout=TOOL_SECONDS, gates=gates)
+        return self.synthesis.latches, "after synthesis in Yosys"
+
+    def prove(self) -> tuple[int, str]:
+        if yosys.prove(self.path, timeout=TOOL_SECONDS):
+            return 0, "Yosys proves that mu stays in its limits"
+        return 1, "Yosys cannot prove that mu stays in its limits"
