@@ -12,14 +12,16 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Status = Literal["pass", "fail", "not-run"]
+Verdict = Literal["PASSED", "FAILED", "INCOMPLETE"]
 
 
 @dataclass(frozen=True)
 class Check:
-    """One measured value held against its limit.
+    """One measured value compared with its limit.
 
     `detail` says what was measured, or why it was not; `advice` says what to change on a failure.
-    A check that does not apply to a design is left out, since "not-run" makes a result incomplete.
+    A check that does not apply, or that the user turned off, is left out, since "not-run" makes
+    the verdict INCOMPLETE.
     """
 
     name: str
@@ -72,12 +74,22 @@ class Result(Shown):
     checks: tuple[Check, ...]
     inputs: tuple[Path, ...] = ()
     """Files that the job read beside those that the design names; none is ever overwritten."""
+    headline: str = ""
+    """The finding that leads the summary, in every form of the report."""
+    verdict_notes: tuple[str, ...] = ()
+    """Sentences for the verdict's own line: what it does not cover, and what it assumes."""
+
+    @property
+    def verdict(self) -> Verdict:
+        """FAILED if a check failed, else INCOMPLETE if one could not be judged, else PASSED."""
+        if any(check.status == "fail" for check in self.checks):
+            return "FAILED"
+        return "PASSED" if self.complete else "INCOMPLETE"
 
     @property
     def passed(self) -> bool:
-        """Some check ran and none failed."""
-        statuses = {check.status for check in self.checks}
-        return "pass" in statuses and "fail" not in statuses
+        """Every check that applies ran and passed."""
+        return self.verdict == "PASSED"
 
     @property
     def complete(self) -> bool:
@@ -102,4 +114,4 @@ class Result(Shown):
 
     def __repr__(self) -> str:
         checks = ", ".join(f"{check.name}: {check.status}" for check in self.checks)
-        return f"<{type(self).__name__} passed={self.passed} ({checks})>"
+        return f"<{type(self).__name__} {self.verdict} ({checks})>"

@@ -77,7 +77,7 @@ def _passed(result: CheckResult) -> CheckResult:
     __tracebackhide__ = True
     if not result.passed:
         lines = (f"{each.name}: {each.detail}\n{each.advice}".strip() for each in result.checks)
-        raise AssertionError("\n".join(lines))
+        raise AssertionError("\n".join([result.verdict, *lines]))
     return result
 
 

@@ -40,7 +40,7 @@ def _options(
 
     Start with: gammahw verify --input recording.wav -o out/
 
-    Exit status: 0 no check failed; 1 a check failed; 2 bad input or a missing tool.
+    Exit status: 0 PASSED; 1 FAILED; 2 bad input or a missing tool; 3 INCOMPLETE.
     """
 
 

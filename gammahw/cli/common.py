@@ -13,6 +13,8 @@ import typer
 if TYPE_CHECKING:
     from gammahw.results import Result
 
+EXIT_STATUS = {"PASSED": 0, "FAILED": 1, "INCOMPLETE": 3}
+
 DesignArgument = Annotated[Path, typer.Argument(metavar="DESIGN", help="A design file (TOML).")]
 OptionalDesign = Annotated[
     Path | None, typer.Argument(metavar="[DESIGN]", help="A design file (TOML).")
@@ -43,7 +45,7 @@ JsonOption = Annotated[
     bool, typer.Option("--json", help="Print report.json alone on standard output.")
 ]
 StrictOption = Annotated[
-    bool, typer.Option("--strict", help="Fail if a check that applies did not run.")
+    bool, typer.Option("--strict", help="Exit with 1, not 3, if the verdict is INCOMPLETE.")
 ]
 
 
@@ -81,9 +83,9 @@ def report(
 
         print_summary(result)
         print(f"Report: {output / 'report.html'}" if output else "Add -o DIR for the full report.")
-    failed = any(check.status == "fail" for check in result.checks)
-    if strict and not failed and not result.complete:
-        print("--strict: a check that did not run counts as a failure", file=sys.stderr)
-        failed = True
+    status = EXIT_STATUS[result.verdict]
+    if strict and result.verdict == "INCOMPLETE":
+        print("--strict: an incomplete verdict counts as a failure", file=sys.stderr)
+        status = EXIT_STATUS["FAILED"]
     sys.stdout.flush()
-    raise typer.Exit(int(failed))
+    raise typer.Exit(status)

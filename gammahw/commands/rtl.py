@@ -23,6 +23,9 @@ from gammahw.results import Result
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 
+_COVERS = "This compares the RTL with the model; verify judges whether the design learns and works."
+_UNTRIED = "No tool has tried the RTL, and only verify judges whether the design learns and works."
+
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class RtlResult(Result):
@@ -131,6 +134,7 @@ def rtl(
     return RtlResult(
         design=target.design,
         checks=checks,
+        verdict_notes=(_COVERS if tools else _UNTRIED,),
         target=target,
         generated=generated,
         coverage=target.search.coverage(generated.vectors),

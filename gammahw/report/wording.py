@@ -37,16 +37,20 @@ def check_row(check: Check) -> list[str]:
 
 
 def verdict(result: Result) -> tuple[str, str]:
-    """The tone ("pass", "fail" or "not-run") and the sentence that a report leads with."""
+    """The tone ("pass", "fail" or "not-run") and the line that a report leads with."""
     failed, skipped = (
         ", ".join(check.name for check in result.checks if check.status == status)
         for status in ("fail", "not-run")
     )
     if failed:
-        return "fail", f"FAILED: {failed}" + (f" (not run: {skipped})" if skipped else "")
-    if not result.passed:
-        return "not-run", "NOT JUDGED: no check ran"
-    if skipped:
-        return "not-run", f"PASSED, but incomplete (not run: {skipped})"
-    count = len(result.checks)
-    return "pass", f"PASSED: all {count} checks" if count > 1 else "PASSED"
+        tone, finding = "fail", f"{failed} (not run: {skipped})" if skipped else failed
+    elif skipped:
+        tone, finding = "not-run", f"could not judge {skipped}"
+    elif len(result.checks) > 1:
+        tone, finding = "pass", f"all {len(result.checks)} checks"
+    else:
+        tone, finding = "pass", result.checks[0].name if result.checks else "no check applies"
+    line = f"{result.verdict}: {finding}"
+    if result.verdict_notes:
+        line += f". {' '.join(result.verdict_notes)}"
+    return tone, line

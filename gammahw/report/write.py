@@ -28,7 +28,10 @@ JSON_VERSION = 1
 
 def build_page(result: Shown) -> Page:
     """The page of a result. Nothing is drawn yet."""
-    return import_module(f"gammahw.report.pages.{result.kind}").build(result)
+    page: Page = import_module(f"gammahw.report.pages.{result.kind}").build(result)
+    if isinstance(result, Result) and result.headline:
+        return dataclasses.replace(page, summary=[result.headline, *page.summary])
+    return page
 
 
 @checked
@@ -53,8 +56,11 @@ def render_json(result: Result, files: Sequence[str] = ()) -> str:
     head = {
         "version": JSON_VERSION,
         "kind": result.kind,
+        "verdict": result.verdict,
         "passed": result.passed,
         "complete": result.complete,
+        "headline": result.headline,
+        "verdict_notes": result.verdict_notes,
         "checks": result.checks,
     }
     data = {key: value for key, value in result.data().items() if key not in head}

@@ -46,7 +46,8 @@ def raising(error):
         ((GOOD,), [], 0),
         ((GOOD,), ["--strict"], 0),
         ((GOOD, BAD), [], 1),
-        ((GOOD, SKIPPED), [], 0),
+        ((GOOD, SKIPPED), [], 3),
+        ((BAD, SKIPPED), [], 1),
         ((GOOD, SKIPPED), ["--strict"], 1),
     ],
 )

@@ -69,6 +69,6 @@ def test_the_command_writes_a_memory_and_tries_it(tmp_path):
 def test_without_the_tools_the_files_are_still_written(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     done = run_cli("rtl", DEFAULT, "--memory", "-o", tmp_path)
-    assert done.status == 0 and "iverilog is not installed" in done.stdout
+    assert done.status == 3 and "iverilog is not installed" in done.stdout
     assert (tmp_path / "gamma_memory.sv").exists()
     assert run_cli("check", DEFAULT, "--memory", "--rtl", tmp_path / "gamma_memory.sv").status == 2

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
@@ -15,6 +16,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import gammahw
+from gammahw.hwverify.junit import junit_xml
 from gammahw.report.markdown import markdown
 from gammahw.report.style import thin
 from gammahw.report.wording import cell, verdict
@@ -175,13 +177,31 @@ def test_a_failed_write_leaves_the_earlier_report_whole(tmp_path):
     ("checks", "words"),
     [
         ((GOOD, GOOD), "PASSED: all 2 checks"),
-        ((GOOD, SKIPPED), "PASSED, but incomplete (not run: ngspice)"),
+        ((GOOD, SKIPPED), "INCOMPLETE: could not judge ngspice"),
         ((GOOD, BAD), "FAILED: sqnr"),
-        ((SKIPPED,), "NOT JUDGED: no check ran"),
+        ((SKIPPED,), "INCOMPLETE: could not judge ngspice"),
+        ((BAD, SKIPPED), "FAILED: sqnr (not run: ngspice)"),
+        ((), "PASSED: no check applies"),
     ],
 )
 def test_verdicts(checks, words):
-    assert verdict(sample(*checks))[1] == words
+    result = sample(*checks)
+    assert verdict(result)[1] == words and words.startswith(result.verdict)
+    assert result.passed == words.startswith("PASSED")
+
+
+def test_a_headline_leads_the_summary_and_notes_share_the_verdicts_line(tmp_path):
+    sample(GOOD, headline="Error 3 dB", verdict_notes=("At a guessed rate.",)).save(tmp_path)
+    text = (tmp_path / "report.md").read_text()
+    assert "**PASSED: loss. At a guessed rate.**" in text and "- Error 3 dB\n- plain" in text
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (report["verdict"], report["headline"]) == ("PASSED", "Error 3 dB")
+
+
+def test_junit_does_not_show_an_incomplete_verdict_as_a_success():
+    suite = ElementTree.fromstring(junit_xml(sample(GOOD, SKIPPED))).find("testsuite")
+    assert suite.get("errors") == "1" and "not installed" in suite.find("testcase/error").text
+    assert suite.find("properties/property").get("value") == "INCOMPLETE"
 
 
 def test_cells():

@@ -159,7 +159,7 @@ def test_the_ngspice_check_fails_on_other_parts(monkeypatch):
 def test_without_ngspice_the_check_is_not_run(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     result = gammahw.tolerance(small(2, weights=[0, 0, 0], tolerance=EXACT), trials=1)
-    assert result.check("ngspice").status == "not-run" and result.passed and not result.complete
+    assert result.check("ngspice").status == "not-run" and result.verdict == "INCOMPLETE"
     assert result.recovery is None and "Every spread is 0" in result._repr_html_()
 
 

@@ -57,7 +57,7 @@ def test_the_losses_are_those_of_the_plain_traces(good):
 
 def test_without_ngspice_its_check_is_not_run(verify):
     result = verify({})
-    assert result.passed and not result.complete
+    assert result.verdict == "INCOMPLETE"
     assert result.check("ngspice").status == "not-run"
     assert "install" in result.check("ngspice").detail + result.check("ngspice").advice
 

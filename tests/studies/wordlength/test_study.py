@@ -48,7 +48,7 @@ def test_nothing_to_learn_passes_no_format():
     result = gammahw.study(quick({"signal.plant": None, "signal.snr_db": None}), samples=6000)
     assert (result.passed, result.complete, result.min_fraction_bits) == (False, False, {})
     assert "nothing to learn" in result.check("loss").detail
-    assert "NOT JUDGED" in gammahw.render_html(result)
+    assert "INCOMPLETE" in gammahw.render_html(result)
 
 
 def test_a_design_that_is_unstable_in_float_fails():
