@@ -13,7 +13,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/conda/bin
 help:
 	@echo "make demo       verify an adaptive filter as a circuit and in fixed point, into out/demo"
 	@echo "make test       run the tests"
-	@echo "make test-long  run the slow checks of the accuracy targets, and the circuits on ngspice 41"
+	@echo "make test-long  run the slow checks of the accuracy targets, and the HDL and circuits on the newest tools"
 	@echo "make lint       check style and types"
 	@echo "make examples   rebuild netlists/ and reports/ from circuits/"
 	@echo "make bench      time each feature beside its alternatives"
@@ -28,9 +28,10 @@ test: $(READY)
 
 test-long: $(READY)
 	@sh scripts/setup.sh tools $(TEST_TOOLS) git
-	@sh scripts/setup.sh ngspice41
+	@sh scripts/setup.sh newest
 	$(PYTEST) -m long
-	PATH="$(CURDIR)/.tools/ngspice41/bin:$$PATH" $(PYTEST) tests/analog tests/commands/verify
+	PATH="$(CURDIR)/.tools/newest-hdl/bin:$$PATH" $(PYTEST) tests/codegen tests/hwverify
+	PATH="$(CURDIR)/.tools/newest-ngspice/bin:$$PATH" $(PYTEST) tests/analog tests/commands/verify
 
 lint: $(READY)
 	$(BIN)/ruff check .

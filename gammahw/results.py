@@ -108,9 +108,17 @@ class Result(Shown):
         """Further files for the report's `folder`, by relative name."""
         return {}
 
-    def save(self, folder: PathLike) -> list[Path]:
-        """Write the report and its attachments into `folder`."""
-        return gammahw.write_report(self, folder)
+    def save(self, folder: PathLike, *, force: bool = False) -> list[Path]:
+        """Write the report and its attachments, and give their paths.
+
+        Args:
+            folder: Where to write. It is made if need be.
+            force: Replace files that gammahw did not write, or that were changed since.
+
+        Raises:
+            InputError: The folder cannot be written, or a file is in the way.
+        """
+        return gammahw.write_report(self, folder, force=force)
 
     def __repr__(self) -> str:
         checks = ", ".join(f"{check.name}: {check.status}" for check in self.checks)

@@ -3,7 +3,7 @@
 #
 #   setup.sh venv           make .venv, with $PYTHON or any Python from 3.11
 #   setup.sh tools NAME...  install those that are missing: apt, else Homebrew, else conda-forge
-#   setup.sh ngspice41      put ngspice 41 from conda-forge into .tools/ngspice41
+#   setup.sh newest         put conda-forge's newest Yosys, Verilator, Icarus and ngspice into .tools
 set -eu
 
 have() { command -v "$1" >/dev/null 2>&1; }
@@ -95,12 +95,15 @@ venv() {
     "$python" -m venv .venv
 }
 
-ngspice41() {
-    [ -x .tools/ngspice41/bin/ngspice ] || from_conda .tools/ngspice41 ngspice=41 ||
-        fail "could not install ngspice 41, which takes micromamba, mamba or conda"
+# Each is installed afresh, and ngspice apart, so that its libraries hold no other program back.
+newest() {
+    rm -rf .tools/newest-hdl .tools/newest-ngspice
+    { from_conda .tools/newest-hdl yosys verilator iverilog &&
+        from_conda .tools/newest-ngspice ngspice; } ||
+        fail "could not install the newest tools, which takes micromamba, mamba or conda"
 }
 
 case ${1:-} in
-    venv | tools | ngspice41) "$@" ;;
-    *) fail "usage: setup.sh venv | tools NAME... | ngspice41" ;;
+    venv | tools | newest) "$@" ;;
+    *) fail "usage: setup.sh venv | tools NAME... | newest" ;;
 esac

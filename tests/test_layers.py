@@ -13,7 +13,7 @@ PACKAGE = Path(gammahw.__file__).parent
 LAYERS = [
     {"arrays", "errors", "progress", "unfinished"},
     {"arguments", "capacity", "files", "tools", "traces"},
-    {"graph"},
+    {"folders", "graph"},
     {"design"},
     {"results", "signals", "reference"},
     {"memories"},

@@ -65,6 +65,7 @@ def command(
     desired_column: common.DesiredColumn = None,
     junit: Annotated[Path | None, _option("FILE", "Write the verdict as JUnit XML.")] = None,
     output: common.OutputFolder = None,
+    force: common.ForceOption = False,
     json: common.JsonOption = False,
     strict: common.StrictOption = False,
 ) -> None:
@@ -74,7 +75,9 @@ def command(
     """
     from gammahw.commands.check import check
     from gammahw.files import refuse_overwrite, require_writable, write_file
+    from gammahw.folders import RECORD
     from gammahw.hwverify.junit import junit_xml
+    from gammahw.report.write import REPORT_FILES
 
     if more and not (rtl or trace):
         raise InputError(f"what is {more[0]}? Put --rtl, --trace or --netlist before it")
@@ -87,6 +90,9 @@ def command(
     refuse_overwrite(filter(None, [junit]), sources)
     if junit:
         require_writable(junit.parent)
+        reserved = [(output / name).resolve() for name in (*REPORT_FILES, RECORD) if output]
+        if junit.resolve() in reserved:
+            raise InputError(f"{junit} is a file of the report: give --junit another name")
 
     def job() -> "Result":
         result = check(
@@ -125,6 +131,7 @@ def command(
         output=output,
         json=json,
         strict=strict,
+        force=force,
         inputs=sources,
         writes=["junit.xml"],
     )

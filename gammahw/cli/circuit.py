@@ -10,6 +10,7 @@ def command(
     input_column: common.InputColumn = None,
     desired_column: common.DesiredColumn = None,
     output: common.OutputFolder = None,
+    force: common.ForceOption = False,
     json: common.JsonOption = False,
     strict: common.StrictOption = False,
 ) -> None:
@@ -24,5 +25,6 @@ def command(
         output=output,
         json=json,
         strict=strict,
+        force=force,
         inputs=[input, desired],
     )

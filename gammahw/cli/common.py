@@ -44,6 +44,10 @@ OutputFolder = Annotated[
 JsonOption = Annotated[
     bool, typer.Option("--json", help="Print report.json alone on standard output.")
 ]
+ForceOption = Annotated[
+    bool,
+    typer.Option("--force", help="Replace files in DIR that are yours, or that you changed."),
+]
 StrictOption = Annotated[
     bool, typer.Option("--strict", help="Exit with 1, not 3, if the verdict is INCOMPLETE.")
 ]
@@ -56,25 +60,30 @@ def report(
     output: Path | None,
     json: bool,
     strict: bool,
+    force: bool,
     inputs: Iterable[Path | None] = (),
     writes: Iterable[str] = (),
+    may_write: Iterable[str] = (),
 ) -> NoReturn:
     """Run `job`, write its report into `output` if given, print it, and exit with its status.
 
     Before the work starts, `output` is refused if it cannot be written, or if the report or one
     of the further files in `writes` would replace the design, a file that it names, or `inputs`.
+    Without `force` it is also refused if one of those, or a file that matches a glob pattern in
+    `may_write`, is not gammahw's own.
     """
+    from gammahw import folders
     from gammahw.design import load_design
     from gammahw.files import read_text
-    from gammahw.report.folder import check_folder
-    from gammahw.report.write import render_json, write_report
+    from gammahw.report.write import REPORT_FILES, render_json, write_report
 
     if output is not None:
         named = load_design(design).input_files() if design else ()
-        check_folder(output, [*named, *filter(None, inputs)], writes)
+        folder = folders.OutputFolder(output, inputs=[*named, *filter(None, inputs)], force=force)
+        folder.require_free([*REPORT_FILES, *writes], may_write)
     result = job()
     if output is not None:
-        write_report(result, output)
+        write_report(result, output, force=force)
     if json:
         text = read_text(output / "report.json", limit=1 << 30) if output else render_json(result)
         print(text, end="")

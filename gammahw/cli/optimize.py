@@ -46,6 +46,7 @@ def command(
         typer.Option(metavar="FILE", help="Its desired signal, if that is in a file of its own."),
     ] = None,
     output: common.OutputFolder = None,
+    force: common.ForceOption = False,
     json: common.JsonOption = False,
     strict: common.StrictOption = False,
 ) -> None:
@@ -77,5 +78,6 @@ def command(
         output=output,
         json=json,
         strict=strict,
+        force=force,
         inputs=[input, desired, validate, validate_desired],
     )

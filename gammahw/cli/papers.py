@@ -14,6 +14,7 @@ def command(
     ] = None,
     seeds: Annotated[int, typer.Option(help="Trials for each result.")] = 30,
     output: common.OutputFolder = None,
+    force: common.ForceOption = False,
     json: common.JsonOption = False,
     strict: common.StrictOption = False,
 ) -> None:
@@ -26,4 +27,5 @@ def command(
         output=output,
         json=json,
         strict=strict,
+        force=force,
     )

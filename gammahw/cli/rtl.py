@@ -33,12 +33,14 @@ def command(
         bool, typer.Option(help="Simulate, lint and synthesize with the tools that are installed.")
     ] = True,
     output: common.OutputFolder = None,
+    force: common.ForceOption = False,
     json: common.JsonOption = False,
     strict: common.StrictOption = False,
 ) -> None:
     """Write SystemVerilog, a self-checking test bench and golden vectors into -o DIR."""
-    from gammahw.commands.rtl import rtl
+    from gammahw.commands.rtl import file_patterns, rtl
 
+    exports = export.lower().replace(",", " ").split()
     common.report(
         lambda: rtl(
             design,
@@ -48,7 +50,7 @@ def command(
             desired_column=desired_column,
             memory=memory,
             samples=samples,
-            exports=export.lower().replace(",", " ").split(),
+            exports=exports,
             simulator=simulator,
             tools=tools,
         ),
@@ -56,5 +58,8 @@ def command(
         output=output,
         json=json,
         strict=strict,
+        force=force,
         inputs=[input, desired],
+        writes=["junit.xml"],
+        may_write=file_patterns(design, memory=memory, exports=exports),
     )

@@ -35,6 +35,7 @@ def command(
         bool, typer.Option(help="Rank the remedies, gradient forms and sign rules.")
     ] = True,
     output: common.OutputFolder = None,
+    force: common.ForceOption = False,
     json: common.JsonOption = False,
     strict: common.StrictOption = False,
 ) -> None:
@@ -63,5 +64,6 @@ def command(
         output=output,
         json=json,
         strict=strict,
+        force=force,
         inputs=[input, desired],
     )

@@ -31,6 +31,7 @@ def command(
             "-o", "--output", metavar="DIR", help="Keep the results here, and resume from here."
         ),
     ] = None,
+    force: common.ForceOption = False,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
@@ -51,6 +52,7 @@ def command(
         desired_column=desired_column,
         seeds=seeds,
         output=output,
+        force=force,
         scheduler=scheduler,
     )
     if output is None:

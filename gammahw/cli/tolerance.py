@@ -22,6 +22,7 @@ def command(
     input_column: common.InputColumn = None,
     desired_column: common.DesiredColumn = None,
     output: common.OutputFolder = None,
+    force: common.ForceOption = False,
     json: common.JsonOption = False,
     strict: common.StrictOption = False,
 ) -> None:
@@ -47,6 +48,8 @@ def command(
         output=output,
         json=json,
         strict=strict,
+        force=force,
         inputs=[input, desired],
         writes=[TRIALS_FILE],
+        may_write=["trial-[0-9]*.cir"],
     )

@@ -29,6 +29,7 @@ def command(
         Path | None, typer.Option(metavar="MODEL", help="Go on from a model or a checkpoint.")
     ] = None,
     output: common.OutputFolder = None,
+    force: common.ForceOption = False,
     json: common.JsonOption = False,
     strict: common.StrictOption = False,
 ) -> None:
@@ -59,6 +60,7 @@ def command(
             output=output,
             json=json,
             strict=strict,
+            force=force,
             inputs=[input, desired, start],
             writes=[MODEL_FILE, "learned.toml"],
         )

@@ -23,6 +23,7 @@ def command(
         typer.Option(metavar="FILE", help="Its desired signal, if that is in a file of its own."),
     ] = None,
     output: common.OutputFolder = None,
+    force: common.ForceOption = False,
     json: common.JsonOption = False,
     strict: common.StrictOption = False,
 ) -> None:
@@ -47,5 +48,7 @@ def command(
         output=output,
         json=json,
         strict=strict,
+        force=force,
         inputs=[input, desired, validate, validate_desired],
+        may_write=["learned.toml", "learned.npz", "start.npz", "learning.cir"],
     )

@@ -1,13 +1,13 @@
 """`gammahw rtl`: SystemVerilog for a design, with its test bench, vectors and cost."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
 from gammahw.arguments import checked
 from gammahw.codegen.timing import CriticalPath, critical_path
-from gammahw.design import DesignLike
+from gammahw.design import DesignLike, load_design
 from gammahw.errors import unknown
 from gammahw.files import Content
 from gammahw.graph.cost import Cost, cost
@@ -144,3 +144,14 @@ def rtl(
         synthesis=synthesis,
         exports=tuple(exports),
     )
+
+
+def file_patterns(design: DesignLike, *, memory: bool, exports: Collection[str]) -> Iterator[str]:
+    """Glob patterns for the files that `rtl` saves, known before the design is completed."""
+    network = load_design(design).network
+    if memory or network is None:
+        module = "gamma_memory" if memory else "gamma_filter"
+    else:
+        module = "msdnn" if network.kind == "msdnn" else "focused_net"
+    yield from (f"{module}.sv", f"{module}_tb.sv")
+    yield from export.file_patterns(exports)

@@ -78,6 +78,20 @@ def exports(
     return files
 
 
+def file_patterns(formats: Collection[str]) -> Iterator[str]:
+    """Glob patterns for the files of `exports`, and for those that the test bench reads."""
+    ports = ("in_*", "out_*", "freeze", "load", "load_*")
+    yield from (f"vectors/{name}.hex" for name in (*ports, "control"))
+    for kind in formats:
+        if kind in ("coe", "mif"):
+            yield from (f"vectors/{name}.{kind}" for name in (*ports, RESTART))
+        if kind in ("hex", "coe", "mif"):
+            yield f"coefficients/*.{kind}"
+        else:
+            suffix = "h" if kind == "c" else kind
+            yield from (f"vectors/vectors.{suffix}", f"coefficients/coefficients.{suffix}")
+
+
 def _coe(memory: Memory) -> str:
     """AMD's memory initialization file."""
     words = ",\n".join(hex_words(memory.codes, memory.port.bits))

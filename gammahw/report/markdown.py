@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
+from gammahw.folders import FIGURES
 from gammahw.report import wording
 from gammahw.report.page import Block, Code, Heading, Page, Plot, Table, Text
 from gammahw.results import Result
@@ -15,7 +16,7 @@ _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 
 def figure_path(name: str) -> str:
     """Where a plot's file lies in the report's folder."""
-    return f"figures/{name}.png"
+    return f"{FIGURES}/{name}.png"
 
 
 def escape(text: str) -> str:

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,9 +13,9 @@ import numpy as np
 from gammahw import progress
 from gammahw.arguments import checked
 from gammahw.design import design_text
-from gammahw.files import Content, PathLike, write_files
+from gammahw.files import Content, PathLike
+from gammahw.folders import OutputFolder
 from gammahw.graph.formats import Format
-from gammahw.report.folder import check_folder, earlier_files, retire
 from gammahw.report.markdown import figure_path, markdown
 from gammahw.report.page import Page, Plot
 from gammahw.results import Result, Shown
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 JSON_VERSION = 1
+REPORT_FILES = ("report.html", "report.md", "design.toml")
+"""What every report has beside `report.json`."""
 
 
 def build_page(result: Shown) -> Page:
@@ -51,9 +53,14 @@ def render_html(result: Shown, fragment: bool = False) -> str:
     return html(result, page, _images(page), fragment=fragment)
 
 
-def render_json(result: Result, files: Sequence[str] = ()) -> str:
-    """The text of `report.json`: strict JSON, in which a number that is not finite is null."""
-    head = {
+def render_json(result: Result) -> str:
+    """The text of `report.json` for a result that is not saved, and so lists no files."""
+    return json.dumps(_report(result) | {"files": []}, indent=2, allow_nan=False) + "\n"
+
+
+def _report(result: Result) -> dict[str, Any]:
+    """The verdict and the data in strict JSON, in which a number that is not finite is null."""
+    head: dict[str, Any] = {
         "version": JSON_VERSION,
         "kind": result.kind,
         "verdict": result.verdict,
@@ -64,20 +71,25 @@ def render_json(result: Result, files: Sequence[str] = ()) -> str:
         "checks": result.checks,
     }
     data = {key: value for key, value in result.data().items() if key not in head}
-    return json.dumps(_plain({**head, **data, "files": files}), indent=2, allow_nan=False) + "\n"
+    return {key: _plain(value) for key, value in (head | data).items()}
 
 
 @checked
-def write_report(result: Result, folder: PathLike) -> list[Path]:
+def write_report(result: Result, folder: PathLike, *, force: bool = False) -> list[Path]:
     """Write the report and its attachments into `folder`, all or nothing, never over an input.
 
-    Files that only an earlier report there wrote get `.stale` after their names; its figures go.
+    Args:
+        result: What a job returned.
+        folder: Where to write. It is made if need be.
+        force: Replace files that gammahw did not write, or that were changed since.
+
+    Raises:
+        InputError: The folder cannot be written, or a file is in the way.
     """
     from gammahw.report.html import html
 
     folder = Path(folder)
     inputs = (*result.design.input_files(), *result.inputs)
-    check_folder(folder, inputs)
     page = build_page(result)
     images = _images(page)
     files: dict[str, Content] = {
@@ -87,11 +99,7 @@ def write_report(result: Result, folder: PathLike) -> list[Path]:
         **{figure_path(name): image for name, image in images.items()},
         **result.attachments(folder),
     }
-    files["report.json"] = render_json(result, sorted([*files, "report.json"]))
-    earlier = earlier_files(folder)
-    written = write_files(folder, files, inputs=inputs)
-    retire(earlier, keep=[*written, *inputs])
-    return written
+    return OutputFolder(folder, inputs=inputs, force=force).write(files, _report(result))
 
 
 def _plots(page: Page) -> list[Plot]:

@@ -70,8 +70,10 @@ def solvers_differ(built, wave, finer=1):
 def use_ngspice(version, monkeypatch):
     """Put an ngspice first on PATH: the system's, or version 41 as `make test-long` installs it."""
     if version == "41":
-        folder = ROOT / ".tools" / "ngspice41" / "bin"
-        assert (folder / "ngspice").exists(), "run `make test-long`, which installs ngspice 41"
+        folder = ROOT / ".tools" / "newest-ngspice" / "bin"
+        assert (folder / "ngspice").exists(), (
+            "run `make test-long`, which installs conda-forge's ngspice"
+        )
         monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
 
 

@@ -25,7 +25,7 @@ def run_job(monkeypatch):
             json: common.JsonOption = False,
             strict: common.StrictOption = False,
         ):
-            common.report(job, design=design, output=output, json=json, strict=strict)
+            common.report(job, design=design, output=output, json=json, strict=strict, force=False)
 
         monkeypatch.setattr(verify, "command", command)
         return run_cli("verify", *arguments)

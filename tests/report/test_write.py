@@ -128,16 +128,6 @@ def test_drawing_does_not_import_pyplot():
     assert subprocess.check_output([sys.executable, "-c", code], cwd=root, text=True) == "False\n"
 
 
-def test_files_of_an_earlier_report_do_not_pass_as_current(tmp_path):
-    sample(GOOD, plots=("old",), extra={"learned.toml": "earlier"}).save(tmp_path)
-    (tmp_path / "mine.txt").write_text("mine")
-    sample(BAD).save(tmp_path)
-    assert not (tmp_path / "learned.toml").exists()
-    assert not (tmp_path / "figures/old.png").exists()
-    assert (tmp_path / "learned.toml.stale").read_text() == "earlier"
-    assert (tmp_path / "mine.txt").read_text() == "mine"
-
-
 def test_an_earlier_reports_file_stays_if_it_is_an_input(tmp_path):
     sample(GOOD, extra={"learned.toml": "[filter]\norder = 3\n"}).save(tmp_path)
     sample(GOOD, design=tmp_path / "learned.toml").save(tmp_path)
@@ -149,7 +139,9 @@ def test_a_damaged_earlier_report_touches_nothing_else(tmp_path, earlier):
     (tmp_path / "outside.png").write_text("mine")
     (tmp_path / "out").mkdir()
     (tmp_path / "out/report.json").write_text(earlier)
-    sample(GOOD).save(tmp_path / "out")
+    with pytest.raises(gammahw.InputError, match=r"report\.json \(no record"):
+        sample(GOOD).save(tmp_path / "out")
+    sample(GOOD).save(tmp_path / "out", force=True)
     assert (tmp_path / "outside.png").read_text() == "mine"
 
 
@@ -157,7 +149,7 @@ def test_neither_an_input_nor_a_users_own_design_is_replaced(tmp_path):
     (tmp_path / "design.toml").write_text("[filter]\norder = 3\n")
     with pytest.raises(gammahw.InputError, match="is an input of this run"):
         sample(GOOD, design=tmp_path / "design.toml").save(tmp_path)
-    with pytest.raises(gammahw.InputError, match="belongs to no earlier report"):
+    with pytest.raises(gammahw.InputError, match="no record that gammahw wrote it"):
         sample(GOOD).save(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["design.toml"]
 

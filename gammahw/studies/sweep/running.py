@@ -20,7 +20,7 @@ from gammahw.studies.sweep.cluster import on_cluster
 from gammahw.studies.sweep.grid import GridLike, points
 from gammahw.studies.sweep.plan import Plan
 from gammahw.studies.sweep.store import Store
-from gammahw.studies.sweep.table import FILES, Sweep, require_free, tabled
+from gammahw.studies.sweep.table import FILES, Sweep, output_folder, tabled
 from gammahw.studies.sweep.task import COLUMNS
 
 
@@ -35,6 +35,7 @@ def sweep(
     desired_column: Column = None,
     seeds: int | None = None,
     output: PathLike | None = None,
+    force: bool = False,
     scheduler: str | None = None,
 ) -> Sweep:
     """Run a filter in fixed point and in float at each point of a grid of dotted design keys.
@@ -42,11 +43,12 @@ def sweep(
     `grid` has values by key, for all of their combinations, or lists the points one by one. `seeds`
     repeats each point with `signal.seed` from 1 up. With an `output` folder, finished work is kept
     there, and the same call resumes it. `scheduler` is the address of a Dask cluster to run on.
+    `force` replaces files in the way there, and the work of another sweep.
     """
     given, rows = load_design(design), points(grid, seeds)
     given.require_filter("a sweep")
     if output is not None:
-        require_free(output)
+        output_folder(output, given.input_files(), force=force).require_free(FILES)
     opened = partial(
         open_stream,
         input=input,
@@ -61,7 +63,7 @@ def sweep(
         refuse_overwrite([Path(output, name) for name in FILES], inputs)
         digest = hashlib.sha256(json.dumps(rows).encode()).hexdigest()
         identity = {"grid": digest, "signal": plan.signal_digest, "design": plan.design_digest}
-        store = Store(Path(output), identity, inputs)
+        store = Store(Path(output), identity, inputs, force=force)
 
     found: dict[int, Floats] = {}
     for number, part in enumerate(plan.parts):
@@ -91,7 +93,7 @@ def sweep(
     taken_up = sum(place[0] in resumed for place in places)
     result = Sweep(plan.original, tabled(rows, results), taken_up, inputs, _arrays(plan))
     if output is not None:
-        result.save(output)
+        result.save(output, force=force)
     return result
 
 

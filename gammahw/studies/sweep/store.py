@@ -14,18 +14,29 @@ from gammahw.files import read_text, write_file
 
 VERSION = 1
 MANIFEST = "sweep.json"
+_WAY_ON = "choose another folder, or give --force"
+_PARTS = "parts/" + "[0-9]" * 6 + ".npz"
 
 
 class Store:
     """`identity` has a digest for each thing that the results depend on, by its name."""
 
-    def __init__(self, folder: Path, identity: Mapping[str, str], inputs: Sequence[Path]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        identity: Mapping[str, str],
+        inputs: Sequence[Path],
+        *,
+        force: bool = False,
+    ) -> None:
         self._folder, self._inputs = folder, inputs
         self._stamp = "".join(identity.values())
         manifest = folder / MANIFEST
-        if manifest.exists():
+        if manifest.exists() and not force:
             self._require_same(manifest, identity)
         else:
+            if not force and (part := next(folder.glob(_PARTS), None)):
+                raise InputError(f"{part} belongs to no sweep, and may be replaced: {_WAY_ON}")
             text = json.dumps({"version": VERSION, **identity}, indent=2) + "\n"
             write_file(manifest, text, inputs=inputs)
 
@@ -52,14 +63,12 @@ class Store:
         except (json.JSONDecodeError, RecursionError):
             kept = None
         if not isinstance(kept, dict) or "version" not in kept:
-            raise InputError(f"{manifest} is not the record of a sweep: choose another folder")
+            raise InputError(f"{manifest} is not the record of a sweep: {_WAY_ON}")
         if kept["version"] != VERSION:
             raise InputError(
                 f"{manifest} has version {kept['version']!r:.20}, and this gammahw reads "
-                f"{VERSION}: choose another folder"
+                f"{VERSION}: {_WAY_ON}"
             )
         for name, digest in identity.items():
             if kept.get(name) != digest:
-                raise InputError(
-                    f"{manifest.parent} holds a sweep with another {name}: choose another folder"
-                )
+                raise InputError(f"{manifest.parent} holds a sweep with another {name}: {_WAY_ON}")

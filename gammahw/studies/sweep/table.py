@@ -9,14 +9,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gammahw.arrays import Floats
 from gammahw.design import Design, design_text
-from gammahw.errors import InputError, unknown
-from gammahw.files import Content, PathLike, require_writable, write_files
+from gammahw.errors import unknown
+from gammahw.files import Content, PathLike
+from gammahw.folders import OutputFolder
 from gammahw.results import Shown
 from gammahw.studies.sweep.grid import Changes
 from gammahw.studies.sweep.store import VERSION
@@ -57,13 +59,22 @@ class Sweep(Shown, Mapping[str, NDArray[Any]]):
         writer.writerows(zip(*cells, strict=True))
         return text.getvalue()
 
-    def save(self, folder: PathLike) -> list[Path]:
-        """Write `results.csv`, `results.npz` and `design.toml` into `folder`."""
-        require_free(folder)
+    def save(self, folder: PathLike, *, force: bool = False) -> list[Path]:
+        """Write `results.csv`, `results.npz`, `design.toml` and `report.json`, which lists them.
+
+        Args:
+            folder: Where to write. It is made if need be.
+            force: Replace files that gammahw did not write, or that were changed since.
+
+        Raises:
+            InputError: The folder cannot be written, or a file is in the way.
+        """
         arrays: dict[str, Any] = {**self.columns, "version": VERSION}
         contents = self.csv(), partial(np.savez, **arrays), design_text(self.design, folder)
         files: dict[str, Content] = dict(zip(FILES, contents, strict=True))
-        return write_files(folder, files | dict(self.attachments), inputs=self.inputs)
+        report = {"version": VERSION, "kind": self.kind, "rows": self.rows}
+        output = output_folder(folder, self.inputs, force=force)
+        return output.write(files | dict(self.attachments), report)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self.columns:
@@ -80,15 +91,14 @@ class Sweep(Shown, Mapping[str, NDArray[Any]]):
         return f"<Sweep of {self.rows:,} rows: {', '.join(self.columns)}>"
 
 
-def require_free(folder: PathLike) -> None:
-    """Raise if `folder` cannot be written, or holds a design that no sweep wrote."""
-    require_writable(folder)
-    design = Path(folder, "design.toml")
-    if design.exists() and not Path(folder, "results.npz").exists():
-        raise InputError(
-            f"{design} belongs to no earlier sweep and would be replaced: "
-            "choose another output folder"
-        )
+def output_folder(folder: PathLike, inputs: Sequence[Path], *, force: bool) -> OutputFolder:
+    """A sweep's folder. One from release 0.1.0 has no record, and is known by its table."""
+    try:
+        with ZipFile(Path(folder, "results.npz")) as table:
+            is_a_sweeps = {"version.npy", "loss_db.npy"} <= set(table.namelist())
+    except (OSError, BadZipFile):
+        is_a_sweeps = False
+    return OutputFolder(folder, inputs=inputs, force=force, adopted=FILES if is_a_sweeps else ())
 
 
 def tabled(rows: Sequence[Changes], results: Floats) -> dict[str, NDArray[Any]]:
