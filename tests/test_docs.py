@@ -1,10 +1,7 @@
 """The docs' examples run, their links lead somewhere, and every design key is in them."""
 
-import os
 import re
 import shutil
-import subprocess
-import sys
 import tomllib
 import typing
 from pathlib import Path
@@ -13,40 +10,20 @@ import pytest
 
 import gammahw
 from gammahw.design.table import Table
+from tests.pages import blocks, run_examples
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def blocks(page, *languages):
-    found = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
-    return [(language, text) for language, text in found if language in languages]
-
-
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "sh", "python")], ids=lambda page: page.name
 )
 def test_examples_run(page, tmp_path):
-    """A page's blocks run in order in one folder; Python blocks in a row share their names."""
     for folder in ("circuits", "examples"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    steps = []
-    for language, text in blocks(page, "sh", "python"):
-        if language == "sh":
-            text = f"__import__('subprocess').run(['sh', '-ec', {text!r}], check=True)"
-        steps.append(text)
-    (tmp_path / "page.py").write_text("\n".join(steps), "utf-8")
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(
-        [sys.executable, "page.py"],
-        cwd=tmp_path,
-        env=os.environ | {"PATH": path},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+    run_examples(page, tmp_path)
 
 
 def test_whole_designs_in_the_docs_load():
