@@ -1,128 +1,126 @@
-"""Holding the arguments of a public function against its type hints."""
+"""Checking the arguments of a public function against its type hints, with pydantic."""
 
 import inspect
-import math
-import numbers
 import os
 import reprlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache, wraps
-from types import NoneType, UnionType
-from typing import Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
+from types import GenericAlias, NoneType, UnionType
+from typing import Annotated, Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
+
+from pydantic import BeforeValidator, Field, GetPydanticSchema, Strict, TypeAdapter, ValidationError
+from pydantic_core import core_schema
 
 from gammahw.errors import InputError
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 _LISTS = (Iterable, Collection, Sequence)
-_WORDS = {
+_NAMES = {
     int: "a whole number",
     float: "a number",
     bool: "True or False",
     str: "text",
     os.PathLike: "a path",
     Mapping: "a dictionary",
+    NoneType: "",
 }
 
 
-class _MisfitError(Exception):
-    """A value is not of the kind that a hint names."""
-
-
 def checked(function: Callable[_P, _R]) -> Callable[_P, _R]:
-    """Give `function` only the kinds of value that its hints name, or raise `InputError`.
+    """A decorator that passes on only the kinds of value that the hints name.
 
     A whole float such as 1e6 becomes an int, NumPy's scalars become Python's, and one value stands
-    for a list of one. Ranges and choices are the function's to judge, and so are arrays.
+    for a list of one. Any other value raises `InputError`. Ranges and choices are the function's
+    to check, and so are arrays, hints in quotes, and protocols that are not runtime-checkable.
     """
     parameters = inspect.signature(function).parameters.values()
-    hints = {p.name: p.annotation for p in parameters if _is_plain(p.annotation)}
-    places = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+    hints = {p.name: p.annotation for p in parameters if p.annotation is not p.empty}
+    positional = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
 
-    def fitted(name: str, value: Any) -> Any:
+    def validated(name: str, value: Any) -> Any:
+        validate, expected = _validator(hints.get(name, Any))
         try:
-            return _fitted(value, hints[name]) if name in hints else value
-        except (_MisfitError, OverflowError):
-            raise InputError(
-                f"{name} must be {_words(hints[name])}, not {reprlib.repr(value)}"
-            ) from None
+            return validate(value)
+        except ValidationError:
+            raise InputError(f"{name} must be {expected}, not {reprlib.repr(value)}") from None
 
     @wraps(function)
     def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        given: Any = [*map(fitted, places, args), *args[len(places) :]]
-        return function(*given, **{name: fitted(name, value) for name, value in kwargs.items()})
+        given: Any = [*map(validated, positional, args), *args[len(positional) :]]
+        return function(*given, **{name: validated(name, value) for name, value in kwargs.items()})
 
     return call
 
 
 @cache
-def _options(hint: Any) -> tuple[tuple[Any, tuple[Any, ...]], ...]:
-    """Each kind that a hint allows, with the hints for what that holds."""
-    kind = get_origin(hint) or hint
+def _validator(hint: Any) -> tuple[Callable[[Any], Any], str]:
+    """The validator of a hint, built when first used, and what it expects in words."""
+    annotation, expected = _translated(hint)
+    return TypeAdapter(annotation).validator.validate_python, expected
+
+
+def _translated(hint: Any) -> tuple[Any, str]:
+    """The hint as pydantic is to read it, and in words.
+
+    Left to itself pydantic would read "3" as a number, and would rebuild dataclasses and models.
+    """
+    kind, inner = get_origin(hint) or hint, get_args(hint)
     if kind in (Union, UnionType):
-        return tuple(option for part in get_args(hint) for option in _options(part))
-    return ((str, ()),) if kind is Literal else ((kind, get_args(hint)),)
+        options, words = zip(*map(_translated, inner), strict=True)
+        if Any in options:
+            return Any, ""
+        names = [name for name in dict.fromkeys(words) if name]
+        if "a path" in names and "text" in names:
+            names.remove("text")
+        union = Union[options]  # type: ignore[valid-type]  # noqa: UP007
+        return Annotated[union, Field(union_mode="left_to_right")], " or ".join(names)
+    if kind is Literal:
+        return _translated(type(inner[0]))
+    if kind in _LISTS and inner:
+        item, name = _translated(inner[0])
+        items = GenericAlias(list, item)
+        return Annotated[items, Strict(), BeforeValidator(_as_list)], f"a list, each item {name}"
+    if kind is Mapping and inner and inner[1] in (int, float, str):
+        (key, _), (item, name) = map(_translated, inner)
+        return GenericAlias(dict, (key, item)), f"a dictionary, each value {name}"
+    if kind in _CONVERTERS:
+        return Annotated[kind, Strict(), BeforeValidator(_CONVERTERS[kind])], _NAMES[kind]
+    if not _is_checkable(kind):
+        return Any, ""
+    instance = GetPydanticSchema(lambda *_: core_schema.is_instance_schema(kind))
+    return Annotated[object, instance], _NAMES.get(kind, f"a {kind.__name__}")
 
 
-@cache
-def _is_plain(hint: Any) -> bool:
-    """Whether `isinstance` can decide it, which it cannot for the protocols of an array."""
-    return hint is not Any and all(
-        isinstance(kind, type) and not kind.__module__.startswith("numpy")
-        for kind, _ in _options(hint)
-    )
+def _is_checkable(kind: Any) -> bool:
+    """Whether `isinstance` decides it. Much that NumPy converts is none of its array protocols."""
+    try:
+        isinstance(None, kind)
+    except TypeError:
+        return False
+    return not kind.__module__.startswith("numpy")
 
 
-def _fitted(value: Any, hint: Any) -> Any:
-    if type(value) is hint or not _is_plain(hint):
-        return value
-    for kind, inner in _options(hint):
-        try:
-            return _as_kind(value, kind, inner)
-        except _MisfitError:
-            continue
-    raise _MisfitError
+def _as_list(value: Any) -> Any:
+    if value is None:
+        return None
+    value = _as_scalar(value)
+    several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+    return list(value) if several else [value]
 
 
-def _as_kind(value: Any, kind: type, inner: tuple[Any, ...]) -> Any:
-    if kind in _LISTS and value is not None:
-        several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
-        return [_fitted(item, inner[0]) for item in (value if several else [value])]
-    if kind is Mapping and isinstance(value, Mapping):
-        if inner[1] not in (int, float, str):
-            return value
-        return {_fitted(key, inner[0]): _fitted(item, inner[1]) for key, item in value.items()}
-    if kind in (int, float, bool):
-        return _as_number(value, kind)
-    if isinstance(value, kind):
-        return value
-    raise _MisfitError
+def _as_scalar(value: Any) -> Any:
+    return value.item() if getattr(value, "shape", None) == () else value
 
 
-def _as_number(value: Any, kind: type) -> Any:
-    if getattr(value, "shape", None) == ():
-        value = value.item()
-    if not isinstance(value, numbers.Real):
-        raise _MisfitError
-    if kind is float and not isinstance(value, bool):
-        number = float(value)
-        return value if isinstance(value, int) else number
-    if kind is int and not isinstance(value, bool) and value % 1 == 0:
-        return math.floor(value)
-    if kind is bool and value in (0, 1):
-        return bool(value)
-    raise _MisfitError
+def _as_int(value: Any) -> Any:
+    value = _as_scalar(value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _words(hint: Any) -> str:
-    words: dict[str, None] = {}
-    for kind, inner in _options(hint):
-        if kind in _LISTS:
-            words[f"a list, each item {_words(inner[0])}"] = None
-        elif kind is Mapping and inner[1] in (int, float, str):
-            words[f"a dictionary, each value {_words(inner[1])}"] = None
-        elif kind is not NoneType:
-            words[_WORDS.get(kind, f"a {kind.__name__}")] = None
-    if "a path" in words:
-        words.pop("text", None)
-    return " or ".join(words)
+def _as_bool(value: Any) -> Any:
+    value = _as_scalar(value)
+    return bool(value) if isinstance(value, int | float) and value in (0, 1) else value
+
+
+_CONVERTERS = {int: _as_int, float: _as_scalar, bool: _as_bool}

@@ -3,7 +3,10 @@
 import inspect
 import pickle
 import shlex
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pytest
@@ -34,7 +37,9 @@ def taking(
     ("name", "given", "taken"),
     [
         ("count", 1e6, 1_000_000),
+        ("count", 1e20, 10**20),
         ("count", np.int32(3), 3),
+        ("gains", np.array(2.0), [2.0]),
         ("gains", 2.0, [2.0]),
         ("gains", np.array([0.5, 2], np.float32), [0.5, 2.0]),
         ("names", "mu", ["mu"]),
@@ -51,7 +56,7 @@ def test_a_value_that_means_one_thing_is_taken(name, given, taken):
     ("name", "given", "words"),
     [
         *(("count", odd, "a whole number") for odd in (2.5, np.nan, np.inf, "3", True, [1])),
-        ("gains", "12", "a list, each item a number"),
+        *(("gains", odd, "a list, each item a number") for odd in ("12", None, True, 1j)),
         ("gains", [10**400], "a list, each item a number"),
         ("ties", {"a": 0.5}, "a dictionary, each value a whole number"),
         ("path", 5, "a path"),
@@ -61,6 +66,50 @@ def test_a_value_that_means_one_thing_is_taken(name, given, taken):
 def test_any_other_is_refused_by_name(name, given, words):
     with pytest.raises(gammahw.InputError, match=f"^{name} must be {words}, not .{{1,50}}$"):
         taking(**{name: given})
+
+
+class Shape(ABC):
+    @abstractmethod
+    def area(self): ...
+
+
+@runtime_checkable
+class HasArea(Protocol):
+    def area(self): ...
+
+
+class StaticallyHasArea(Protocol):
+    def area(self): ...
+
+
+@dataclass
+class Square(Shape):
+    side: "NotImported"  # noqa: F821
+
+    def area(self):
+        return self.side**2
+
+
+@pytest.mark.parametrize("kind", [Square, Shape, HasArea])
+def test_an_instance_of_any_class_is_passed_on_as_it_is(kind):
+    @checked
+    def taking_one(shape: kind | PathLike | None):
+        return shape
+
+    square = Square(2)
+    assert taking_one(square) is square
+    with pytest.raises(gammahw.InputError, match=f"^shape must be a {kind.__name__} or a path"):
+        taking_one({"side": 2})
+
+
+@pytest.mark.parametrize("hint", [StaticallyHasArea, "NotImported", np.typing.ArrayLike | None])
+def test_a_hint_that_cannot_be_checked_is_left_to_the_function(hint):
+    @checked
+    def taking_one(value: hint):
+        return value
+
+    square = Square(2)
+    assert taking_one(square) is square
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
