@@ -1,9 +1,11 @@
 """Reading text, and writing files atomically and never over an input."""
 
+import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from gammahw.errors import InputError
 from gammahw.unfinished import indivisible, scratch_folder
@@ -12,16 +14,47 @@ PathLike = str | os.PathLike[str]
 Content = str | bytes | Callable[[Path], object]
 """Text, bytes, or a function that writes the file at the path that it is given."""
 
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be")
+
+
+def open_text(path: PathLike, *, sample: int = 1 << 20) -> TextIO:
+    """A file in UTF-8, UTF-16 or Windows-1252, opened for reading as text.
+
+    Args:
+        path: The file.
+        sample: How many bytes from its start decide the encoding. A later byte that does not fit
+            reads as U+FFFD.
+
+    Raises:
+        InputError: If the file is not text.
+        OSError: If it cannot be read.
+    """
+    import chardet
+
+    file = io.BufferedReader(io.FileIO(path), sample)
+    found = chardet.detect(file.peek(), max_bytes=sample, include_encodings=_ENCODINGS)
+    if found["encoding"] is None:
+        file.close()
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252")
+    return io.TextIOWrapper(file, found["encoding"], errors="replace")
+
 
 def read_text(path: PathLike, *, limit: int = 1 << 24) -> str:
-    """The UTF-8 text of a file of at most `limit` bytes."""
+    """The whole text of a file in UTF-8, UTF-16 or Windows-1252.
+
+    Args:
+        path: The file.
+        limit: The most characters that it may have.
+
+    Raises:
+        InputError: If the file cannot be read, is not text, or is too long.
+    """
     try:
-        with Path(path).open(encoding="utf-8-sig") as file:
+        size = min(Path(path).stat().st_size, limit)
+        with open_text(path, sample=max(size, 1 << 16)) as file:
             text = file.read(limit + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
     if len(text) > limit:
         raise InputError(f"{path} is larger than the limit of {limit:,} bytes")
     return text

@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PlainSerializer, ValidationInfo, WrapValidator, model_validator
+from pydantic import (
+    Field,
+    PlainSerializer,
+    StrictBool,
+    ValidationInfo,
+    WrapValidator,
+    model_validator,
+)
 
 from gammahw.design.filter import MAX_ORDER, Mu
 from gammahw.design.table import FilePath, Table
@@ -94,6 +101,8 @@ class SignalSpec(Table):
     """The level of a built-in stimulus; the height of a step or an impulse."""
     samples: Annotated[Whole, Field(ge=2, le=MAX_SAMPLES)] | None = None
     sample_rate: Positive | None = None
+    resample: StrictBool | Positive | None = None
+    """True interpolates a file's uneven times to their mean rate; a number is the rate wanted."""
     seed: Annotated[Whole, Field(ge=0, lt=1 << 63)] | None = None
     plant: Plant | None = None
     snr_db: _Decibels | None = None

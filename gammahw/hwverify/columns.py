@@ -1,25 +1,31 @@
-"""What the headers and cells of a captured trace mean."""
+"""The columns of a captured trace: reading them, and the ports and codes that they stand for."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
 from gammahw.arrays import Bools, Floats, Ints
 from gammahw.codegen.ports import Hardware, Port
 from gammahw.errors import InputError, unknown
+from gammahw.files import open_text, read_text
 from gammahw.hwverify.exports import RESTART
+from gammahw.hwverify.vcd import is_dump, read_dump
 from gammahw.hwverify.wiring import HANDSHAKE
-from gammahw.signals.cells import decimal_mark, number
+from gammahw.signals.buses import Bits, Field, TableColumn, as_floats, bit_range
+from gammahw.signals.cells import read_cell
+from gammahw.signals.layout import Ports
+from gammahw.signals.read import read_table
+from gammahw.signals.text import read_columns
 
+MAX_BYTES = 1 << 28
 CONTROL = "control"
 """The test bench's own file, whose lowest bit asks for a reset."""
 
 _ALSO = {"in_u": ("input",), "in_d": ("desired",), "clk": ("clock",), "out_valid": ("valid",)}
-_PATTERN = re.compile(r"(?:0|[0-9]*'s?)([xhb])([0-9a-fxzu?_-]+)", re.IGNORECASE)
-_UNKNOWN = re.compile(r"[xzu?]+|[+-]?(nan|inf|infinity)", re.IGNORECASE)
 _HUGE = 1 << 61
 
 
@@ -37,18 +43,59 @@ class Headers:
         for ours in names.keys() - labels.keys():
             raise InputError(f"--port OURS=YOURS: {unknown('port', ours, set(labels.values()))}")
         self.given = {theirs.lower(): labels[ours] for ours, theirs in names.items() if theirs}
-        renamed = {labels[ours] for ours in names}
+        self.renamed = {labels[ours] for ours in names}
         self._labels = {
-            a: label for a, label in labels.items() if label not in renamed
+            a: label for a, label in labels.items() if label not in self.renamed
         } | self.given
+        self._packed = {port.name for port in hardware.ports.values() if port.count > 1}
         self.label = cache(self._label)
+
+    def ports(self, *, hexadecimal: bool) -> Ports:
+        """What the table reader needs to know. A packed port is read as exact words."""
+        if hexadecimal:
+            return Ports(self.label, lambda header: 16)
+        return Ports(self.label, lambda header: 10 if self.label(header) in self._packed else None)
 
     def _label(self, header: str) -> str | None:
         """Letter case, a bit range, a unit and the path of scopes ahead of a name do not count."""
         whole = " ".join(header.lower().split())
-        name = re.sub(r" ?(\[\d+:\d+\]|\([^()]*\))$", "", whole[-300:])
-        ends = [name[found.end() :] for found in re.finditer("^|[./]", name)]
+        name = bus.bus if (bus := bit_range(whole[-300:])) else whole[-300:]
+        name = re.sub(r" ?\([^()]*\)$", "", re.sub(r"(?<=\w)\((\d+)\)$", r"[\1]", name))
+        ends = [name[found.end() :] for found in re.finditer("^|[./|]", name)]
         return next(filter(None, map(self._labels.get, [whole, *ends])), None)
+
+
+def read_trace(path: Path, headers: Headers, *, hexadecimal: bool) -> list[TableColumn]:
+    """The columns of a table, a VCD, an NPZ, a hex file or a folder of hex files."""
+    if path.is_dir():
+        return [_hex_file(file) for file in sorted(path.glob("*.hex")) if headers.label(file.stem)]
+    if path.suffix.lower() in (".hex", ".mem"):
+        return [_hex_file(path)]
+    if path.suffix.lower() in (".npz", ".mat"):
+        return [TableColumn(Field(name), values) for name, values in read_table(path).items()]
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
+        with open_text(path) as file:
+            if is_dump(head := file.read(1 << 16)):
+                return read_dump(head + file.read(), headers.label, path.name)
+        return read_columns(path, headers.ports(hexadecimal=hexadecimal))[1]
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _hex_file(path: Path) -> TableColumn:
+    """The words that `$readmemh` would read, under the file's name."""
+    text = re.sub(r"//[^\n]*|/\*.*?\*/", " ", read_text(path, limit=MAX_BYTES), flags=re.DOTALL)
+    words: list[float] = []
+    for cell in text.lower().split():
+        if (word := read_cell(cell.removeprefix("@"), 16)) is None:
+            raise InputError(f"{path.name}, word {len(words) + 1:,}: {cell!r:.40} is not a number")
+        if cell[0] != "@":
+            words.append(word)
+        elif word != len(words):
+            raise InputError(f"{path.name}: the address {cell:.20} skips words, or goes back")
+    return TableColumn(Field(path.stem, radix=16), as_floats(words), words)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,28 +104,20 @@ class Column:
 
     numbers: Floats
     unknown: Bools
-    words: Sequence[int] | None = None
+    words: Sequence[int] | None
+    bus: Bits | None
 
     @classmethod
-    def parse(cls, cells: Sequence[str], label: str, *, wide: bool = False) -> "Column":
-        """Empty cells at the end are left off. X, Z and NaN are `unknown`."""
-        end = len(cells)
-        while end and not cells[end - 1]:
-            end -= 1
-        cells = cells[:end]
-        if not wide:
-            try:
-                numbers = np.array(cells, dtype=np.float64)
-                return cls(np.where(np.isfinite(numbers), numbers, 0), ~np.isfinite(numbers))
-            except ValueError:
-                decimal_mark(cells[:2000], ";", label)
-        parsed = [_cell(cell, label, row) for row, cell in enumerate(cells, 1)]
-        numbers = np.array([max(min(value or 0, _HUGE), -_HUGE) for value in parsed], np.float64)
-        missing = np.array([value is None for value in parsed], dtype=bool)
-        if wide and any(isinstance(value, float) for value in parsed):
-            raise InputError(f"{label} packs several codes, so it must hold whole numbers")
-        exact = wide or any(_PATTERN.fullmatch(cell) for cell in cells[:100])
-        return cls(numbers, missing, [int(value or 0) for value in parsed] if exact else None)
+    def of(cls, column: TableColumn, *, packed: bool) -> "Column":
+        """X, Z and NaN are `unknown`. A `packed` column holds several codes in each word."""
+        if column.fault:
+            raise InputError(column.fault)
+        known = np.isfinite(column.values)
+        numbers = np.clip(np.where(known, column.values, 0), -_HUGE, _HUGE)
+        if packed and (numbers % 1).any():
+            raise InputError(f"{column.field.name} packs several codes: it must hold whole numbers")
+        words = column.integers() if packed or column.words is not None else None
+        return cls(numbers, ~known, words, bit_range(column.field.name))
 
     @property
     def whole(self) -> bool:
@@ -88,13 +127,22 @@ class Column:
         """As codes of a port, shaped (rows, elements). A negative code may be written unsigned,
         unless the column has a minus sign: there a number past the top is an overflow.
         """
+        if self.bus and self.bus.low < 0 and port.count == 1 and -self.bus.low != port.fraction:
+            raise InputError(
+                f"{self.bus.bus} has {-self.bus.low} fraction bits, but the design's {port.name} "
+                f"is {port.format}"
+            )
         if self.words is None:
-            codes = np.clip(self.numbers, -_HUGE, _HUGE).astype(np.int64)[:, None]
+            codes = self.numbers.astype(np.int64)[:, None]
         else:
+            words = self.words
+            if self.bus and port.signed and port.count == 1:
+                sign = 1 << (self.bus.bits - 1)
+                words = [word - 2 * sign if sign <= word < 2 * sign else word for word in words]
             mask, top = (1 << port.bits) - 1, port.bits * (port.count - 1)
             rows = [
                 [*(word >> at & mask for at in range(0, top, port.bits)), _top(word >> top, port)]
-                for word in self.words
+                for word in words
             ]
             codes = np.array(rows, dtype=np.int64).reshape(-1, port.count)
         if port.count == 1 and (codes < 0).any() and self.words is None:
@@ -108,21 +156,3 @@ def _top(word: int, port: Port) -> int:
     if word > 0 and word.bit_length() % 4 == 0 and port.low <= extended and word >> port.bits:
         return extended
     return max(min(word, _HUGE), -_HUGE)
-
-
-def _cell(cell: str, label: str, row: int) -> int | float | None:
-    try:
-        if pattern := _PATTERN.fullmatch(cell):
-            if re.search("[xzu?-]", pattern[2], re.IGNORECASE):
-                return None
-            return int(pattern[2].replace("_", ""), 2 if pattern[1] in "bB" else 16)
-        if _UNKNOWN.fullmatch(cell):
-            return None
-        if re.fullmatch(r"[+-]?[0-9]+", cell):
-            return int(cell)
-        if (value := number(cell)) is not None and np.isfinite(value):
-            return value
-    except ValueError:
-        pass
-    hint = ": for hexadecimal cells give --numbers hex" * bool(re.fullmatch("[0-9a-fA-F]+", cell))
-    raise InputError(f"{label}, row {row:,}: {cell!r:.40} is not a number{hint}")

@@ -9,9 +9,8 @@ import numpy as np
 from gammahw.arrays import Bools, Ints
 from gammahw.codegen.ports import Codes, Hardware, Port
 from gammahw.errors import InputError, unknown
-from gammahw.hwverify.columns import CONTROL, Column, Headers
+from gammahw.hwverify.columns import CONTROL, Column, Headers, read_trace
 from gammahw.hwverify.exports import RESTART
-from gammahw.hwverify.sheets import read_sheet
 from gammahw.hwverify.testbench import Capture
 
 
@@ -43,25 +42,32 @@ class TraceFile:
         self.ignored: list[str] = []
         headers = Headers(hardware, names)
         for path in paths:
-            for header, cells in read_sheet(path, headers.label, hexadecimal=hexadecimal).items():
+            for column in read_trace(path, headers, hexadecimal=hexadecimal):
+                header = column.field.name
                 if (label := headers.label(header)) is None:
-                    self.ignored += [header] * bool(header)
+                    self.ignored.append(header)
                 elif label in self.columns:
                     raise InputError(
                         f"{self.name}: two columns stand for {label}; one is {header!r}"
                     )
                 else:
-                    wide = label in hardware.ports and hardware.ports[label].count > 1
-                    self.columns[label] = Column.parse(cells, f"{path.name}, {header}", wide=wide)
+                    packed = label in hardware.ports and hardware.ports[label].count > 1
+                    self.columns[label] = Column.of(column, packed=packed)
                     self.headers[label] = header
         for theirs, label in headers.given.items():
             if label not in self.columns:
                 raise InputError(
                     f"{self.name}: {unknown('column', theirs, self.ignored or ['none'])}"
                 )
-        if not self._of(hardware.outputs):
-            first = hardware.outputs[0].name
-            raise InputError(f"{self.name} has no output to compare: give --port {first}=COLUMN")
+        main = hardware.outputs[0]
+        others = self._of(hardware.outputs)
+        if not self._of([main]) and not (others and main.name in headers.renamed):
+            advice = f"give --port {main.name}=COLUMN"
+            if self.ignored:
+                advice += f", with one of {', '.join(self.ignored):.200}"
+            if others:
+                advice += f"; or --port {main.name}= to compare only the other columns"
+            raise InputError(f"{self.name} has no output to compare: {advice}")
 
     @property
     def whole(self) -> bool:

@@ -18,11 +18,11 @@ class Growing:
         self._values = np.empty(0)
         self.size = 0
 
-    def extend(self, pieces: Pieces, share: float) -> None:
-        """Append the pieces, after which this `share` of the file has been read."""
+    def extend(self, pieces: Pieces, fraction: float) -> None:
+        """Append the pieces, after which this `fraction` of the file has been read."""
         size = self.size + sum(map(len, pieces))
         if size > len(self._values):
-            room = max(min(int(1.1 * size / share), 64 * size), size + size // 4)
+            room = max(min(int(1.1 * size / fraction), 64 * size), size + size // 4)
             held, self._values = self.values, np.empty(room)
             self._values[: self.size] = held
         np.concatenate(pieces, out=self._values[self.size : size])
@@ -37,7 +37,8 @@ def parse_block(
     block: bytes, layout: Layout, places: list[int], decimal: str
 ) -> dict[int, Pieces] | None:
     """Those columns, or None unless every line is empty or a regular row of finite numbers."""
-    if layout.clock is not None or b"#" in block or block.isspace():
+    plain = not any(field.is_clock or field.radix for field in layout.fields.values())
+    if not plain or b"#" in block or block.isspace():
         return None
     parse = _parse_spaced if layout.separator == SPACES else _parse_separated
     try:

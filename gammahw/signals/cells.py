@@ -1,9 +1,11 @@
-"""The cells of a text table: splitting a line, and reading a number or a time of day."""
+"""The cells of a text table: splitting a line, and reading a number, a word or a time."""
 
 import csv
+import math
 import re
-from collections.abc import Iterable
-from datetime import datetime
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 
 from gammahw.errors import InputError
 
@@ -16,7 +18,14 @@ _NUMBERS = {
     for decimal in (".", ",", None)
 }
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
-_TIME_OF_DAY = re.compile(r"(?:([0-9]{1,4}):)?([0-9]{1,2}):([0-9]{2}(?:[.,][0-9]+)?)")
+_PREFIXED = re.compile(r"(?:0|[0-9]*'s?)([xhb])([0-9a-fxzu?_-]+)", re.IGNORECASE)
+_UNKNOWN = re.compile(r"[xzu?]+", re.IGNORECASE)
+_DIGITS = re.compile(r"[0-9a-fxzuw?_-]+", re.IGNORECASE)
+_TIME_OF_DAY = re.compile(
+    r"(?:(?:[0-9]+[./-][0-9a-z]+[./-][0-9]+,? +(?=.*:.*:))?([0-9]{1,4}):)?"
+    r"([0-9]{1,2}):([0-9]{2}(?:[.,][0-9]+)?)(?: ?([ap])m)?",
+    re.IGNORECASE,
+)
 _COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A|##)")
 
 
@@ -44,6 +53,32 @@ def number(cell: str, decimal: str | None = None) -> float | None:
     return float(cell.replace(",", ".")) if _NUMBERS[decimal].fullmatch(cell) else None
 
 
+def cell_at(row: Sequence[str], place: int) -> str:
+    """That cell, which is empty past the end of the row."""
+    return row[place] if place < len(row) else ""
+
+
+def is_prefixed(cell: str) -> bool:
+    """Whether a cell names its own radix, as `0x1f` and `16'h001f` do."""
+    return _PREFIXED.fullmatch(cell) is not None
+
+
+def read_cell(cell: str, radix: int | None = None, decimal: str | None = None) -> float | None:
+    """A cell's value: NaN if it has X or Z bits, and None if it is unreadable.
+
+    With a `radix` or a prefix it is a word, and is read as an exact `int`.
+    """
+    try:
+        if (found := int(cell, radix) if radix else number(cell, decimal)) is not None:
+            return found
+    except ValueError:
+        pass
+    if prefixed := _PREFIXED.fullmatch(cell):
+        return read_cell(prefixed[2], 2 if prefixed[1] in "bB" else 16)
+    in_bits = radix in (2, 8, 16) and _DIGITS.fullmatch(cell) and re.search("(?i)[xzuw?-]", cell)
+    return math.nan if in_bits or _UNKNOWN.fullmatch(cell) else None
+
+
 def decimal_mark(cells: Iterable[str], separator: str, file: str) -> str | None:
     """The mark that these cells use, or None if they are all whole numbers."""
     numbers = [cell for cell in cells if number(cell) is not None]
@@ -60,15 +95,18 @@ def decimal_mark(cells: Iterable[str], separator: str, file: str) -> str | None:
 
 
 def clock(cell: str) -> float | None:
-    """The seconds in `12:30:05.25` or in an ISO 8601 date and time, or None."""
-    if match := _TIME_OF_DAY.fullmatch(cell):
-        return 3600 * int(match[1] or 0) + 60 * int(match[2]) + float(match[3].replace(",", "."))
-    if "-" not in cell:
+    """The seconds in an ISO 8601 date and time, or else since midnight; None if it is no time.
+
+    Any other date ahead of the time is passed over, since its order of day and month is unknown.
+    """
+    if "-" in cell:
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(cell)
+            since = datetime(2020, 1, 1, tzinfo=UTC if moment.tzinfo else None)
+            return (moment - since).total_seconds()
+    if not (match := _TIME_OF_DAY.fullmatch(cell)):
         return None
-    try:
-        moment = datetime.fromisoformat(cell)
-    except ValueError:
-        return None
-    return (
-        (moment - datetime(2020, 1, 1)).total_seconds() if not moment.tzinfo else moment.timestamp()
-    )
+    hours = int(match[1] or 0)
+    if match[4]:
+        hours = hours % 12 + (12 if match[4] in "pP" else 0)
+    return 3600 * hours + 60 * int(match[2]) + float(match[3].replace(",", "."))

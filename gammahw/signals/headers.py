@@ -1,12 +1,13 @@
-"""What the rows above a table's numbers say: names, units, and the sample rate."""
+"""What the rows above a table's numbers say: names, units, radixes and the sample rate."""
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 
 from gammahw.design.values import parse_si
 from gammahw.errors import InputError
-from gammahw.signals.cells import number
+from gammahw.signals.cells import cell_at, number
 
 Row = Sequence[str]
 
@@ -24,27 +25,36 @@ _SECONDS = {
 _OTHER_UNIT = re.compile(
     r"[kmuµμn]?(v|volts?|a|amps?|amperes?|w|watts?|pa|g)|db\w?|sequence|%|-|°c|[(\[].*[)\]]"
 )
-_TIME_WORDS = {"time", "times", "timestamp", "datetime", "t", "zeit", "temps", "tiempo", "tempo"}
+_TIME_WORDS = {"time", "times", "timestamp", "datetime", "t", "ts", "epoch", "unix", "unixtime"}
+_TIME_WORDS |= {"elapsed", "zeit", "temps", "tiempo", "tempo"}
 _COUNT_WORDS = {"sample", "samples", "index", "tick", "ticks", "step", "steps", "cycles"}
 _INDEX_NAMES = _COUNT_WORDS | {"", "n", "k", "i", "x", "no", "nr", "id", "idx", "row", "sequence"}
 _INDEX_NAMES |= {"sample number", "sample no", "sample index", "unnamed 0", "point", "x axis"}
+_INDEX_NAMES |= {"x value", "sample in buffer", "sample in window"}
+_RADIXES = {"hex": 16, "bin": 2, "oct": 8, "ascii": 256, "signed": 10, "dec": 10}
 
 _SETTING = (
-    r"(?:^|\t|, )(?:(?:x|time|horizontal)[ _]?)?(?:{key})\s*[=:,]?\s*"
-    r"([0-9]+(?:[.,][0-9]+)?(?:e[+-]?[0-9]+)? ?(?-i:[pnuµμmkKMG]?))(?:{unit})?\s*(?:\t|, |,*$)"
+    r"(?:^[;% ]*|\t|, )(?:(?:x|time|horizontal)[\s_]?)?(?:{key})"
+    r"(?:[\s_]?[(\[]?(?P<ahead>{prefix})(?:{unit})[)\]]?)?[\s=:,]*(?:ch[0-9]:)?"
+    r"(?P<value>[0-9]+(?:[.,][0-9]+)?(?:e[+-]?[0-9]+)?)"
+    r"(?:\s|, ?)?(?P<prefix>{prefix})(?:{unit})?"
+    r" *(?:\t|[,.;] |[,;]*$)"
 )
 _INTERVAL, _RATE = (
-    re.compile(_SETTING.format(key=key, unit=unit), re.IGNORECASE)
+    re.compile(_SETTING.format(key=key, unit=unit, prefix="(?-i:[pnuµμmkKMG]?)"), re.IGNORECASE)
     for key, unit in (
-        ("sampl(?:e|ing)[ _]?(?:interval|period)|t?inc(?:rement)?|dt|delta[ _]t", "s"),
-        ("sampl(?:e|ing)[ _]?(?:rate|frequency)|(?-i:[fF]s)", "hz|sa?/s|sps"),
+        (
+            r"(?:sampl(?:e|ing)|time)[\s_]?(?:interval|period|step)|t?inc(?:rement)?|dt"
+            r"|delta[\s_]?[tx]",
+            "s|secs?|seconds?",
+        ),
+        (
+            r"(?:sampl(?:e|ing)|scan)[\s_]?(?:rate|frequency)|(?-i:[fF]s)",
+            "hz|(?:sa?|samples)/s|sps",
+        ),
     )
 )
-
-
-def cell_at(row: Row, place: int) -> str:
-    """That cell, which is empty past the end of the row."""
-    return row[place] if place < len(row) else ""
+_SIGROK_CHANNELS = re.compile(r"; Channels \([0-9/]+\): (.*)")
 
 
 def names_and_units(above: Sequence[Row], places: Sequence[int]) -> tuple[Row, Row]:
@@ -61,9 +71,26 @@ def names_and_units(above: Sequence[Row], places: Sequence[int]) -> tuple[Row, R
         known = sum(bool(c in _SECONDS or _OTHER_UNIT.fullmatch(c)) for c in cells)
         return 2 * known > len(cells) or any(c in _SECONDS or c == "sequence" for c in cells[:1])
 
-    if len(above) > 1 and units(above[-1]) and spans(above[-2]):
+    def repeats(row: Row) -> bool:
+        cells = [cell for place in places if (cell := cell_at(row, place))]
+        return len(set(cells)) < len(cells)
+
+    for row in above:
+        if listed := _SIGROK_CHANNELS.match(", ".join(row)):
+            channels = listed[1].split(", ")
+            return [*above[-1][: max(len(places) - len(channels), 0)], *channels], ()
+    above = [row for row in above if row[0] != ";"]  # the comments of SoX
+    named_above = len(above) > 1 and spans(above[-2])
+    if named_above and (units(above[-1]) or (repeats(above[-1]) and not repeats(above[-2]))):
         return above[-2], above[-1]
     return next((row for row in reversed(above[-3:]) if spans(row)), ()), ()
+
+
+def radix_named(text: str) -> int | None:
+    """The radix in a logic analyser's words for it, such as `HEX` or `signed_dec`."""
+    if re.search("(?i)real|fixed|float", text):
+        return None
+    return next((radix for word, radix in _RADIXES.items() if word in text.lower()), None)
 
 
 def _words(text: str) -> list[str]:
@@ -79,9 +106,9 @@ def names_time(name: str) -> bool:
 def seconds_per_unit(name: str, unit: str) -> float | None:
     """The unit of a column whose header suggests time, such as `Time (ms)`; else None."""
     words = _words(name) + _words(unit)
-    if counts_samples(name, unit) and not any(word in _SECONDS for word in _words(unit)):
-        return None
     scales = [_SECONDS[word] for word in words if word in _SECONDS]
+    if not scales and counts_samples(name, unit):
+        return 1.0 if words == ["x", "value"] else None  # LabVIEW's time
     if scales and (words[-1] in _SECONDS or _TIME_WORDS.intersection(words)):
         return scales[-1]
     return 1.0 if _TIME_WORDS.intersection(words) else None
@@ -90,7 +117,10 @@ def seconds_per_unit(name: str, unit: str) -> float | None:
 def counts_samples(name: str, unit: str) -> bool:
     """Whether a header suggests a running number, such as `n` or `Time (samples)`."""
     words = _words(name)
-    timed = bool(_TIME_WORDS.intersection(words[:1]) and _COUNT_WORDS.intersection(words[1:]))
+    if _SECONDS.keys() & _words(unit):
+        return False
+    # Signal Tap heads its sample numbers `time unit: ns`, whatever the clock.
+    timed = bool(_TIME_WORDS & {*words[:1]} and {*_COUNT_WORDS, "unit"} & {*words[1:]})
     return timed or " ".join(words) in _INDEX_NAMES or unit.lower() in ("sequence", "samples")
 
 
@@ -101,14 +131,23 @@ def stated_rate(rows: Sequence[Row]) -> float | None:
         lines += [
             f"dt {cell_at(below, at)}" for at, c in enumerate(row) if c.lower() == "increment"
         ]
+    return _rate_in(lines)
+
+
+def rate_of_constant(name: str, value: float) -> float | None:
+    """The rate that a constant states, if its name is one such as `fs`, `Ts` or `Period (ms)`."""
+    name = {"ts": "dt", "tinterval": "dt", "fs": "fs", "sr": "fs"}.get(name.lower(), name)
+    return _rate_in([f"{name} {value:.17e}", f"sample {name} {value:.17e}"])
+
+
+def _rate_in(lines: Sequence[str]) -> float | None:
     for pattern in (_INTERVAL, _RATE):
         for match in filter(None, (pattern.search(line[:1000]) for line in lines)):
-            if pattern is _RATE and re.match(r"[0-9]{1,3}[.,][0-9]{3} ?$", match[1]):
+            prefix = match["prefix"] or match["ahead"] or ""
+            grouped = not prefix and re.fullmatch(r"[0-9]{1,3}[.,][0-9]{3}", match["value"])
+            if pattern is _RATE and grouped:
                 continue
-            try:
-                value = parse_si(match[1].replace(",", "."))
-            except InputError:
-                continue
-            if 1e-30 < value < 1e30:
-                return value if pattern is _RATE else float(f"{1 / value:.12g}")
+            with suppress(InputError):
+                if 1e-30 < (value := parse_si(match["value"].replace(",", ".") + prefix)) < 1e30:
+                    return value if pattern is _RATE else float(f"{1 / value:.12g}")
     return None

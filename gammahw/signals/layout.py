@@ -2,12 +2,26 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise, product
+from statistics import mode
 
 from gammahw.errors import InputError
-from gammahw.signals.cells import SPACES, clock, decimal_mark, is_comment, number, split
-from gammahw.signals.headers import Row, cell_at, names_and_units, seconds_per_unit, stated_rate
+from gammahw.signals import headers
+from gammahw.signals.buses import Field, bit_range
+from gammahw.signals.cells import (
+    SPACES,
+    cell_at,
+    clock,
+    decimal_mark,
+    is_comment,
+    is_prefixed,
+    number,
+    read_cell,
+    split,
+)
+from gammahw.signals.headers import Row
 
 HEAD_LINES = 500
 """How many lines are looked at. The numbers must begin among them."""
@@ -19,75 +33,162 @@ _LIKE_A_NUMBER = re.compile(r"(?![0-9]+(?::|([-/.])[0-9]+\1[0-9]))[+-]?[.,]?[0-9
 _DAMAGED = re.compile(r"#?[Nn]/?[Aa]|#[A-Z/0]+[!?]|[(+-]?\d[\d,' ]*[.．]\d+[)%-]?")
 _POINT_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}")
 _SPLIT_DECIMAL = re.compile(r"[+-]?[0-9]+(,[0-9]+([eE][+-]?[0-9]+)?)?")
+_ANALYSER_HEADER = re.compile(r"Sample in Buffer|time unit: ?\w+", re.IGNORECASE)
+"""How Vivado's ILA and Signal Tap begin a header. LabVIEW's begins `X_Value`."""
+_RADIX_CELL = re.compile(r"Radix - .*|HEX|BINARY|OCTAL|(UN)?SIGNED", re.IGNORECASE)
+
+Rows = dict[int, list[str]]
+"""The cells of each line that has any, by its number from 0."""
+
+
+@dataclass(frozen=True)
+class Ports:
+    """What the reader of a trace knows of a header: whether it names a port, and its radix."""
+
+    named: Callable[[str], object]
+    radix: Callable[[str], int | None]
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Where a table's numbers are. `places` are the numeric columns, counted from 0."""
+    """Where a table's numbers are, and what the lines above them state."""
 
     separator: str
     decimal: str | None
     start: int
     """The number of lines before the first row of numbers."""
+    spacing: int
+    """The lines from one row to the next: 2 if an empty line follows each."""
     width: int
-    places: tuple[int, ...]
-    names: tuple[str, ...]
-    """The header of each of `places`, or nothing if the table has none."""
-    units: tuple[str, ...]
-    clock: int | None
-    """The one of `places` that holds dates or times of day."""
+    fields: dict[int, Field]
+    """The columns to read, by their place from 0."""
+    recurring: frozenset[str]
+    """A known header, and the first cells of the lines about it. LabVIEW repeats these."""
+    from_analyser: bool
     sample_rate: float | None
-    """The rate that the lines above the numbers state."""
 
 
-def find_layout(lines: Sequence[str], file: str) -> Layout:
-    """The layout that a file's first lines show. The last of them say what a row looks like."""
-    content = [line for line in lines if line.strip(' \t\n,;|"') and not is_comment(line)]
-    if not content:
-        raise InputError(f"{file} holds no samples")
-    separator = _separator(content[-_TYPICAL:])
-    rows = {at: cells for at, line in enumerate(lines) if any(cells := _cells(line, separator))}
+def find_layout(lines: Sequence[str], file: str, ports: Ports | None = None) -> Layout:
+    """The layout that a file's first lines show.
+
+    A header that names ports, or that a known instrument wrote, says where the rows begin. In any
+    other file the last of these lines say what a row looks like.
+    """
+    line, separator = _known_header(lines, file, ports) or (None, _separator(lines, file))
+    rows = {at: cells for at, text in enumerate(lines) if any(cells := _cells(text, separator))}
     body = {at: row for at, row in rows.items() if not is_comment(lines[at])}
-    numeric = _numeric_places(list(body.values()), file)
-    start = _first_row(body, numeric)
-    above = [row for at, row in rows.items() if at < start]
-    data = [row for at, row in body.items() if at >= start]
-    while len(numeric) > 1 and above and _time_alone(above[-1], numeric):
-        above.pop()
-    header, units = names_and_units(above, numeric)
-    width = Counter(map(len, data[-_TYPICAL:])).most_common(1)[0][0]
+    if line is None:
+        numeric = _numeric_places(list(body.values()), file)
+        start = _first_row(body, numeric)
+        above = [row for at, row in rows.items() if at < start]
+        header, units = headers.names_and_units(above, numeric)
+        recurring = set()
+        if len(numeric) > 1 and headers.seconds_per_unit(cell_at(header, 0), cell_at(units, 0)):
+            # Oscilloscopes write times with no samples before the record begins.
+            start = next(at for at, row in body.items() if at >= start and any(row[1:]))
+    else:
+        numeric, header = (), rows[line]
+        start, units = _below_header(rows, line)
+        above = [row for at, row in rows.items() if at < start]
+        keys = {row[0] for row in above if row[0]}
+        recurring = {key for key in keys if read_cell(key, 16 if ports else None) is None}
+        recurring.add(lines[line].strip())
+    body = {at: row for at, row in body.items() if at >= start and row[0] not in recurring}
+    data = list(body.values())
+    width = mode(map(len, data[-_TYPICAL:])) if numeric else len(header)
     if width > MAX_COLUMNS or (len(data) == 1 and width > 2 and not header):
         raise InputError(f"{file} has {width:,} values along a row: save each signal as a column")
-    if header and len(header) == width - 1 and data[-1][-1] and _counts_up(data):
+    if len(header) == width - 1 > 0 and data[-1][-1] and _counts_up(data):
         header = ["", *header]
-    for at in numeric:
-        _refuse_grouping_points([cell_at(row, at) for row in data], file)
-    places, timed = _all_places(numeric, header, data)
+    # Signal Tap ends the line that defines a group with its radix.
+    groups = {row[0].rstrip(" ="): row[-1] for row in above if row[0].endswith("=")}
+    fields, plain = {}, []
+    for at in range(min(max(width, len(header)), MAX_COLUMNS)):
+        name, unit, cells = cell_at(header, at), cell_at(units, at), [cell_at(r, at) for r in data]
+        radix = None if numeric else _radix(name, groups.get(name, unit), cells, ports)
+        is_clock = not ports and _is_clock(name, cells)
+        if at in numeric or is_clock or (name and (ports or radix or _meant_as_numbers(cells))):
+            fields[at] = Field(name, unit, radix, is_clock)
+            if not radix:
+                _refuse_grouping_points(cells, file)
+                plain += cells
+    if not fields:
+        raise InputError(f"{file} holds no samples")
     return Layout(
         separator,
-        decimal_mark((cell_at(row, at) for row in data for at in numeric), separator, file),
+        decimal_mark(plain, separator, file),
         start,
-        max(width, places[-1] + 1),
-        places,
-        tuple(cell_at(header, place) for place in places) if header else (),
-        tuple(cell_at(units, place) for place in places),
-        timed,
+        min((after - before for before, after in pairwise(body)), default=1),
+        max(width, max(fields) + 1),
+        fields,
+        frozenset(recurring),
+        _ANALYSER_HEADER.fullmatch(cell_at(header, 0)) is not None,
         # Tektronix writes its settings beside the first rows of numbers.
-        stated_rate([*above, *(row[: places[0]] for row in data[:_TYPICAL])]),
+        headers.stated_rate([*above, *(row[: min(fields)] for row in data[:_TYPICAL])]),
     )
+
+
+def _known_header(lines: Sequence[str], file: str, ports: Ports | None) -> tuple[int, str] | None:
+    """The number and separator of the line with the most known headers, if any has one."""
+
+    def known(cell: str) -> bool:
+        is_port = ports and ports.named(cell)
+        return bool(is_port or cell == "X_Value" or _ANALYSER_HEADER.fullmatch(cell))
+
+    best, found = 0, None
+    worded = [at for at, line in enumerate(lines) if re.search(r"(?<![\d.])[^\W\d]", line)]
+    for separator, at in product(_SEPARATORS, worded):
+        cells, below = (_cells(cell_at(lines, line), separator) for line in (at, at + 1))
+        has_radixes = len(below) == len(cells) > 0 and all(map(_RADIX_CELL.fullmatch, below))
+        score = len(cells) + 1 if has_radixes else sum(map(known, set(cells)))
+        if score > best and any(cells):
+            best, found = score, (at, separator if len(cells) > 1 else ";")
+    if ports and not found:
+        raise InputError(
+            f"{file} has no header that names a port, such as out_y or output: add one, or give "
+            f"--port out_y=COLUMN. It begins {''.join(lines).lstrip()[:60]!r}"
+        )
+    return found
+
+
+def _below_header(rows: Rows, line: int) -> tuple[int, Row]:
+    """The first line of numbers, and any row of units or radixes between it and the header."""
+    below = next((at for at in rows if at > line), line + 1)
+    cells = rows.get(below, [])
+    worded = any(cell and read_cell(cell, 16) is None for cell in cells)
+    if worded and not any(map(_LIKE_A_NUMBER.match, cells)):
+        return below + 1, cells
+    return below, ()
+
+
+def _radix(name: str, stated: str, cells: Row, ports: Ports | None) -> int | None:
+    """The radix that the file or the user states, or else that the digits of a bus show."""
+    if radix := headers.radix_named(stated):
+        return radix
+    if bus := bit_range(name):
+        sizes = {len(cell) for cell in cells if cell}
+        if sizes == {bus.bits} and bus.bits > 4:
+            return 2
+        padded = any(re.fullmatch(r"0\w+|[0-9]*[a-fA-F]\w*", cell) for cell in cells)
+        if sizes == {-(-bus.bits // 4)} and padded:
+            return 16
+    return (ports.radix(name) if ports else None) or (10 if any(map(is_prefixed, cells)) else None)
 
 
 def _cells(line: str, separator: str) -> list[str]:
     """The cells of a line that may be a header behind a comment sign."""
-    if is_comment(line) and line.strip()[1:].lstrip(" ")[:1] != separator:
-        line = line.lstrip("# ")
+    if (is_comment(line) or line[:1] == "%") and line.strip()[1:].lstrip(" ")[:1] != separator:
+        line = line.lstrip("#% ")
     if separator == SPACES:
         line = re.sub(r"(?<=\S) (?=[(\[])", "", line)
     return split(line, separator)
 
 
-def _separator(lines: Sequence[str]) -> str:
+def _separator(head: Sequence[str], file: str) -> str:
     """The separator that most lines have, and that leaves the most text inside numbers."""
+    lines = [line for line in head if line.strip(' \t\n,;|"') and not is_comment(line)][-_TYPICAL:]
+    if not lines:
+        raise InputError(f"{file} holds no samples")
 
     def score(separator: str) -> int:
         rows = [split(line, separator) for line in lines]
@@ -130,29 +231,23 @@ def _numeric_places(rows: Sequence[Row], file: str) -> tuple[int, ...]:
     return votes.most_common(1)[0][0]
 
 
-def _first_row(rows: dict[int, list[str]], numeric: Sequence[int]) -> int:
+def _first_row(rows: Rows, numeric: Sequence[int]) -> int:
     """The first line of numbers. A damaged row counts, so that it is reported and not skipped."""
     lines = list(rows)
-    found = [[number(cell_at(rows[line], at)) is not None for at in numeric] for line in lines]
-    first = next(at for at, cells in enumerate(found) if all(cells))
-    while first and not _time_alone(rows[lines[first - 1]], numeric):
-        cells = [cell_at(rows[lines[first - 1]], at) for at in numeric]
-        remark = first > 1 and re.fullmatch(r"\w+ -?[0-9]+\.[0-9]+", cells[0])
-        headed = first > 1 and not any(found[first - 2])
-        damaged = _DAMAGED.fullmatch(cells[0]) or (headed and _lacks_first_number(cells))
-        if not (found[first - 1][0] or remark or damaged):
+    table = [[cell_at(row, at) for at in numeric] for row in rows.values()]
+    full = first = next(at for at, row in enumerate(table) if None not in map(number, row))
+    while first:
+        lead, *rest = table[first - 1]
+        # A header of channel numbers, as pandas writes `,0,1`, has no other header above it.
+        headed = first > 1 and table[first - 2][-1]
+        channels = not headed and first == full and all(map(str.isdigit, rest))
+        partial = any(number(cell) is not None for cell in rest) and not channels
+        lacks_lead = partial and re.fullmatch(r"((\w+ )?-?\d+)?", lead)
+        remark = first > 1 and re.fullmatch(r"\w+ -?[0-9]+\.[0-9]+", lead)
+        if not (number(lead) is not None or lacks_lead or remark or _DAMAGED.fullmatch(lead)):
             break
         first -= 1
     return lines[first]
-
-
-def _lacks_first_number(cells: Row) -> bool:
-    """Whether a row is one of samples but for its first cell, and no header of channel numbers."""
-    values = [number(cell) for cell in cells[1:]]
-    channels = [[str(first + at) for at in range(len(values))] for first in (0, 1)]
-    if not values or None in values or list(cells[1:]) in channels:
-        return False
-    return re.fullmatch(r"((\w+ )?-?\d+)?", cells[0]) is not None
 
 
 def _refuse_grouping_points(cells: Sequence[str], file: str) -> None:
@@ -166,29 +261,20 @@ def _refuse_grouping_points(cells: Sequence[str], file: str) -> None:
         )
 
 
-def _time_alone(row: Row, numeric: Sequence[int]) -> bool:
-    """Whether a row has only its first number, as oscilloscopes write before the data begin."""
-    cells = [cell_at(row, at) for at in numeric]
-    return len(cells) > 1 and number(cells[0]) is not None and not any(cells[1:])
-
-
 def _counts_up(data: Sequence[Row]) -> bool:
     """Whether the rows are numbered, as R does in a column that has no header cell."""
     return all(row[0] == str(at + 1) for at, row in enumerate(data[:_TYPICAL]))
 
 
-def _all_places(
-    numeric: Sequence[int], header: Row, data: Sequence[Row]
-) -> tuple[tuple[int, ...], int | None]:
-    """Add the columns that were meant as numbers but are short or damaged, and a clock's."""
-    places, timed = set(numeric), None
-    for at in range(min(max(len(header), len(data[0])), MAX_COLUMNS)):
-        if at in places:
-            continue
-        name = cell_at(header, at)
-        suggests_time = seconds_per_unit(name, "") is not None or name.lower() == "date"
-        if clock(cell_at(data[0], at)) is not None and (suggests_time or not header):
-            timed = at if timed is None or ":" in cell_at(data[0], at) else timed
-        elif name and 2 * sum(bool(_LIKE_A_NUMBER.match(cell_at(r, at))) for r in data[:4]) > 2:
-            places.add(at)
-    return tuple(sorted(places if timed is None else places | {timed})), timed
+def _meant_as_numbers(cells: Row) -> bool:
+    """Whether a column holds numbers, though they may be few or damaged."""
+    alike = sum(bool(_LIKE_A_NUMBER.match(cell)) for cell in cells[:4])
+    numbers = [number(cell) is not None for cell in cells if cell]
+    return alike > 1 or 2 * sum(numbers) >= len(numbers) > 0
+
+
+def _is_clock(name: str, cells: Row) -> bool:
+    """Whether a column holds dates or times of day that advance."""
+    if name and not headers.seconds_per_unit(name, "") and name.lower() != "date":
+        return False
+    return clock(cell_at(cells, 0)) is not None and len({*map(clock, cells)} - {None}) > 1

@@ -28,7 +28,7 @@ DEFAULT_RMS = 0.2
 DEFAULT_SAMPLES = 300_000
 
 Pair = tuple[Floats, Floats | None]
-"""A stretch of the input, and the same stretch of the desired signal if there is one."""
+"""A segment of the input, and the same segment of the desired signal if there is one."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,8 @@ class Stream:
         if spec.plant:
             return f"{words}, through the design's plant"
         if spec.horizon is not None:
-            return f"{words}, predicted {spec.horizon} sample{'s' * (spec.horizon != 1)} ahead"
+            unit = "sample" if spec.horizon == 1 else "samples"
+            return f"{words}, predicted {spec.horizon} {unit} ahead"
         return words
 
     def chunks(self) -> Iterator[Pair]:
@@ -164,7 +165,7 @@ def open_stream(
     if samples is not None:
         keys["samples"] = samples
     files = {place for place in (keys["source"], keys["desired"]) if isinstance(place, Path)}
-    tables = {file: read_table(file) for file in sorted(files)}
+    tables = {file: read_table(file, resample=keys["resample"] or False) for file in sorted(files)}
     if len(files) == 1 and keys["source"] == keys["desired"]:
         _refuse_one_column_twice(tables[keys["source"]], keys)
     for file, column, asked in (

@@ -1,6 +1,5 @@
 """The signals of one file, by name, apart from its time and index columns."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +7,11 @@ from pathlib import Path
 from gammahw.arrays import Floats
 from gammahw.errors import InputError
 from gammahw.signals import timing
+from gammahw.signals.buses import TableColumn, bus_samples
 from gammahw.signals.channels import choose, numbered
-from gammahw.signals.headers import counts_samples, names_time, seconds_per_unit
+from gammahw.signals.headers import counts_samples, names_time, rate_of_constant, seconds_per_unit
 from gammahw.signals.signal import Column, Recording, refuse_too_long
-from gammahw.signals.text import read_numbers
+from gammahw.signals.text import read_columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +27,8 @@ class SignalTable(Mapping[str, Floats]):
     channels: tuple[Recording | str, ...]
     """Each signal, or the message of its fault."""
     sample_rate: float | None = None
+    uneven: timing.UnevenTimesError | None = None
+    """Set while signals at uneven times wait to be resampled."""
 
     def recording(self, column: Column = None) -> Recording:
         """One signal, not yet read. With no `column`, the file must hold only one."""
@@ -58,48 +60,45 @@ class SignalTable(Mapping[str, Floats]):
         return cls(file, tuple(numbered(len(channels))), tuple(channels), channels[0].sample_rate)
 
 
-def open_text(path: Path) -> SignalTable:
-    """The signals of a CSV or TSV file."""
-    numbers = read_numbers(path)
-    layout, file = numbers.layout, path.name
-    signals: list[tuple[str, Floats | str]] = []
-    rates: list[float] = []
-    for at, values in enumerate(numbers.columns):
-        name, unit = layout.names[at] if layout.names else "", layout.units[at]
-        label = f"{file}: column {repr(name) if name else layout.places[at] + 1}"
-        is_clock = layout.places[at] == layout.clock
-        certain = is_clock or names_time(name)
-        scale = 1.0 if is_clock else seconds_per_unit(name, unit)
+def open_table(path: Path) -> SignalTable:
+    """The signals of a text table: its columns, less those that give times, counts or the rate."""
+    layout, columns = read_columns(path)
+    file, stated = path.name, layout.sample_rate
+    signals: list[TableColumn] = []
+    times: list[TableColumn] = []
+    for at, column in enumerate(columns):
+        name, unit, values = column.field.name, column.field.unit, column.values
+        certain = column.field.is_clock or names_time(name)
+        timed = len(columns) > 1 and seconds_per_unit(name, unit)
         # Only a first column is taken for an axis on the strength of its values alone.
-        leads = at == 0 and len(numbers.columns) > 1
-        numbers_rows = (leads or (at > 0 and len(name + unit) > 1)) and counts_samples(name, unit)
-        if isinstance(values, str):
-            if certain or name == "t" or (leads and (scale or numbers_rows)):
-                raise InputError(values)
-            signals.append((name, values))
-        elif scale and (certain or (timing.rises(values) and len(numbers.columns) > 1)):
-            rates += filter(None, [timing.sample_rate(values, label, scale)])
-        elif numbers_rows and timing.counts(values):
-            timing.check_count(values, label)
-        elif leads and not name and timing.climbs_evenly(values):
-            rate = timing.sample_rate(values, label)
-            rates += [rate] if rate and (values % 1).any() else []
-        else:
-            signals.append((name, values))
+        leads = at == 0 and len(columns) > 1
+        indexes = (leads or (at > 0 and len(name + unit) > 1)) and counts_samples(name, unit)
+        axis = leads and name.lower() in ("", "x", "x-axis", "x axis")
+        if column.fault and (certain or name == "t" or (leads and (timed or indexes))):
+            raise InputError(column.fault)
+        if len(columns) > 1 and (rate := _constant_rate(column)):
+            stated = rate
+        elif column.fault:
+            signals.append(column)
+        elif indexes and not certain and timing.counts(values):
+            timing.check_count(values, f"{file}: column {name or 1!r}")
+        elif certain or (timed and timing.rises(values)) or (axis and timing.climbs_evenly(values)):
+            times.append(column)
+        elif not (layout.from_analyser and name == "TRIGGER"):
+            signals.append(column)
     if not signals:
         raise InputError(f"{file} holds times but no signal")
-    if not all(math.isclose(rate, rates[0], rel_tol=1e-3) for rate in rates):
-        found = " and ".join(f"{rate:.6g} Hz" for rate in rates)
-        raise InputError(f"{file} has time columns of different rates: {found}")
-    return _assembled(file, signals, rates[0] if rates else layout.sample_rate)
-
-
-def _assembled(
-    file: str, signals: Sequence[tuple[str, Floats | str]], rate: float | None
-) -> SignalTable:
-    names = tuple(name or str(at + 1) for at, (name, _) in enumerate(signals))
+    rate, uneven = timing.rate_of_columns(times, file, stated)
+    names = tuple(column.field.name or str(at + 1) for at, column in enumerate(signals))
     channels = tuple(
-        values if isinstance(values, str) else Recording.of(values, f"{file}, column {name}", rate)
-        for name, (_, values) in zip(names, signals, strict=True)
+        column.fault or Recording.of(bus_samples(column), f"{file}, column {name}", rate)
+        for name, column in zip(names, signals, strict=True)
     )
-    return SignalTable(file, names, channels, rate)
+    return SignalTable(file, names, channels, rate, uneven)
+
+
+def _constant_rate(column: TableColumn) -> float | None:
+    """The rate in a column such as `Period (ms)`, filled in once or alike in every row."""
+    name, unit, values = column.field.name, column.field.unit, column.values
+    rate = rate_of_constant(f"{name} {unit}".strip(), values[0]) if len(values) else None
+    return rate if rate and (values == values[0]).all() else None

@@ -1,4 +1,4 @@
-"""Reading the numbers of a CSV or TSV file.
+"""The one reader of text tables, for signals and for traces.
 
 The file is taken in large blocks. A library parses each at once; a block that it refuses is read
 again line by line, which copes with empty rows and notes, and names the line of a real fault.
@@ -7,7 +7,6 @@ again line by line, which copes with empty rows and notes, and names the line of
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import TextIO
@@ -15,12 +14,12 @@ from typing import TextIO
 import numpy as np
 
 from gammahw import progress
-from gammahw.arrays import Floats
 from gammahw.errors import InputError
+from gammahw.files import open_text
 from gammahw.signals.bulk import Growing, Pieces, parse_block
-from gammahw.signals.cells import clock, decimal_mark, is_comment, number, split
-from gammahw.signals.headers import cell_at
-from gammahw.signals.layout import HEAD_LINES, Layout, find_layout
+from gammahw.signals.buses import TableColumn, as_floats, join_buses
+from gammahw.signals.cells import cell_at, clock, decimal_mark, is_comment, number, read_cell, split
+from gammahw.signals.layout import HEAD_LINES, Layout, Ports, find_layout
 from gammahw.signals.signal import MAX_HELD
 
 MAX_BYTES = 1 << 33
@@ -30,43 +29,39 @@ BULK = 1 << 17
 """A shorter block is read line by line, which is quicker than importing the library."""
 
 
-@dataclass(frozen=True)
-class Numbers:
-    """The columns of `layout.places`. One with a fault is that fault's message instead."""
+def read_columns(path: Path, ports: Ports | None = None) -> tuple[Layout, list[TableColumn]]:
+    """The layout of a text table, and each of its columns of numbers.
 
-    layout: Layout
-    columns: list[Floats | str]
+    Args:
+        path: The file.
+        ports: Given for a trace, whose columns may hold X or NaN, and may end early. In a signal,
+            each of these is the column's fault.
 
-
-def read_numbers(path: Path) -> Numbers:
-    """Every numeric column of a text table."""
+    Raises:
+        InputError: If the file is no table, or has a fault that spoils every column.
+    """
     size = path.stat().st_size
     if size > MAX_BYTES:
         raise InputError(f"{path.name} is over the limit of {MAX_BYTES:,} bytes: save it as NPY")
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            head = _head(file, path.name)
-            reader = _Reader(find_layout(head, path.name), path.name, size)
-            first = "".join(head[reader.layout.start :])
-            with progress.task(f"Reading {path.name}", size) as advance:
-                last = first
-                for last in chain([first], _blocks(file, path.name)):
-                    reader.take(last)
-                    advance(len(last))
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{path.name} is not UTF-8 text, nor a WAV or NPY file: save it as CSV in UTF-8"
-        ) from None
+    with open_text(path) as file:
+        head = _head(file, path.name)
+        layout = find_layout(head, path.name, ports)
+        reader = _Reader(layout, path.name, size, is_trace=ports is not None)
+        with progress.task(f"Reading {path.name}", size) as advance:
+            last = "".join(head[layout.start :])
+            for last in chain([last], _blocks(file, path.name)):  # noqa: B020 - the last is kept
+                reader.take(last)
+                advance(len(last))
     if not last.endswith("\n"):
-        reader.check_ending(head[reader.layout.start : -1], last.rpartition("\n")[2])
-    return Numbers(reader.layout, reader.columns())
+        reader.check_ending(head[layout.start : -1], last.rpartition("\n")[2])
+    return layout, join_buses(reader.columns()) if layout.from_analyser else reader.columns()
 
 
 def _head(file: TextIO, name: str) -> list[str]:
     lines: list[str] = []
     while len(lines) < HEAD_LINES and (line := _rest_of_line(file, name)):
         if "\0" in line:
-            raise InputError(f"{name} is not UTF-8 text, nor a WAV or NPY file: it has zero bytes")
+            raise InputError(f"{name} is not text: it has zero bytes")
         lines.append(line)
     return lines
 
@@ -88,100 +83,150 @@ def _rest_of_line(file: TextIO, name: str) -> str:
 class _Reader:
     """Gathers the blocks of one file. A fault spoils only its own column."""
 
-    def __init__(self, layout: Layout, file: str, size: int) -> None:
-        self.layout = layout
-        self._file = file
+    def __init__(self, layout: Layout, file: str, size: int, *, is_trace: bool) -> None:
+        self._layout, self._file, self._is_trace = layout, file, is_trace
         self._decimal = layout.decimal
         self._line = layout.start
         self._size, self._taken = size, 0
-        self._parts = {place: Growing() for place in layout.places}
+        self._values = {place: Growing() for place in layout.fields}
+        self._words: dict[int, list[float]] = {p: [] for p, f in layout.fields.items() if f.radix}
         self._faults: dict[int, str] = {}
-        self._note: str | None = None
+        self._ended: dict[int, str] = {}
+        """The fault of each column of a trace that has ended, should more numbers follow."""
+        self._note = ""
         """The fault in a line of words, should more numbers follow it."""
+        self._due = math.inf
+        """The line on which the next row is due."""
 
     def take(self, block: str) -> None:
         """Read the next whole lines."""
-        if not self._parts:
+        places = [place for place in self._values if place not in self._faults]
+        if not places:
             return
-        raw, found = block.encode(), None
-        if len(raw) >= BULK and not self._note:
-            found = parse_block(raw, self.layout, list(self._parts), self._decimal or ".")
+        raw = block.encode()
+        lines = int(np.count_nonzero(np.frombuffer(raw, np.uint8) == ord("\n")))
         self._taken += len(raw)
-        for place, pieces in (found or self._by_line(block)).items():
-            if place in self._parts:
-                self._parts[place].extend(pieces, max(self._taken, 1) / self._size)
-        self._line += int(np.count_nonzero(np.frombuffer(raw, np.uint8) == ord("\n")))
-        if sum(column.size for column in self._parts.values()) > MAX_HELD:
+        found = self._in_bulk(raw, lines, places) or self._by_line(block, places)
+        for place, pieces in found.items():
+            self._values[place].extend(pieces, max(self._taken, 1) / self._size)
+        self._line += lines
+        if sum(column.size for column in self._values.values()) > MAX_HELD:
             raise InputError(f"{self._file} has over {MAX_HELD:,} values: save it as NPY or WAV")
 
-    def columns(self) -> list[Floats | str]:
-        """Each column, or its first fault."""
-        return [self._faults.get(at) or self._parts[at].values for at in self.layout.places]
+    def columns(self) -> list[TableColumn]:
+        """Each column, as far as its first fault."""
+        return [
+            TableColumn(
+                field, self._values[at].values, self._words.get(at), self._faults.get(at, "")
+            )
+            for at, field in self._layout.fields.items()
+        ]
 
     def check_ending(self, rows: Sequence[str], last: str) -> None:
         """Find a last number that is cut short, in a column whose numbers all look alike."""
-        place = self.layout.places[-1]
-        cells = [cell_at(split(line, self.layout.separator), place) for line in (*rows, last)]
+        place = max(self._layout.fields)
+        cells = [cell_at(split(line, self._layout.separator), place) for line in (*rows, last)]
         *shapes, ending = (re.sub("[0-9+-]", "0", c.lstrip("+-0123456789")) for c in cells)
         usual = set(shapes) - {""} if len(shapes) >= 8 and all(shapes) else set()
-        if len(usual) == 1 and len(ending) < len(usual.pop()) and number(cells[-1]) is not None:
-            where = f"{self._file}, line {self._line + 1}"
-            self._spoil(place, f"{where}: the file is truncated inside the number {cells[-1]!r}")
+        cut = len(usual) == 1 and len(ending) < len(usual.pop()) and number(cells[-1]) is not None
+        if cut and place not in self._words:
+            fault = f"line {self._line + 1}: the file is truncated inside the number {cells[-1]!r}"
+            self._faults.setdefault(place, f"{self._file}, {fault}")
 
-    def _by_line(self, block: str) -> dict[int, Pieces]:
-        layout = self.layout
-        # In a table of one column, a pair of quotes is how a missing value is saved.
-        alone, blank = layout.width == 1, f' \t"{layout.separator}'
-        rows = [
-            (at, split(line, layout.separator))
-            for at, line in enumerate(block.split("\n"), self._line + 1)
-            if not is_comment(line) and (line.strip(blank) or (alone and line == '""'))
-        ]
+    def _in_bulk(self, raw: bytes, lines: int, places: list[int]) -> dict[int, Pieces] | None:
+        if len(raw) < BULK or self._note or self._ended:
+            return None
+        found = parse_block(raw, self._layout, places, self._decimal or ".")
+        if found and self._layout.width == 1:
+            rows, spacing = sum(map(len, found[0])), self._layout.spacing
+            first = self._line + 1 + raw.count(b"\n", 0, len(raw) - len(raw.lstrip()))
+            last = self._line + 1 + lines - raw[len(raw.rstrip()) :].count(b"\n")
+            if first > self._due or last - first != (rows - 1) * spacing:
+                return None
+            self._due = last + spacing
+        return found
+
+    def _by_line(self, block: str, places: list[int]) -> dict[int, Pieces]:
+        rows = list(self._rows(block))
         if self._decimal is None:
-            cells = (cell_at(row, place) for _, row in rows for place in self._parts)
-            self._decimal = decimal_mark(cells, layout.separator, self._file)
-        found: dict[int, list[float]] = {place: [] for place in self._parts}
-        for at, row in rows:
-            if (alone or any(row)) and self._is_data(at, row):
-                for place, values in found.items():
-                    cell = cell_at(row, place)
-                    value = clock(cell) if place == layout.clock else number(cell, self._decimal)
-                    if value is not None and math.isfinite(value):
-                        values.append(value)
-                    elif place in self._parts:
-                        self._spoil(place, self._describe(at, row, place, value))
-        return {place: [np.array(values)] for place, values in found.items()}
+            cells = (cell_at(row, at) for _, row in rows for at in places if at not in self._words)
+            self._decimal = decimal_mark(cells, self._layout.separator, self._file)
+        found = {place: list(self._cells(rows, place)) for place in places}
+        for place in self._words.keys() & found:
+            self._words[place] += found[place]
+        return {place: [as_floats(values)] for place, values in found.items()}
 
-    def _is_data(self, line: int, row: list[str]) -> bool:
-        """False for a line of words, which may only come after the last row of numbers."""
-        first = next(filter(None, row), "0")
-        words = first[0].isalpha() or not any(map(str.isalnum, first))
-        if words and all(number(cell_at(row, at)) is None for at in self.layout.places):
-            self._note = self._note or (
-                f"{self._file}, line {line}: {first[:40]!r} stands among the numbers"
-            )
+    def _rows(self, block: str) -> Iterator[tuple[int, list[str]]]:
+        """The rows of samples, each with its line. Words may only come after the last of them."""
+        layout, recurring = self._layout, self._layout.recurring
+        for line, text in enumerate(block.split("\n"), self._line + 1):
+            row = split(text, layout.separator)
+            if is_comment(text) or not recurring.isdisjoint([*row[:1], text.strip()]):
+                self._due += layout.spacing
+                continue
+            # In a table of one column, a pair of quotes is how a missing value is saved.
+            empty = not any(row) and not (layout.width == 1 and text == '""')
+            if empty or not self._has_samples(line, row):
+                continue
+            if self._note:
+                raise InputError(self._note)
+            if any(read_cell(cell) is not None for cell in row[layout.width :]):
+                raise InputError(
+                    f"{self._file}, line {line}: there are {len(row)} values where other rows have "
+                    f"{layout.width}"
+                )
+            if layout.width == 1 and line > self._due:
+                raise InputError(
+                    f"{self._file}, line {line - 1} is empty, which in a table of one column may "
+                    "be a missing sample: fill it in, or delete the line"
+                )
+            self._due = line + layout.spacing
+            yield line, row
+
+    def _has_samples(self, line: int, row: list[str]) -> bool:
+        """False for a line of words, and for a place that a logic analyser left unfilled."""
+        if self._layout.from_analyser and set("".join(row[1:])) == {"X"}:
             return False
-        if self._note:
-            raise InputError(self._note)
-        if any(number(cell) is not None for cell in row[self.layout.width :]):
-            raise InputError(
-                f"{self._file}, line {line}: there are {len(row)} values where other rows have "
-                f"{self.layout.width}"
-            )
-        return True
+        first = next(filter(None, row), "0")
+        if not first[0].isalpha() and any(map(str.isalnum, first)):
+            return True
+        fields = self._layout.fields.items()
+        if any(read_cell(cell_at(row, at), field.radix) is not None for at, field in fields):
+            return True
+        if not self._note:
+            self._note = f"{self._file}, line {line}: {first[:40]!r} stands among the numbers"
+        return False
+
+    def _cells(self, rows: Sequence[tuple[int, list[str]]], place: int) -> Iterator[float]:
+        """The values of one column, up to its first fault."""
+        field = self._layout.fields[place]
+        for line, row in rows:
+            cell = cell_at(row, place)
+            value = clock(cell) if field.is_clock else read_cell(cell, field.radix, self._decimal)
+            if self._is_trace and not cell:
+                if place not in self._ended:
+                    self._ended[place] = self._describe(line, row, place, value)
+            elif place in self._ended:
+                self._faults[place] = self._ended.pop(place)
+                return
+            elif value is not None and (self._is_trace or -math.inf < value < math.inf):
+                yield value
+            else:
+                self._faults[place] = self._describe(line, row, place, value)
+                return
 
     def _describe(self, line: int, row: list[str], place: int, value: float | None) -> str:
-        layout, cell = self.layout, cell_at(row, place)
-        name = cell_at(layout.names, layout.places.index(place))
+        name, cell = self._layout.fields[place].name, cell_at(row, place)
         where = f"{self._file}, line {line}, column {repr(name) if name else place + 1}"
         if place >= len(row):
             return f"{where}: the row ends early; is the file truncated?"
         if not cell:
             return f"{where}: the cell is empty"
-        if value is None and number(cell) is not None:
+        if number(cell) is not None and value is not None:
+            return f"{where}: {cell[:40]!r} is not finite"
+        if number(cell) is not None and place not in self._words:
             return f"{where}: {cell[:40]!r} has another decimal mark than the other numbers"
-        return f"{where}: {cell[:40]!r} is not {'a number' if value is None else 'finite'}"
-
-    def _spoil(self, place: int, message: str) -> None:
-        self._faults.setdefault(place, message)
-        self._parts.pop(place, None)
+        fault = f"{where}: {cell[:40]!r} is not a {'whole ' if place in self._words else ''}number"
+        if self._is_trace and re.fullmatch("[0-9a-fA-F]+", cell):
+            return f"{fault}: for hexadecimal cells give --numbers hex"
+        return fault

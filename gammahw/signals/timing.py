@@ -1,18 +1,26 @@
 """Telling a time or index column from a signal, and taking the sample rate from it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from gammahw.arrays import Floats
 from gammahw.errors import InputError
+from gammahw.signals.buses import TableColumn
+from gammahw.signals.headers import seconds_per_unit
 
 JITTER = 0.1
 """How far a time may lie from the even grid, in sample periods, beside its own rounding."""
 
 _LOOK = 4096
 _PIECE = 1 << 13
+
+
+class UnevenTimesError(InputError):
+    """Times that lie on no even grid. `seconds` counts from the first of them."""
+
+    seconds: Floats
 
 
 def rises(values: Floats) -> bool:
@@ -44,11 +52,62 @@ def check_count(values: Floats, name: str) -> None:
         )
 
 
+def rate_of_columns(
+    columns: Sequence[TableColumn], file: str, stated: float | None
+) -> tuple[float | None, UnevenTimesError | None]:
+    """The rate that a file's time columns give, or else the one `stated`; and any uneven times.
+
+    Raises:
+        InputError: If a column does not increase, or the columns disagree.
+    """
+    rates, uneven = [], None
+    for column in columns:
+        field = column.field
+        label = f"{file}: column {field.name or 1!r}"
+        times = _past_midnight(column.values) if field.is_clock else column.values
+        named = 1.0 if field.is_clock else seconds_per_unit(field.name, field.unit)
+        unit = _unit_of_count(times) if named in (None, 1) else named
+        # Whole numbers with no unit may be ticks of any length, so a stated rate comes first.
+        ticks = not unit or (unit == 1 and (stated or not named) and not (times[:_LOOK] % 1).any())
+        try:
+            rate = sample_rate(times, label, unit or 1.0)
+        except UnevenTimesError as error:
+            if ticks or (uneven and not np.array_equal(uneven.seconds, error.seconds)):
+                raise InputError(str(error)) from None
+            uneven = error
+        else:
+            rates += [rate] if rate and not ticks else []
+    if not all(math.isclose(rate, rates[0], rel_tol=1e-3) for rate in rates):
+        found = " and ".join(f"{rate:.6g} Hz" for rate in rates)
+        raise InputError(f"{file} has time columns of different rates: {found}")
+    return rates[0] if rates else stated, uneven
+
+
+def _unit_of_count(times: Floats) -> float | None:
+    """The seconds in a unit of times whose header names none; None if that cannot be told.
+
+    It is 1, unless they are a Unix time of this century in milli-, micro- or nanoseconds.
+    """
+    if not len(times) or abs(times[0]) < 1e11:
+        return 1.0
+    return next((unit for unit in (1e-3, 1e-6, 1e-9) if 9.4e8 < times[0] * unit < 4.2e9), None)
+
+
+def _past_midnight(times: Floats) -> Floats:
+    """Times of day as a count that goes on from one day into the next."""
+    day = 86400
+    return times + day * np.cumsum((np.diff(times, prepend=times[:1]) < -day / 2) & (times < day))
+
+
 def sample_rate(times: Floats, name: str, unit: float = 1.0) -> float | None:
     """The rate of evenly spaced `times`, counted in `unit` seconds. A single time gives None.
 
     Printed times are rounded, so a line is fitted through them, and the roundest rate within the
     fit's uncertainty is taken.
+
+    Raises:
+        UnevenTimesError: If they are not evenly spaced.
+        InputError: If they do not increase.
     """
     count = len(times)
     if count < 2:
@@ -68,10 +127,12 @@ def sample_rate(times: Floats, name: str, unit: float = 1.0) -> float | None:
     # Some instruments keep their times in single precision.
     allowed = JITTER * period + min(1.2e-7 * peak, 0.2 * period)
     if not period > 0 or (worst > allowed and not _only_rounded(times, period, worst)):
-        raise InputError(_unevenness(times, name))
+        error = UnevenTimesError(_unevenness(times, name))
+        error.seconds = (times - times[0]) * unit
+        raise error
     spread = math.sqrt(sum(square for _, square in misses) / leverage / count)
     doubt = max(3 * spread, 4e-16 * peak / count) / period
-    return _roundest(1 / (period * unit), max(doubt, 1e-13))
+    return roundest(1 / (period * unit), max(doubt, 1e-13))
 
 
 def _distances(times: Floats, period: float, shift: float) -> Iterator[tuple[Floats, Floats]]:
@@ -106,12 +167,12 @@ def _unevenness(times: Floats, name: str) -> str:
     at = int(abs(steps - usual).argmax())
     return (
         f"{name} is unevenly spaced: after {at + 1:,} samples it goes from {times[at]:.10g} to "
-        f"{times[at + 1]:.10g}, where the usual step is {usual:.6g}. Resample the signal, or "
-        "delete that column and set signal.sample_rate"
+        f"{times[at + 1]:.10g}, where the usual step is {usual:.6g}"
     )
 
 
-def _roundest(rate: float, doubt: float) -> float:
+def roundest(rate: float, doubt: float) -> float:
+    """The rate, or period, of the fewest digits within the fraction `doubt` of `rate`."""
     candidates = [11025.0 * 2**octave for octave in range(5)]
     for digits in range(1, 13):
         candidates += [float(f"{rate:.{digits}g}"), 1 / float(f"{1 / rate:.{digits}g}")]

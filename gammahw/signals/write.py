@@ -19,7 +19,7 @@ from gammahw.errors import InputError
 from gammahw.files import PathLike, write_file
 
 Block = Mapping[str, Floats]
-"""The same stretch of every column, by name."""
+"""The same segment of every column, by name."""
 
 _CSV_VALUES = 1 << 17
 _FORMATTERS = 4

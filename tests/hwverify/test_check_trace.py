@@ -138,12 +138,22 @@ class TestTables:
         [
             {"u": [0] * 50, "d": [0] * 50, "y": [0] * 50},
             {name: codes[:1] for name, codes in CODES.items()},
-            {"u": CODES["u"], "d": CODES["d"], "x0": CODES["u"]},
         ],
     )
     def test_a_trace_that_tests_nothing_fails(self, columns, tmp_path):
         with pytest.raises(AssertionError, match="too short or too quiet"):
             assert_trace_matches(DEFAULT, table(tmp_path, columns))
+
+    def test_the_main_output_may_be_absent_only_if_the_user_says_so(self, tmp_path):
+        zeros = [0] * len(TABLE)
+        path = table(tmp_path, {name: TABLE[name] for name in ("u", "d", "mu")} | {"y_out": zeros})
+        with pytest.raises(InputError, match=r"no output to compare: .* with one of y_out"):
+            gammahw.check(DEFAULT, trace=path)
+        assert not gammahw.check(DEFAULT, trace=path, ports={"out_y": "y_out"}).passed
+        assert_trace_matches(DEFAULT, path, ports={"out_y": ""})
+        path = table(tmp_path, {"u": CODES["u"], "d": CODES["d"], "x0": CODES["u"]})
+        with pytest.raises(AssertionError, match="too short or too quiet"):
+            assert_trace_matches(DEFAULT, path, ports={"out_y": ""})
 
     def test_the_summary_names_what_is_absent(self, tmp_path):
         remarks = assert_trace_matches(DEFAULT, table(tmp_path, CODES)).digital.remarks
@@ -171,10 +181,10 @@ class TestTables:
             ("1,2\n3,4\n", "no header that names a port"),
             ("u,d\n1,2\n", "no output to compare"),
             ("u,y\n1,0\n", "no in_d"),
-            ("u,d,y\n1,2,0\n1,,0\n1,2,0\n", "d, row 2: '' is not a number"),
+            ("u,d,y\n1,2,0\n1,,0\n1,2,0\n", "line 3, column 'd': the cell is empty"),
             ("u,d,y\n1,2,00af\n", "give --numbers hex"),
             ("u,d,y,output\n1,2,0,0\n", "two columns stand for out_y"),
-            ("u,d,y\n1,2,0,5\n", "row 1 has 4 cells"),
+            ("u,d,y\n1,2,0,5\n", "line 2: there are 4 values"),
             ("u,d,y\nV,V,-\n1,2,0\nnan,2,0\n", "in_u is X or NaN at sample 1"),
             ("u,d,y\n70000,2,0\n", "in_u is no code of Q1.15 at sample 0"),
         ],
@@ -194,7 +204,9 @@ class TestTables:
         (tmp_path / "t.csv").write_text("\n".join(lines[:-10]))
         with pytest.raises(AssertionError, match="short"):
             assert_trace_matches(DEFAULT, tmp_path / "t.csv")
-        assert_trace_matches(DEFAULT, exported / "vectors" / "out_w.hex", golden=True)
+        assert_trace_matches(
+            DEFAULT, exported / "vectors" / "out_w.hex", golden=True, ports={"out_y": ""}
+        )
 
     def test_a_simulators_own_dump_passes(self, exported):
         dump = 'initial begin $dumpfile("run.vcd"); $dumpvars; end\n wire take'
@@ -223,14 +235,14 @@ def test_damaged_files_are_read_or_refused(name, exported, tmp_path):
         b"@9",
         b"9" * 5000,
     ]
-    read = 0
+    read, waived = 0, {"out_y": ""} if name == "out_w.hex" else {}
     for _ in range(300):
         damaged = bytearray(text)
         for at in random.integers(0, len(text), random.integers(1, 4)):
             damaged[at : at + random.integers(0, 9)] = scraps[random.integers(len(scraps))]
         (tmp_path / name).write_bytes(damaged)
         with suppress(InputError):
-            file = TraceFile(generated().target.hardware, [tmp_path / name], {})
+            file = TraceFile(generated().target.hardware, [tmp_path / name], waived)
             read += bool(file.read(as_codes=file.whole, latency=int(random.integers(3))))
     assert 0 < read < 300
 

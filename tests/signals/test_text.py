@@ -37,6 +37,12 @@ def either_parser(request, monkeypatch):
         monkeypatch.setattr(text, "BULK", 1)
 
 
+SEGMENT = (
+    "Channels\t1\t\nSamples\t3\t\nX0\t0,0E+0\t\nDelta_X\t0,000250\t\n***End_of_Header***\t\t\n"
+    "X_Value\tv\tComment\n"
+)
+LABVIEW = "LabVIEW Measurement\t\nTime\t10:00:00,5\n***End_of_Header***\t\n\t\n" + SEGMENT
+
 LAYOUTS = {
     "bare column": (rows("{v}"), None, None),
     "header": ("volts\n" + rows("{v}"), None, None),
@@ -91,6 +97,53 @@ LAYOUTS = {
     "times of day": ("Date,Time,v\n" + rows("2024-05-01,12:00:00.{n},{v}"), None, 10),
     "a fault elsewhere": ("a,b\n" + rows("{v},{w}").replace("-2.0", ""), "a", None),
     "x is a signal": ("x,y\n" + rows("{v},{w}"), "x", None),
+    "every row spaced": ("v\n\n" + rows("{v}", "\r\r\n"), None, None),
+    "a time headed X": ("X,CH1\n" + rows("{t},{v}"), None, 1000),
+    "a count headed X": ("X,CH1\n" + rows("{n},{v}"), None, None),
+    "X with a unit": ("X (ms),CH1\n" + rows("{n},{v}"), None, 1000),
+    "a period column": ("v,Sample Period ns\n" + rows("{v},40"), None, 25e6),
+    "a period given once": ("v,Period (ms)\n0.5,2\n" + rows("{v},")[5:], None, 500),
+    "a rate column": ("fs,v\n" + rows("250,{v}"), None, 250),
+    "a period that varies": ("Period,v\n" + rows("{w},{v}"), "v", None),
+    "a generator's period": ("#Period: 1 ms\n#Frequency: 1 kHz\nv\n" + rows("{v}"), None, None),
+    "a unit after the key": ("Sample Interval (us):,2.5\nv\n" + rows("{v}"), None, 4e5),
+    "a unit in its own cell": ("Sample Rate,2.5,MSa/s\nv\n" + rows("{v}"), None, 2.5e6),
+    "Audacity": ("Sample Rate: 44100 Hz. Linear scale.\n\n" + rows("{v}"), None, 44100),
+    "SoX": ("; Sample Rate 1000\n; Channels 1\n" + rows("  {t}  {v} "), None, 1000),
+    "Moku": ("% Moku:Go\n% Time (s), Channel A (V)\n" + rows("{t}, {v}"), "Channel A", 1000),
+    "Unix seconds": ("epoch,v\n" + rows("1700000000.0{n},{v}"), None, 100),
+    "Unix milliseconds": (rows("17000000000{n}0,{v}"), None, 100),
+    "Unix microseconds": ("ts,v\n" + rows("17000000000{n}0000,{v}"), None, 100),
+    "Unix nanoseconds": ("timestamp,v\n" + rows("17000000000{n}0000000,{v}"), None, 100),
+    "ticks of no known length": ("time,v\n" + rows("6380000000{n}0000000,{v}"), None, None),
+    "local dates": ("Time,v\n" + rows("1/5/2024 12:00:0{n} PM,{v}"), None, 1),
+    "over midnight": (
+        "Time,v\n23:59:59,0.5\n" + "".join(f"00:00:0{n},{v}\n" for n, v in enumerate(VALUES[1:])),
+        None,
+        1,
+    ),
+    "sigrok with ticks": (
+        "; Channels (2/8): A0, A1\n; Samplerate: 100 kHz\nTime,V,V\n" + rows("{n}0,{w},{v}"),
+        "A1",
+        1e5,
+    ),
+    "sigrok with no labels": (
+        "; Channels (2/2): A0, A1\n; Samplerate: 2.5 MHz\n" + rows("{w},{v}"),
+        "A1",
+        2.5e6,
+    ),
+    "LabVIEW with decimal commas": (LABVIEW + rows("\t{c}"), None, 4000),
+    "LabVIEW with a comment": (LABVIEW + rows("\t{c}").replace("\n", "\trun 1\n", 1), None, 4000),
+    "LabVIEW in segments": (
+        LABVIEW + rows("\t{c}").replace("\t2,0", "\t\n" + SEGMENT + "\t2,0"),
+        None,
+        4000,
+    ),
+    "LabVIEW with a time for each": (
+        "X_Value,a,X_Value,b,Comment\n" + rows("{t},{w},{t},{v}"),
+        2,
+        1000,
+    ),
     "T is a temperature": ("T,y\n" + rows("{v},{w}"), "T", None),
 }
 
@@ -127,7 +180,14 @@ FAULTS = {
     "another decimal mark": "a;t\n" + rows("{v};{t}", comma=True) + "1;0.006\n",
     "along a row": "1,2,3,4,5\n",
     "holds times but no signal": "time\n" + rows("{t}"),
-    "not UTF-8": "t,v\n0,1\n".encode("utf-16"),
+    "is not text": bytes(range(256)),
+    "line 8 is empty": "v\n" + rows("{v}") + "\n" + rows("{v}"),
+    "line 14 is empty": rows("{v}", "\n\n") + "\n\n1\n",
+    "put resample = true under [signal]": TIMED + "0.0065,1\n0.007,1\n",
+    "line 3, column 'a[7:0]': 'XX' is not": "a[7:0]\nRadix - HEX\nXX\n01\n",
+    "goes from 1 to 3": "time unit: s, a[1..0],\n"
+    + "".join(f"{n}, {'X' if n == 2 else 1},\n" for n in range(12)),
+    "lacks bit 1": "time unit: ns, a[0], a[2],\n0, 1, 1,\n1, 0, 1,\n",
     "a line of over": "1," * 40000,
 }
 
@@ -199,6 +259,15 @@ def test_limits(save, monkeypatch):
 
 
 PIECES = [*',;\t \n\r"#.-+e019\0', "nan", "1e308", "time", "−", "12:00:00", ",,", "\n\n", "µs"]
+PIECES += ["X", "%", "0x1f", "[3:0]", "Radix - HEX\n", "X_Value", "time unit: s,", "dt", "9" * 400]
+
+
+ANALYSERS = [
+    "Sample in Buffer,TRIGGER,a[7:0],b[3:0]\nRadix - UNSIGNED,UNSIGNED,HEX,SIGNED\n"
+    + rows("{n},0,f{n},-{n}"),
+    "Groups:\na[1..0] =, a[1], a[0], binary\n\nData:\ntime unit: s, a[1..0], b[1], b[0],\n"
+    + rows("{n}, 01, 1, 0,"),
+]
 
 
 def outcome(path):
@@ -216,7 +285,7 @@ def outcome(path):
 def test_damaged_files_never_crash_and_both_parsers_agree(save, monkeypatch, count):
     chance = random.Random(count)
     for _ in range(count):
-        content = chance.choice(list(LAYOUTS.values()))[0]
+        content = chance.choice([*(layout[0] for layout in LAYOUTS.values()), *ANALYSERS])
         for _ in range(chance.randint(1, 4)):
             at = chance.randrange(len(content) + 1)
             piece = chance.choice([*PIECES, "", "", ""])
@@ -234,6 +303,21 @@ def test_a_first_row_with_a_damaged_first_cell_is_not_dropped(save, first):
     assert table["d"].tolist() == [-7, *(-value for value in VALUES)]
     with pytest.raises(InputError, match="line 2, column 'u'"):
         table["u"]
+
+
+def test_a_column_that_begins_late_costs_the_other_no_rows(save):
+    table = read_table(save("u,d\n1,\n2,\n" + rows("{v},{w}")))
+    assert table["u"].tolist() == [1, 2, *VALUES]
+    table = read_table(save("u,d\n,1\n,2\n" + rows("{w},{v}")))
+    assert table["d"].tolist() == [1, 2, *VALUES]
+
+
+def test_a_lone_gap_is_named_in_any_block(save, monkeypatch):
+    monkeypatch.setattr(text, "BULK", 1)
+    monkeypatch.setattr(text, "BLOCK", 40)
+    for at in range(495, 530):
+        with pytest.raises(InputError, match=f"line {at + 1} is empty"):
+            read_signal(save("0.5\n" * at + "\n" + "0.5\n" * 50))
 
 
 def test_channel_numbers_under_a_title_are_still_a_header(save):

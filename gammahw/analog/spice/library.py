@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gammahw.design.analog import SPICE_NAME, Dialect, OpAmp
 from gammahw.errors import InputError, unknown
+from gammahw.files import read_text
 
 MAX_BYTES = 1 << 26
 MAX_FILES = 2000
@@ -85,19 +86,13 @@ def read_library(path: Path, *, skip_commands: bool = False) -> Library:
 
 
 def _lines(path: Path) -> list[str]:
-    try:
-        if path.exists() and not path.is_file():
-            raise InputError(f"{path} is not a regular file")
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a regular file")
+    data = read_text(path, limit=MAX_BYTES).encode()
     if b"\0" in data:
-        raise InputError(f"{path} is not plain SPICE text: save it as ASCII or UTF-8")
-    # Latin-1 takes each byte to one character and back, whatever the comments were written in.
-    pieces = data.removeprefix(b"\xef\xbb\xbf").replace(b"\xc2\xa0", b" ").splitlines()
+        raise InputError(f"{path} is not text: it has zero bytes")
+    # Latin-1 takes each byte to one character and back, so ngspice is given UTF-8.
+    pieces = data.replace(b"\xc2\xa0", b" ").splitlines()
     return [piece.decode("latin-1").strip(" \t\v\f\x1a") for piece in pieces]
 
 

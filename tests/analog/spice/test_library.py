@@ -70,7 +70,7 @@ def test_a_pspice_model_is_read_as_one_or_not_at_all(tmp_path):
         (".include b.lib\n", {}, "cannot read .*b.lib"),
         (".lib a.lib ff\n", {}, "has no section"),
         ("$CDNENCSTART\n", {}, "holds no .subckt"),
-        ("a\0b", {}, "not plain SPICE text"),
+        ("a\0\1b", {}, "not text"),
         (VENDOR + ".subckt other a\n.ends\n", {}, "set analog.opamp.name: amp/x, other"),
         (VENDOR, {"name": "ampx"}, "did you mean 'amp/x'"),
         (VENDOR, {"name": "helper"}, r"has 2 pins \(a b\)"),
