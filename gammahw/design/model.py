@@ -114,7 +114,7 @@ def read_archive(path: PathLike) -> dict[str, NDArray[Any]]:
         if "allow_pickle" in str(error):
             raise InputError(
                 f"{path} holds Python objects, which are not loaded: save plain arrays of numbers "
-                "or text, with sequences padded to one length"
+                "or text, and sequences of unequal length end to end, beside their lengths"
             ) from None
         raise InputError(f"{path} is not a readable NPZ file: {error}") from None
     raise InputError(f"{path} unpacks to {size:,} bytes, over the limit of {MAX_ARCHIVE:,}")

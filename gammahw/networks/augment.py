@@ -1,6 +1,6 @@
 """Fresh variations of labelled sequences, so that a small training set goes further.
 
-Sizes are in the scaled input's units, or are shares of a sequence's length.
+Sizes are in the scaled input's units, or are fractions of a sequence's length.
 """
 
 from collections.abc import Iterator
@@ -21,20 +21,22 @@ _NOISE_SHIFTS = 1 << 20
 
 
 def variations(examples: Examples, rng: np.random.Generator) -> Iterator[Examples]:
-    """The examples again and again: warped in time, coloured, in noise, with a stretch blanked."""
+    """The examples again and again: warped in time, coloured, in noise, with a segment blanked."""
     runs, frames, channels = examples.inputs.shape
     size, dtype = examples.inputs.size, examples.inputs.dtype
-    along = np.linspace(0, 1, frames)
+    lengths = examples.lengths[:, None]
+    along = np.minimum(np.arange(frames) / np.maximum(lengths - 1, 1), 1)
     bends = np.array([1 - along, along, np.sin(np.pi * along)])
     across = np.cos(np.pi * np.outer(np.arange(_TILTS), np.arange(channels) + 0.5) / channels)
     # New noise would take as long to draw as an epoch takes, so one draw is read at new offsets.
     noise = _NOISE * rng.standard_normal(size + _NOISE_SHIFTS, dtype=np.float32)
     while True:
-        places = np.clip(along + rng.normal(0, _WARP, (runs, len(bends))) @ bends, 0, 1)
-        picks = np.rint(places * (frames - 1)).astype(int) + frames * np.arange(runs)[:, None]
+        places = along + np.einsum("rb,brf->rf", rng.normal(0, _WARP, (runs, len(bends))), bends)
+        picks = np.rint(np.clip(places, 0, 1) * (lengths - 1)).astype(int)
+        picks += frames * np.arange(runs)[:, None]
         inputs = examples.inputs.reshape(-1, channels).take(picks, axis=0)
         inputs += (rng.normal(0, _TILT, (runs, _TILTS)) @ across).astype(dtype)[:, None]
         inputs += noise[rng.integers(_NOISE_SHIFTS) :][:size].reshape(inputs.shape)
-        distances = np.abs(np.arange(frames) - rng.integers(frames, size=(runs, 1)))
-        inputs[distances < np.floor(rng.uniform(0, _BLANK * frames, (runs, 1)))] = 0
+        distances = np.abs(np.arange(frames) - rng.integers(lengths))
+        inputs[distances < np.floor(rng.uniform(0, _BLANK * lengths))] = 0
         yield replace(examples, inputs=inputs)

@@ -99,11 +99,11 @@ def _in_batches(
             loss, gradient = job.evaluate(shown[chosen])
             total += loss * len(chosen)
             step += 1
-            share = schedule((step - 0.5) / (job.epochs * batches))
-            change = share * job.rate * (direction(gradient, step) + decay * vector)
+            fraction = schedule((step - 0.5) / (job.epochs * batches))
+            change = fraction * job.rate * (direction(gradient, step) + decay * vector)
             for weight in smoothed if training.smoothing else ():
                 pull = smoothing_step(weight, training.smoothing_rule)
-                weight += share * training.smoothing * pull
+                weight += fraction * training.smoothing * pull
             np.clip(vector - change, parameters.low, parameters.high, out=vector)
         if job.report(total / len(shown)):
             return
@@ -121,7 +121,7 @@ def lbfgs(job: Job) -> None:
         parameters.vector[:] = vector
         loss, gradient = job.evaluate(job.examples)
         loss += float(decay @ vector**2) / 2
-        # A trial step may make a net with feedback blow up; a large cost sends the search back.
+        # A step of the line search may make a net with feedback blow up; a large cost undoes it.
         if not (loss < 1e30 and np.isfinite(gradient).all()):
             return 1e30, np.zeros_like(vector)
         return loss, gradient + decay * vector

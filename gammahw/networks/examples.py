@@ -1,16 +1,17 @@
 """Sequences with their labels or targets, and a data set of three parts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gammahw.arrays import Floats, Ints
+from gammahw.arrays import Bools, Floats, Ints
 from gammahw.design.model import Scaling
 from gammahw.design.network import Network
 from gammahw.errors import InputError
+from gammahw.networks.packed import Packed, first_frames
 from gammahw.networks.units import Array
 
 MAX_VALUES = 1 << 27
@@ -19,22 +20,84 @@ MAX_VALUES = 1 << 27
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Sequences that each start from rest. `inputs` is shaped (runs, frames, channels).
+    """A batch of sequences that each start from rest. `inputs` is (runs, frames, channels).
 
     `labels` holds an index for each sequence. `targets` holds frames for `output` or for a hidden
     `layerN.output`, shaped like that signal, with NaN wherever it is not scored.
+
+    `spans` has the first of each sequence's own frames and the one after its last; without it,
+    every frame is the sequence's own. Copies of the first frame come before a span, so that it
+    ends on a whole stride. After it comes padding, which is the sequence mirrored. Networks are
+    causal, so padding changes no earlier output; `mask` and `lengths` tell where it begins.
     """
 
     inputs: Array
     labels: Ints | None = None
     targets: Mapping[str, Array] = field(default_factory=dict)
+    spans: Ints | None = None
+
+    @classmethod
+    def of(cls, packed: Packed, stride: int, labels: Ints | None = None) -> "Examples":
+        """The sequences as a batch for a network that gives one output for `stride` frames."""
+        copies = -packed.lengths % stride
+        spans = np.column_stack([copies, copies + packed.lengths])
+        return cls(_in_rows(packed, spans), labels, spans=spans)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        """All the sequences of several batches, which may differ in length, in one."""
+        spans = np.concatenate([part._spans() for part in parts])
+        frames = np.concatenate([part.own_frames() for part in parts])
+        inputs = _in_rows(Packed(frames, spans[:, 1] - spans[:, 0], spans.max()), spans)
+        targets = {}
+        for name, first in parts[0].targets.items():
+            width = inputs.shape[1] * first.shape[1] // parts[0].inputs.shape[1]
+            targets[name] = np.full((len(inputs), width, first.shape[2]), np.nan)
+            present = [part.targets[name][part.mask(part.targets[name])] for part in parts]
+            ends = spans[:, 1] * width // inputs.shape[1]
+            targets[name][first_frames(ends, width)] = np.concatenate(present)
+        labels = [part.labels for part in parts if part.labels is not None]
+        return cls(inputs, np.concatenate(labels) if labels else None, targets, spans)
 
     def __len__(self) -> int:
         return len(self.inputs)
 
     def __getitem__(self, which: slice | NDArray[Any]) -> "Examples":
-        labels = None if self.labels is None else self.labels[which]
-        return Examples(self.inputs[which], labels, {k: v[which] for k, v in self.targets.items()})
+        return Examples(
+            self.inputs[which],
+            None if self.labels is None else self.labels[which],
+            {name: values[which] for name, values in self.targets.items()},
+            None if self.spans is None else self.spans[which],
+        )
+
+    @property
+    def lengths(self) -> Ints:
+        """The input frames of each sequence before its padding: a multiple of the stride."""
+        return self._spans()[:, 1]
+
+    def mask(self, signal: Array) -> Bools:
+        """Which frames of a signal shaped (runs, frames, ...) are no padding, at any decimation."""
+        frames = signal.shape[1]
+        return first_frames(self.lengths * frames // self.inputs.shape[1], frames)
+
+    def own_frames(self) -> Array:
+        """The input frames as they were given, end to end, shaped (frames, channels)."""
+        before, through = (first_frames(ends, self.inputs.shape[1]) for ends in self._spans().T)
+        return self.inputs[through & ~before]
+
+    def trimmed(self) -> "Examples":
+        """The same sequences, padded only as far as the longest of them."""
+        width, longest = self.inputs.shape[1], self.lengths.max()
+        targets = {k: v[:, : v.shape[1] * longest // width] for k, v in self.targets.items()}
+        return replace(self, inputs=self.inputs[:, :longest], targets=targets)
+
+    def placed(self, targets: Packed, stride: int) -> Floats:
+        """Targets on the last frames of each sequence, at a layer that decimates by `stride`."""
+        ends, width = self.lengths // stride, self.inputs.shape[1] // stride
+        rows = np.full((len(self), width, targets.channels), np.nan)
+        scored = first_frames(ends, width) & ~first_frames(ends - targets.lengths, width)
+        rows[scored] = targets.frames
+        return rows
 
     def scaled(self, input: Scaling, target: Scaling, dtype: type = np.float64) -> "Examples":
         """In the network's own units. Targets at hidden layers already are."""
@@ -44,13 +107,31 @@ class Examples:
         }
         return replace(self, inputs=input.apply(self.inputs).astype(dtype), targets=targets)
 
+    def _spans(self) -> Ints:
+        if self.spans is None:
+            return np.tile([0, self.inputs.shape[1]], (len(self), 1))
+        return self.spans
+
+
+def _in_rows(packed: Packed, spans: Ints) -> Floats:
+    """A row for each sequence, with its frames in its span. See `Examples` for the rest."""
+    runs, width = len(spans), int(spans.max())
+    require_size(runs * width * packed.channels, f"padding {runs:,} sequences to {width:,} frames")
+    if (spans == spans[0]).all():
+        rows = packed.frames.reshape(runs, -1, packed.channels)
+        return np.pad(rows, ((0, 0), (spans[0, 0], 0), (0, 0)), "edge") if spans[0, 0] else rows
+    lengths = packed.lengths[:, None]
+    places = np.maximum(np.arange(width) - spans[:, :1], 0) % (2 * lengths)
+    places = np.minimum(places, 2 * lengths - 1 - places)
+    return packed.frames[places + lengths.cumsum(axis=0) - lengths]
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Three parts in real units that share no scored frame. Only `test` is never looked at.
 
     `network` has its inputs, outputs, data and front end filled in. If the data is one `signal`,
-    each part is a single sequence: a stretch of it, after an unscored lead-in.
+    each part is a single sequence: a segment of it, after an unscored lead-in.
     """
 
     network: Network
@@ -79,7 +160,7 @@ class Dataset:
         network, train = self.network, self.train
         input, target = (Scaling.identity(size or 1) for size in (network.inputs, network.outputs))
         if network.training.normalize:
-            input = _standard(train.inputs)
+            input = _standard(train.own_frames())
             # The targets of any other unit already lie in its range.
             if "output" in train.targets and network.output_activation == "linear":
                 target = _standard(train.targets["output"])
@@ -146,32 +227,37 @@ def split(
 
 
 def _held_out(
-    examples: Examples, share: float, rng: np.random.Generator
+    examples: Examples, fraction: float, rng: np.random.Generator
 ) -> tuple[Examples, Examples]:
     groups = np.zeros(len(examples), int) if examples.labels is None else examples.labels
     held = np.zeros(len(examples), bool)
     for group in np.unique(groups):
         members = np.flatnonzero(groups == group)
-        held[rng.permutation(members)[: max(1, int(share * len(members) + 0.25))]] = True
+        held[rng.permutation(members)[: max(1, int(fraction * len(members) + 0.25))]] = True
     return examples[~held], examples[held]
 
 
-def whole_strides(inputs: Array, stride: int) -> Array:
+def whole_strides(inputs: Floats, stride: int) -> Floats:
     """The sequences with their first frame repeated, so that no last frame misses an output."""
-    missing = -inputs.shape[1] % stride
-    require_size(len(inputs) * (inputs.shape[1] + missing) * inputs.shape[2], "the decimation")
-    return np.pad(inputs, ((0, 0), (missing, 0), (0, 0)), mode="edge") if missing else inputs
+    return Examples.of(Packed.of_rows(inputs), stride).inputs
 
 
-def length_notes(network: Network, frames: int, labelled: bool) -> tuple[str, ...]:
-    """What a user should know of how sequences of that length meet the network."""
-    notes = []
-    if missing := -frames % network.stride:
+def length_notes(network: Network, lengths: Ints, labelled: bool) -> tuple[str, ...]:
+    """What a user should know of how sequences of these lengths meet the network."""
+    notes, shortest, longest = [], lengths.min(), lengths.max()
+    copies = -lengths % network.stride
+    if shortest < longest:
         notes.append(
-            f"Each sequence starts with {missing} more copies of its first frame, so that its "
+            f"The sequences have {shortest:,} to {longest:,} frames, and each is read to its own "
+            "end."
+        )
+    if copies.any():
+        count = f"up to {copies.max()}" if np.ptp(copies) else str(copies[0])
+        notes.append(
+            f"Each sequence starts with {count} more copies of its first frame, so that its "
             f"length is a multiple of the stride, {network.stride}."
         )
     finite = not any(name.endswith(".mu") for name in network.shapes())
-    if labelled and finite and network.readout == "last" and network.context < frames:
-        notes.append(f"Only the last {network.context} of {frames} frames reach the decision.")
+    if labelled and finite and network.readout == "last" and network.context < longest:
+        notes.append(f"Only the last {network.context} of {longest} frames reach the decision.")
     return tuple(notes)

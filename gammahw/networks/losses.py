@@ -8,6 +8,7 @@ from gammahw.design.network import Network
 from gammahw.graph.formats import Format
 from gammahw.networks.examples import Examples
 from gammahw.networks.forward import forward, runs_at_once
+from gammahw.networks.scores import frames_read, readout
 from gammahw.networks.units import Array, Arrays
 
 LABEL_SMOOTHING = 0.05
@@ -30,10 +31,10 @@ def objective(
     loss, sums = 0.0, dict[str, Array]()
     size = runs_at_once(network, examples.inputs.shape[1])
     for start in range(0, len(examples), size):
-        part = examples[start : start + size]
+        part = examples[start : start + size].trimmed()
         run, errors = forward(network, arrays, part.inputs, formats=formats), {}
         if part.labels is not None:
-            total, error = _on_labels(network, run.signals["output"], part.labels)
+            total, error = _on_labels(network, run.signals["output"], part)
             loss, errors["output"] = loss + total / len(examples), error / len(examples)
         for name, targets in part.targets.items():
             error = np.where(np.isnan(targets), 0, run.signals[name] - targets)
@@ -45,16 +46,15 @@ def objective(
     return loss, sums
 
 
-def _on_labels(network: Network, outputs: Array, labels: Array) -> tuple[float, Array]:
+def _on_labels(network: Network, outputs: Array, examples: Examples) -> tuple[float, Array]:
     """The summed loss, and its gradient at the output frames.
 
-    Linear outputs go through a softmax. Other units are held against 1 for the label and 0 for
+    Linear outputs go through a softmax. Other units are compared with 1 for the label and 0 for
     the rest, by the papers' square error.
     """
-    read = np.s_[:, 0 if network.readout == "mean" else -1 :]
-    scores = outputs[read].mean(axis=1)
+    scores = readout(network, outputs, examples)
     wanted = np.zeros_like(scores)
-    wanted[np.arange(len(labels)), labels] = 1
+    wanted[np.arange(len(examples)), examples.labels] = 1
     if network.output_activation == "linear":
         wanted += LABEL_SMOOTHING * (1 / scores.shape[1] - wanted)
         scores -= scores.max(axis=1, keepdims=True)
@@ -63,6 +63,6 @@ def _on_labels(network: Network, outputs: Array, labels: Array) -> tuple[float, 
     else:
         slope = scores - wanted
         loss = np.vdot(slope, slope) / 2
-    error = np.zeros_like(outputs)
-    error[read] = slope[:, None] / outputs[read].shape[1]
-    return float(loss), error
+    read = frames_read(network, outputs, examples)[..., None]
+    counts = read.sum(axis=1, keepdims=True, dtype=outputs.dtype)
+    return float(loss), np.where(read, slope[:, None] / counts, 0)

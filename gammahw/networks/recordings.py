@@ -14,6 +14,7 @@ from gammahw.errors import InputError
 from gammahw.networks import examples
 from gammahw.networks.examples import Dataset, Examples
 from gammahw.networks.front_end import log_mel
+from gammahw.networks.packed import Packed
 from gammahw.signals.signal import Recording
 from gammahw.signals.wav import open_wav
 
@@ -39,9 +40,9 @@ def load_recordings(
     if len(labels) < 2:
         raise InputError(f"{folder} has WAVs for {len(labels)} label, not two or more: {_LAYOUT}")
     for part, files in parts.items():
-        if strays := [label for label in files if label not in labels]:
+        if unknown := [label for label in files if label not in labels]:
             where, owner = (folder, "the model") if known else (f"the {part} folder", "train")
-            raise InputError(f"{where} has the label {strays[0]!r}, but {owner} has not")
+            raise InputError(f"{where} has the label {unknown[0]!r}, but {owner} has not")
     settings = network.front_end or FrontEnd()
     every = [path for files in parts.values() for paths in files.values() for path in paths]
     examples.require_size(len(every) * settings.frames * settings.bands, folder)
@@ -63,9 +64,9 @@ def load_recordings(
                 frames += [_frames(path, opened[path], settings) for path in paths]
                 indices += [labels.index(label)] * len(paths)
                 advance(len(paths))
-            inputs = examples.whole_strides(np.stack(frames), network.stride)
-            sets[part] = Examples(inputs, np.array(indices))
-    notes = examples.length_notes(network, settings.frames, labelled=True)
+            packed = Packed.of_rows(np.stack(frames))
+            sets[part] = Examples.of(packed, network.stride, np.array(indices))
+    notes = examples.length_notes(network, np.array([settings.frames]), labelled=True)
     return examples.split(network, sets, labels, notes, draw=known is None)
 
 

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gammahw.arrays import Floats, Ints
+from gammahw.arrays import Bools, Floats, Ints
 from gammahw.design.model import Model
+from gammahw.design.network import Network
 from gammahw.networks.examples import Examples
 from gammahw.networks.forward import outputs
+from gammahw.networks.units import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,7 @@ def score(model: Model, examples: Examples, scaled_outputs: Floats | None = None
         found = outputs(model.network, model.arrays, model.input.apply(examples.inputs))
     if examples.labels is not None:
         confusion = np.zeros((len(model.labels),) * 2, np.int64)
-        np.add.at(confusion, (examples.labels, model.decide(found)), 1)
+        np.add.at(confusion, (examples.labels, decisions(model, found, examples)), 1)
         return LabelScore(confusion)
     targets = examples.targets["output"]
     scored = ~np.isnan(targets).all(axis=-1)
@@ -59,11 +61,29 @@ def score(model: Model, examples: Examples, scaled_outputs: Floats | None = None
     return TargetScore(targets[scored], model.target.undo(found[scored]), float(error_db))
 
 
-def doubts(model: Model, frames: Floats, labels: Ints) -> Floats:
+def frames_read(network: Network, frames: Array, examples: Examples) -> Bools:
+    """Which output frames name each sequence's label: all but its padding, or its last one."""
+    present = examples.mask(frames)
+    if network.readout == "mean":
+        return present
+    return np.arange(frames.shape[1]) == present.sum(axis=1, keepdims=True) - 1
+
+
+def readout(network: Network, frames: Array, examples: Examples) -> Array:
+    """The score of each label, shaped (runs, outputs), from the output frames of `examples`."""
+    return frames.mean(axis=1, where=frames_read(network, frames, examples)[..., None])
+
+
+def decisions(model: Model, frames: Floats, examples: Examples) -> Ints:
+    """The index of the label that each sequence is given. Padding has no say."""
+    return readout(model.network, frames, examples).argmax(axis=1)
+
+
+def doubts(model: Model, frames: Floats, examples: Examples) -> Floats:
     """How far each sequence is from being given its label, from 0 to 1."""
     network = model.network
-    scores = frames.mean(axis=1) if network.readout == "mean" else frames[:, -1]
-    wanted = np.eye(scores.shape[1])[labels]
+    scores = readout(network, frames, examples)
+    wanted = np.eye(scores.shape[1])[examples.labels]
     if network.output_activation != "linear":
         return np.minimum(((scores - wanted) ** 2).sum(axis=1) / 2, 1.0)
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))

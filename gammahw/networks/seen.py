@@ -1,6 +1,6 @@
 """Which sequences a model has learned from, so that none of them is later scored as a test.
 
-A drawn test set moves when the data gains or loses a sequence, or when its share changes.
+A drawn test set moves when the data gains or loses a sequence, or when its fraction changes.
 """
 
 from dataclasses import replace
@@ -44,9 +44,11 @@ def without_seen(data: Dataset, model: Model) -> Dataset:
 
 def _marks(model: Model, examples: Examples) -> Floats:
     """One number for each sequence: its projection on a fixed direction."""
-    rows = model.input.apply(examples.inputs).reshape(len(examples), -1)
-    direction = np.cos(np.arange(1.0, rows.shape[1] + 1) ** 1.5)
-    return np.asarray(rows @ direction / np.sqrt(rows.shape[1]))
+    frames = model.input.apply(examples.inputs)
+    frames[~examples.mask(frames)] = 0
+    _, width, channels = frames.shape
+    direction = np.cos(np.arange(1.0, width * channels + 1) ** 1.5)
+    return frames.reshape(len(frames), -1) @ direction / np.sqrt(examples.lengths * channels)
 
 
 def _among(marks: Floats, ascending: Floats) -> NDArray[np.bool_]:

@@ -1,4 +1,4 @@
-"""One long signal as a data set: its first stretch trains, the next validates, the last tests."""
+"""One long signal as a data set: its first segment trains, the next validates, the last tests."""
 
 import math
 
@@ -37,7 +37,7 @@ def dataset_of_signal(network: Network, u: Floats, d: Floats, *, horizon: int = 
     targets = d[stride - 1 :: stride]
     if np.ptp(targets[slice(*spans[0])]) == 0 or np.ptp(targets[slice(*spans[2])]) == 0:
         raise InputError(
-            "the desired signal is constant over its training or its test stretch (the last "
+            "the desired signal is constant over its training or its test segment (the last "
             f"{training.test:.0%}): cut off the silence"
         )
     parts = []
@@ -66,12 +66,12 @@ def window_frames(network: Network) -> int:
     return max(2 * _settling(network), 8)
 
 
-def in_windows(network: Network, stretch: Examples) -> Examples:
-    """The scored frames of a stretch as many short sequences, each after a lead-in of its own."""
-    stride, targets = network.stride, stretch.targets["output"][0]
+def in_windows(network: Network, segment: Examples) -> Examples:
+    """The scored frames of a segment as many short sequences, each after a lead-in of its own."""
+    stride, targets = network.stride, segment.targets["output"][0]
     first = int(np.isfinite(targets[:, 0]).argmax())
     lead = length = min(window_frames(network), len(targets))
-    inputs = stretch.inputs[0].reshape(len(targets), stride, -1)
+    inputs = segment.inputs[0].reshape(len(targets), stride, -1)
     frames = np.arange(first, len(targets), length)[:, None] + np.arange(-lead, length)
     inside = (frames >= 0) & (frames < len(targets))
     windows = inputs.take(frames, axis=0, mode="clip") * inside[..., None, None]

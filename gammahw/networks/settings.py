@@ -18,7 +18,7 @@ def settled(data: Dataset) -> Network:
     network, given = data.network, data.network.training
     runs, frames, _ = data.train.inputs.shape
     labelled = bool(data.labels)
-    large = runs * frames > _LBFGS_UP_TO
+    large = data.train.lengths.sum() > _LBFGS_UP_TO
     method = given.method or ("adam" if labelled or large or given.smoothing else "lbfgs")
     chosen: dict[str, Any] = {"method": method, "epochs": 100, "decay": 0.0, "stop_after": 4}
     if method == "adam":

@@ -13,14 +13,14 @@ from gammahw.errors import InputError
 from gammahw.files import Content
 from gammahw.networks.examples import Dataset
 from gammahw.networks.recordings import load_recordings
-from gammahw.networks.sequences import dataset_of, load_sequences
+from gammahw.networks.sequences import dataset_of, load_sequences, storable
 from gammahw.networks.series import dataset_of_signal
 from gammahw.networks.units import Array
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.stimulus import load_stimulus
 
-DataLike = SignalLike | Mapping[str, Array]
+DataLike = SignalLike | Mapping[str, Any]
 ARRAYS_FILE = "data.npz"
 
 
@@ -72,7 +72,7 @@ def load_data(
             raise InputError("a desired signal and columns go with a signal file only")
         if isinstance(source, Mapping):
             dataset = dataset_of(network, source, known)
-            arrays: dict[str, Any] = dict(source)
+            arrays: dict[str, Any] = storable(source)
             attachments = {ARRAYS_FILE: lambda file: np.savez(file, **arrays)}
         elif path:
             dataset = (load_recordings if path.is_dir() else load_sequences)(network, path, known)

@@ -133,7 +133,7 @@ def test_no_last_frame_is_dropped_and_targets_follow_the_decimation():
     ("arrays", "message"),
     [
         ({"a": X, "b": Y}, "the arrays are a, b: name them inputs"),
-        ({"inputs": X, "labels": Y[:-1]}, "there are 60 train sequences"),
+        ({"inputs": X, "labels": Y[:-1]}, "there are 60 sequences"),
         ({"inputs": X, "labels": Y + 0.5}, "whole numbers or text"),
         ({"inputs": X, "labels": 0 * Y}, "every sequence has the label"),
         ({"inputs": np.where(X > 6, np.nan, X), "labels": Y}, r"inputs\[\d+\] holds NaN"),

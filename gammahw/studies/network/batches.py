@@ -11,7 +11,7 @@ from gammahw.design.limits import FLOOR
 from gammahw.graph.graph import Graph
 from gammahw.networks.examples import Examples
 from gammahw.networks.forward import outputs
-from gammahw.networks.scores import doubts
+from gammahw.networks.scores import decisions, doubts
 from gammahw.studies.network.bench import Bench, as_port
 from gammahw.studies.network.variants import run_designs
 from gammahw.studies.subject import Batch
@@ -58,7 +58,9 @@ class FrozenBatch(Batch):
             self._constant = np.maximum(counts, 1) * variance * levels**2
             self.constant_db = np.zeros((len(picks), 1))
         else:
-            self._wrong = (model.decide(ideal) != labels)[self._picks].mean(axis=1)
+            self._wrong = (decisions(model, ideal, self._examples) != labels)[self._picks].mean(
+                axis=1
+            )
             guessing = np.full(len(picks), 1 - np.bincount(labels).max() / len(labels))
             self.constant_db = _decibels(self._views(guessing, guessing))
 
@@ -83,7 +85,8 @@ class FrozenBatch(Batch):
             total = squares.sum(axis=(1, 2))[picks].sum(axis=1)
             errors = (total / self._constant + FLOOR)[:, None]
         else:
-            each = doubts(model, frames, labels), model.decide(frames) != labels
+            wrong = decisions(model, frames, self._examples) != labels
+            each = doubts(model, frames, self._examples), wrong
             errors = self._views(*(values[picks].mean(axis=1) for values in each))
         peaks = {name: peak[picks].max(axis=1) for name, peak in trace.peaks.items()}
         counts = {name: count[picks].sum(axis=1) for name, count in trace.overflows.items()}

@@ -11,10 +11,11 @@ from gammahw.datapaths.dispatch import network_graph
 from gammahw.design import Design
 from gammahw.design.limits import FLOOR
 from gammahw.design.model import Model
-from gammahw.engines.run import Engine, run
+from gammahw.engines.run import Engine
 from gammahw.graph.graph import Graph
 from gammahw.networks.examples import Dataset, Examples
-from gammahw.networks.scores import LabelScore, Score, doubts, score
+from gammahw.networks.scores import LabelScore, Score, decisions, doubts, score
+from gammahw.networks.unpadded import run_unpadded
 from gammahw.traces import Trace
 
 Part = Literal["train", "validation", "test"]
@@ -73,7 +74,7 @@ class Bench:
         return self._online[part] if self.online else getattr(self.dataset, part)
 
     def everything(self) -> list[Examples]:
-        """All the data, each frame once. It is one batch, unless the parts differ in length."""
+        """All the data, each frame once, as one batch."""
         parts = [self.dataset.train, self.dataset.validation, self.dataset.test]
         if self.record:
             stride, lead = self.model.network.stride, parts[0].targets["output"]
@@ -81,14 +82,7 @@ class Bench:
             targets[:, : np.isfinite(lead).argmax()] = np.nan
             u = self.record[0][None, : targets.shape[1] * stride, None]
             return [Examples(u, None, {"output": targets})]
-        parts = [part for part in parts if len(part)]
-        if len({part.inputs.shape[1] for part in parts}) > 1:
-            return parts
-        inputs = np.concatenate([part.inputs for part in parts])
-        if self.dataset.labels:
-            return [Examples(inputs, np.hstack([np.asarray(part.labels) for part in parts]))]
-        targets = np.concatenate([part.targets["output"] for part in parts])
-        return [Examples(inputs, None, {"output": targets})]
+        return [Examples.joined([part for part in parts if len(part)])]
 
     def ports(self, part: Part | Examples) -> dict[str, Floats]:
         """A batch for the graph's inputs, in the network's own units."""
@@ -101,7 +95,14 @@ class Bench:
     def run(self, design: Design, part: Part | Examples, engine: Engine = "fixed") -> Run:
         examples = self.examples(part) if isinstance(part, str) else part
         ports, every = self.ports(examples), self.model.network.stride
-        trace = run(self.graph(design), ports, engine=engine, record=["output"], every=every)
+        trace = run_unpadded(
+            self.graph(design),
+            ports,
+            examples.lengths,
+            engine=engine,
+            record=["output"],
+            every=every,
+        )
         return self.judged(trace, examples)
 
     def judged(self, trace: Trace, examples: Examples) -> Run:
@@ -117,11 +118,12 @@ class Bench:
         every decision that rounding changes counts. A small set may have none, so the mean change
         in doubt, which estimates their share, counts too.
         """
-        if (labels := examples.labels) is None:
+        if examples.labels is None:
             return abs(loss(fixed.score, floating.score))
         model, ours, theirs = self.model, fixed.trace["output"], floating.trace["output"]
-        moved = np.abs(doubts(model, ours, labels) - doubts(model, theirs, labels))
-        return float(max(np.mean(model.decide(ours) != model.decide(theirs)), moved.mean()))
+        moved = np.abs(doubts(model, ours, examples) - doubts(model, theirs, examples))
+        changed = decisions(model, ours, examples) != decisions(model, theirs, examples)
+        return float(max(changed.mean(), moved.mean()))
 
     def limit(self, design: Design) -> float:
         """The most `loss` that the design allows."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gammahw.arrays import Floats
+from gammahw.arrays import Floats, Ints
 from gammahw.design import Design, adapts
 from gammahw.design.model import Model
 from gammahw.design.signal import SignalSpec
@@ -28,10 +28,17 @@ class Frames:
     signal: SignalSpec | None = None
     """The `[signal]` table that makes these frames again, if one does."""
     files: tuple[Path, ...] = ()
+    lengths: Ints | None = None
+    """The frames in each run of a batch, if some runs end in padding."""
 
     @property
     def batch(self) -> bool:
         return self.u.ndim == 3
+
+    @property
+    def total(self) -> int:
+        """The frames of all runs, less their padding."""
+        return self.u[..., 0].size if self.lengths is None else int(self.lengths.sum())
 
 
 def frames_of(
@@ -61,7 +68,10 @@ def frames_of(
         data = load_data(design, u, d, known=None, **columns)
         test = bench_of(data, model, online=adapts(design)).dataset.test
         runs = None if samples is None else max(samples // test.inputs.shape[1], 1)
-        return Frames(test.inputs[:runs, :samples], rate=rate, files=data.design.input_files())
+        test = test[:runs].trimmed()
+        u = test.inputs[:, :samples]
+        lengths = np.minimum(test.lengths, u.shape[1]) if test.lengths.min() < u.shape[1] else None
+        return Frames(u, rate=rate, files=data.design.input_files(), lengths=lengths)
     if path and network.front_end and path.suffix.lower() in (".wav", ".wave"):
         from gammahw.networks.examples import whole_strides
         from gammahw.networks.recordings import read_frames

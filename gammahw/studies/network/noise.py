@@ -20,9 +20,13 @@ def stage_sqnr(bench: Bench, design: Design, part: Part) -> dict[str, float]:
     The difference includes what the stages below hand up, and the rounding of the weights.
     """
     graph, network = bench.graph(design, probes=True), bench.model.network
-    u = bench.ports(part)["u"]
     frames = max(_PROBED_VALUES // len(graph.columns) // network.stride, 1) * network.stride
-    u = u[: max(frames // u.shape[1], 1), -frames:]
+    examples = bench.examples(part)
+    examples = examples[: max(frames // examples.inputs.shape[1], 1)].trimmed()
+    u, present = (
+        bench.ports(examples)["u"][:, -frames:],
+        examples.mask(examples.inputs)[:, -frames:],
+    )
     steps, step = {"input": 1, "memory.output": 1}, 1
     for layer in network.layers():
         step = steps[f"{layer.name}.output"] = step * layer.decimation
@@ -30,8 +34,9 @@ def stage_sqnr(bench: Bench, design: Design, part: Part) -> dict[str, float]:
     ideal, actual = (run(graph, {"u": u}, engine=e, record=steps) for e in ("float", "fixed"))
     found = {}
     for name, step in steps.items():
-        wanted, got = (trace[name][:, step - 1 :: step] for trace in (ideal, actual))
-        power = wanted.var(axis=(0, 1)).mean() or np.mean(wanted**2)
+        given = np.s_[:, step - 1 :: step]
+        wanted, got = (trace[name][given][present[given]] for trace in (ideal, actual))
+        power = wanted.var(axis=0).mean() or np.mean(wanted**2)
         noise = np.mean((got - wanted) ** 2)
         with np.errstate(divide="ignore"):
             found[name] = (

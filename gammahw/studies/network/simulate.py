@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gammahw import progress
-from gammahw.arrays import Floats
+from gammahw.arrays import Floats, Ints
 from gammahw.datapaths.dispatch import network_graph, require_datapath
 from gammahw.design import Design, adapts
 from gammahw.design.model import Model, model_of
@@ -18,6 +18,8 @@ from gammahw.engines.run import Engine, run
 from gammahw.errors import InputError
 from gammahw.files import PathLike, refuse_overwrite
 from gammahw.graph.graph import Graph
+from gammahw.networks.packed import first_frames
+from gammahw.networks.unpadded import run_unpadded
 from gammahw.signals.signal import Column
 from gammahw.signals.stream import DEFAULT_RATE
 from gammahw.signals.write import Extent, write_blocks
@@ -68,6 +70,8 @@ def simulate_network(
         design if frames.signal is None else design.model_copy(update={"signal": frames.signal})
     )
 
+    if job.state and frames.lengths is not None:
+        raise InputError("sequences of unequal length each start from rest: leave out the state")
     recorder = _Recorder.of(design, model, engine, job.record, frames)
     rate = frames.rate or design.signal.sample_rate or DEFAULT_RATE
     if output is None:
@@ -75,7 +79,7 @@ def simulate_network(
     else:
         inputs = (*inputs, *design.input_files(), *frames.files)
         trace = recorder.into_file(frames, job.state, rate, Path(output), inputs)
-    count = frames.u.shape[-2] * (len(frames.u) if output and frames.batch else 1)
+    count = frames.total if output else frames.u.shape[-2]
     return Simulation(**vars(trace), design=design, derived=notes, samples=count)
 
 
@@ -156,7 +160,7 @@ class _Recorder:
                 f"{len(self.names)} columns of {frames.u[..., 0].size:,} frames are past the limit "
                 f"of {MAX_VALUES:,} values in memory: record fewer, or give an output file"
             )
-        return self._run(frames.u, frames.d, state, rate, (0, 0))
+        return self._run(frames.u, frames.d, state, rate, (0, 0), frames.lengths)
 
     def into_file(
         self, frames: Frames, state: State | None, rate: float, path: Path, inputs: tuple[Path, ...]
@@ -166,7 +170,7 @@ class _Recorder:
             raise InputError("a trace file needs at least one signal to record")
         refuse_overwrite([path], inputs)
         u, d, size = frames.u, frames.d, max(_BLOCK_VALUES // len(self.names), 1)
-        total, seen = u[..., 0].size, list[Trace]()
+        total, seen = frames.total, list[Trace]()
 
         def blocks() -> Iterator[Mapping[str, Floats]]:
             held, step = state, max(size // u.shape[-2], 1) if frames.batch else size
@@ -176,10 +180,14 @@ class _Recorder:
                         slice(start, start + step),
                         (start, 0)[:: 1 if frames.batch else -1],
                     )
-                    trace = self._run(u[part], None if d is None else d[part], held, rate, origin)
+                    lengths = None if frames.lengths is None else frames.lengths[part]
+                    trace = self._run(
+                        u[part], None if d is None else d[part], held, rate, origin, lengths
+                    )
+                    rows = ... if lengths is None else first_frames(lengths, u.shape[1])
                     held = state if frames.batch else trace.state
                     seen.append(replace(trace, columns={}, arrays={}))
-                    yield {name: column.ravel() for name, column in trace.items()}
+                    yield {name: column[rows].ravel() for name, column in trace.items()}
                     advance(len(u[part]))
 
         write_blocks(path, blocks(), Extent(total, rate, double=True), inputs=inputs)
@@ -188,7 +196,13 @@ class _Recorder:
         return Trace({}, {}, peaks, counts, {} if frames.batch else seen[-1].state, None, rate)
 
     def _run(
-        self, u: Floats, d: Floats | None, state: State | None, rate: float, origin: tuple[int, ...]
+        self,
+        u: Floats,
+        d: Floats | None,
+        state: State | None,
+        rate: float,
+        origin: tuple[int, ...],
+        lengths: Ints | None,
     ) -> Trace:
         """`origin` numbers the first sequence and the first frame."""
         graph, model, shape = self.graph, self.model, u.shape[:-1]
@@ -197,7 +211,11 @@ class _Recorder:
             ports["d"] = as_port(model.target.apply(d))
         estimates = any(name.startswith("estimate") for name in self.names)
         record = [name for name in self.names if name in graph.columns] + ["output"] * estimates
-        trace = run(graph, ports, engine=self.engine, record=record, state=state)
+        if lengths is None:
+            trace = run(graph, ports, engine=self.engine, record=record, state=state)
+        else:
+            trace = run_unpadded(graph, ports, lengths, engine=self.engine, record=record)
+            u = np.where(first_frames(lengths, shape[1])[..., None], u, np.nan)
         outside = {"u": u} if d is None else {"u": u, "d": d}
         if estimates:
             outside["estimate"] = model.target.undo(trace["output"].reshape(*shape, -1))
