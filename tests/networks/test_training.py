@@ -165,7 +165,8 @@ def test_an_interrupted_run_keeps_its_best_and_harms_nothing(tmp_path, monkeypat
 
     with monkeypatch.context() as patch:
         patch.setattr(importlib.import_module("gammahw.commands.train"), "fit", interrupted)
-        status, _, stderr = run_cli("train", design, "--input", tmp_path / "data.npz", "-o", out)
+        options = "--input", tmp_path / "data.npz", "-o", out, "--force"
+        status, _, stderr = run_cli("train", design, *options)
     assert status == 130 and "checkpoint-2.npz" in stderr
     assert {(out / name).read_text() for name in ("model.npz", "checkpoint.npz")} == {"earlier"}
     kept = load_model(out / "checkpoint-2.npz")
