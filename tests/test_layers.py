@@ -11,7 +11,7 @@ import gammahw
 
 PACKAGE = Path(gammahw.__file__).parent
 LAYERS = [
-    {"arrays", "errors", "progress", "unfinished"},
+    {"arrays", "errors", "progress", "recurrence", "unfinished"},
     {"arguments", "capacity", "files", "tools", "traces"},
     {"folders", "graph"},
     {"design"},

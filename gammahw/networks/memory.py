@@ -3,6 +3,7 @@
 import numpy as np
 
 from gammahw.networks.units import Array
+from gammahw.recurrence import prefix_scan, squarings
 
 
 def leak(drive: Array, mu: Array) -> Array:
@@ -10,12 +11,10 @@ def leak(drive: Array, mu: Array) -> Array:
 
     Each pass doubles the span of the past that is summed, until its weight is below rounding.
     """
-    state, pole, span = drive.copy(), (1 - mu).astype(drive.dtype), 1
-    negligible = np.finfo(drive.dtype).eps / 4
-    while span < state.shape[1] and pole.any():
-        state[:, span:] += pole * state[:, :-span]
-        pole, span = pole * pole, 2 * span
-        pole[pole < negligible] = 0
+    state, pole = drive.copy(), (1 - mu).astype(drive.dtype)
+    negligible = float(np.finfo(drive.dtype).eps) / 4
+    powers = squarings(pole, product=np.multiply, negligible=negligible)
+    prefix_scan(state, powers, product=np.multiply)
     return state
 
 

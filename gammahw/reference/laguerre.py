@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from gammahw.arrays import Floats, Ints
+from gammahw.recurrence import prefix_scan
 from gammahw.reference.discrete import require_stable
 
 _LEVELS = 7
@@ -81,9 +82,7 @@ class Ladder:
         if ends[-1] < len(blocks):
             blocks = blocks[np.repeat(whole - ends, counts) + np.arange(ends[-1])]
         scanned = np.concatenate([np.zeros((1, len(self.feed))), blocks @ self._responses])
-        for level, power in enumerate(self._powers[_LEVELS:]):
-            if 1 << level < len(scanned):
-                scanned[1 << level :] += scanned[: -(1 << level)] @ power.T
+        prefix_scan(scanned, (power.T for power in self._powers[_LEVELS:]))
         states = scanned[ends]
         if part.any():
             for level, power in enumerate(self._powers[:_LEVELS]):

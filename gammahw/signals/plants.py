@@ -1,14 +1,18 @@
 """Plants: the systems whose output an adaptive filter is asked to match."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 import numpy as np
 
 from gammahw.arrays import Floats
 from gammahw.design.signal import Plant
 from gammahw.errors import InputError
+from gammahw.recurrence import prefix_scan, squarings
 
 _SPAN = 32
+_LEVELS = 32
+"""Doublings of the scan, which are enough for a chunk of 10¹¹ samples."""
 _MAX_OUTPUT = 1e100
 
 
@@ -47,7 +51,7 @@ class _GammaPlant:
         self._input_to_output = np.triu(impulse[lag])
         self._input_to_taps = np.array(driven[::-1])
         self._taps_to_output = np.array(observed).T
-        self._leaps = [np.linalg.matrix_power(step.T, _SPAN)]
+        self._leaps = list(islice(squarings(np.linalg.matrix_power(step.T, _SPAN)), _LEVELS))
         self._taps = np.zeros(order)
 
     def __call__(self, chunk: Floats) -> Floats:
@@ -55,14 +59,7 @@ class _GammaPlant:
         padding = -len(chunk) % _SPAN
         spans = (np.pad(chunk, (0, padding)) if padding else chunk).reshape(-1, _SPAN)
         taps = np.vstack([self._taps, spans @ self._input_to_taps])
-        # A prefix scan by doubling gives the taps at the start of every span.
-        for level in range(len(spans).bit_length()):
-            if level == len(self._leaps):
-                leap = self._leaps[-1] @ self._leaps[-1]
-                self._leaps.append(np.where(abs(leap) < 1e-150, 0.0, leap))
-            if not self._leaps[level].any():
-                break
-            taps[1 << level :] += taps[: -(1 << level)] @ self._leaps[level]
+        prefix_scan(taps, self._leaps)  # the taps at the start of every span
         self._taps = taps[-1]
         output = spans @ self._input_to_output
         output += taps[:-1] @ self._taps_to_output

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from gammahw.analog.solver.model import Model
 from gammahw.arrays import Complexes, Floats
+from gammahw.recurrence import prefix_scan, squarings
 
 _BLOCK = 32
+_FORGOTTEN = 1e-40
 _CHUNK_VALUES = 1 << 18
 
 
@@ -112,12 +115,9 @@ def _block_matrices(
 
 
 def scan(step: Floats, pushes: Floats) -> Floats:
-    """z[n] = step·z[n−1] + pushes[n], by doubling the reach of each sum until nothing is left."""
-    reach, power = 1, np.swapaxes(step, -1, -2)
-    while reach < pushes.shape[-2] and np.abs(power).max() > 1e-40:
-        pushes[..., reach:, :] += pushes[..., :-reach, :] @ power
-        reach, power = 2 * reach, power @ power
-        power[np.abs(power) < 1e-150] = 0.0  # subnormal products are slow
+    """z[n] = step·z[n−1] + pushes[n], in the place of `pushes`."""
+    powers = squarings(np.swapaxes(step, -1, -2))
+    prefix_scan(pushes, takewhile(lambda power: np.abs(power).max() > _FORGOTTEN, powers))
     return pushes
 
 
