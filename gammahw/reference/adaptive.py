@@ -25,6 +25,14 @@ def adaptive_filter(design: Design, u: ArrayLike, d: ArrayLike | None = None) ->
 
     Returns `output`, `error`, `gradient`, `mu`, and `x` and `w` with a column for each tap, all
     as they are before each sample's update.
+
+    Args:
+        design: The filter.
+        u: The input.
+        d: The desired signal, if there is one.
+
+    Raises:
+        InputError: If the design is a network, or lacks μ, the weights or the steps.
     """
     memory = design.require_filter("the reference filter")
     adapt = design.adapt or Adapt(weights="off", mu="off")

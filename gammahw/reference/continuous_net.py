@@ -75,8 +75,16 @@ class ContinuousNet:
 def integrate(net: ContinuousNet, inputs: ArrayLike, period: float) -> Floats:
     """Every tap at each sample, shaped (samples, order + 1, neurons), from rest.
 
-    The inputs are joined by straight lines. The solver restarts on each corner, so it misses no
+    The inputs are joined by straight lines. The solver restarts on each breakpoint, so it misses no
     short pulse.
+
+    Args:
+        net: The net.
+        inputs: Its inputs, shaped (samples, neurons).
+        period: The time between their samples.
+
+    Raises:
+        InputError: If the inputs do not suit the net, or it blows up.
     """
     from scipy.integrate import solve_ivp
 

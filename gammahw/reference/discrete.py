@@ -25,23 +25,47 @@ def require_stable(mu: float) -> None:
 
 
 def depth(order: int, mu: float) -> float:
-    """Mean delay of the last tap. It holds for the circuit too, with 1/RC for μ, in seconds."""
+    """Mean delay of the last tap. It holds for the circuit too, with 1/RC for μ, in seconds.
+
+    Args:
+        order: K, the number of stages.
+        mu: μ, from 0 to 2.
+    """
     return order / mu
 
 
 def resolution(order: int, mu: float) -> float:
-    """Taps for each sample of depth, which comes to μ."""
+    """Taps for each sample of depth, which comes to μ.
+
+    Args:
+        order: K, the number of stages.
+        mu: μ, from 0 to 2.
+    """
     return order / depth(order, mu)
 
 
 def settling_samples(order: int, mu: float) -> int:
-    """A length past which under 1e-9 of any kernel's absolute sum remains."""
+    """A length past which under 1e-9 of any kernel's absolute sum remains.
+
+    Args:
+        order: K, the number of stages.
+        mu: μ, from 0 to 2.
+
+    Raises:
+        InputError: If the memory is not stable at `mu`.
+    """
     require_stable(mu)
     return math.ceil((order + 7 * math.sqrt(order) + 21) / min(mu, 2 - mu))
 
 
 def taps(u: ArrayLike, order: int, mu: float) -> Floats:
-    """The taps for the input `u`, from rest."""
+    """The taps for the input `u`, from rest.
+
+    Args:
+        u: The input.
+        order: K, the number of stages.
+        mu: μ, from 0 to 2.
+    """
     from scipy.signal import lfilter
 
     rows = [np.asarray(u, dtype=np.float64)]
@@ -51,7 +75,16 @@ def taps(u: ArrayLike, order: int, mu: float) -> Floats:
 
 
 def kernels(order: int, mu: float, samples: int) -> Floats:
-    """Impulse responses: g_k[n] = C(n − 1, k − 1) μ^k (1 − μ)^(n − k) for n ≥ k."""
+    """Impulse responses: g_k[n] = C(n − 1, k − 1) μ^k (1 − μ)^(n − k) for n ≥ k.
+
+    Args:
+        order: K, the number of stages.
+        mu: μ, from 0 to 2.
+        samples: The length of the responses.
+
+    Raises:
+        InputError: If the memory is not stable at `mu`.
+    """
     require_stable(mu)
     rows = np.zeros((order + 1, samples))
     rows[0, :1] = 1
@@ -70,18 +103,39 @@ def kernels(order: int, mu: float, samples: int) -> Floats:
 
 
 def step_responses(order: int, mu: float, samples: int) -> Floats:
-    """Responses to a unit step that starts at sample 0."""
+    """Responses to a unit step that starts at sample 0.
+
+    Args:
+        order: K, the number of stages.
+        mu: μ, from 0 to 2.
+        samples: The length of the responses.
+
+    Raises:
+        InputError: If the memory is not stable at `mu`.
+    """
     return np.cumsum(kernels(order, mu, samples), axis=1)
 
 
 def frequency_response(order: int, mu: float, frequencies: ArrayLike) -> Complexes:
-    """The complex gain of each tap."""
+    """The complex gain of each tap.
+
+    Args:
+        order: K, the number of stages.
+        mu: μ, from 0 to 2.
+        frequencies: In cycles a sample.
+    """
     stage = mu / (np.expm1(2j * np.pi * np.asarray(frequencies, dtype=np.float64)) + mu)
     return np.power.outer(stage, np.arange(order + 1)).T
 
 
 def group_delay(order: int, mu: float, frequencies: ArrayLike) -> Floats:
-    """The group delay of each tap."""
+    """The group delay of each tap.
+
+    Args:
+        order: K, the number of stages.
+        mu: μ, from 0 to 2.
+        frequencies: In cycles a sample.
+    """
     turn = np.expm1(2j * np.pi * np.asarray(frequencies, dtype=np.float64))
     return np.multiply.outer(np.arange(order + 1), ((turn + 1) / (turn + mu)).real)
 
@@ -91,6 +145,13 @@ def peak_gains(order: int, mu: float) -> Floats:
 
     It is also the kernel's absolute sum (its L1 gain), so it bounds the tap for any input of
     magnitude 1.
+
+    Args:
+        order: K, the number of stages.
+        mu: μ, from 0 to 2.
+
+    Raises:
+        InputError: If the memory is not stable at `mu`.
     """
     require_stable(mu)
     with np.errstate(over="ignore"):
@@ -98,7 +159,15 @@ def peak_gains(order: int, mu: float) -> Floats:
 
 
 def noise_gains(order: int, mu: float) -> Floats:
-    """Each kernel's sum of squares: the tap's variance for white input of variance 1."""
+    """Each kernel's sum of squares: the tap's variance for white input of variance 1.
+
+    Args:
+        order: K, the number of stages.
+        mu: μ, from 0 to 2.
+
+    Raises:
+        InputError: If the memory is not stable at `mu`.
+    """
     require_stable(mu)
     # ‖G^k‖² = (μ / (2 − μ))^k · P_(k−1)((1 + a²) / (1 − a²)) with a = 1 − μ and P Legendre's
     # polynomial. Its recurrence is carried out on the product, which stays in range.
@@ -110,12 +179,29 @@ def noise_gains(order: int, mu: float) -> Floats:
 
 
 def sensitivity_kernels(order: int, mu: float, samples: int) -> Floats:
-    """Impulse responses of α_k = ∂x_k/∂μ = (k / μ)(x_k − x_(k+1))."""
+    """Impulse responses of α_k = ∂x_k/∂μ = (k / μ)(x_k − x_(k+1)).
+
+    Args:
+        order: K, the number of stages.
+        mu: μ, from 0 to 2.
+        samples: The length of the responses.
+
+    Raises:
+        InputError: If the memory is not stable at `mu`.
+    """
     rows = kernels(order + 1, mu, samples)
     return np.arange(order + 1)[:, None] / mu * (rows[:-1] - rows[1:])
 
 
 def sensitivity_gains(order: int, mu: float) -> Floats:
-    """The bound on each α_k for any input of magnitude 1."""
+    """The bound on each α_k for any input of magnitude 1.
+
+    Args:
+        order: K, the number of stages.
+        mu: μ, from 0 to 2.
+
+    Raises:
+        InputError: If the memory is not stable at `mu`.
+    """
     samples = settling_samples(order + 1, mu)
     return np.abs(sensitivity_kernels(order, mu, samples)).sum(axis=1)

@@ -16,8 +16,9 @@ HIGHEST_MU = 2 - 2.0**-6
 _MAX_POINTS = 400
 _REFINED = 24
 """How many of the lowest minima are located to full precision."""
+_MOST_STEPS = 12
 _LEVEL = 1e-11
-"""Errors that differ by less than this share of the desired signal's power count as equal."""
+"""Errors that differ by less than this fraction of the desired signal's power count as equal."""
 
 Factor = Callable[[Solution], float]
 _FACTORS: tuple[Factor, Factor] = (lambda at: float(at.coefficients[-1]), lambda at: at.remainder)
@@ -46,7 +47,7 @@ class Profile:
         return min(inside + ends or [self.problem.solve(nearest)], key=lambda at: at.mse)
 
     def basin(self, mu: float) -> tuple[float, float]:
-        """The stretch of μ that drains into the same minimum as `mu`."""
+        """The interval of μ that drains into the same minimum as `mu`."""
         inner = self.mses[1:-1]
         crests = self.mus[1:-1][(inner > self.mses[:-2]) & (inner >= self.mses[2:])]
         return (
@@ -58,7 +59,16 @@ class Profile:
 def wiener_profile(
     problem: Problem, *, low: float | None = None, high: float = HIGHEST_MU
 ) -> Profile:
-    """Solve `problem` across μ, on a grid that is even in log(μ / (2 − μ))."""
+    """Solve `problem` across μ, on a grid that is even in log(μ / (2 − μ)).
+
+    Args:
+        problem: The signals to be matched.
+        low: The lowest μ; by default, the problem's.
+        high: The highest.
+
+    Raises:
+        InputError: Unless 0 < `low` < `high` < 2.
+    """
     low = problem.lowest_mu if low is None else low
     if not 0 < low < high < 2:
         raise InputError(f"a profile needs 0 < low < high < 2, not {low} and {high}")
@@ -76,13 +86,11 @@ def wiener_profile(
         (left, right, factor)
         for left, right in pairwise(grid)
         for factor, other in (_FACTORS, _FACTORS[::-1])
-        if _holds_minimum(left, right, factor, other)
+        if _brackets_minimum(left, right, factor, other)
     ]
     brackets.sort(key=lambda bracket: min(bracket[0].mse, bracket[1].mse))
-    roots = [
-        _root(problem, *bracket, steps=12 if rank < _REFINED else 1)
-        for rank, bracket in enumerate(brackets)
-    ]
+    roots = [_root(problem, *bracket) for bracket in brackets[:_REFINED]]
+    roots += [_interpolated(problem, *bracket) for bracket in brackets[_REFINED:]]
     points = sorted(grid + roots, key=lambda at: at.mu)
     return Profile(
         problem,
@@ -92,7 +100,7 @@ def wiener_profile(
     )
 
 
-def _holds_minimum(left: Solution, right: Solution, factor: Factor, other: Factor) -> bool:
+def _brackets_minimum(left: Solution, right: Solution, factor: Factor, other: Factor) -> bool:
     """Whether `factor` has a zero between the two, at which the slope may turn upwards."""
     if (factor(left) > 0) == (factor(right) > 0):
         return False
@@ -101,19 +109,26 @@ def _holds_minimum(left: Solution, right: Solution, factor: Factor, other: Facto
     )
 
 
-def _root(problem: Problem, a: Solution, b: Solution, factor: Factor, *, steps: int) -> Solution:
-    """The zero of `factor` between `a` and `b`, by the Illinois form of regula falsi."""
-    at_a, at_b = factor(a), factor(b)
-    for _ in range(steps):
-        new = problem.solve(b.mu + (a.mu - b.mu) * at_b / (at_b - at_a))
-        if abs(new.mu - b.mu) < 1e-8 * new.mu or factor(new) == 0:
-            return new
-        if (factor(new) > 0) == (at_b > 0):
-            at_a /= 2
-        else:
-            a, at_a = b, at_b
-        b, at_b = new, factor(new)
-    return b
+def _root(problem: Problem, left: Solution, right: Solution, factor: Factor) -> Solution:
+    """The solution at the zero of `factor` between two others."""
+    from scipy.optimize import brentq
+
+    known = {left.mu: left, right.mu: right}
+
+    def solved(mu: float) -> Solution:
+        if mu not in known:
+            known[mu] = problem.solve(mu)
+        return known[mu]
+
+    # Where the factor is only rounding noise it may never converge, and any μ there will do.
+    limits = {"rtol": 1e-8, "maxiter": _MOST_STEPS, "disp": False}
+    return solved(brentq(lambda mu: factor(solved(mu)), left.mu, right.mu, **limits))
+
+
+def _interpolated(problem: Problem, left: Solution, right: Solution, factor: Factor) -> Solution:
+    """The solution at the zero of the straight line between the two values of `factor`."""
+    fraction = factor(right) / (factor(right) - factor(left))
+    return problem.solve(right.mu + (left.mu - right.mu) * fraction)
 
 
 def _valleys(points: list[Solution], level: float) -> tuple[Solution, ...]:
@@ -127,4 +142,6 @@ def _valleys(points: list[Solution], level: float) -> tuple[Solution, ...]:
             if falling:
                 valleys.append(extreme)
             extreme, falling = point, not falling
-    return tuple(sorted(valleys + [extreme] * falling, key=lambda at: at.mse))
+    if falling:
+        valleys.append(extreme)
+    return tuple(sorted(valleys, key=lambda at: at.mse))

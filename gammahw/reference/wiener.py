@@ -16,7 +16,7 @@ from gammahw.reference.laguerre import (
 )
 
 _RIDGE = 1e-13
-"""Added to the correlation matrix, as a share of its trace: it covers the rounding in it."""
+"""Added to the correlation matrix, as a fraction of its trace: it covers the rounding in it."""
 _CHUNK = 1 << 16
 _MAX_RESPONSE = 1 << 24
 
@@ -58,7 +58,14 @@ class Problem(ABC):
         """Mean products of Laguerre elements 0 to order + 1: with each other, and with d."""
 
     def solve(self, mu: float) -> Solution:
-        """The weights of least mean square error at this μ."""
+        """The weights of least mean square error at this μ.
+
+        Args:
+            mu: μ, from 0 to 2.
+
+        Raises:
+            InputError: If the memory is not stable at `mu`.
+        """
         products, cross = self.moments(mu)
         gram, target = products[:-1, :-1], cross[:-1]
         ridge = _RIDGE * np.trace(gram) or 1.0
@@ -67,13 +74,28 @@ class Problem(ABC):
         return Solution(float(mu), self._mse(best, gram, target), best, remainder)
 
     def mse(self, mu: float, weights: ArrayLike) -> float:
-        """The mean square error of the filter frozen at this μ and these weights."""
+        """The mean square error of the filter frozen at this μ and these weights.
+
+        Args:
+            mu: μ, from 0 to 2.
+            weights: w0 to wK.
+
+        Raises:
+            InputError: If the memory is not stable at `mu`.
+        """
         products, cross = self.moments(mu)
         coefficients = laguerre_coefficients(np.asarray(weights, dtype=np.float64), mu)
         return self._mse(coefficients, products[:-1, :-1], cross[:-1])
 
     def tap_moments(self, mu: float) -> tuple[Floats, Floats]:
-        """Mean products of taps 0 to order + 1: with each other, and with d."""
+        """Mean products of taps 0 to order + 1: with each other, and with d.
+
+        Args:
+            mu: μ, from 0 to 2.
+
+        Raises:
+            InputError: If the memory is not stable at `mu`.
+        """
         products, cross = self.moments(mu)
         basis = laguerre_coefficients(np.eye(len(cross)), mu)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -88,7 +110,14 @@ class Problem(ABC):
 class PlantProblem(Problem):
     """A plant b(z) / a(z) driven by white noise of variance 1, in closed form.
 
-    `noise` is the variance of noise added to its output. An impulse response is a `b` alone.
+    Args:
+        order: K, the number of stages.
+        b: The numerator; alone, an impulse response.
+        a: The denominator.
+        noise: The variance of noise added to the plant's output.
+
+    Raises:
+        InputError: If the plant does not settle.
     """
 
     def __init__(self, order: int, b: ArrayLike, a: ArrayLike = (1.0,), *, noise: float = 0.0):
@@ -112,7 +141,16 @@ class DataProblem(Problem):
     """Least squares over the samples where `active` is true, with the taps run from sample 0.
 
     The result is exact, edges and gaps included, yet the record is filtered for no μ: the moments
-    follow from its correlations, taken once, and the states where the active stretches end.
+    follow from its correlations, taken once, and the states where the active segments end.
+
+    Args:
+        order: K, the number of stages.
+        u: The input.
+        d: The desired signal.
+        active: Which samples count; by default, all.
+
+    Raises:
+        InputError: If the signals differ in length or are not finite, or no sample is active.
     """
 
     def __init__(self, order: int, u: ArrayLike, d: ArrayLike, active: ArrayLike | None = None):
@@ -155,7 +193,7 @@ class DataProblem(Problem):
         with_input = ladder.project(self._auto)
         states = ladder.states(self._u, self._edges)
         starts, stops = states[0::2], states[1::2]
-        # Summing s[n + 1] s[n + 1]ᵀ over a stretch gives the sum of s[n] s[n]ᵀ, moved by a sample.
+        # Summing s[n + 1] s[n + 1]ᵀ over a segment gives the sum of s[n] s[n]ᵀ, moved by a sample.
         mixed = np.outer(ladder.transition @ with_input, ladder.feed)
         source = mixed + mixed.T + self._auto[0] * np.outer(ladder.feed, ladder.feed)
         source += (starts.T @ starts - stops.T @ stops) / self._count
