@@ -10,7 +10,7 @@ from benchmarks.harness import ROOT, Row, best_times, command, scratch
 from gammahw.analog.analysis.checks import check_circuit
 from gammahw.analog.solver.transient import Waveform, solve
 from gammahw.analog.spice.runs import run_transient
-from gammahw.analog.topologies import circuit_model, circuit_netlist
+from gammahw.analog.topologies.assembly import circuit_model, circuit_netlist
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.analog.topologies.gm_c import knee
 from gammahw.analog.topologies.sizing import size_circuit
@@ -79,7 +79,7 @@ def _against_ngspice(circuit: Circuit, wave: Waveform) -> Row:
     ours, theirs = best_times(
         lambda: solve(model, wave), lambda: run_transient(memory, wave), repeats=2
     )
-    job = f"Solve the {circuit.spec.topology} ladder, K = 4, {len(wave.samples):,} samples"
+    job = f"Solve the {circuit.topology.name} ladder, K = 4, {len(wave.samples):,} samples"
     return Row(job, ours, "ngspice", theirs)
 
 

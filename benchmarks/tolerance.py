@@ -14,14 +14,20 @@ import numpy as np
 import gammahw
 from benchmarks.harness import ROOT, Row, best_times, command, scratch
 from gammahw.analog.analysis.sweeps import step_wave, sweep_limits
-from gammahw.analog.montecarlo.draws import BLOCK, complete_tolerance, draw, sources, strayed
+from gammahw.analog.montecarlo.draws import (
+    BLOCK,
+    complete_tolerance,
+    draw,
+    random_variables,
+    varied,
+)
 from gammahw.analog.montecarlo.spectrum import trial_gains
 from gammahw.analog.montecarlo.transient import solve_trials
 from gammahw.analog.solver.linear import respond
 from gammahw.analog.spice.text import number
-from gammahw.analog.topologies import circuit_model, circuit_netlist
+from gammahw.analog.topologies.assembly import circuit_model, circuit_netlist, ideal_model
 from gammahw.analog.topologies.circuit import Circuit
-from gammahw.analog.topologies.sizing import ideal_model, size_circuit
+from gammahw.analog.topologies.sizing import size_circuit
 from gammahw.tools import run_tool
 
 DESIGN = {
@@ -38,7 +44,7 @@ class Race:
     def __init__(self) -> None:
         self.circuit = size_circuit(gammahw.load_design(DESIGN))
         self.spec = complete_tolerance(self.circuit)
-        self.sources = sources(self.circuit, self.spec)
+        self.variables = random_variables(self.circuit, self.spec)
         self.wave = step_wave(self.circuit)
         self.ideal = respond(ideal_model(self.circuit), self.wave.samples, self.wave.period)
         low, high = sweep_limits(self.circuit)
@@ -46,7 +52,7 @@ class Race:
         self.sample, self.line = len(self.wave.samples) // 5, len(self.frequencies) // 2
 
     def batch(self, start: int, stop: int) -> Circuit:
-        return strayed(self.circuit, self.sources, draw(self.spec, self.sources, start, stop))
+        return varied(self.circuit, self.variables, draw(self.spec, self.variables, start, stop))
 
     def ours(self, analysis: str, trials: int) -> np.ndarray:
         found = []

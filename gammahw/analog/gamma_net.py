@@ -30,7 +30,16 @@ def net_deck(
 ) -> Deck:
     """A deck that runs the net from rest. Node `xI_K` is tap K of neuron I, counted from 1.
 
-    One unit of the net's time lasts `time_unit` seconds, and one of its values is a volt.
+    One unit of the net's values is a volt.
+
+    Args:
+        net: The net.
+        inputs: Its inputs, shaped (samples, neurons).
+        period: The time between their samples.
+        time_unit: The seconds in one unit of the net's time.
+
+    Raises:
+        InputError: If the inputs do not suit the net.
     """
     samples = net.checked(inputs, period)
     neurons, taps, _ = net.weight.shape
@@ -67,7 +76,17 @@ def net_deck(
 
 
 def run_net(net: ContinuousNet, inputs: ArrayLike, period: float) -> Floats:
-    """What `continuous_net.integrate` gives, from ngspice."""
+    """What `continuous_net.integrate` gives, from ngspice.
+
+    Args:
+        net: The net.
+        inputs: Its inputs, shaped (samples, neurons).
+        period: The time between their samples.
+
+    Raises:
+        InputError: If the inputs do not suit the net, or the run would be too long.
+        ToolError: If ngspice is missing or fails.
+    """
     samples = net.checked(inputs, period)
     values = len(samples) * period / _step(net, period) * len(_nodes(net))
     if values > _MAX_VALUES:

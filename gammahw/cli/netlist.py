@@ -41,7 +41,7 @@ def command(
         ),
     ] = None,
     samples: Annotated[
-        int | None, typer.Option(metavar="N", help="Use only the signal's liveliest N samples.")
+        int | None, typer.Option(metavar="N", help="Use only the signal's most active N samples.")
     ] = None,
     input: common.InputOption = None,
     desired: common.DesiredOption = None,

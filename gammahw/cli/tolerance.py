@@ -27,8 +27,7 @@ def command(
     strict: common.StrictOption = False,
 ) -> None:
     """Monte Carlo over the circuit's parts: yield, envelopes, and the parts that matter most."""
-    from gammahw.analog.montecarlo.result import TRIALS_FILE
-    from gammahw.commands.tolerance import tolerance
+    from gammahw.commands.tolerance import TRIALS_FILE, tolerance
     from gammahw.errors import InputError
 
     if export and output is None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from gammahw.analog.analysis.checks import CircuitOutcome, check_circuit
+from gammahw.analog.topologies.registry import topology_of
 from gammahw.arguments import checked
 from gammahw.design import DesignLike, load_design
 from gammahw.files import Content
@@ -17,7 +18,7 @@ from gammahw.studies.circuit_design import circuit_job
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class CircuitResult(Result):
-    """`circuit` holds the parts, waveforms, margins and analyses, as in a `Verification`."""
+    """What `circuit` returns: the parts, waveforms, margins and analyses, as `verify` has."""
 
     kind: ClassVar[str] = "circuit"
 
@@ -43,8 +44,20 @@ def circuit(
     """Run the `ngspice` and `circuit` checks and every analysis, with no fixed-point work.
 
     An adaptive design first learns its weights and μ, and the result's design has them frozen.
+
+    Args:
+        design: A design, its tables, or the path of its file.
+        input: A path, `Signal` or array to use in place of the design's input.
+        desired: The same for its desired signal.
+        input_column: The name or number of the input's column, in a file that has several.
+        desired_column: The same for the desired signal.
+
+    Raises:
+        InputError: If the design or a signal is wrong, or the design has no circuit.
+        ToolError: If a run of ngspice fails.
     """
     given = load_design(design)
+    topology_of(given)  # refuses a design with no circuit before the work
     job = circuit_job(
         given, input, desired, input_column=input_column, desired_column=desired_column
     )

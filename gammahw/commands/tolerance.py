@@ -1,26 +1,90 @@
 """Monte Carlo over a circuit's parts: how many built circuits meet the `circuit` limit."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from gammahw.analog.analysis.checks import modelled_errors
-from gammahw.analog.analysis.scaling import fitted_circuit
-from gammahw.analog.analysis.segments import solver_stretch
-from gammahw.analog.montecarlo.confirmation import check_worst, worst_trials
-from gammahw.analog.montecarlo.influence import Influence, influence
-from gammahw.analog.montecarlo.population import Yield, run_population
-from gammahw.analog.montecarlo.recovery import recovery
-from gammahw.analog.montecarlo.result import ToleranceResult
-from gammahw.analog.montecarlo.segments import benches
+from gammahw.analog.montecarlo.draws import trial_circuit
+from gammahw.analog.montecarlo.outcome import MonteCarloOutcome, require_model, run_monte_carlo
+from gammahw.analog.montecarlo.population import Yield
+from gammahw.analog.spice.ngspice import Deck
+from gammahw.analog.topologies.circuit import Circuit
 from gammahw.arguments import checked
+from gammahw.arrays import Floats
 from gammahw.design import Design, DesignLike, load_design
 from gammahw.design.tolerance import Tolerance
 from gammahw.errors import InputError
-from gammahw.results import Check
+from gammahw.files import Content
+from gammahw.results import Result
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
+from gammahw.signals.stimulus import Stimulus
 from gammahw.studies.circuit_design import circuit_job
+
+TRIALS_FILE = "trials.csv"
+_ROWS = 1 << 16
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class ToleranceResult(Result):
+    """What `tolerance` returns. Trials are counted from 0."""
+
+    kind = "tolerance"
+
+    stimulus: Stimulus
+    monte_carlo: MonteCarloOutcome
+    exported: tuple[int, ...] = ()
+    """Trials whose decks go into the report, beside those of the worst."""
+
+    @property
+    def yield_(self) -> Yield:
+        return self.monte_carlo.yield_
+
+    @property
+    def errors(self) -> Floats:
+        """For each trial, the error of its worst signal, as a fraction of that signal's swing."""
+        return self.monte_carlo.population.errors
+
+    def trial(self, index: int) -> Circuit:
+        """The circuit of a trial. Its `parts` have the values that were drawn.
+
+        Args:
+            index: The trial's number.
+
+        Raises:
+            InputError: If that is negative.
+        """
+        return trial_circuit(self.monte_carlo.runner.circuit, index)
+
+    def deck(self, index: int) -> Deck:
+        """A trial as a transient deck, driven by the segment that ngspice gets.
+
+        Args:
+            index: The trial's number.
+
+        Raises:
+            InputError: If that is negative.
+        """
+        return self.monte_carlo.deck(index, self.stimulus.label)
+
+    def attachments(self, folder: Path) -> dict[str, Content]:
+        files = self.stimulus.attachments() | {TRIALS_FILE: self._write_errors}
+        for index in {*self.exported, *(trial.trial for trial in self.monte_carlo.worst)}:
+            deck = self.deck(index)
+            files |= {f"trial-{index}.cir": deck.text, **deck.files}
+        return files
+
+    def _write_errors(self, path: Path) -> None:
+        limit = self.design.limits.circuit
+        with path.open("w", encoding="utf-8") as file:
+            file.write("trial,error,passed\n")
+            for start in range(0, len(self.errors), _ROWS):
+                rows = enumerate(self.errors[start : start + _ROWS].tolist(), start)
+                file.write("".join(f"{n},{error:.9g},{error <= limit:d}\n" for n, error in rows))
+
+    def data(self) -> dict[str, Any]:
+        return self.monte_carlo.data()
 
 
 @checked
@@ -35,84 +99,46 @@ def tolerance(
     input_column: Column = None,
     desired_column: Column = None,
 ) -> ToleranceResult:
-    """Draw the circuit's parts for many trials, and hold each against the ideal memory.
+    """Draw the circuit's parts for many trials, and compare each with the ideal memory.
 
-    `trials` and `seed` replace those of `[analog.tolerance]`. `export` names trials whose decks a
-    saved report is to hold. An adaptive design first learns its weights and μ, and the result's
-    design has them frozen.
+    An adaptive design first learns its weights and μ, and the result's design has them frozen.
+
+    Args:
+        design: A design, its tables, or the path of its file.
+        input: A path, `Signal` or array to use in place of the design's input.
+        desired: The same for its desired signal.
+        trials: How many circuits to draw, in place of `analog.tolerance.trials`.
+        seed: The seed of the draws, in place of `analog.tolerance.seed`.
+        export: Trials whose decks go into a saved report.
+        input_column: The name or number of the input's column, in a file that has several.
+        desired_column: The same for the desired signal.
+
+    Raises:
+        InputError: If the design, a signal or an option is wrong, or the design has no circuit
+            that the built-in solver can run.
+        ToolError: If a run of ngspice fails.
     """
     given, exported = load_design(design), tuple(export)
     options = {"analog.tolerance.trials": trials, "analog.tolerance.seed": seed}
     given = given.updated({key: value for key, value in options.items() if value is not None})
-    _refuse_early(given, exported)
+    require_model(given)
+    _require_trials(given, exported)
     job = circuit_job(
         given, input, desired, input_column=input_column, desired_column=desired_column
     )
-    circuit, limits = fitted_circuit(job.design, job.u), given.limits
-    bench, spice = benches(circuit, job.u, limits.circuit)
-    population = run_population(bench, limits.circuit)
-    passed = Yield.of(int(np.sum(population.errors <= limits.circuit)), bench.spec.trials)
-    matters = influence(bench, population.errors, limits.circuit, limits.tolerance)
-    worst = worst_trials(bench, spice, population.errors, limits.ngspice)
-    agreement = check_worst(worst, spice, limits.ngspice)
-    # The trials see one stretch, so the nominal circuit is also held to the rest of the record.
-    whole = solver_stretch(circuit, job.u)
-    nominal = Check.at_most(
-        "circuit",
-        modelled_errors(circuit, job.u, whole)[0].max(),
-        limits.circuit,
-        detail=f"with nominal parts, over {whole}",
-        advice="The circuit misses its limit before any part strays: `gammahw verify` says why.",
-    )
-    filled = {
-        "analog.capacitance": circuit.capacitance,
-        "analog.scale": circuit.scale,
-        "analog.tolerance": bench.spec.model_dump(exclude_none=True),
-    }
+    outcome = run_monte_carlo(job.design, job.u)
     return ToleranceResult(
-        design=job.design.updated(filled),
-        checks=(agreement, nominal, _check_yield(passed, matters, given)),
+        design=outcome.design,
+        checks=outcome.checks,
         inputs=given.input_files(),
         stimulus=job.stimulus,
-        bench=bench,
-        spice=spice,
-        yield_=passed,
-        population=population,
-        influence=matters,
-        recovery=recovery(bench) if circuit.weights.any() else None,
-        worst=worst,
+        monte_carlo=outcome,
         exported=exported,
     )
 
 
-def _refuse_early(design: Design, exported: tuple[int, ...]) -> None:
-    design.require_filter("tolerance")
-    if design.analog.opamp is not None and design.analog.opamp.model is not None:
-        raise InputError(
-            "tolerance runs on the built-in solver, which has no model of a vendor's op-amp: in "
-            "[analog.opamp], replace model by the data sheet's gain, gbw, offset, slew and rails"
-        )
+def _require_trials(design: Design, exported: tuple[int, ...]) -> None:
     trials = (design.analog.tolerance or Tolerance()).trials
     for index in exported:
         if not 0 <= index < trials:
             raise InputError(f"there is no trial {index} to export: they run 0 to {trials - 1}")
-
-
-def _check_yield(passed: Yield, matters: Influence, design: Design) -> Check:
-    target = design.limits.tolerance
-    detail = (
-        f"{passed.passed:,} of {passed.trials:,} trials meet the circuit limit; the yield is "
-        f"{passed.low:.2%} to {passed.high:.2%} with {passed.confidence:.0%} confidence"
-    )
-    if passed.low < target < passed.high:
-        detail += ", so more trials could turn this verdict"
-    advice = "Tighter parts would not be enough: the nominal circuit uses up the limit."
-    if matters.tightening is not None:
-        advice = (
-            f"The spread that matters most is analog.tolerance.{matters.groups[0].group}. A "
-            f"yield of {100 * target:g}% takes about {matters.tightening:.2g} times every spread."
-        )
-    if matters.groups and matters.groups[0].group.startswith("offset"):
-        room = "gm.slope" if design.analog.topology == "gm-c" else "scale, if there is room"
-        advice += f" Offsets count for less in a larger signal: raise analog.{room}."
-    return Check.at_least("tolerance", passed.share, target, detail=detail, advice=advice)

@@ -11,7 +11,6 @@ from gammahw.design.tolerance import Tolerance
 from gammahw.design.values import NonNegative, Number, Positive, Word, parse_si
 from gammahw.errors import InputError, unknown
 
-TopologyName = Literal["buffered", "passive", "opamp", "gm-c", "switched-cap"]
 Series = Literal["E6", "E12", "E24", "E48", "E96", "E192"]
 Dialect = Literal["spice", "pspice", "ltspice"]
 
@@ -51,7 +50,7 @@ def _density(value: Any) -> Any:
 SpiceName = Annotated[str, AfterValidator(_spice_name)]
 """Safe to write into a deck: it can neither end a line nor start a second word."""
 
-Part = Annotated[Number, Field(ge=1e-21, le=1e15)]
+PartValue = Annotated[Number, Field(ge=1e-21, le=1e15)]
 
 
 class OpAmp(Table):
@@ -59,10 +58,10 @@ class OpAmp(Table):
 
     gain: Annotated[Number, Field(ge=1, le=1e12)] = 1e6
     """Open-loop gain in V/V."""
-    gbw: Part = 10e6
+    gbw: PartValue = 10e6
     """Gain-bandwidth product in Hz."""
     offset: Number = 100e-6
-    slew: Annotated[Part, BeforeValidator(_slew)] = 10e6
+    slew: Annotated[PartValue, BeforeValidator(_slew)] = 10e6
     """Slew rate in V/s."""
     rails: Annotated[tuple[Number, Number], BeforeValidator(_rails)] = (-5.0, 5.0)
     """The output's limits, and a vendor model's supplies. One number means ± that."""
@@ -95,7 +94,7 @@ class OpAmp(Table):
 class Transconductor(Table):
     """The differential pair of a `gm-c` stage: I = bias · tanh(V / (2 · slope · kT/q))."""
 
-    bias: Part | None = None
+    bias: PartValue | None = None
     """Tail current in A; by default the one that gives the design's μ."""
     slope: Annotated[Number, Field(ge=1, le=1000)] = 1.0
     """1 for bipolar transistors, about 1.5 for MOS in weak inversion, more with degeneration."""
@@ -103,11 +102,14 @@ class Transconductor(Table):
 
 
 class Analog(Table):
-    """A topology and its parts."""
+    """A topology and its parts.
 
-    topology: Annotated[TopologyName, Word] = "buffered"
-    capacitance: Part | None = None
-    resistance: Part | None = None
+    Which names there are, and which keys each takes, is checked by the topologies' own registry.
+    """
+
+    topology: Annotated[str, Word] = "buffered"
+    capacitance: PartValue | None = None
+    resistance: PartValue | None = None
     """By default the one that gives the design's μ with the capacitance."""
     series: Annotated[Series, BeforeValidator(lambda name: str(name).strip().upper())] | None = None
     taper: Annotated[Number, Field(ge=1, le=1000)] = 1.0
@@ -121,19 +123,3 @@ class Analog(Table):
     gm: Transconductor | None = None
     tolerance: Tolerance | None = None
     learning: AnalogLearning | None = None
-
-    @property
-    def has_opamps(self) -> bool:
-        return "opamp" in (self.topology, self.summing)
-
-    @model_validator(mode="after")
-    def _applicable(self) -> Self:
-        if self.taper != 1 and self.topology != "passive":
-            raise InputError(f'taper is for topology = "passive", not "{self.topology}"')
-        if self.gm is not None and self.topology != "gm-c":
-            raise InputError(f'[analog.gm] is for topology = "gm-c", not "{self.topology}"')
-        if self.opamp is not None and not self.has_opamps:
-            raise InputError('[analog.opamp] needs topology = "opamp" or summing = "opamp"')
-        if self.resistance is not None and self.topology in ("gm-c", "switched-cap"):
-            raise InputError(f'a "{self.topology}" stage has no resistance')
-        return self

@@ -1,7 +1,7 @@
-"""The `[analog.tolerance]` table: how far parts stray from their nominal values."""
+"""The `[analog.tolerance]` table: how far parts vary from their nominal values."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -10,8 +10,10 @@ from gammahw.design.values import NonNegative, Whole, Word, parse_si
 from gammahw.errors import InputError
 
 MAX_TRIALS = 10**7
-MAX_SHARE = 0.9
-KINDS = ("resistance", "capacitance", "offset", "gain", "gbw", "weight")
+MAX_FRACTION = 0.9
+
+SpreadKey = Literal["resistance", "capacitance", "offset", "gain", "gbw", "weight"]
+SPREAD_KEYS: tuple[SpreadKey, ...] = get_args(SpreadKey)
 
 
 def _unsigned(value: Any) -> Any:
@@ -20,7 +22,7 @@ def _unsigned(value: Any) -> Any:
     return value
 
 
-def _share(value: Any) -> Any:
+def _fraction(value: Any) -> Any:
     value = _unsigned(value)
     for suffix, whole in (("%", 100), ("ppm", 10**6)):
         if isinstance(value, str) and value.endswith(suffix):
@@ -40,16 +42,16 @@ class Spread(Table):
 
 
 class RelativeSpread(Spread):
-    """Limits as shares of the nominal value: `0.05` or `"5%"`."""
+    """Limits as fractions of the nominal value: `0.05` or `"5%"`."""
 
-    common: Annotated[NonNegative, BeforeValidator(_share)] = 0.0
-    mismatch: Annotated[NonNegative, BeforeValidator(_share)] = 0.0
+    common: Annotated[NonNegative, BeforeValidator(_fraction)] = 0.0
+    mismatch: Annotated[NonNegative, BeforeValidator(_fraction)] = 0.0
 
     @model_validator(mode="after")
     def _keeps_its_sign(self) -> Self:
-        if (limit := max(self.common, self.mismatch)) > MAX_SHARE:
+        if (limit := max(self.common, self.mismatch)) > MAX_FRACTION:
             raise InputError(
-                f"{limit:g} means ±{100 * limit:g}%, past the most of {MAX_SHARE:.0%}: "
+                f"{limit:g} means ±{100 * limit:g}%, past the most of {MAX_FRACTION:.0%}: "
                 'write one percent as "1%" or 0.01'
             )
         return self

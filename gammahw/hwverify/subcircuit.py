@@ -10,14 +10,14 @@ import numpy as np
 
 from gammahw.analog.analysis.compare import swings
 from gammahw.analog.analysis.scaling import fitted_circuit
-from gammahw.analog.analysis.segments import Stretch, spice_stretch
+from gammahw.analog.analysis.segments import Segment, spice_segment
 from gammahw.analog.solver.transient import Waveform, solve
 from gammahw.analog.spice.library import Library, read_library
 from gammahw.analog.spice.runs import run_transient
 from gammahw.analog.spice.stability import runaway
 from gammahw.analog.spice.text import Magnitudes, Subcircuit, number
+from gammahw.analog.topologies.assembly import ideal_model
 from gammahw.analog.topologies.circuit import Circuit, signal_names
-from gammahw.analog.topologies.sizing import ideal_model
 from gammahw.arrays import Bools, Floats
 from gammahw.design import Design
 from gammahw.errors import InputError, unknown
@@ -33,7 +33,7 @@ class CircuitVerdict:
 
     subject: str
     files: tuple[Path, ...]
-    stretch: Stretch
+    segment: Segment
     wave: Waveform
     signals: Sequence[str]
     ideal: Floats
@@ -41,26 +41,26 @@ class CircuitVerdict:
     swings: Floats
     limit: float
     cause: str = ""
-    strayed: float = 0.0
+    excursion: float = 0.0
     """If it latches or oscillates, how many times a small step it moves."""
 
     @property
     def misses(self) -> Floats:
-        """The error of each sample, as a share of its signal's swing."""
+        """The error of each sample, as a fraction of its signal's swing."""
         return np.abs(self.actual - self.ideal) / self.swings[:, None]
 
     @property
     def check(self) -> Check:
-        if self.strayed:
+        if self.excursion:
             return Check.at_most(
                 "netlist",
-                self.strayed,
+                self.excursion,
                 self.limit,
                 detail="at short time steps it latches or oscillates after a small step",
                 advice="Likely cause: an amplifier's inputs are swapped, or it lacks phase margin.",
             )
         misses = self.misses
-        detail = f"worst on {self.signals[misses.max(axis=1).argmax()]}, over {self.stretch}"
+        detail = f"worst on {self.signals[misses.max(axis=1).argmax()]}, over {self.segment}"
         if (past := misses > self.limit).any():
             sample = int(past.any(axis=0).argmax())
             row = int(past[:, sample].argmax())
@@ -83,7 +83,21 @@ def check_subcircuit(
     supplies: Mapping[str, float],
     bias: float,
 ) -> CircuitVerdict:
-    """Drive x0 with `bias` plus an active stretch of `u`, and hold each tap and y to the limit."""
+    """Compare the taps and y of a user's subcircuit with the ideal memory's, in ngspice.
+
+    Args:
+        design: A filter with a sample rate, and μ or a depth.
+        u: The signal, less its offset. An active segment of it drives x0.
+        path: The SPICE file.
+        name: The subcircuit, if the file has several.
+        ports: The user's pin for each of our signals, where their names differ.
+        supplies: The volts on each supply pin.
+        bias: The volts about which the signals move.
+
+    Raises:
+        InputError: If the file cannot be used, or its pins cannot be matched with the memory's.
+        ToolError: If ngspice is missing or fails.
+    """
     circuit = fitted_circuit(design, u)
     library = _without_test_circuit(read_library(path, skip_commands=True))
     name = library.find(name, "--top")
@@ -104,14 +118,14 @@ def check_subcircuit(
         files={library.file_name: library.data},
         dialect=library.dialect,
     )
-    stretch = spice_stretch(circuit, u)
-    wave = stretch.waveform(circuit.sample_rate, circuit.scale)
+    segment = spice_segment(circuit, u)
+    wave = segment.waveform(circuit.sample_rate, circuit.scale)
     ideal = solve(ideal_model(circuit), wave)
     rows = [signal_names(circuit.order).index(signal) for signal in memory.signals[1:]]
     verdict = CircuitVerdict(
         subject=f"{name} in ngspice",
         files=library.files,
-        stretch=stretch,
+        segment=segment,
         wave=wave,
         signals=memory.signals[1:],
         ideal=ideal[rows],
@@ -120,7 +134,9 @@ def check_subcircuit(
         limit=design.limits.circuit,
     )
     if verdict.check.status == "pass":
-        return replace(verdict, strayed=float(runaway(memory, circuit.opamp.gbw, bias=bias).max()))
+        return replace(
+            verdict, excursion=float(runaway(memory, circuit.opamp.gbw, bias=bias).max())
+        )
     return replace(verdict, cause=next(_causes(verdict, circuit, rows), ""))
 
 

@@ -13,7 +13,7 @@ from gammahw.analog.analysis.compare import relative_errors
 from gammahw.analog.analysis.scaling import fitted_circuit
 from gammahw.analog.solver.transient import Waveform, solve
 from gammahw.analog.spice.runs import run_transient
-from gammahw.analog.topologies import circuit_model, circuit_netlist
+from gammahw.analog.topologies.assembly import circuit_model, circuit_netlist
 from gammahw.analog.topologies.sizing import size_circuit
 
 ROOT = Path(__file__).parents[2]
@@ -57,7 +57,7 @@ def noise(samples=300, seed=0):
 
 
 def disagreement(made, u, finer=1):
-    """ngspice against the built-in solver on a design's circuit, as a share of the swing."""
+    """ngspice against the built-in solver on a design's circuit, as a fraction of the swing."""
     built = fitted_circuit(made, u)
     return solvers_differ(built, Waveform(u * built.scale, 1 / built.sample_rate), finer)
 

@@ -1,21 +1,22 @@
 """What the accuracy target asks of a circuit's parts, and what to change when it is missed."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 
 import numpy as np
 
 from gammahw.analog.analysis.compare import relative_errors
-from gammahw.analog.analysis.segments import Stretch, strained_stretch
+from gammahw.analog.analysis.roots import last_passing, unit_crossing
+from gammahw.analog.analysis.segments import Segment, overdriven_segment
 from gammahw.analog.solver.linear import respond
 from gammahw.analog.solver.model import Model
-from gammahw.analog.solver.transient import Waveform, solve, strain
-from gammahw.analog.topologies import circuit_model
+from gammahw.analog.solver.transient import Waveform, overdrive, solve
+from gammahw.analog.topologies.assembly import approximate_model, circuit_model, ideal_model
+from gammahw.analog.topologies.base import Topology
 from gammahw.analog.topologies.circuit import Circuit
-from gammahw.analog.topologies.sizing import ideal_model, mu_error, with_capacitance
-from gammahw.analog.topologies.summing import built_weights
+from gammahw.analog.topologies.sizing import build_circuit, mu_error
 from gammahw.arrays import Floats
 from gammahw.design.values import show_si
 
@@ -25,10 +26,13 @@ _FAST = 1e7
 
 @dataclass(frozen=True)
 class Margins:
-    """Each holds when nothing else is amiss, and is None where nothing sets a bound."""
+    """What the accuracy target asks of the parts.
+
+    Each bound applies when nothing else is amiss, and is None where nothing sets one.
+    """
 
     least_gbw: float | None
-    """The slowest op-amps, in Hz, that meet the target: for `buffered`, were they its buffers."""
+    """The slowest op-amps, in Hz, that meet the target: also, were they its ideal buffers."""
     largest_swing: float | None
     """The largest input, in volts peak to peak, at which rails, slew and tanh meet it. The
     input itself stays within the rails of any op-amps."""
@@ -36,18 +40,25 @@ class Margins:
     """The input as it is, in volts peak to peak."""
 
 
-def margins(circuit: Circuit, u: Floats, stretch: Stretch, limit: float) -> Margins:
-    """Found on `stretch`, and the swing also where the record `u` strains the parts most."""
-    wave, model = stretch.waveform(circuit.sample_rate, circuit.scale), circuit_model(circuit)
-    whole = wave if stretch.step else Waveform(u * circuit.scale, 1 / circuit.sample_rate)
+def margins(circuit: Circuit, u: Floats, segment: Segment, limit: float) -> Margins:
+    """The margins of a circuit.
+
+    Args:
+        circuit: The circuit.
+        u: The whole record. The swing is also tested where it drives the parts hardest.
+        segment: The part of it on which the margins are found.
+        limit: That of the `circuit` check.
+    """
+    wave, model = segment.waveform(circuit.sample_rate, circuit.scale), approximate_model(circuit)
+    whole = wave if segment.step else Waveform(u * circuit.scale, 1 / circuit.sample_rate)
     swing, gain = float(np.ptp(whole.samples)), None
     if circuit.modelled and not model.linear:
-        waves, strains = [wave], strain(model.unbiased(), whole)
-        if not stretch.step and not stretch.start <= strains.argmax() < stretch.stop:
-            peak = strained_stretch(circuit, u, strains)
+        waves, overdrives = [wave], overdrive(model.unbiased(), whole)
+        if not segment.step and not segment.start <= overdrives.argmax() < segment.stop:
+            peak = overdriven_segment(circuit, u, overdrives)
             waves.append(peak.waveform(circuit.sample_rate, circuit.scale))
         gain = min(_largest_gain(model.unbiased(), w, circuit.weights, limit) for w in waves)
-        if circuit.spec.has_opamps:
+        if circuit.has_opamps:
             low, high = circuit.opamp.rails
             gain = min(gain, 1 / float(max(whole.samples.min() / low, whole.samples.max() / high)))
     largest = gain * swing if gain and math.isfinite(gain) else None
@@ -58,55 +69,49 @@ def _linear(model: Model, wave: Waveform) -> Floats:
     return respond(model, wave.samples, wave.period)
 
 
-def _variant(circuit: Circuit, topology: str | None = None, **opamp: float) -> Model:
+def _variant(circuit: Circuit, topology: type[Topology] | None = None, **opamp: float) -> Model:
     """The circuit with exact parts, no offsets, and other figures for its op-amps."""
-    spec = circuit.spec
-    changes = {
-        "topology": topology or spec.topology,
-        "series": None,
-        "resistance": None,
-        "gm": spec.gm and spec.gm.model_copy(update={"bias": None}),
-        "opamp": circuit.opamp.model_copy(update={"model": None, **opamp}),
-    }
-    bare = replace(circuit, spec=spec.model_copy(update=changes), parts={})
-    return circuit_model(with_capacitance(bare, circuit.capacitance)).unbiased()
+    figures = circuit.opamp.model_copy(update={"model": None, **opamp})
+    spec = circuit.topology.exact_spec(circuit.spec).model_copy(update={"opamp": figures})
+    exact = build_circuit(
+        topology or type(circuit.topology), replace(circuit, spec=spec), circuit.capacitance
+    )
+    return approximate_model(exact).unbiased()
 
 
 def _least_gbw(circuit: Circuit, wave: Waveform, limit: float) -> float | None:
-    buffered = circuit.spec.topology == "buffered"
-    if circuit.clocked or not (buffered or circuit.spec.has_opamps):
+    with_opamps = circuit.topology.opamp_version()
+    if circuit.clocked or not circuit.topology.has_model:
+        return None
+    if not (with_opamps or circuit.has_opamps):
         return None
 
     def response(gbw: float) -> Floats:
-        return _linear(_variant(circuit, "opamp" if buffered else None, gbw=gbw, gain=1e12), wave)
+        return _linear(_variant(circuit, with_opamps, gbw=gbw, gain=1e12), wave)
 
     perfect = response(_FAST * circuit.rate)
-    # The error is nearly inverse to the gain-bandwidth, so scaling by it converges at once.
-    gbw = circuit.rate / limit
-    for _ in range(6):
-        ratio = relative_errors(response(gbw), perfect, circuit.weights).max() / limit
-        gbw *= min(max(ratio, 0.01), 100)
-        if abs(ratio - 1) < 0.01:
-            break
-    return _to_two_digits(gbw, math.ceil)
+
+    def ratio(period: float) -> float:
+        """The error over its limit, which is nearly inverse to the gain-bandwidth."""
+        return float(relative_errors(response(1 / period), perfect, circuit.weights).max() / limit)
+
+    period = unit_crossing(ratio, limit / circuit.rate, 0.01)
+    return None if period is None else _to_two_digits(1 / period, math.ceil)
 
 
 def _largest_gain(model: Model, wave: Waveform, weights: Floats, limit: float) -> float:
     """By how much the input could grow before the circuit departs that far from its linear self."""
     linear = _linear(model, wave)
+    peak = float(overdrive(model, wave, soft_limit=math.sqrt(limit)).max())
+    if not peak:
+        return math.inf
 
-    def good(gain: float) -> bool:
+    def passes(octaves: float) -> bool:
+        gain = 2.0**octaves / peak
         driven = solve(model, Waveform(wave.samples * gain, wave.period)) / gain
         return bool(relative_errors(driven, linear, weights).max() <= limit)
 
-    strained = strain(model, wave, soft_limit=math.sqrt(limit)).max()
-    if not strained:
-        return math.inf
-    low, high = 1 / strained, 8 / strained
-    for _ in range(7):
-        middle = math.sqrt(low * high)
-        low, high = (middle, high) if good(middle) else (low, middle)
-    return float(low)
+    return math.exp2(last_passing(passes, 0, 3, 7)) / peak
 
 
 def _to_two_digits(value: float, rounding: Callable[[float], int]) -> float:
@@ -115,19 +120,18 @@ def _to_two_digits(value: float, rounding: Callable[[float], int]) -> float:
 
 
 def advice(circuit: Circuit, wave: Waveform, limit: float, room: Margins) -> str:
-    """What to change in a circuit that misses `limit`."""
-    spec = circuit.spec
-    parts = f" {_parts_advice(circuit)}" if mu_error(circuit) else ""
-    if spec.topology == "passive" and circuit.order > 1 and spec.taper == 1:
-        return (
-            "An untapered passive ladder is no gamma memory: each stage loads the one before. "
-            'Use analog.topology = "opamp" or "buffered", or set analog.taper.'
-        )
+    """What to change in a circuit that misses its limit, the largest cause first.
+
+    Args:
+        circuit: The circuit.
+        wave: The input on which it misses.
+        limit: That of the `circuit` check.
+        room: Its margins.
+    """
+    if defect := circuit.topology.defect(circuit):
+        return f"{defect.cause} {defect.remedy}"
     if not circuit.modelled:
-        return (
-            "Check analog.opamp.pins, rails and dialect, and lower analog.scale if the op-amp "
-            f"clips or slews. It needs a gain-bandwidth of {_needed(room)}.{parts}"
-        )
+        return " ".join(_unmodelled_advice(circuit, room))
     sizes = _causes(circuit, wave, room)
     largest = max(sizes.values())
     if largest < limit / 4 and not circuit_model(circuit).linear:
@@ -136,24 +140,40 @@ def advice(circuit: Circuit, wave: Waveform, limit: float, room: Margins) -> str
     return " ".join(cause for cause in ranked if sizes[cause] >= largest / 3)
 
 
+def _unmodelled_advice(circuit: Circuit, room: Margins) -> Iterator[str]:
+    """Without a model the causes cannot be ranked, so each likely one is named."""
+    if not circuit.topology.has_model:
+        yield (
+            circuit.topology.structure_advice(circuit)
+            or "Lower analog.scale if the parts distort, and raise it if offsets are large."
+        )
+    if circuit.has_vendor_opamps:
+        yield (
+            "Check analog.opamp.pins, rails and dialect, and lower analog.scale if the op-amp "
+            "clips or slews."
+        )
+        if room.least_gbw:
+            yield f"It needs a gain-bandwidth of {_needed(room)}."
+    if mu_error(circuit):
+        yield _parts_advice(circuit)
+
+
 def _causes(circuit: Circuit, wave: Waveform, room: Margins) -> dict[str, float]:
     """The error from each flaw, by its remedy. The flaws are taken away one at a time."""
-    spec, model = circuit.spec, circuit_model(circuit)
-    offset = "analog.gm.offset" if spec.gm and spec.gm.offset else "analog.opamp.offset"
+    model, offset = circuit_model(circuit), circuit.topology.offset_key(circuit.spec)
     without = {
         _overdriven(circuit, room): model,
         f"Offsets are large beside the taps' swing: lower {offset}, or raise analog.scale if "
         "there is room.": model.unbiased(),
         _parts_advice(circuit): _variant(circuit),
     }
-    if spec.has_opamps:
+    if circuit.has_opamps:
         gbw = max(_FAST * circuit.rate, circuit.opamp.gbw)
         slow = f"The op-amps are too slow: analog.opamp.gbw needs {_needed(room)}."
         weak = "The op-amps' gain is too low: raise analog.opamp.gain."
         without |= {slow: _variant(circuit, gbw=gbw), weak: _variant(circuit, gbw=gbw, gain=1e12)}
-    if spec.topology == "passive":
-        loading = 'The stages still load each other: raise analog.taper, or use "opamp".'
-        without[loading] = ideal_model(circuit)
+    if remedy := circuit.topology.structure_advice(circuit):
+        without[remedy] = ideal_model(circuit)
     ideal = _linear(ideal_model(circuit), wave)
     responses = chain([solve(model, wave)], (_linear(better, wave) for better in without.values()))
     return {
@@ -175,13 +195,9 @@ def _overdriven(circuit: Circuit, room: Margins) -> str:
 
 
 def _parts_advice(circuit: Circuit) -> str:
-    missed = np.abs(built_weights(circuit) - circuit.weights).max()
+    missed = np.abs(circuit.summer.built_weights(circuit) - circuit.weights).max()
     weights = f" and the weights by up to {missed:.2g}" if missed > 1e-9 else ""
-    spec = circuit.spec
-    given = "analog.resistance" if spec.resistance else "analog.gm.bias"
-    fix = (
-        f"remove {given}"
-        if spec.resistance or (spec.gm and spec.gm.bias)
-        else "choose a finer analog.series, or another analog.capacitance"
-    )
+    fix = "choose a finer analog.series, or another analog.capacitance"
+    if given := circuit.topology.rate_key(circuit.spec):
+        fix = f"remove {given}"
     return f"The parts miss μ by {mu_error(circuit):+.2%}{weights}: {fix}."

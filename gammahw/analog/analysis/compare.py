@@ -1,11 +1,11 @@
-"""How far a circuit's signals lie from a reference, as a share of each signal's swing."""
+"""How far a circuit's signals lie from a reference, as a fraction of each signal's swing."""
 
 import numpy as np
 
 from gammahw.arrays import Floats
 
 QUIET = 1e-4
-"""A signal that moves less than this share of its neighbours is judged as if it moved that much."""
+"""A signal's swing counts as at least this fraction of its neighbours'."""
 _ROUNDING = 1e-7
 
 
@@ -17,7 +17,7 @@ def magnitudes(signals: Floats) -> Floats:
 def swings(reference: Floats, weights: Floats) -> Floats:
     """The peak-to-peak swing of x0 to xK and y, raised where a signal hardly moves.
 
-    A tap's floor comes from the liveliest tap. That of y comes from the terms of its sum, which
+    A tap's floor comes from the most active tap. That of y comes from the terms of its sum, which
     may cancel. Nothing is judged finer than the rounding of its own level.
     """
     swing = np.ptp(reference, axis=-1)

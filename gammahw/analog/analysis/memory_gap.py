@@ -10,7 +10,7 @@ from gammahw.design import Design
 from gammahw.reference import continuous, discrete
 
 AGREEMENT = 0.02
-"""The share of its peak gain within which a response counts as the same in both memories."""
+"""The fraction of its peak gain within which a response counts as the same in both memories."""
 _MAX_KERNEL_VALUES = 1 << 22
 
 
@@ -48,7 +48,7 @@ class MemoryGap:
 
     @property
     def gaps(self) -> Floats:
-        """The distance between the complex gains, as a share of the discrete one's peak."""
+        """The distance between the complex gains, as a fraction of the discrete one's peak."""
         peaks = np.abs(self.discrete).max(axis=1, keepdims=True)
         with np.errstate(all="ignore"):
             return np.abs(self.discrete - self.continuous) / np.where(peaks > 0, peaks, 1.0)

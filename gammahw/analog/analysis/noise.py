@@ -7,7 +7,7 @@ from gammahw.analog.spice.decks import noise_deck
 from gammahw.analog.spice.ngspice import find_plots, run_deck
 from gammahw.analog.spice.raw import RawPlot
 from gammahw.analog.spice.text import Subcircuit
-from gammahw.analog.topologies import circuit_model
+from gammahw.analog.topologies.assembly import approximate_model
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.arrays import Floats
 from gammahw.errors import ToolError
@@ -32,13 +32,25 @@ def noise_band(circuit: Circuit) -> tuple[float, float]:
 
     The noise of a vendor's model may never fall off, so its band ends at the design's `gbw`.
     """
-    corners = -np.diagonal(circuit_model(circuit).a) / (2 * np.pi)
+    corners = -np.diagonal(approximate_model(circuit).a) / (2 * np.pi)
     low, high = 1e-5 * corners.min() / len(corners) ** 2, 1e4 * corners.max()
-    return float(f"{low:.0e}"), float(f"{high:.0e}") if circuit.modelled else circuit.opamp.gbw
+    return float(f"{low:.0e}"), circuit.opamp.gbw if circuit.has_vendor_opamps else float(
+        f"{high:.0e}"
+    )
 
 
 def run_noise(memory: Subcircuit, node: str, low: float, high: float) -> float:
-    """ngspice's rms volts at `node` between two frequencies."""
+    """ngspice's rms volts at one node between two frequencies.
+
+    Args:
+        memory: The subcircuit.
+        node: That node.
+        low: The lowest frequency, in Hz.
+        high: The highest.
+
+    Raises:
+        ToolError: If ngspice is missing or fails.
+    """
 
     def read(plots: list[RawPlot]) -> float:
         # ngspice's own total can be NaN where the spectrum is sound.

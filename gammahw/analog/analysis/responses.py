@@ -1,7 +1,7 @@
 """A circuit's AC, step and impulse responses, its noise and distortion, and what bits they make.
 
-They come from the built-in solver, with ngspice's AC and noise beside them. With a vendor's
-op-amp they all come from ngspice.
+They come from the built-in solver, with ngspice's AC and noise beside them. For a circuit with
+no built-in model they all come from ngspice.
 """
 
 import math
@@ -15,13 +15,12 @@ from gammahw.analog.analysis.noise import noise_band, noise_rms, run_noise
 from gammahw.analog.analysis.sweeps import step_wave, sweep_limits
 from gammahw.analog.solver.linear import frequency_response, mean_delays, respond
 from gammahw.analog.solver.model import Model
-from gammahw.analog.solver.transient import Waveform, solve, strain, substeps
+from gammahw.analog.solver.transient import Waveform, overdrive, solve, substeps
 from gammahw.analog.spice.ngspice import missing_ngspice
 from gammahw.analog.spice.runs import run_ac, run_transient
 from gammahw.analog.spice.text import Subcircuit
-from gammahw.analog.topologies import circuit_model, circuit_netlist
+from gammahw.analog.topologies.assembly import approximate_model, circuit_netlist, ideal_model
 from gammahw.analog.topologies.circuit import Circuit, signal_names
-from gammahw.analog.topologies.sizing import ideal_model
 from gammahw.arrays import Complexes, Floats
 from gammahw.errors import ToolError
 
@@ -35,8 +34,8 @@ class _Unmeasurable(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Ac:
-    """Gains shaped (signals, frequencies). `ngspice_error` is a share of each signal's peak."""
+class AcResponse:
+    """Gains shaped (signals, frequencies). `ngspice_error` is a fraction of each signal's peak."""
 
     frequencies: Floats
     gains: Complexes
@@ -51,7 +50,7 @@ class Ac:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class StepResponse:
     """Small-signal responses to a unit step, shaped (signals, times)."""
 
     times: Floats
@@ -73,7 +72,7 @@ class Step:
 
 
 @dataclass(frozen=True, eq=False)
-class Noise:
+class CircuitNoise:
     """Rms volts by signal: all from the Lyapunov equation, and a few from ngspice."""
 
     lyapunov: dict[str, float]
@@ -102,11 +101,11 @@ class Distortion:
 class Analyses:
     """`peaks` are the signals' largest magnitudes, in volts, under the user's input."""
 
-    ac: Ac
-    step: Step
+    ac: AcResponse
+    step: StepResponse
     delays: Floats
     """Mean delay of x1 to xK in seconds."""
-    noise: Noise
+    noise: CircuitNoise
     distortion: Distortion | None
     peaks: dict[str, float]
     omitted: str = ""
@@ -141,35 +140,44 @@ class Analyses:
 
 
 def analyse(circuit: Circuit, peaks: Floats) -> Analyses:
-    """Every analysis of one circuit whose signals reach `peaks` volts."""
-    model, names = circuit_model(circuit), signal_names(circuit.order)
+    """Every analysis of one circuit.
+
+    Args:
+        circuit: The circuit.
+        peaks: The volts that each signal reaches under the user's input.
+
+    Raises:
+        ToolError: If a run of ngspice fails.
+    """
+    model, names = approximate_model(circuit), signal_names(circuit.order)
     memory = None if missing_ngspice() else circuit_netlist(circuit)
-    vendor = None if circuit.modelled else memory
+    unmodelled = None if circuit.modelled else memory
     small_signal = None if circuit.clocked else memory  # `.ac` and `.noise` do not see a clock
     ac = _ac(circuit, model, small_signal)
-    step = _step(circuit, model, vendor, peaks[0] / 10)
+    step = _step(circuit, model, unmodelled, peaks[0] / 10)
     delays = mean_delays(model)[1:-1]
-    if vendor:
+    if unmodelled:
         phases = np.angle(ac.gains[1:-1, 0])
         delays = -phases / (2 * np.pi * ac.frequencies[0])
     nodes = dict.fromkeys((names[1], *names[-2 : None if circuit.weights.any() else -1]))
     band = noise_band(circuit)
-    noise = Noise(
-        {} if vendor else dict(zip(names[1:], noise_rms(model)[1:].tolist(), strict=True)),
+    noise = CircuitNoise(
+        {} if unmodelled else dict(zip(names[1:], noise_rms(model)[1:].tolist(), strict=True)),
         {n: run_noise(small_signal, n, *band) for n in nodes} if small_signal else {},
     )
     seen = "y" if circuit.weights.any() else names[-2]
     distortion, omitted = None, ""
     try:
-        if not model.linear:
-            distortion = _distortion(model, vendor, seen, ac.bandwidths[-1], noise.rms[seen])
+        if not model.linear or not circuit.topology.has_model:
+            bandwidth = ac.bandwidths[-1]
+            distortion = _distortion(circuit, model, unmodelled, seen, bandwidth, noise.rms[seen])
     except (ToolError, _Unmeasurable) as error:  # a vendor's model may not survive overdrive
         omitted = str(error)
     levels = dict(zip(names, peaks.tolist(), strict=True))
     return Analyses(ac, step, delays, noise, distortion, levels, omitted)
 
 
-def _ac(circuit: Circuit, model: Model, memory: Subcircuit | None) -> Ac:
+def _ac(circuit: Circuit, model: Model, memory: Subcircuit | None) -> AcResponse:
     low, high = sweep_limits(circuit)
     high = circuit.sample_rate / 2 if circuit.clocked else high
     frequencies, error = np.geomspace(low, high, 240), None
@@ -181,21 +189,30 @@ def _ac(circuit: Circuit, model: Model, memory: Subcircuit | None) -> Ac:
             simulated, gains = gains, frequency_response(model, frequencies)
             peaks = np.abs(gains).max(axis=1, keepdims=True)
             error = float((np.abs(simulated - gains) / np.where(peaks > 0, peaks, 1.0)).max())
-    return Ac(frequencies, gains, frequency_response(ideal_model(circuit), frequencies), error)
+    return AcResponse(
+        frequencies, gains, frequency_response(ideal_model(circuit), frequencies), error
+    )
 
 
-def _step(circuit: Circuit, model: Model, vendor: Subcircuit | None, height: float) -> Step:
-    wave = step_wave(circuit, thinned=vendor is None)
-    if vendor:
-        response = run_transient(vendor, replace(wave, samples=height * wave.samples)) / height
+def _step(
+    circuit: Circuit, model: Model, unmodelled: Subcircuit | None, height: float
+) -> StepResponse:
+    wave = step_wave(circuit, decimated=unmodelled is None)
+    if unmodelled:
+        response = run_transient(unmodelled, replace(wave, samples=height * wave.samples)) / height
     else:
         response = respond(model, wave.samples, wave.period)
     ideal = respond(ideal_model(circuit), wave.samples, wave.period)
-    return Step(wave.times, response - response[:, :1], ideal)
+    return StepResponse(wave.times, response - response[:, :1], ideal)
 
 
 def _distortion(
-    model: Model, vendor: Subcircuit | None, signal: str, bandwidth: float, noise: float
+    circuit: Circuit,
+    model: Model,
+    unmodelled: Subcircuit | None,
+    signal: str,
+    bandwidth: float,
+    noise: float,
 ) -> Distortion:
     """Sines at the last tap's corner, from well below the first limit that they meet to past it."""
     if not math.isfinite(bandwidth):
@@ -206,24 +223,30 @@ def _distortion(
     sine = Waveform(np.sin(2 * np.pi / _CYCLE * np.arange(cycles * _CYCLE)), 1 / frequency / _CYCLE)
     if cycles * _CYCLE * substeps(model, sine) * len(model.a) > _MOST_STEPS:
         raise _Unmeasurable("a circuit this large would take too long")
-    edge = 1 / strain(model.unbiased(), sine).max()
+    edge = circuit.topology.linear_range(circuit)
+    if not model.linear:
+        edge = min(edge, 1 / overdrive(model.unbiased(), sine).max())
+    if math.isinf(edge):
+        raise _Unmeasurable("the topology gives no limit to its linear range")
     run: Callable[[Waveform], Floats] = (
-        (lambda wave: run_transient(vendor, wave)) if vendor else (lambda wave: solve(model, wave))
+        (lambda wave: run_transient(unmodelled, wave))
+        if unmodelled
+        else (lambda wave: solve(model, wave))
     )
-    if vendor:
-        shares = np.array([0.02, 0.1, 0.3, 0.6, 0.9, 1.5])
+    if unmodelled:
+        fractions = np.array([0.02, 0.1, 0.3, 0.6, 0.9, 1.5])
     elif model.soft.any():
-        shares = 2.0 ** np.arange(-12.0, 2.0)
+        fractions = 2.0 ** np.arange(-12.0, 2.0)
     else:
-        shares = np.array([0.01, 0.03, 0.1, 0.3, 0.6, 0.98, 1.02, 1.1, 1.3, 2.0])
+        fractions = np.array([0.01, 0.03, 0.1, 0.3, 0.6, 0.98, 1.02, 1.1, 1.3, 2.0])
     row = -1 if signal == "y" else -2
-    last = [run(replace(sine, samples=edge * s * sine.samples))[row, -_CYCLE:] for s in shares]
+    last = [run(replace(sine, samples=edge * s * sine.samples))[row, -_CYCLE:] for s in fractions]
     spectra = np.abs(np.fft.rfft(last)) * 2 / _CYCLE
     fundamental, harmonics = spectra[:, 1], np.linalg.norm(spectra[:, 2:], axis=1)
     if not fundamental.all():
         raise _Unmeasurable(f"{signal} does not move")
     bits = _bits(fundamental, np.hypot(noise, harmonics / math.sqrt(2)))
-    return Distortion(signal, frequency, edge * shares, harmonics / fundamental, bits)
+    return Distortion(signal, frequency, edge * fractions, harmonics / fundamental, bits)
 
 
 def _bits(peak: float | Floats, rms: float | Floats) -> Floats:

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from gammahw.analog.analysis.compare import relative_errors
-from gammahw.analog.analysis.segments import spice_stretch, strained_stretch
+from gammahw.analog.analysis.segments import overdriven_segment, spice_segment
 from gammahw.analog.solver.linear import respond, response_pieces
 from gammahw.analog.solver.model import Model
-from gammahw.analog.solver.transient import Waveform, solve, strain
-from gammahw.analog.topologies import circuit_model
+from gammahw.analog.solver.transient import Waveform, overdrive, solve
+from gammahw.analog.topologies.assembly import approximate_model
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.analog.topologies.sizing import size_circuit
 from gammahw.arrays import Floats
@@ -23,15 +23,23 @@ VENDOR_HEADROOM = 0.5
 
 
 def fitted_circuit(design: Design, u: Floats) -> Circuit:
-    """The design's circuit, sized and with its scale chosen for the signal `u`."""
+    """The design's circuit, sized and with its scale chosen.
+
+    Args:
+        design: A filter with a sample rate, and μ or a depth.
+        u: The signal, less its offset.
+
+    Raises:
+        InputError: As `size_circuit` and `scaled` do.
+    """
     circuit = size_circuit(design)
     fitted = scaled(circuit, u, design.limits.circuit)
-    stretch = spice_stretch(circuit, u)
-    if not stretch.step and not stretch.held:
+    segment = spice_segment(circuit, u)
+    if not segment.step and not segment.padding:
         return fitted
     # The tests will go beyond the record, and what they add must fit too.
-    period = stretch.thinning / circuit.sample_rate
-    tested = scaled(circuit, stretch.samples, design.limits.circuit, period=period)
+    period = segment.decimation / circuit.sample_rate
+    tested = scaled(circuit, segment.samples, design.limits.circuit, period=period)
     return tested if not np.ptp(u) or tested.scale < fitted.scale else fitted
 
 
@@ -39,7 +47,15 @@ def scaled(circuit: Circuit, u: Floats, accuracy: float, *, period: float | None
     """`circuit` with the largest scale, in steps of 1, 2 and 5, that keeps it linear under `u`.
 
     A scale that the design gives is kept, and a circuit of ideal parts has a scale of 1.
-    `period` is that of `u`, if not the circuit's own.
+
+    Args:
+        circuit: The circuit.
+        u: The signal, less its offset.
+        accuracy: The limit of the `circuit` check, of which a tanh may use half.
+        period: That of `u`, if not the circuit's own.
+
+    Raises:
+        InputError: If the summing op-amps of a clocked circuit clip at the design's scale.
     """
     scale = circuit.spec.scale
     if scale is None or circuit.clocked:
@@ -48,7 +64,9 @@ def scaled(circuit: Circuit, u: Floats, accuracy: float, *, period: float | None
             paced = replace(circuit, sample_rate=1 / period, mu=circuit.rate * period)
         most = _largest_scale(paced, u, accuracy)
         if scale is None:
-            scale = _rounded_down(most * (HEADROOM if circuit.modelled else VENDOR_HEADROOM))
+            scale = _rounded_down(
+                most * (VENDOR_HEADROOM if circuit.has_vendor_opamps else HEADROOM)
+            )
         elif scale > most and circuit.modelled:
             raise InputError(
                 f"at analog.scale = {scale:g} the summing op-amps clip, or slew for too much of "
@@ -58,29 +76,29 @@ def scaled(circuit: Circuit, u: Floats, accuracy: float, *, period: float | None
 
 
 def _largest_scale(circuit: Circuit, u: Floats, accuracy: float) -> float:
-    model, wave = circuit_model(circuit).unbiased(), Waveform(u, 1 / circuit.sample_rate)
+    model, wave = approximate_model(circuit).unbiased(), Waveform(u, 1 / circuit.sample_rate)
     low, high = circuit.opamp.rails
-    shares = [0.0]
-    if circuit.spec.has_opamps:
-        shares += [u.min() / low, u.max() / high]
-    if circuit.spec.has_opamps and circuit.clocked:
+    fractions = [float(np.abs(u).max()) / circuit.topology.linear_range(circuit)]
+    if circuit.has_opamps:
+        fractions += [u.min() / low, u.max() / high]
+    if circuit.has_opamps and circuit.clocked:
         # Both op-amps must slew across their whole swing in an eighth of a period.
         room = min(-low, high, circuit.opamp.slew * wave.period / 16)
         sums = np.array([circuit.weights, circuit.weights.clip(0)])
         pieces = response_pieces(model, u, wave.period)
-        shares.append(max(np.abs(sums @ piece[:-1]).max() for piece in pieces) / room)
+        fractions.append(max(np.abs(sums @ piece[:-1]).max() for piece in pieces) / room)
     elif not model.linear:
-        strains = strain(model, wave)
-        shares.append(strains.max())
-        if model.soft.any() and strains.max() > 0:
-            shares.append(_compression(circuit, model, u, strains) / math.sqrt(accuracy / 2))
-    return 1 / max(shares) if max(shares) > 0 else math.inf
+        overdrives = overdrive(model, wave)
+        fractions.append(overdrives.max())
+        if model.soft.any() and overdrives.max() > 0:
+            fractions.append(_compression(circuit, model, u, overdrives) / math.sqrt(accuracy / 2))
+    return 1 / max(fractions) if max(fractions) > 0 else math.inf
 
 
-def _compression(circuit: Circuit, model: Model, u: Floats, strains: Floats) -> float:
+def _compression(circuit: Circuit, model: Model, u: Floats, overdrives: Floats) -> float:
     """The root of the error that a tanh causes at a scale of 1. That error is quadratic."""
-    probe = 0.3 / strains.max()
-    wave = strained_stretch(circuit, u, strains).waveform(circuit.sample_rate, probe)
+    probe = 0.3 / overdrives.max()
+    wave = overdriven_segment(circuit, u, overdrives).waveform(circuit.sample_rate, probe)
     linear = respond(model, wave.samples, wave.period)
     return math.sqrt(relative_errors(solve(model, wave), linear, circuit.weights).max()) / probe
 

@@ -22,13 +22,15 @@ class Averages:
         self.learner, count = learner, len(learner.u)
         u, d = np.fft.fft(learner.u) / count, np.fft.fft(learner.d) / count
         lines = np.arange(_IMAGES * count)
-        share = np.sinc(lines / count) ** 4 * np.where(lines, 2, 1)
+        fraction = np.sinc(lines / count) ** 4 * np.where(lines, 2, 1)
         # Lines within 1% of each other pass through the taps alike, so they are pooled.
         bins = (np.log(lines + 0.5) // _BIN).astype(np.int64)
         edges = np.r_[0, 1 + np.flatnonzero(np.diff(bins))]
 
         def pooled(spectrum: Complexes | Floats, factor: Floats | float = 1.0) -> Complexes:
-            return np.asarray(np.add.reduceat(np.tile(spectrum, _IMAGES) * share * factor, edges))
+            return np.asarray(
+                np.add.reduceat(np.tile(spectrum, _IMAGES) * fraction * factor, edges)
+            )
 
         power = np.abs(u) ** 2 + 1e-30 * np.mean(learner.u**2)
         self._input = pooled(power).real + 1e-300

@@ -56,7 +56,16 @@ class LearningCircuit:
 
 
 def check_learning_circuit(design: Design, stimulus: Stimulus) -> LearningCircuit:
-    """Build the learning circuit of a derived adaptive design, run it and judge it."""
+    """Build the learning circuit of a derived adaptive design, run it and judge it.
+
+    Args:
+        design: An adaptive gamma filter, with its starting μ and the limits of μ.
+        stimulus: Its input and desired signal.
+
+    Raises:
+        InputError: If the design cannot have such a circuit, or it blows up.
+        ToolError: If a run of ngspice fails.
+    """
     setup, limits = set_up(design, stimulus), design.limits
     learner, averages = setup.learner, Averages(setup.learner)
     reference = scipy_path(learner)
@@ -106,7 +115,7 @@ def check_learning_circuit(design: Design, stimulus: Stimulus) -> LearningCircui
 
 
 def _unsettled(setup: Setup) -> str:
-    faults = " Its offsets and leaks add to that." * any(setup.learner.integrators[2:])
+    faults = " Its offsets and leaks add to that." if any(setup.learner.integrators[2:]) else ""
     return (
         f"It has not settled in {len(setup.learner.u):,} samples: raise analog.learning.samples, "
         f"and leave the rates to be derived.{faults}"
@@ -114,7 +123,7 @@ def _unsettled(setup: Setup) -> str:
 
 
 def departures(path: Floats, reference: Floats) -> Floats:
-    """Between two paths: the weights as a share of the largest, and μ as a share of itself."""
+    """How far two paths differ: in the weights, over the largest, and in μ, over itself."""
     apart = np.abs(path - reference)
     largest = max(float(np.abs(reference[:-1]).max()), 1e-30)
     return np.array([apart[:-1].max(axis=0) / largest, apart[-1] / reference[-1]])
@@ -130,7 +139,7 @@ def _against_ngspice(setup: Setup, reference: Floats, limit: float) -> tuple[Flo
         finer = math.ceil(math.sqrt(1.5 * apart / limit))
         simulated = ngspice_path(setup.learner, setup.fastest_mu, finer=finer)
         apart = float(departures(simulated, reference).max())
-    steps = f", in steps {finer} times shorter than the deck's" * (finer > 1)
+    steps = f", in steps {finer} times shorter than the deck's" if finer > 1 else ""
     return simulated, Check.at_most(
         "learning_deck",
         apart,

@@ -13,7 +13,7 @@ from gammahw.analog.spice.ngspice import Deck, run_deck
 from gammahw.analog.spice.raw import RawPlot
 from gammahw.analog.spice.runs import sample_transient
 from gammahw.analog.spice.text import (
-    Netlist,
+    NetlistBuilder,
     Subcircuit,
     comment,
     netlist_text,
@@ -61,11 +61,15 @@ def learner_subcircuit(learner: Learner) -> str:
 
 
 def _push(factor: str, node: str, offset: float, leak: float) -> str:
-    faults = f"+({number(offset)})" * bool(offset) + f"-{number(leak)}*v({node})" * bool(leak)
-    return f"(v(e)*v({factor}){faults})"
+    terms = f"v(e)*v({factor})"
+    if offset:
+        terms += f"+({number(offset)})"
+    if leak:
+        terms += f"-{number(leak)}*v({node})"
+    return f"({terms})"
 
 
-def _integrator(part: Netlist, node: str, current: str) -> None:
+def _integrator(part: NetlistBuilder, node: str, current: str) -> None:
     part.B(node, 0, node, i=current)
     part.C(node, node, 0, number(CAPACITANCE))
 

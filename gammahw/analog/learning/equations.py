@@ -15,7 +15,7 @@ CLAMP = 1.0
 
 
 class Integrators(NamedTuple):
-    """Each follows dv/dt = rate · (product + offset − leak · v). A rate of 0 holds it still."""
+    """Each follows dv/dt = rate · (product + offset − leak · v). A rate of 0 freezes it."""
 
     weight_rate: float
     mu_rate: float

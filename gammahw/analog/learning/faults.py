@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gammahw import progress
+from gammahw.analog.analysis.roots import unit_crossing
 from gammahw.analog.learning.averages import Averages
 from gammahw.analog.learning.equations import Integrators, Learner
 from gammahw.analog.learning.paths import Ensemble
@@ -25,7 +26,7 @@ KEYS = ("mu_offset", "weight_offset", "mu_leak", "weight_leak")
 class Fault:
     """One key of `[analog.learning]` at several `values`, with the other faults absent.
 
-    Shifts are shares of the μ at which the faultless circuit rests. `budget` is the value that
+    Shifts are fractions of the μ at which the faultless circuit rests. `budget` is the value that
     in theory moves μ by `SHIFT`. The theory is that of slow integrators, so the circuit is
     `simulated` at its own rates and again `slowed` down. A shift is NaN if μ has not come to rest.
     """
@@ -50,15 +51,15 @@ def sweep_faults(averages: Averages, resting: float) -> tuple[Fault, ...]:
     def shift(key: str, value: float) -> float:
         return averages.resting_mu(resting, ideal._replace(**{key: value})) / resting - 1
 
-    budgets = {}
-    for key in KEYS:
-        value, moved = 1e-7 * averages.desired_power, 0.0
-        for _ in range(10):
-            if abs((moved := abs(shift(key, value))) / SHIFT - 1) < 1e-3:
-                break
-            value *= float(np.clip(SHIFT / max(moved, 1e-30), 1 / 30, 30))
-        if abs(moved / SHIFT - 1) < 0.05:
-            budgets[key] = value
+    def budget_of(key: str) -> float | None:
+        def ratio(value: float) -> float:
+            return abs(shift(key, value)) / SHIFT
+
+        value = unit_crossing(ratio, 1e-7 * averages.desired_power, 1e-4)
+        # Where μ jumps to another minimum, no value moves it by just `SHIFT`.
+        return value if value and abs(ratio(value) - 1) < 0.05 else None
+
+    budgets = {key: budget for key in KEYS if (budget := budget_of(key))}
     if not budgets:
         return ()
     values = {key: budget * _MULTIPLES[key.split("_")[1]] for key, budget in budgets.items()}

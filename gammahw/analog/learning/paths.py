@@ -15,7 +15,7 @@ _STRIDE = 1 << 14
 
 
 def scipy_path(learner: Learner) -> Floats:
-    """w0 to wK and μ at every sample, by Dormand and Prince's method, restarted on each corner."""
+    """w0 to wK and μ at every sample, by Dormand and Prince's method, restarted at each sample."""
     from scipy.integrate import ode
 
     def slope(time: float, state: Floats) -> list[float]:

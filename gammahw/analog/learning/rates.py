@@ -1,4 +1,4 @@
-"""Choosing the integrators' rates by trial in the built-in solver."""
+"""Choosing the integrators' rates by running candidates in the built-in solver."""
 
 import math
 from dataclasses import dataclass, replace
@@ -27,7 +27,7 @@ class Rated:
     """A circuit with its rates, and how it does without offsets and leaks.
 
     `fastest_mu` is about the most that μ reaches. At the end, its MSE is `excess_db` above that
-    of the minimum which it is heading for, and μ is off by the share `mu_miss`.
+    of the minimum which it is heading for, and μ is off by the fraction `mu_miss`.
     """
 
     learner: Learner

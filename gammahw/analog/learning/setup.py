@@ -10,6 +10,7 @@ from gammahw.analog.learning.deck import learning_deck
 from gammahw.analog.learning.equations import Integrators, Learner
 from gammahw.analog.learning.rates import choose_rates
 from gammahw.analog.spice.ngspice import Deck
+from gammahw.analog.topologies.registry import topology_of
 from gammahw.design import Design, adapts
 from gammahw.design.learning import AnalogLearning
 from gammahw.design.values import show_si
@@ -49,8 +50,17 @@ class Setup:
 
 
 def require_learning(design: Design) -> None:
-    """Raise unless the design can have a learning circuit."""
+    """Refuse a design that cannot have a learning circuit.
+
+    Args:
+        design: Any design.
+
+    Raises:
+        InputError: Unless it is an adaptive gamma filter, of an order that is not too high.
+    """
     order, plant = design.require_filter("a learning circuit").order, design.signal.plant
+    if (memory := topology_of(design).memory) != "gamma":
+        raise InputError(f'a learning circuit needs a gamma memory, not "{memory}"')
     if not adapts(design):
         raise InputError("a learning circuit needs something to learn: add an [adapt] table")
     if (most := max(order, len((plant and plant.weights) or ()) - 1)) > MAX_ORDER:
@@ -58,7 +68,15 @@ def require_learning(design: Design) -> None:
 
 
 def set_up(design: Design, stimulus: Stimulus) -> Setup:
-    """`design` is derived, so it has its starting μ, the limits of μ and its offsets."""
+    """The learning circuit of a design, with its length, scale and rates chosen.
+
+    Args:
+        design: A derived one, so it has its starting μ, the limits of μ and its offsets.
+        stimulus: Its input and desired signal.
+
+    Raises:
+        InputError: If the design cannot have such a circuit, or the signals give nothing to learn.
+    """
     require_learning(design)
     spec, tried = design.analog.learning or AnalogLearning(), []
     for samples in [spec.samples] if spec.samples else _lengths(design):
@@ -107,9 +125,9 @@ def _unrated(
         raise InputError("a learning circuit needs a derived design and a desired signal")
     plant, mu, samples = signal.plant, memory.mu, spec.samples
     plant_weights = (plant and plant.weights) or ()
-    stretch = most_active(stimulus.u, samples)
-    u = np.resize(stimulus.u[stretch] - (signal.offset or 0.0), samples)
-    d = np.resize(stimulus.d[stretch] - (signal.desired_offset or 0.0), samples)
+    segment = most_active(stimulus.u, samples)
+    u = np.resize(stimulus.u[segment] - (signal.offset or 0.0), samples)
+    d = np.resize(stimulus.d[segment] - (signal.desired_offset or 0.0), samples)
     if not np.ptp(u):
         raise InputError("the input is constant, so a learning circuit has nothing to learn from")
     if plant_weights:
@@ -131,5 +149,7 @@ def _unrated(
         u=u * scale,
         d=d * scale,
     )
-    said = f"{stimulus.label}, samples {stretch.start:,} to {stretch.stop - 1:,}"
-    return learner, scale, said + f", repeated to {samples:,}" * (samples > len(stimulus.u))
+    said = f"{stimulus.label}, samples {segment.start:,} to {segment.stop - 1:,}"
+    if samples > len(stimulus.u):
+        said += f", repeated to {samples:,}"
+    return learner, scale, said

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gammahw.analog.montecarlo.runner import Bench
+from gammahw.analog.analysis.roots import last_passing
+from gammahw.analog.montecarlo.runner import TrialRunner
 from gammahw.analog.solver.transient import solve
-from gammahw.analog.topologies import circuit_model
+from gammahw.analog.topologies.assembly import circuit_model
 from gammahw.arrays import Floats
 
 
@@ -14,7 +15,7 @@ from gammahw.arrays import Floats
 class PartEffect:
     """How far one part, or one common spread, moves the signals when it alone is at its limit.
 
-    `effect` is a share of the swing of the signal that moves most.
+    `effect` is a fraction of the swing of the signal that moves most.
     """
 
     name: str
@@ -50,31 +51,34 @@ class Influence:
     tightening: float | None
 
 
-def influence(bench: Bench, errors: Floats, limit: float, target: float) -> Influence:
-    """`errors` are those of the trials, `limit` the most that passes, `target` the least yield."""
-    drawn, count = bench.sources, bench.affordable(1024)
-    centred = bench.built(np.zeros((1, len(drawn)))).trial(0)
-    nominal = solve(circuit_model(centred), bench.wave)
+def influence(runner: TrialRunner, errors: Floats, limit: float, target: float) -> Influence:
+    """The effect of each part and each spread on the yield.
+
+    Args:
+        runner: The circuit and its segment.
+        errors: Those of all trials.
+        limit: The largest error that passes.
+        target: The least yield that passes.
+    """
+    drawn, count = runner.variables, runner.affordable(1024)
+    centred = runner.built(np.zeros((1, len(drawn)))).trial(0)
+    nominal = solve(circuit_model(centred), runner.wave)
     alone = np.eye(len(drawn))
-    effects = bench.errors(np.vstack([alone, -alone]), "Moving each part", reference=nominal)
+    effects = runner.errors(np.vstack([alone, -alone]), "Moving each part", reference=nominal)
     effects = effects.reshape(2, len(drawn)).max(axis=0)
-    shares = bench.shares(0, count)
+    deviates = runner.deviates(0, count)
 
     def yield_at(factors: Floats | float) -> float:
-        return float(np.mean(bench.errors(shares * factors, "Trying tighter parts") <= limit))
+        return float(np.mean(runner.errors(deviates * factors, "Trying tighter parts") <= limit))
 
     groups = []
-    for group, most in {source.group: source.limit for source in drawn}.items():
-        own = np.array([source.group == group for source in drawn])
+    for group, most in {variable.group: variable.limit for variable in drawn}.items():
+        own = np.array([variable.group == group for variable in drawn])
         effect = float(np.linalg.norm(effects[own]))
         groups.append(GroupEffect(group, most, int(own.sum()), effect, yield_at(1.0 * ~own)))
     tightening, reached = None, float(np.mean(errors[:count] <= limit))
     if np.mean(errors <= limit) < target <= yield_at(2.0**-10):
-        low, high = -10.0, 0.0
-        for _ in range(7):
-            middle = (low + high) / 2
-            low, high = (middle, high) if yield_at(2.0**middle) >= target else (low, middle)
-        tightening = 2.0**low
+        tightening = 2.0 ** last_passing(lambda power: yield_at(2.0**power) >= target, -10, 0, 7)
     parts = [PartEffect(s.name, s.group, s.limit, e) for s, e in zip(drawn, effects, strict=True)]
     return Influence(
         parts=tuple(sorted(parts, key=lambda part: -part.effect)),

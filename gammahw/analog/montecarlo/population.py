@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gammahw.analog.analysis.sweeps import step_wave, sweep_limits
-from gammahw.analog.montecarlo.runner import Bench
+from gammahw.analog.montecarlo.runner import TrialRunner
 from gammahw.analog.montecarlo.spectrum import trial_gains
 from gammahw.analog.montecarlo.transient import solve_trials
 from gammahw.analog.solver.linear import frequency_response, respond
 from gammahw.analog.solver.model import Model
-from gammahw.analog.topologies import circuit_model
+from gammahw.analog.topologies.assembly import circuit_model, ideal_model
 from gammahw.analog.topologies.circuit import Circuit, signal_names
-from gammahw.analog.topologies.sizing import ideal_model
 from gammahw.arrays import Floats
 from gammahw.studies.yields import least_yield
 
@@ -23,7 +22,7 @@ BAND_TRIALS = 2048
 
 @dataclass(frozen=True)
 class Yield:
-    """`share` of the trials passed. `low` and `high` bound the true share (Clopper-Pearson)."""
+    """`share` of the trials passed. `low` and `high` bound the true fraction (Clopper-Pearson)."""
 
     passed: int
     trials: int
@@ -102,24 +101,29 @@ class _Probe:
         return {n: Envelope(x, *piece) for (n, x), piece in zip(axes.items(), pieces, strict=True)}
 
 
-def run_population(bench: Bench, limit: float) -> Population:
-    """Every trial, of which only one number is kept."""
-    probe, trials = _Probe(bench.circuit), bench.spec.trials
+def run_population(runner: TrialRunner, limit: float) -> Population:
+    """Every trial, of which only one number is kept.
+
+    Args:
+        runner: The circuit and its segment.
+        limit: That of the `circuit` check.
+    """
+    probe, trials = _Probe(runner.circuit), runner.spec.trials
     errors = np.empty(trials)
 
     def job(start: int, stop: int) -> tuple[Floats, Floats, Floats, Floats]:
-        batch = bench.built(bench.shares(start, stop))
-        each, curves = bench.solve(batch).peaks / bench.swings, probe.curves(circuit_model(batch))
+        batch = runner.built(runner.deviates(start, stop))
+        each, curves = runner.solve(batch).peaks / runner.swings, probe.curves(circuit_model(batch))
         errors[start:stop] = each.max(axis=1)
         return each, curves.min(axis=0), curves.max(axis=0), curves[: max(BAND_TRIALS - start, 0)]
 
-    passed, worst = np.zeros((2, len(bench.swings)))
+    passed, worst = np.zeros((2, len(runner.swings)))
     least, most = np.full_like(probe.ideal, np.inf), np.full_like(probe.ideal, -np.inf)
     first = []
-    for each, low, high, curves in bench.batches("Running trials", trials, job):
+    for each, low, high, curves in runner.batches("Running trials", trials, job):
         passed, worst = passed + (each <= limit).sum(axis=0), np.maximum(worst, each.max(axis=0))
         least, most = np.minimum(least, low), np.maximum(most, high)
         first += [curves] if len(curves) else []
-    shown = signal_names(bench.circuit.order)[probe.row]
+    shown = signal_names(runner.circuit.order)[probe.row]
     envelopes = probe.envelopes(least, np.vstack(first), most)
     return Population(errors, passed / trials, worst, shown, envelopes)

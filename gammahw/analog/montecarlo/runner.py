@@ -1,4 +1,4 @@
-"""One circuit and one stretch of its signal, ready to run any number of trials."""
+"""One circuit and one segment of its signal, ready to run any number of trials."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -10,14 +10,19 @@ from threadpoolctl import threadpool_limits
 
 from gammahw import progress
 from gammahw.analog.analysis.compare import swings
-from gammahw.analog.analysis.segments import Stretch
-from gammahw.analog.montecarlo.draws import BLOCK, complete_tolerance, draw, sources, strayed
+from gammahw.analog.analysis.segments import Segment
+from gammahw.analog.montecarlo.draws import (
+    BLOCK,
+    complete_tolerance,
+    draw,
+    random_variables,
+    varied,
+)
 from gammahw.analog.montecarlo.transient import Responses, solve_trials
 from gammahw.analog.solver.lanes import LANES
 from gammahw.analog.solver.transient import solve, stays_linear, substeps
-from gammahw.analog.topologies import circuit_model
+from gammahw.analog.topologies.assembly import circuit_model, ideal_model
 from gammahw.analog.topologies.circuit import Circuit
-from gammahw.analog.topologies.sizing import ideal_model
 from gammahw.arrays import Floats
 from gammahw.engines.native.execute import cores
 
@@ -27,14 +32,17 @@ _BATCH_ENTRIES = 1 << 19
 _BATCH_WORK = 1 << 29
 
 
-class Bench:
-    """`ideal` has the ideal memory's signals in volts, and `swings` what errors are shares of."""
+class TrialRunner:
+    """A circuit under one segment of its signal, on which any of its trials can be run.
 
-    def __init__(self, circuit: Circuit, stretch: Stretch) -> None:
-        self.circuit, self.stretch = circuit, stretch
+    `ideal` has the ideal memory's signals in volts. Errors are fractions of `swings`.
+    """
+
+    def __init__(self, circuit: Circuit, segment: Segment) -> None:
+        self.circuit, self.segment = circuit, segment
         self.spec = complete_tolerance(circuit)
-        self.sources = sources(circuit, self.spec)
-        self.wave = stretch.waveform(circuit.sample_rate, circuit.scale)
+        self.variables = random_variables(circuit, self.spec)
+        self.wave = segment.waveform(circuit.sample_rate, circuit.scale)
         self.ideal = solve(ideal_model(circuit), self.wave)
         self.swings = swings(self.ideal, circuit.weights)
         model = circuit_model(circuit)
@@ -51,12 +59,12 @@ class Bench:
         """How many of the first trials a side study takes: `most`, unless they are costly."""
         return min(self.spec.trials, max(min(most, most * 500_000 // self._work), most // 16))
 
-    def shares(self, start: int, stop: int) -> Floats:
-        """What those trials drew, as shares of each source's limit."""
-        return draw(self.spec, self.sources, start, stop)
+    def deviates(self, start: int, stop: int) -> Floats:
+        """What those trials drew, as fractions of each variable's limit."""
+        return draw(self.spec, self.variables, start, stop)
 
-    def built(self, shares: Floats) -> Circuit:
-        return strayed(self.circuit, self.sources, shares)
+    def built(self, deviates: Floats) -> Circuit:
+        return varied(self.circuit, self.variables, deviates)
 
     def solve(
         self,
@@ -70,14 +78,14 @@ class Bench:
         count = self._substeps
         return solve_trials(circuit_model(batch), self.wave, against, keep=keep, substeps=count)
 
-    def errors(self, shares: Floats, label: str, *, reference: Floats | None = None) -> Floats:
-        """The error of the worst signal, for each row of `shares`."""
+    def errors(self, deviates: Floats, label: str, *, reference: Floats | None = None) -> Floats:
+        """The error of the worst signal, for each row of `deviates`."""
 
         def job(start: int, stop: int) -> Floats:
-            peaks = self.solve(self.built(shares[start:stop]), reference=reference).peaks
+            peaks = self.solve(self.built(deviates[start:stop]), reference=reference).peaks
             return np.asarray((peaks / self.swings).max(axis=1))
 
-        return np.concatenate([np.empty(0), *self.batches(label, len(shares), job)])
+        return np.concatenate([np.empty(0), *self.batches(label, len(deviates), job)])
 
     def batches(
         self, label: str, count: int, job: Callable[[int, int], T], *, most: int = BLOCK

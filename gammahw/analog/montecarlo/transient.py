@@ -57,12 +57,12 @@ def solve_trials(
     )
     seen = _linear(watched, wave, np.pad(reference, ((0, 2 * slew.shape[1]), (0, 0))), keep)
     low, high = CLEAR * np.vstack([np.tile([-1.0, 1.0], (slew.shape[1], 1)), model.rails[hard]]).T
-    strained = ((seen.least[:, count:] <= low) | (seen.most[:, count:] >= high)).any(axis=1)
+    overdriven = ((seen.least[:, count:] <= low) | (seen.most[:, count:] >= high)).any(axis=1)
     result = Responses(seen.least[:, :count], seen.most[:, :count], seen.kept)
-    if strained.any():
-        again = _limited(model.trial(strained), wave, reference, keep, substeps)
-        result.least[strained], result.most[strained] = again.least, again.most
-        result.kept[strained] = again.kept
+    if overdriven.any():
+        again = _limited(model.trial(overdriven), wave, reference, keep, substeps)
+        result.least[overdriven], result.most[overdriven] = again.least, again.most
+        result.kept[overdriven] = again.kept
     return result
 
 

@@ -11,7 +11,7 @@ from gammahw.analog.solver.model import Model
 from gammahw.arrays import Floats
 
 CLEAR = 0.85
-"""Parts that stay below this share of their hard limits at every sample are taken as linear."""
+"""Parts that stay below this fraction of their hard limits at every sample are taken as linear."""
 STEP = 0.02
 """The time step in time constants. Each stage then errs by about STEP² / 12."""
 
@@ -35,8 +35,13 @@ class Waveform:
 def solve(model: Model, wave: Waveform, *, finer: int = 1) -> Floats:
     """Every signal at the sample instants, shaped (..., signals, samples).
 
-    The run starts at the first sample's operating point. It is exact while no part is at a limit.
-    Otherwise it takes time steps, which `finer` divides.
+    The run starts at the first sample's operating point. It is exact while no part is at a limit,
+    and otherwise takes time steps.
+
+    Args:
+        model: The equations, of one circuit or a batch.
+        wave: The input, in volts.
+        finer: Divides the time step.
     """
     if stays_linear(model, wave):
         return respond(model, wave.samples, wave.period)
@@ -55,18 +60,21 @@ def substeps(model: Model, wave: Waveform) -> int:
     if hard.any():
         # Where a slewing part turns round, the error is of first order in the step.
         unrailed = replace(model, rails=model.rails * np.inf)
-        count *= 8 if strain(unrailed, wave, soft_limit=np.inf).max() > 1 else 1
+        count *= 8 if overdrive(unrailed, wave, soft_limit=np.inf).max() > 1 else 1
     return math.ceil(count)
 
 
 def stays_linear(model: Model, wave: Waveform) -> bool:
-    return model.linear or (not model.soft.any() and strain(model, wave).max() < CLEAR)
+    return model.linear or (not model.soft.any() and overdrive(model, wave).max() < CLEAR)
 
 
-def strain(model: Model, wave: Waveform, *, soft_limit: float = 1.0) -> Floats:
-    """At each sample, the largest share of a rail or slew rate that a linear response needs.
+def overdrive(model: Model, wave: Waveform, *, soft_limit: float = 1.0) -> Floats:
+    """At each sample, how hard a linear response drives the parts: 1 is a rail or a slew rate.
 
-    A tanh counts as a limit at `soft_limit` times its knee.
+    Args:
+        model: The equations, of one circuit or a batch.
+        wave: The input, in volts.
+        soft_limit: A tanh counts as a limit at this many times its knee.
     """
     size = model.a.shape[-1]
     slew = model.slew * np.where(model.soft, soft_limit, 1.0)
@@ -84,8 +92,8 @@ def strain(model: Model, wave: Waveform, *, soft_limit: float = 1.0) -> Floats:
     count = int(limited.sum())
     high = np.r_[np.ones(count), 1 / model.rails[limited, 1]][:, None]
     low = np.r_[-np.ones(count), 1 / model.rails[limited, 0]][:, None]
-    shares = (
+    fractions = (
         np.maximum(piece * high, piece * low).reshape(-1, piece.shape[-1]).max(axis=0)
         for piece in response_pieces(watched, wave.samples, wave.period)
     )
-    return np.concatenate(list(shares))
+    return np.concatenate(list(fractions))

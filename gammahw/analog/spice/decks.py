@@ -23,10 +23,10 @@ _ODD = 0.937123
 def source_lines(wave: Waveform, node: str = "x0") -> tuple[str, dict[str, str]]:
     """The lines that drive `node` with `wave`, and the file that they read, if any."""
     values = wave.samples
-    # Only the corners of the waveform are written.
-    corners = np.flatnonzero(np.r_[True, np.diff(values, 2) != 0, True][: len(values)])
-    if len(corners) <= INLINE_SAMPLES:
-        pairs = [f"{number(index * wave.period)} {number(values[index])}" for index in corners]
+    # Only the breakpoints of the waveform are written.
+    breakpoints = np.flatnonzero(np.r_[True, np.diff(values, 2) != 0, True][: len(values)])
+    if len(breakpoints) <= INLINE_SAMPLES:
+        pairs = [f"{number(at * wave.period)} {number(values[at])}" for at in breakpoints]
         rows = "".join(f"+ {' '.join(pairs[i : i + 2])}\n" for i in range(0, len(pairs), 2))
         return f"V{node} {node} 0 PWL(\n{rows}+ )\n", {}
     # The source drops to 0 after its last row, so one more row holds the last value.
@@ -50,15 +50,23 @@ def transient_deck(
     notes: Sequence[str] = (),
     measures: Sequence[str] = (),
 ) -> Deck:
-    """`wave` drives the memory from its first sample's operating point, in steps up to `step`."""
+    """A deck in which `wave` drives the memory from its first sample's operating point.
+
+    Args:
+        memory: The subcircuit.
+        wave: The input, in volts.
+        step: The longest time step, in seconds.
+        notes: Comments for the head of the deck.
+        measures: Commands that print its figures.
+    """
     source, files = source_lines(wave)
     period = wave.period
     grid = (
-        comment("This source drives nothing: its corners make ngspice step on every sample.")
+        comment("This source drives nothing: its breakpoints make ngspice step on every sample.")
         + f"Vgrid grid 0 PULSE(0 1 0 {number(period)} {number(period)} {number(period)} "
         f"{number(4 * period)})\n"
     )
-    # A step that falls a rounding error short of a corner makes ngspice miss every later corner,
+    # A step that falls a rounding error short of a breakpoint makes ngspice miss every later one,
     # and an end that near to one aborts it. So neither is a simple fraction of the period.
     longest, end = f"{step * _ODD:.6g}", f"{wave.duration + min(step, period) / 3:.12g}"
     tolerances = _tolerances(memory, float(np.abs(wave.samples).max()), step)
@@ -76,7 +84,17 @@ def step_deck(
     notes: Sequence[str] = (),
     measures: Sequence[str] = (),
 ) -> Deck:
-    """A step from `bias` at time 0, too sudden for a memory to tell from an ideal one."""
+    """A deck with a step at time 0, too sudden for a memory to tell from an ideal one.
+
+    Args:
+        memory: The subcircuit.
+        height: In volts.
+        duration: In seconds.
+        step: The longest time step, in seconds.
+        bias: The volts from which the step starts.
+        notes: Comments for the head of the deck.
+        measures: Commands that print its figures.
+    """
     source = f"Vx0 x0 0 PWL(0 {bias:.12g} {1e-5 / memory.rate:.1g} {number(bias + height)})\n"
     analysis = _tolerances(memory, height, step) + f".tran {step:.3g} {duration:.6g} 0 {step:.3g}\n"
     return _deck(memory, source, analysis, notes, measures, {})
@@ -110,7 +128,16 @@ def ac_deck(
     notes: Sequence[str] = (),
     measures: Sequence[str] = (),
 ) -> Deck:
-    """A sweep from `low` to `high` Hz with magnitude 1 at `x0`."""
+    """A deck that sweeps the frequency, with magnitude 1 at `x0`.
+
+    Args:
+        memory: The subcircuit.
+        low: The lowest frequency, in Hz.
+        high: The highest.
+        per_decade: Frequencies in each decade.
+        notes: Comments for the head of the deck.
+        measures: Commands that print its figures.
+    """
     analysis = f".ac dec {per_decade} {number(low)} {number(high)}\n"
     return _deck(memory, "Vx0 x0 0 DC 0 AC 1\n", analysis, notes, measures, {})
 
@@ -124,7 +151,16 @@ def noise_deck(
     notes: Sequence[str] = (),
     measures: Sequence[str] = (),
 ) -> Deck:
-    """The noise at `node`, from `low` to `high` Hz."""
+    """A deck that sweeps the noise at one node.
+
+    Args:
+        memory: The subcircuit.
+        node: That node.
+        low: The lowest frequency, in Hz.
+        high: The highest.
+        notes: Comments for the head of the deck.
+        measures: Commands that print its figures.
+    """
     analysis = f".noise v({node}) Vx0 dec 100 {number(low)} {number(high)}\n"
     return _deck(memory, "Vx0 x0 0 DC 0 AC 1\n", analysis, notes, measures, {})
 

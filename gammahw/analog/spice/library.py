@@ -78,6 +78,13 @@ def read_library(path: Path, *, skip_commands: bool = False) -> Library:
 
     Analyses and `.end` are dropped. A file that holds commands is refused, since ngspice would
     run them, shell commands included; `skip_commands` drops them instead.
+
+    Args:
+        path: The file.
+        skip_commands: Drop commands, and do not refuse them.
+
+    Raises:
+        InputError: If a file cannot be read, is too large, includes itself or has commands.
     """
     files: list[Path] = []
     lines = list(_flattened(path, None, files, (), skip_commands))
@@ -172,7 +179,14 @@ class VendorPart:
 
 
 def vendor_part(spec: OpAmp) -> VendorPart:
-    """The op-amp that a design names, with its number of pins checked."""
+    """The op-amp that a design names, with its number of pins checked.
+
+    Args:
+        spec: An `[analog.opamp]` table that has a `model`.
+
+    Raises:
+        InputError: If its file cannot be used, or does not have that subcircuit with those pins.
+    """
     path = spec.model or Path()
     stamp = (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None
     library = _cached_library(path, stamp)

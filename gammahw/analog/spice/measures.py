@@ -34,7 +34,9 @@ def ac_measures(memory: Subcircuit, low: float, *, output: bool) -> list[str]:
             f"print gain_{tap} delay_{tap}",
             f"meas ac bandwidth_{tap} when relative=0.70710678 fall=1",
         ]
-    return lines + ["let gain = mag(v(y))", "meas ac peak_gain_y max gain"] * output
+    if output:
+        lines += ["let gain = mag(v(y))", "meas ac peak_gain_y max gain"]
+    return lines
 
 
 def noise_measures() -> list[str]:

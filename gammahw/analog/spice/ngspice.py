@@ -48,8 +48,14 @@ def missing_ngspice() -> str | None:
 def run_deck(deck: Deck, read: Callable[[list[RawPlot]], T], *, timeout: float = 120.0) -> T:
     """Run a deck in a scratch folder, and return what `read` makes of its plots.
 
-    `read` raises `ToolError` if they are not what it asked for. On that or any other failure the
-    folder is kept, and the error gives ngspice's reason and the path of the deck.
+    Args:
+        deck: The deck.
+        read: Raises `ToolError` if the plots are not what it asked for.
+        timeout: In seconds.
+
+    Raises:
+        ToolError: If ngspice is missing or fails. The folder is then kept, and the error gives
+            ngspice's reason and the path of the deck.
     """
     if missing := missing_ngspice():
         raise ToolError(missing)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gammahw.errors import ToolError
 
-Buffer = bytes | mmap.mmap
+RawBytes = bytes | mmap.mmap
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ def read_raw(path: Path) -> list[RawPlot]:
         return parse_raw(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
-def parse_raw(data: Buffer) -> list[RawPlot]:
+def parse_raw(data: RawBytes) -> list[RawPlot]:
     """The plots in the bytes of a raw file. Anything malformed raises `ToolError`."""
     plots, position = [], 0
     try:
@@ -47,7 +47,7 @@ def parse_raw(data: Buffer) -> list[RawPlot]:
     return plots
 
 
-def _plot(data: Buffer, position: int) -> tuple[RawPlot, int]:
+def _plot(data: RawBytes, position: int) -> tuple[RawPlot, int]:
     header: dict[str, str] = {}
     names: list[str] = []
     while not header.keys() & {"binary", "values"}:

@@ -26,7 +26,7 @@ def time_step(memory: Subcircuit, period: float) -> float:
 
 
 def points_per_sample(memory: Subcircuit, period: float) -> float:
-    """About how many time points ngspice takes for each sample. It restarts on each corner."""
+    """About how many time points ngspice takes for each sample. It restarts on each breakpoint."""
     return period / time_step(memory, period) + (3 if memory.clock is None else 80)
 
 
@@ -43,7 +43,17 @@ def applied(memory: Subcircuit, wave: Waveform) -> tuple[Waveform, Floats]:
 
 
 def run_transient(memory: Subcircuit, wave: Waveform, *, finer: float = 1.0) -> Floats:
-    """`memory.signals` at each sample, shaped (signals, samples). `finer` divides the step."""
+    """ngspice's `memory.signals` at each sample, shaped (signals, samples).
+
+    Args:
+        memory: The subcircuit.
+        wave: The input, in volts.
+        finer: Divides the time step.
+
+    Raises:
+        InputError: If the run would write too many values.
+        ToolError: If ngspice is missing or fails.
+    """
     points = len(wave.samples) * points_per_sample(memory, wave.period) * finer
     values = points * (len(memory.signals) + 1)
     if values > MAX_VALUES:
@@ -73,9 +83,9 @@ def sample_transient(plots: list[RawPlot], names: list[str], instants: Floats) -
         reached = time[-1] if len(time) else 0.0
         raise ToolError(f"it stopped at {reached:g} s of {instants[-1]:g} s")
     after = np.searchsorted(time, instants).clip(1, len(time) - 1)
-    share = (instants - time[after - 1]) / np.maximum(time[after] - time[after - 1], math.ulp(0))
+    fraction = (instants - time[after - 1]) / np.maximum(time[after] - time[after - 1], math.ulp(0))
     pairs = ((plot[name][after - 1], plot[name][after]) for name in names)
-    signals = np.array([first + (second - first) * share.clip(0, 1) for first, second in pairs])
+    signals = np.array([first + (second - first) * fraction.clip(0, 1) for first, second in pairs])
     if not np.isfinite(signals).all():
         raise ToolError("it gave values that are not finite")
     return signals
@@ -84,7 +94,17 @@ def sample_transient(plots: list[RawPlot], names: list[str], instants: Floats) -
 def run_ac(
     memory: Subcircuit, low: float, high: float, *, per_decade: int = 20
 ) -> tuple[Floats, Complexes]:
-    """The frequencies of a sweep, and the gain to each of `memory.signals` at them."""
+    """The frequencies of a sweep, and the gain to each of `memory.signals` at them.
+
+    Args:
+        memory: The subcircuit.
+        low: The lowest frequency, in Hz.
+        high: The highest.
+        per_decade: Frequencies in each decade.
+
+    Raises:
+        ToolError: If ngspice is missing or fails.
+    """
 
     def read(plots: list[RawPlot]) -> tuple[Floats, Complexes]:
         plot = find_plots(plots, "AC")[0]

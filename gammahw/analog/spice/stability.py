@@ -25,14 +25,23 @@ _OVERSHOOT = 3
 
 
 def runaway(memory: Subcircuit, gbw: float, *, bias: float = 0.0) -> Floats:
-    """How far each signal strays after a small, sudden step, as a share of the most that the step
-    explains; 0 where it settles. `gbw` need only be within a factor of 100 of the amplifiers'.
+    """Each signal's excursion after a small, sudden step; 0 where it settles.
+
+    It is in units of the most that the step explains.
+
+    Args:
+        memory: The subcircuit.
+        gbw: The amplifiers' gain-bandwidth in Hz, to within a factor of 100.
+        bias: The volts from which the step starts.
+
+    Raises:
+        ToolError: If ngspice is missing or fails.
     """
     step = 0.4 / gbw
     sudden = replace(memory, rate=1e-5 / step)
     deck = step_deck(sudden, _HEIGHT, (_STEPS + 1) * step, step=step, bias=bias)
     instants = step * np.r_[0, _STEPS // 2 : _STEPS]
     signals = run_deck(deck, lambda plots: sample_transient(plots, memory.signals, instants))
-    strayed = np.abs(signals - signals[:, :1]).max(axis=1) / _HEIGHT
-    strayed[-1] /= memory.magnitudes.volts
-    return np.where(strayed > _OVERSHOOT, strayed, 0.0)
+    excursion = np.abs(signals - signals[:, :1]).max(axis=1) / _HEIGHT
+    excursion[-1] /= memory.magnitudes.volts
+    return np.where(excursion > _OVERSHOOT, excursion, 0.0)

@@ -8,7 +8,7 @@ from typing import Any, SupportsFloat
 from gammahw.design.analog import Dialect
 from gammahw.errors import InputError
 
-Netlist = Any
+NetlistBuilder = Any
 """A PySpice circuit or subcircuit."""
 
 
@@ -61,13 +61,13 @@ def comment(text: str) -> str:
     return "* " + "".join(c if " " <= c <= "~" and c != "\\" else "?" for c in plain) + "\n"
 
 
-def new_subcircuit(name: str, *ports: str, **defaults: float) -> Netlist:
+def new_subcircuit(name: str, *ports: str, **defaults: float) -> NetlistBuilder:
     from PySpice.Spice.Netlist import SubCircuit
 
     return SubCircuit(name, *ports, **defaults)
 
 
-def remark(netlist: Netlist, text: str) -> None:
+def remark(netlist: NetlistBuilder, text: str) -> None:
     """Put a comment after the element that was added last, or at the top."""
     if elements := list(netlist.elements):
         elements[-1].raw_spice += "\n" + comment(text).rstrip()
@@ -75,5 +75,5 @@ def remark(netlist: Netlist, text: str) -> None:
         netlist.raw_spice += comment(text)
 
 
-def netlist_text(netlist: Netlist) -> str:
+def netlist_text(netlist: NetlistBuilder) -> str:
     return "".join(line.rstrip() + "\n" for line in str(netlist).splitlines() if line.strip())

@@ -1,65 +1,180 @@
-"""What a topology provides, and the pieces that several of them share."""
+"""What a topology provides."""
 
 import math
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, NamedTuple
 
-import numpy as np
-
-from gammahw.analog.solver.model import ONE, Equations, Form
-from gammahw.analog.spice.text import Netlist, number
-from gammahw.analog.topologies.circuit import Circuit
+from gammahw.analog.solver.model import Equations, Form
+from gammahw.analog.spice.library import Library
+from gammahw.analog.spice.text import Magnitudes, NetlistBuilder
+from gammahw.analog.topologies.circuit import Circuit, Requirements
+from gammahw.analog.topologies.components import Capacitor, Component
+from gammahw.analog.topologies.schematic import Schematic
 from gammahw.arrays import Floats
+from gammahw.design.analog import Analog
+
+
+class MuRange(NamedTuple):
+    """The μ that a topology leaves to a design that derives it: the highest at which it may
+    start, the highest to which it may then adapt, and why.
+    """
+
+    highest_start: float = math.inf
+    highest_clamp: float = math.inf
+    reason: str = ""
+
+
+class Defect(NamedTuple):
+    """Why a circuit cannot be the memory asked for, however exact its parts, and what to do."""
+
+    cause: str
+    remedy: str
 
 
 class Topology(ABC):
-    """One way to build the taps. Its netlist and its equations are written apart, so that
+    """One way to build a memory, from the input x0 to the taps.
+
+    The class is what `analog.topology` names, once it is given to `register`. An instance is that
+    memory sized for one design, and owns its components. A topology that is also `Modelled` runs
+    in the built-in solver; any other runs in ngspice alone.
+
+    Attributes:
+        name: Its name in `analog.topology`.
+        memory: The `filter.memory` that it builds. Other memories may use the same name.
+        description: What reports call it.
+        keys: Which of the keys of `[analog]` that only some topologies read it takes.
+        clocked: It is switched at the sample rate, and so realises the discrete memory.
+        buffered: Its taps can drive a resistor.
+        capacitors: Those that set its rate, that of the first stage first.
+    """
+
+    name: ClassVar[str]
+    memory: ClassVar[str]
+    description: ClassVar[str]
+    keys: ClassVar[frozenset[str]] = frozenset()
+    clocked: ClassVar[bool] = False
+    buffered: ClassVar[bool] = True
+
+    capacitors: Sequence[Capacitor]
+
+    # Sizing
+
+    @abstractmethod
+    def __init__(self, required: Requirements, capacitance: float) -> None:
+        """Size every component around the first stage's `capacitance`, or raise `InputError`."""
+
+    @classmethod
+    def usual_capacitance(cls, required: Requirements) -> float:
+        """A practical capacitor for a design that names none."""
+        if required.spec.resistance is not None:
+            return 1 / (required.rate * required.spec.resistance)
+        # The power of ten that puts R in 10 kΩ to 100 kΩ, or a decade off to spare an awkward C.
+        exponent = math.floor(math.log10(1e-4 / required.rate) + 1e-9)
+        return float(f"1e{exponent + (exponent < -11) - (exponent > -6)}")
+
+    @classmethod
+    def mu_range(cls) -> MuRange:
+        return MuRange()
+
+    @classmethod
+    def needs_opamps(cls, spec: Analog) -> bool:
+        """Whether its circuit has op-amps, of its own or in the sum."""
+        return "opamp" in cls.keys or spec.summing == "opamp"
+
+    @classmethod
+    def exact_spec(cls, spec: Analog) -> Analog:
+        """`spec` without the keys that keep the parts from meeting μ exactly."""
+        return spec.model_copy(update={"series": None, "resistance": None})
+
+    # Parts, netlist and schematic
+
+    @abstractmethod
+    def components(self) -> Sequence[Component]:
+        """Every part, like ones together. Monte Carlo draws them in this order."""
+
+    @abstractmethod
+    def connect(self, netlist: NetlistBuilder, circuit: Circuit) -> None:
+        """Add the elements from the node x0 to the nodes x1 to xK."""
+
+    @abstractmethod
+    def draw(self, schematic: Schematic) -> None:
+        """Draw the memory along y = 0."""
+
+    def libraries(self, circuit: Circuit) -> list[Library]:
+        """The files of device models that its netlist needs."""
+        return []
+
+    def magnitudes(self, circuit: Circuit) -> Magnitudes:
+        """Its largest current and switched charge, which set ngspice's tolerances."""
+        return Magnitudes(amperes=float(self.capacitances(circuit).max()) * circuit.rate)
+
+    # Behaviour
+
+    @property
+    def has_model(self) -> bool:
+        return isinstance(self, Modelled)
+
+    @abstractmethod
+    def ideal_taps(self, equations: Equations, circuit: Circuit) -> list[Form]:
+        """Add the equations of the memory that it is meant to be, and return x0 to xK."""
+
+    @abstractmethod
+    def rates(self, circuit: Circuit) -> Floats:
+        """Each stage's μ times the sample rate, as its parts set it."""
+
+    def capacitances(self, circuit: Circuit) -> Floats:
+        return circuit.stacked(capacitor.capacitance for capacitor in self.capacitors)
+
+    def retuned(self, circuit: Circuit, factor: Floats) -> Circuit:
+        """`circuit` with every stage faster by about `factor`, as one tuning control would do."""
+        tuned = [capacitor.capacitance for capacitor in self.capacitors]
+        return circuit.with_values({each: circuit.value(each) / factor for each in tuned})
+
+    def linear_range(self, circuit: Circuit) -> float:
+        """The largest input in volts that it passes linearly, if it has no model to tell."""
+        return math.inf
+
+    def delay_spread(self, circuit: Circuit, delay: float) -> float:
+        """About the standard deviation of the last tap's impulse response, of mean `delay`."""
+        return delay
+
+    # Advice
+
+    def defect(self, circuit: Circuit) -> Defect | None:
+        return None
+
+    def remarks(self, circuit: Circuit) -> Iterator[str]:
+        """Sentences for the report, on what its figures do not show."""
+        if defect := self.defect(circuit):
+            yield defect.cause
+
+    def structure_advice(self, circuit: Circuit) -> str | None:
+        """What to do about any error that remains with exact parts and perfect op-amps."""
+        return None
+
+    def opamp_version(self) -> "type[Topology] | None":
+        """The topology that has op-amps where this one has ideal amplifiers, if there is one."""
+        return None
+
+    def rate_key(self, spec: Analog) -> str | None:
+        """The key that the design gives and that, with the capacitance, fixes the rate."""
+        return "analog.resistance" if spec.resistance else None
+
+    def offset_key(self, spec: Analog) -> str:
+        """The key to lower where offsets are too large."""
+        return "analog.opamp.offset"
+
+    def larger_signal_advice(self) -> str:
+        """How to make the signal larger beside the offsets."""
+        return "raise analog.scale, if there is room"
+
+
+class Modelled(ABC):
+    """A topology with a built-in model. Its netlist and its equations are written apart, so that
     ngspice checks one against the other.
     """
 
-    description: ClassVar[str]
-    buffered: ClassVar[bool] = True
-    """Its taps can drive a resistor."""
-
-    def capacitance(self, circuit: Circuit) -> float:
-        """A practical capacitor for a design that names none. `circuit` has no parts yet."""
-        if circuit.spec.resistance is not None:
-            return 1 / (circuit.rate * circuit.spec.resistance)
-        # The power of ten that puts R in 10 kΩ to 100 kΩ, or a decade off to spare an awkward C.
-        exponent = math.floor(math.log10(1e-4 / circuit.rate) + 1e-9)
-        return float(f"1e{exponent + (exponent < -11) - (exponent > -6)}")
-
     @abstractmethod
-    def size(self, circuit: Circuit, capacitance: float) -> dict[str, Floats]:
-        """The parts of the stages. `circuit` has none yet."""
-
-    def rates(self, circuit: Circuit) -> Floats:
-        """Each stage's μ times the sample rate, as its parts set it."""
-        return 1 / (circuit.parts["resistance"] * circuit.parts["capacitance"])
-
-    @abstractmethod
-    def stage(self, netlist: Netlist, circuit: Circuit, tap: int) -> None:
-        """Add the elements from node x{tap − 1} to node x{tap}."""
-
-    @abstractmethod
-    def taps(self, equations: Equations, circuit: Circuit) -> list[Form]:
-        """Add the stages' equations, and return x0 to xK."""
-
-    def shared(self, netlist: Netlist, circuit: Circuit) -> None:  # noqa: B027
-        """Add what all stages use, ahead of them."""
-
-
-def each_stage(circuit: Circuit, **values: float) -> dict[str, Floats]:
-    return {name: np.full(circuit.order, value) for name, value in values.items()}
-
-
-def add_buffer(netlist: Netlist, circuit: Circuit, tap: int) -> None:
-    """An ideal buffer from node c{tap} to the tap, with the stage's gain and offset."""
-    gain, offset = circuit.part("gain", tap - 1), circuit.part("offset", tap - 1)
-    if offset:
-        netlist.V(f"os{tap}", f"b{tap}", f"c{tap}", number(offset))
-    netlist.VCVS(tap, f"x{tap}", 0, f"b{tap}" if offset else f"c{tap}", 0, number(gain))
-
-
-def buffer_output(circuit: Circuit, tap: int, held: Form) -> Form:
-    return (held + ONE * circuit.part("offset", tap - 1)) * circuit.part("gain", tap - 1)
+    def model_taps(self, equations: Equations, circuit: Circuit) -> list[Form]:
+        """Add the equations of the memory as it is built, and return x0 to xK."""

@@ -1,50 +1,40 @@
-"""A sized circuit: the value of every part, from which both a netlist and a model follow."""
+"""What a design asks of a circuit, and the sized circuit from which a netlist and model follow."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from gammahw.analog.topologies.components import Component, Parameter
 from gammahw.arrays import Floats
 from gammahw.design.analog import Analog, OpAmp
+
+if TYPE_CHECKING:
+    from gammahw.analog.topologies.base import Topology
+    from gammahw.analog.topologies.summing import Summer
 
 BOLTZMANN = 1.380649e-23
 CHARGE = 1.602176634e-19
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Circuit:
-    """`mu` and `weights` are what the design asks for; `parts` is what is built.
-
-    Each entry of `parts` has one value a part on its last axis. Leading axes, on any of the
-    entries, make a batch of trials: a model takes the whole batch, and a netlist one `trial`.
-
-    | Entry | Length | In |
-    |---|---|---|
-    | `capacitance` | K | every topology; the holding capacitor of `switched-cap` |
-    | `resistance` | K | `buffered`, `passive`, `opamp` |
-    | `offset` | K | all but `passive`: input offset of the stage's active part |
-    | `gain` | K | `buffered`, `switched-cap`: the buffer's gain, nominally 1 |
-    | `loop_gain`, `gbw` | K | `opamp` |
-    | `bias` | K | `gm-c` |
-    | `sampling` | K | `switched-cap`: the switched capacitor |
-    | `weight` | K + 1 | the ideal sum |
-    | `summing` | K + 1 | the op-amp sum: each tap's resistor, infinite where there is none |
-    | `feedback` | 3 | the op-amp sum: across the first op-amp, between the two, across the last |
-    | `sum_offset` | 2 | the op-amp sum |
-    | `follower_offset` | K | the op-amp sum on taps that cannot drive a resistor |
-    """
+class Requirements:
+    """What a design asks of its circuit. `spec` is its `[analog]` table."""
 
     spec: Analog
     mu: float
     sample_rate: float
     weights: Floats
-    parts: Mapping[str, Floats]
 
     @property
     def order(self) -> int:
         return len(self.weights) - 1
+
+    @property
+    def taps(self) -> range:
+        """The numbers of the taps that follow the input: 1 to K."""
+        return range(1, self.order + 1)
 
     @property
     def rate(self) -> float:
@@ -55,11 +45,6 @@ class Circuit:
     def depth(self) -> float:
         """Mean delay of the ideal memory's last tap, in seconds."""
         return self.order / self.rate
-
-    @property
-    def capacitance(self) -> float:
-        """That of the first stage, from which a design's other parts follow."""
-        return float(self.parts["capacitance"][0])
 
     @property
     def scale(self) -> float:
@@ -76,34 +61,90 @@ class Circuit:
         return self.spec.opamp or OpAmp()
 
     @property
+    def has_vendor_opamps(self) -> bool:
+        return self.opamp.model is not None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Circuit(Requirements):
+    """A sized circuit, or a batch of Monte Carlo trials of one.
+
+    Attributes:
+        topology: The memory, from the input to the taps.
+        summer: The weighted sum, from the taps to y.
+        values: The parameters that are not at their nominal values. Arrays make a batch of
+            trials: a model takes the whole batch, and a netlist one `trial`.
+    """
+
+    topology: "Topology"
+    summer: "Summer"
+    values: Mapping[Parameter, Floats] = field(default_factory=dict)
+
+    @property
+    def components(self) -> list[Component]:
+        return [*self.topology.components(), *self.summer.components()]
+
+    @property
+    def capacitance(self) -> float:
+        """The nominal one of the first stage, from which a design's other parts follow."""
+        return self.topology.capacitors[0].capacitance.nominal
+
+    @property
     def clocked(self) -> bool:
         """It realises the discrete memory, not the continuous one."""
-        return self.spec.topology == "switched-cap"
+        return self.topology.clocked
 
     @property
     def clock(self) -> float | None:
         return 1 / self.sample_rate if self.clocked else None
 
     @property
+    def has_opamps(self) -> bool:
+        return self.topology.needs_opamps(self.spec)
+
+    @property
     def modelled(self) -> bool:
-        """The built-in solver knows every part: none is a vendor's."""
-        return self.opamp.model is None
+        """The built-in solver can run it: the topology has a model, and no part is a vendor's."""
+        return self.topology.has_model and not self.has_vendor_opamps
 
     @property
     def batch(self) -> tuple[int, ...]:
-        return np.broadcast_shapes(*(values.shape[:-1] for values in self.parts.values()))
+        return np.broadcast_shapes(*{values.shape for values in self.values.values()})
 
-    def part(self, name: str, index: int) -> Floats:
-        """The values, over the batch, of one part. The first stage has index 0."""
-        return self.parts[name][..., index]
+    def value(self, parameter: Parameter) -> Floats:
+        """The value of one parameter, over the batch."""
+        return np.asarray(self.values.get(parameter, parameter.nominal), np.float64)
+
+    def stacked(self, parameters: Iterable[Parameter]) -> Floats:
+        """The values of several parameters, side by side on the last axis."""
+        return np.stack(np.broadcast_arrays(*map(self.value, parameters)), axis=-1)
+
+    @property
+    def parts(self) -> dict[str, Floats]:
+        """Every value by its parameter's group: "capacitance" has those of C1 to CK."""
+        return {group: self.stacked(members) for group, members in self._groups().items()}
+
+    def with_values(self, values: Mapping[Parameter, Floats]) -> Self:
+        """A copy with other values for some parameters."""
+        return replace(self, values={**self.values, **values})
 
     def with_parts(self, **parts: Floats) -> Self:
         """A copy with some entries of `parts` replaced."""
-        return replace(self, parts={**self.parts, **parts})
+        groups, values = self._groups(), dict[Parameter, Floats]()
+        for group, table in parts.items():
+            values.update(zip(groups[group], np.moveaxis(table, -1, 0), strict=True))
+        return self.with_values(values)
 
     def trial(self, index: int) -> Self:
         """One circuit of a batch."""
-        return self.with_parts(**{k: v[index] for k, v in self.parts.items() if v.ndim > 1})
+        return self.with_values({key: row[index] for key, row in self.values.items() if row.ndim})
+
+    def _groups(self) -> dict[str, list[Parameter]]:
+        groups: dict[str, list[Parameter]] = {}
+        for component in self.components:
+            for parameter in component.parameters:
+                groups.setdefault(parameter.group, []).append(parameter)
+        return groups
 
 
 def signal_names(order: int) -> list[str]:

@@ -2,83 +2,103 @@
 
 import numpy as np
 
-from gammahw.analog.solver.model import INPUT, Equations, Form, Model
-from gammahw.analog.topologies import topology_of
-from gammahw.analog.topologies.circuit import Circuit
+from gammahw.analog.topologies.base import Topology
+from gammahw.analog.topologies.circuit import Circuit, Requirements
+from gammahw.analog.topologies.registry import topology_of
 from gammahw.analog.topologies.series import decade, preferred, stocked
-from gammahw.analog.topologies.summing import size_sum
+from gammahw.analog.topologies.summing import size_summer
 from gammahw.design import Design
 from gammahw.errors import InputError
 
 RATES = (1e-6, 1e12)
 """The range of 1/RC, per second."""
 MOST_MISS = 20
-"""Given parts that miss μ by more than this factor are a slip, and not worth simulating."""
+"""Given parts that miss μ by more than this factor are a mistake, and not worth simulating."""
 
 
 def complete_circuit(design: Design) -> Design:
-    """The design with the capacitance filled in. The other parts follow from it and from μ."""
+    """The design with the capacitance filled in. The other parts follow from it and from μ.
+
+    Args:
+        design: As `size_circuit` takes it.
+
+    Raises:
+        InputError: As `size_circuit` does.
+    """
     return design.updated({"analog.capacitance": size_circuit(design).capacitance})
 
 
 def size_circuit(design: Design) -> Circuit:
-    """The circuit of a design that has a sample rate, and μ or a depth."""
-    memory, spec = design.require_filter("a circuit"), design.analog
-    sample_rate = design.signal.sample_rate
-    if sample_rate is None or not (memory.mu or memory.depth):
-        raise InputError("a circuit needs signal.sample_rate, and filter.mu or filter.depth")
-    bare = Circuit(
-        spec=spec,
-        mu=memory.mu or memory.order / ((memory.depth or 0) * sample_rate),
-        sample_rate=sample_rate,
-        weights=np.array(memory.weights or (0.0,) * memory.order + (1.0,)),
-        parts={},
-    )
-    if not RATES[0] <= bare.rate <= RATES[1]:
-        raise InputError(
-            f"1/RC = mu · sample_rate = {bare.rate:g} is outside {RATES[0]:g} to {RATES[1]:g}"
-        )
+    """The circuit of a design.
+
+    Args:
+        design: A filter with a sample rate, and μ or a depth.
+
+    Raises:
+        InputError: If it lacks those, has no circuit, or asks what its topology cannot give.
+    """
+    topology, required, spec = topology_of(design), _requirements(design), design.analog
     if spec.capacitance is not None:
-        circuit = with_capacitance(bare, spec.capacitance)
+        circuit = build_circuit(topology, required, spec.capacitance)
         if not 1 / MOST_MISS <= (ratio := 1 + mu_error(circuit)) <= MOST_MISS:
-            given = "analog.gm.bias" if spec.gm else "analog.resistance"
+            given = circuit.topology.rate_key(spec) or "the parts that go with it"
             raise InputError(
                 f"analog.capacitance and {given} give {ratio:.3g} times the rate that the design "
-                f"asks for, {bare.rate:g} per second: remove one, and it is derived"
+                f"asks for, {required.rate:g} per second: remove one, and it is derived"
             )
         return circuit
-    wanted = topology_of(bare).capacitance(bare)
+    wanted = topology.usual_capacitance(required)
     if (series := stocked(spec.series)) is None:
-        return with_capacitance(bare, preferred(wanted, None))
+        return build_circuit(topology, required, preferred(wanted, None))
     # Of the capacitors near, take the one that best meets μ.
     near = [preferred(wanted * digits / 1000, series) for digits in (1000, *decade(series)[::-1])]
     near += [preferred(wanted * 1.2, series)]
-    if wanted * bare.rate > 1e-6:
-        near = [value for value in near if value * bare.rate >= 1e-6]
-    circuits = [with_capacitance(bare, value) for value in near]
+    if wanted * required.rate > 1e-6:
+        near = [value for value in near if value * required.rate >= 1e-6]
+    circuits = [build_circuit(topology, required, value) for value in near]
     return min(circuits, key=lambda circuit: round(abs(mu_error(circuit)), 9))
 
 
-def with_capacitance(bare: Circuit, capacitance: float) -> Circuit:
-    """A circuit that has no parts yet, with all of them sized around one capacitance."""
-    topology = topology_of(bare)
-    stages = topology.size(bare, capacitance)
-    return bare.with_parts(**stages, **size_sum(bare, buffered=topology.buffered))
+def _requirements(design: Design) -> Requirements:
+    memory, sample_rate = design.require_filter("a circuit"), design.signal.sample_rate
+    if sample_rate is None or not (memory.mu or memory.depth):
+        raise InputError("a circuit needs signal.sample_rate, and filter.mu or filter.depth")
+    required = Requirements(
+        spec=design.analog,
+        mu=memory.mu or memory.order / ((memory.depth or 0) * sample_rate),
+        sample_rate=sample_rate,
+        weights=np.array(memory.weights or (0.0,) * memory.order + (1.0,)),
+    )
+    if not RATES[0] <= required.rate <= RATES[1]:
+        raise InputError(
+            f"1/RC = mu · sample_rate = {required.rate:g} is outside {RATES[0]:g} to {RATES[1]:g}"
+        )
+    return required
+
+
+def build_circuit(topology: type[Topology], required: Requirements, capacitance: float) -> Circuit:
+    """A circuit with all of its parts sized around one capacitance.
+
+    Args:
+        topology: The way to build the memory.
+        required: What the design asks for.
+        capacitance: That of the first stage, in farads.
+
+    Raises:
+        InputError: If the topology or the sum cannot give what is asked.
+    """
+    memory = topology(required, capacitance)
+    return Circuit(
+        spec=required.spec,
+        mu=required.mu,
+        sample_rate=required.sample_rate,
+        weights=required.weights,
+        topology=memory,
+        summer=size_summer(required, memory),
+    )
 
 
 def mu_error(circuit: Circuit) -> float:
-    """The share by which the parts miss μ, in the stage that misses it most."""
-    errors = topology_of(circuit).rates(circuit) / circuit.rate - 1
+    """The fraction by which the parts of `circuit` miss μ, in the stage that misses it most."""
+    errors = circuit.topology.rates(circuit) / circuit.rate - 1
     return round(float(errors[np.argmax(np.abs(errors))]), 12) + 0.0
-
-
-def ideal_model(circuit: Circuit) -> Model:
-    """The gamma memory that `circuit` is meant to be: the discrete one if it is switched."""
-    equations = Equations(clock=circuit.clock)
-    taps = [INPUT]
-    for _ in range(circuit.order):
-        held = equations.state()
-        equations.drive(held, (taps[-1] - held) * (circuit.mu if circuit.clocked else circuit.rate))
-        taps.append(held)
-    terms = (tap * weight for tap, weight in zip(taps, circuit.weights, strict=True))
-    return equations.model([*taps, sum(terms, Form())])

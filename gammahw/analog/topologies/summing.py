@@ -1,132 +1,263 @@
-"""The weighted sum of the taps: ideal, or two inverting op-amps.
+"""The weighted sum of the taps: ideal, or two inverting op-amps."""
 
-The first op-amp sums the taps of positive weight. The second sums its output with the taps of
-negative weight, so that each comes out with its own sign.
-"""
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 
 from gammahw.analog.solver.model import Equations, Form
-from gammahw.analog.spice.text import Netlist, number, remark
-from gammahw.analog.topologies.circuit import Circuit
-from gammahw.analog.topologies.opamp import Amplifier, add_opamp, opamp_output
+from gammahw.analog.spice.text import NetlistBuilder, number, remark
+from gammahw.analog.topologies.amplifier import Amplifier
+from gammahw.analog.topologies.base import Topology
+from gammahw.analog.topologies.circuit import Circuit, Requirements
+from gammahw.analog.topologies.components import GROUND, Component, Parameter, Resistor
+from gammahw.analog.topologies.schematic import Point, Schematic
 from gammahw.analog.topologies.series import preferred
 from gammahw.arrays import Floats
+from gammahw.design.tolerance import Spread
 from gammahw.design.values import show_si
 from gammahw.errors import InputError
 
 FEEDBACK = 10e3
 LEAST_WEIGHT = 1e-5
-"""A weight below this share of the largest gets no resistor."""
+"""A weight below this fraction of the largest gets no resistor."""
 _SETTLING = 16
+_MOST_BRANCHES_DRAWN = 4
 
 
-def size_sum(circuit: Circuit, *, buffered: bool) -> dict[str, Floats]:
-    """The parts of the sum. Unless the taps are `buffered`, each gets a follower."""
-    weights, series = np.abs(circuit.weights), circuit.spec.series
-    if circuit.spec.summing == "ideal" or not weights.any():
-        return {"weight": circuit.weights}
-    if circuit.clocked and circuit.modelled:
-        _require_settling(circuit)
-    # The smallest resistor is 10 kΩ to 100 kΩ, a light load for the tap before it.
-    feedback = preferred(FEEDBACK * 10 ** np.ceil(np.log10(weights.max()) - 1e-9), None)
-    kept = weights > LEAST_WEIGHT * weights.max()
-    summing = np.full(len(weights), np.inf)
-    summing[kept] = [preferred(feedback / weight, series) for weight in weights[kept]]
-    parts = {
-        "summing": summing,
-        "feedback": np.full(3, feedback),
-        "sum_offset": np.full(2, circuit.opamp.offset),
-    }
-    if not buffered:
-        parts["follower_offset"] = np.full(circuit.order, circuit.opamp.offset)
-    return parts
+class Summer(ABC):
+    """The sized circuit from the taps to y. Its schematic has a `caption`, and is `height` inches
+    high.
+    """
+
+    caption: str
+    height: float
+
+    @abstractmethod
+    def components(self) -> list[Component]:
+        """Every part, like ones together. Monte Carlo draws them in this order."""
+
+    @abstractmethod
+    def built_weights(self, circuit: Circuit) -> Floats:
+        """The weights that the parts of one circuit give, were its op-amps perfect."""
+
+    @abstractmethod
+    def connect(self, netlist: NetlistBuilder, circuit: Circuit) -> None:
+        """Add the elements from the taps to the node y."""
+
+    @abstractmethod
+    def output(self, equations: Equations, circuit: Circuit, taps: list[Form]) -> Form:
+        """Add the equations of the sum, and return y."""
+
+    @abstractmethod
+    def draw(self, schematic: Schematic) -> None:
+        """Draw the sum below the memory."""
 
 
-def _require_settling(circuit: Circuit) -> None:
+def size_summer(required: Requirements, topology: Topology) -> Summer:
+    """The sum that `analog.summing` asks for, on the taps of `topology`.
+
+    Raises:
+        InputError: If op-amps could not settle within the period of a clocked topology.
+    """
+    if required.spec.summing == "ideal" or not required.weights.any():
+        return IdealSummer(required)
+    if topology.clocked and not required.has_vendor_opamps:
+        _require_settling(required)
+    return OpAmpSummer(required, buffered=topology.buffered)
+
+
+def _require_settling(required: Requirements) -> None:
     """The model of a switched circuit takes the sum as settled, after half a period."""
-    noise_gain = 2 + np.abs(circuit.weights).sum()
-    needed = _SETTLING * noise_gain * circuit.sample_rate / np.pi
-    if circuit.opamp.gbw < needed:
+    noise_gain = 2 + np.abs(required.weights).sum()
+    needed = _SETTLING * noise_gain * required.sample_rate / np.pi
+    if required.opamp.gbw < needed:
         raise InputError(
             f"the summing op-amps cannot settle within a clock period: analog.opamp.gbw is "
-            f"{show_si(circuit.opamp.gbw, 'Hz')}, and needs {show_si(needed, 'Hz')} or more"
+            f"{show_si(required.opamp.gbw, 'Hz')}, and needs {show_si(needed, 'Hz')} or more"
         )
 
 
-def summed_taps(circuit: Circuit) -> tuple[list[int], list[int]]:
-    """The taps that feed the first op-amp, and those that feed the second."""
-    fitted = np.isfinite(circuit.parts["summing"]).reshape(-1, circuit.order + 1).all(axis=0)
-    first, second = (np.flatnonzero(fitted & (sign * circuit.weights > 0)) for sign in (1, -1))
-    return first.tolist(), second.tolist()
+class IdealWeight(Component):
+    """A current of `weight` amperes for each volt on a tap."""
+
+    letter = "G"
+
+    def __init__(self, name: str, weight: float) -> None:
+        self.weight = Parameter("weight", weight, "", "weight", Spread())
+        super().__init__(name, "", self.weight)
 
 
-def built_weights(circuit: Circuit) -> Floats:
-    """The weights that the parts of one circuit give, were its op-amps perfect."""
-    if "weight" in circuit.parts:
-        return circuit.parts["weight"]
-    first, link, last = circuit.parts["feedback"]
-    return np.where(circuit.weights > 0, first / link, -1.0) * last / circuit.parts["summing"] + 0.0
+class IdealSummer(Summer):
+    caption = "The weighted sum y is ideal."
+    height = 0.0
 
+    def __init__(self, required: Requirements) -> None:
+        weights = enumerate(required.weights.tolist())
+        self.sources = {tap: IdealWeight(f"w{tap}", weight) for tap, weight in weights if weight}
 
-def add_sum(netlist: Netlist, circuit: Circuit) -> None:
-    """The elements from the taps to node y."""
-    if "weight" in circuit.parts:
+    def components(self) -> list[Component]:
+        return [*self.sources.values()]
+
+    def built_weights(self, circuit: Circuit) -> Floats:
+        weights = np.zeros(circuit.order + 1)
+        for tap, source in self.sources.items():
+            weights[tap] = circuit.value(source.weight)
+        return weights
+
+    def connect(self, netlist: NetlistBuilder, circuit: Circuit) -> None:
         remark(netlist, "Ideal weighted sum: a current for each tap, into 1 ohm.")
-        for tap in np.flatnonzero(circuit.parts["weight"]).tolist():
-            netlist.VCCS(f"w{tap}", 0, "sum", f"x{tap}", 0, number(circuit.part("weight", tap)))
-        netlist.VCCS("load", "sum", 0, "sum", 0, 1)
-        netlist.VCVS("y", "y", 0, "sum", 0, 1)
-        return
+        for tap, source in self.sources.items():
+            siemens = number(circuit.value(source.weight))
+            netlist.VCCS(source.name, GROUND, "sum", f"x{tap}", GROUND, siemens)
+        netlist.VCCS("load", "sum", GROUND, "sum", GROUND, 1)
+        netlist.VCVS("y", "y", GROUND, "sum", GROUND, 1)
 
-    def summer(index: int, taps: list[int], junction: str, output: str) -> None:
-        for tap in taps:
+    def output(self, equations: Equations, circuit: Circuit, taps: list[Form]) -> Form:
+        terms = (taps[tap] * circuit.value(source.weight) for tap, source in self.sources.items())
+        return sum(terms, Form())
+
+    def draw(self, schematic: Schematic) -> None:
+        """It has no parts to draw."""
+
+
+@dataclass(frozen=True)
+class _Inverter:
+    """An inverting amplifier that sums `taps` onto `node`."""
+
+    node: str
+    taps: list[int]
+    feedback: Resistor
+    amplifier: Amplifier
+
+    @property
+    def junction(self) -> str:
+        return f"j{self.node}"
+
+
+class OpAmpSummer(Summer):
+    """Two inverting op-amps. Unless the taps are `buffered`, each gets a follower.
+
+    The first sums the taps of positive weight, and is left out if there are none. The last sums
+    its output with the taps of negative weight, so that each comes out with its own sign.
+    """
+
+    height = 2.8
+
+    def __init__(self, required: Requirements, *, buffered: bool) -> None:
+        sizes, spec = np.abs(required.weights), required.opamp
+        # The smallest resistor is 10 kΩ to 100 kΩ, a light load for the tap before it.
+        ohms = preferred(FEEDBACK * 10 ** np.ceil(np.log10(sizes.max()) - 1e-9), None)
+        summed = np.flatnonzero(sizes > LEAST_WEIGHT * sizes.max()).tolist()
+
+        def inverter(node: str, sign: int) -> _Inverter:
+            taps = [tap for tap in summed if sign * required.weights[tap] > 0]
+            feedback = Resistor(f"f{node}", ohms, group="feedback")
+            return _Inverter(node, taps, feedback, Amplifier(node, spec, "sum"))
+
+        self.first, self.last = inverter("p", 1), inverter("y", -1)
+        self.link = Resistor("link", ohms, group="feedback")
+        self.resistors: dict[int, Resistor] = {}
+        self.followers: dict[int, Amplifier] = {}
+        for tap in summed:
+            value = preferred(ohms / sizes[tap], required.spec.series)
+            self.resistors[tap] = Resistor(f"w{tap}", value, group="summing")
+            if tap and not buffered:
+                self.followers[tap] = Amplifier(f"f{tap}", spec, "follower")
+        self.caption = "The taps join the sum by name."
+        if not buffered:
+            self.caption = "Each tap of the sum has a follower ahead of its resistor."
+
+    def components(self) -> list[Component]:
+        feedback, amplifiers = [self.last.feedback], [self.last.amplifier]
+        if self.first.taps:
+            feedback = [self.first.feedback, self.link, *feedback]
+            amplifiers = [self.first.amplifier, *amplifiers]
+        return [*self.resistors.values(), *feedback, *amplifiers, *self.followers.values()]
+
+    def built_weights(self, circuit: Circuit) -> Floats:
+        first, link, last = (
+            circuit.value(resistor.resistance)
+            for resistor in (self.first.feedback, self.link, self.last.feedback)
+        )
+        weights = np.zeros(circuit.order + 1)
+        for tap, resistor in self.resistors.items():
+            gain = first / link if tap in self.first.taps else -1.0
+            weights[tap] = gain * last / circuit.value(resistor.resistance)
+        return weights
+
+    def connect(self, netlist: NetlistBuilder, circuit: Circuit) -> None:
+        if self.first.taps:
+            remark(netlist, "p is minus the sum of the taps of positive weight.")
+            self._connect_inverter(netlist, circuit, self.first)
+            self.link.connect(netlist, circuit, self.first.node, self.last.junction)
+        remark(netlist, "y inverts p, if there is one, and the taps of negative weight.")
+        self._connect_inverter(netlist, circuit, self.last)
+
+    def _connect_inverter(
+        self, netlist: NetlistBuilder, circuit: Circuit, inverter: _Inverter
+    ) -> None:
+        for tap in inverter.taps:
             node = f"x{tap}"
-            if tap and "follower_offset" in circuit.parts:
-                node = f"f{tap}"
-                add_opamp(netlist, circuit, node, (f"x{tap}", node, node), _follower(circuit, tap))
-            netlist.R(f"w{tap}", node, junction, number(circuit.part("summing", tap)))
-        netlist.R(f"f{output}", junction, output, number(circuit.part("feedback", 2 * index)))
-        add_opamp(netlist, circuit, output, ("0", junction, output), _summer(circuit, index))
+            if follower := self.followers.get(tap):
+                node = follower.name
+                follower.connect(netlist, circuit, f"x{tap}", node, node)
+            self.resistors[tap].connect(netlist, circuit, node, inverter.junction)
+        inverter.feedback.connect(netlist, circuit, inverter.junction, inverter.node)
+        inverter.amplifier.connect(netlist, circuit, GROUND, inverter.junction, inverter.node)
 
-    positive, negative = summed_taps(circuit)
-    if positive:
-        remark(netlist, "p is minus the sum of the taps of positive weight.")
-        summer(0, positive, "jp", "p")
-        netlist.R("link", "p", "jy", number(circuit.part("feedback", 1)))
-    remark(netlist, "y inverts p, if there is one, and the taps of negative weight.")
-    summer(1, negative, "jy", "y")
+    def output(self, equations: Equations, circuit: Circuit, taps: list[Form]) -> Form:
+        def branch(tap: int) -> tuple[Form, Floats]:
+            source = taps[tap]
+            if follower := self.followers.get(tap):
+                source = follower.output(equations, circuit, source)
+            return source, 1 / circuit.value(self.resistors[tap].resistance)
 
+        def inverted(inverter: _Inverter, branches: list[tuple[Form, Floats]]) -> Form:
+            feedback = 1 / circuit.value(inverter.feedback.resistance)
+            total = sum((siemens for _, siemens in branches), feedback)
+            given = sum((source * (-siemens / total) for source, siemens in branches), Form())
+            return inverter.amplifier.output(equations, circuit, given, feedback / total, 1 / total)
 
-def weighted_sum(equations: Equations, circuit: Circuit, taps: list[Form]) -> Form:
-    """Add the equations of the sum, and return y."""
-    if "weight" in circuit.parts:
-        return sum((tap * circuit.part("weight", k) for k, tap in enumerate(taps)), Form())
+        branches = [branch(tap) for tap in self.last.taps]
+        if self.first.taps:
+            first = inverted(self.first, [branch(tap) for tap in self.first.taps])
+            branches.append((first, 1 / circuit.value(self.link.resistance)))
+        return inverted(self.last, branches)
 
-    def branch(tap: int) -> tuple[Form, Floats]:
-        source = taps[tap]
-        if tap and "follower_offset" in circuit.parts:
-            source = opamp_output(equations, circuit, _follower(circuit, tap), source)
-        return source, 1 / circuit.part("summing", tap)
+    def draw(self, schematic: Schematic) -> None:
+        x, y = 0.6, -6.0
+        if self.first.taps:
+            x = self._draw_inverter(schematic, self.first, (x, y), 0)
+            schematic.wire((x, y - 0.5), (x + 0.6, y - 0.5), (x + 0.6, y), (x + 2.0, y))
+            x += 2.0
+            schematic.resistor(self.link, (x, y), 3.6)
+        self._draw_inverter(schematic, self.last, (x, y), 1 if self.first.taps else 0)
 
-    def summer(index: int, branches: list[tuple[Form, Floats]]) -> Form:
-        feedback = 1 / circuit.part("feedback", 2 * index)
-        total = sum((conductance for _, conductance in branches), feedback)
-        given = sum((source * (-conductance / total) for source, conductance in branches), Form())
-        part = _summer(circuit, index)
-        return opamp_output(equations, circuit, part, given, feedback / total, 1 / total)
-
-    positive, negative = summed_taps(circuit)
-    branches = [branch(tap) for tap in negative]
-    if positive:
-        first = summer(0, [branch(tap) for tap in positive])
-        branches.append((first, 1 / circuit.part("feedback", 1)))
-    return summer(1, branches)
-
-
-def _follower(circuit: Circuit, tap: int) -> Amplifier:
-    return Amplifier.with_offset(circuit, circuit.part("follower_offset", tap - 1))
-
-
-def _summer(circuit: Circuit, index: int) -> Amplifier:
-    return Amplifier.with_offset(circuit, circuit.part("sum_offset", index))
+    def _draw_inverter(
+        self, schematic: Schematic, inverter: _Inverter, at: Point, first_row: int
+    ) -> float:
+        """Draw it with its branches from `first_row` rows below `at`. Returns where it ends."""
+        (x, y), taps = at, inverter.taps
+        junction = x + 3.6
+        many = len(taps) > _MOST_BRANCHES_DRAWN
+        shown: list[int | None] = [*taps[:2], None, taps[-1]] if many else list(taps)
+        for row, tap in enumerate(shown, start=first_row):
+            level = y - 1.2 * row
+            if tap is None:
+                schematic.text((x + 1.8, level + 0.2), f"{len(taps) - 3} more")
+                continue
+            schematic.node((x, level), f"x{tap}", "left")
+            schematic.resistor(self.resistors[tap], (x, level), 3.6)
+            if row:
+                schematic.wire((junction, y), (junction, level))
+        plus, end = (junction + 1.4, y - 1.0), junction + 3.8
+        minus, out = schematic.amplifier(inverter.amplifier.designator, plus, plus_on_top=False)
+        schematic.wire((junction, y + 1.4), (junction, y), (minus[0], y))
+        schematic.wire(plus, (plus[0] - 0.4, plus[1]))
+        schematic.ground((plus[0] - 0.4, plus[1]))
+        schematic.resistor(inverter.feedback, (junction, y + 1.4), end - junction)
+        schematic.wire((end, y + 1.4), (end, out[1]), out)
+        schematic.node((junction, y))
+        schematic.node((end, out[1]), inverter.node, "bottom")
+        return end

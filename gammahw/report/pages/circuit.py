@@ -1,6 +1,6 @@
 """The page of `circuit`."""
 
-from gammahw.analog.topologies.parts import parts_list
+from gammahw.analog.topologies.parts_list import parts_list
 from gammahw.commands.circuit import CircuitResult
 from gammahw.report.page import Page, Text
 from gammahw.report.sections import circuit
@@ -9,14 +9,16 @@ from gammahw.report.sections import circuit
 def build(result: CircuitResult) -> Page:
     outcome = result.circuit
     valued = [f"{part.names} = {part.shown}" for part in parts_list(outcome.circuit) if part.value]
+    more = " and more" if len(valued) > 8 else ""
     summary = [
         f"Signal: {result.stimulus.label}.",
         *circuit.summary(outcome),
-        f"Parts: {'; '.join(valued[:8])}{' and more' * (len(valued) > 8)}.",
+        f"Parts: {'; '.join(valued[:8])}{more}.",
     ]
     if outcome.analyses and (bits := outcome.analyses.effective_bits) is not None:
         summary.append(f"Dynamic range: {bits:.1f} effective bits.")
-    title = f"Gamma memory of order {outcome.circuit.order} as a circuit"
+    memory = outcome.circuit.topology.memory.capitalize()
+    title = f"{memory} memory of order {outcome.circuit.order} as a circuit"
     said = [Text(line) for line in summary]
     blocks = [block for block in circuit.blocks(outcome) if block not in said]
     return Page(title, summary, blocks)

@@ -8,9 +8,8 @@ import numpy as np
 
 from gammahw.analog.montecarlo.population import BAND_TRIALS, Envelope, Population
 from gammahw.analog.montecarlo.recovery import Recovery
-from gammahw.analog.montecarlo.result import TRIALS_FILE, ToleranceResult
-from gammahw.analog.topologies import topology_of
 from gammahw.analog.topologies.circuit import signal_names
+from gammahw.commands.tolerance import TRIALS_FILE, ToleranceResult
 from gammahw.design.values import show_si
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
@@ -30,16 +29,16 @@ _FLOOR = 1e-9
 
 
 def build(result: ToleranceResult) -> Page:
-    circuit = result.bench.circuit
-    title = f"Tolerances: {topology_of(circuit).description} of order {circuit.order}"
+    circuit = result.monte_carlo.runner.circuit
+    title = f"Tolerances: {circuit.topology.description} of order {circuit.order}"
     blocks = [*_yield(result), *_influence(result), *_envelopes(result), *_worst(result)]
-    if result.recovery:
-        blocks += _recovery(result.recovery, result.design.limits.circuit)
+    if result.monte_carlo.recovery:
+        blocks += _recovery(result.monte_carlo.recovery, result.design.limits.circuit)
     return Page(title, list(_summary(result)), blocks)
 
 
-def _percent(share: float | None) -> str | None:
-    return None if share is None else f"{100 * share:.4g}%"
+def _percent(fraction: float | None) -> str | None:
+    return None if fraction is None else f"{100 * fraction:.4g}%"
 
 
 def _limit(group: str, limit: float) -> str:
@@ -47,30 +46,32 @@ def _limit(group: str, limit: float) -> str:
 
 
 def _summary(result: ToleranceResult) -> Iterator[str]:
-    bench, matters = result.bench, result.influence
-    yield f"Signal: {result.stimulus.label}; {bench.stretch}, at {bench.circuit.scale:g} V a unit."
+    runner, matters = result.monte_carlo.runner, result.monte_carlo.influence
+    scale = runner.circuit.scale
+    yield f"Signal: {result.stimulus.label}; {runner.segment}, at {scale:g} V a unit."
     if not matters.groups:
         yield "Every spread is 0, so each trial is the nominal circuit."
         return
     spreads = ", ".join(f"{g.group} {_limit(g.group, g.limit)}" for g in matters.groups)
-    yield f"Spreads, worst first: {spreads}; {_DISTRIBUTIONS[bench.spec.distribution]}."
+    yield f"Spreads, worst first: {spreads}; {_DISTRIBUTIONS[runner.spec.distribution]}."
     yield f"Parts that matter most: {', '.join(part.name for part in matters.parts[:4])}."
-    if result.recovery:
-        _, weights, both = result.recovery.won_back
+    if result.monte_carlo.recovery:
+        _, weights, both = result.monte_carlo.recovery.won_back
         yield (
             f"Adapting the weights would win back {weights:.1%} of the rms error in y, and the "
             f"weights with μ {both:.1%}."
         )
-        if result.recovery.offset_share > 0.5:
+        if result.monte_carlo.recovery.offset_fraction > 0.5:
             yield "Most of the rest is DC from the offsets, which the filter has no weight for."
 
 
 def _yield(result: ToleranceResult) -> Iterator[Block]:
-    population, order = result.population, result.bench.circuit.order
+    population, order = result.monte_carlo.population, result.monte_carlo.runner.circuit.order
+    seed = result.monte_carlo.runner.spec.seed
     yield Heading("Yield")
     yield Text(
         f"A trial passes if every tap and y stay within {_percent(result.design.limits.circuit)} "
-        f"of their swing from the ideal memory. The seed is {result.bench.spec.seed}, and "
+        f"of their swing from the ideal memory. The seed is {seed}, and "
         f"{TRIALS_FILE} has each trial's error."
     )
     caption = "The error of each trial's worst signal, and the yield that any limit would give."
@@ -103,7 +104,7 @@ def _draw_yield(result: ToleranceResult, figure: "Figure") -> None:
 
 
 def _influence(result: ToleranceResult) -> Iterator[Block]:
-    matters = result.influence
+    matters = result.monte_carlo.influence
     if not matters.groups:
         return
     yield Heading("The parts that matter")
@@ -136,7 +137,7 @@ def _influence(result: ToleranceResult) -> Iterator[Block]:
 
 
 def _envelopes(result: ToleranceResult) -> Iterator[Block]:
-    population, trials = result.population, result.yield_.trials
+    population, trials = result.monte_carlo.population, result.yield_.trials
     yield Heading("Envelopes")
     caption = (
         f"Small-signal responses of {population.shown}. The light band holds all {trials:,} "
@@ -184,7 +185,7 @@ def _worst(result: ToleranceResult) -> Iterator[Block]:
                 _percent(w.ngspice_error),
                 w.disagreement,
             ]
-            for w in result.worst
+            for w in result.monte_carlo.worst
         ],
     )
 
@@ -195,8 +196,8 @@ def _recovery(won: Recovery, limit: float) -> Iterator[Block]:
         f"In each of the first {len(won.tuning):,} trials, all the weights are set to their "
         "least-squares optimum with the ideal y as the desired signal, as LMS would settle. Then "
         "one control that scales the rate of every stage is tuned with them, here by "
-        f"{won.tuning.min() - 1:+.1%} to {won.tuning.max() - 1:+.1%}. This mends y, not the taps, "
-        "and assumes that the learning circuit is exact."
+        f"{won.tuning.min() - 1:+.1%} to {won.tuning.max() - 1:+.1%}. This corrects y, not the "
+        "taps, and assumes that the learning circuit is exact."
     )
     columns = (won.typical, won.peaks.max(axis=1), (won.peaks <= limit).mean(axis=1), won.won_back)
     yield Table(
@@ -205,13 +206,13 @@ def _recovery(won: Recovery, limit: float) -> Iterator[Block]:
     )
 
     def draw(figure: "Figure") -> None:
-        axes, share = figure.subplots(), np.linspace(0, 100, len(won.tuning) + 1)
+        axes, fraction = figure.subplots(), np.linspace(0, 100, len(won.tuning) + 1)
         colours = (style.HARDWARE, style.REFERENCE, style.GOOD)
         for name, peaks, colour in zip(_STAGES, won.peaks, colours, strict=True):
             errors = 100 * np.sort(np.r_[peaks.min(), peaks]).clip(_FLOOR)
-            axes.step(errors, share, where="post", color=colour, label=name)
+            axes.step(errors, fraction, where="post", color=colour, label=name)
         axes.axvline(100 * limit, color=style.BAD, ls="--", label="circuit limit")
         axes.set(xscale="log", xlabel="Largest error in y, % of its swing", ylabel="Trials, %")
         style.legend_above(axes)
 
-    yield Plot("tolerance-recovery", "The share of trials within each error.", draw, (9.0, 3.0))
+    yield Plot("tolerance-recovery", "The fraction of trials within each error.", draw, (9.0, 3.0))

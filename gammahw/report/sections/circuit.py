@@ -7,9 +7,9 @@ import numpy as np
 
 from gammahw.analog.analysis.checks import CircuitOutcome
 from gammahw.analog.analysis.compare import swings
-from gammahw.analog.topologies import topology_of
+from gammahw.analog.topologies.assembly import unmodelled_part
 from gammahw.analog.topologies.circuit import signal_names
-from gammahw.analog.topologies.parts import parts_list
+from gammahw.analog.topologies.parts_list import parts_list
 from gammahw.analog.topologies.sizing import mu_error
 from gammahw.design.values import show_si
 from gammahw.report import style
@@ -31,7 +31,7 @@ def blocks(outcome: CircuitOutcome) -> list[Block]:
         *map(Text, _margins(outcome)),
     ]
     if outcome.circuit_errors is not None:
-        caption = f"The circuit on {outcome.waveforms.stretch}."
+        caption = f"The circuit on {outcome.waveforms.segment}."
         shown.append(Plot("circuit-waveforms", caption, lambda figure: _draw(figure, outcome)))
         shown.append(_errors(outcome))
     if outcome.analyses is not None:
@@ -45,55 +45,48 @@ def summary(outcome: CircuitOutcome) -> Iterator[str]:
     missed = mu_error(circuit)
     series = f"{spec.series} parts" if spec.series else "The parts"
     yield (
-        f"Circuit: {topology_of(circuit).description} of order {circuit.order}, for "
+        f"Circuit: {circuit.topology.description} of order {circuit.order}, for "
         f"μ = {circuit.mu:.4g} at {show_si(circuit.sample_rate, 'Hz')}, a mean depth of "
         f"{show_si(circuit.depth, 's')}."
         + (f" {series} miss μ by {missed:+.2%}." if missed else "")
     )
-    if spec.topology == "passive" and circuit.order > 1:
-        yield (
-            "An untapered passive ladder is no gamma memory: each stage loads the one before, so "
-            "its taps are slower and broader than the gamma kernels."
-            if spec.taper == 1
-            else f"A passive ladder only approaches a gamma memory: each stage, at {spec.taper:g} "
-            "times the impedance, still loads the one before."
-        )
-    ohms = circuit.parts.get("resistance", np.array([1e4]))
-    if awkward := [value for value in (ohms.min(), ohms.max()) if not 500 <= value <= 2e7]:
-        yield (
-            f"A resistor of {show_si(awkward[0], 'Ω')} is hard to use: real parts have limits of "
-            "drive, leakage and stray capacitance that these results leave out."
-        )
+    yield from circuit.topology.remarks(circuit)
     if circuit.scale != 1:
         yield (
             f"One unit of the signal is {show_si(circuit.scale, 'V')} in the circuit "
             f"(analog.scale = {circuit.scale:g})."
         )
     if not circuit.modelled:
-        yield "The op-amp is a vendor's model, so every result below comes from ngspice."
+        yield (
+            f"The built-in solver has no model of {unmodelled_part(circuit)}, so every result "
+            "below comes from ngspice."
+        )
 
 
 def _margins(outcome: CircuitOutcome) -> Iterator[str]:
     room, target = outcome.margins, f"{100 * outcome.design.limits.circuit:.3g}%"
     if room.least_gbw:
-        which = "Op-amps" + " in place of the ideal buffers" * ("gain" in outcome.circuit.parts)
+        which = "Op-amps"
+        if outcome.circuit.topology.opamp_version():
+            which += " in place of the ideal buffers"
         yield (
             f"{which} need a gain-bandwidth of {show_si(room.least_gbw, 'Hz')} or more to stay "
             f"within {target} on this signal, if nothing else is amiss."
         )
     if room.largest_swing:
+        rails = "it leaves the rails or " if outcome.circuit.has_opamps else ""
         yield (
             f"The input swings {show_si(room.swing, 'V')} peak to peak. It may "
             f"grow to {show_si(float(f'{room.largest_swing:.3g}'), 'V')} before "
-            f"{'it leaves the rails or ' * outcome.circuit.spec.has_opamps}the parts' limits cost "
+            f"{rails}the parts' limits cost "
             f"{target}."
         )
 
 
 def _errors(outcome: CircuitOutcome) -> Table:
     columns = {
-        "Circuit against ideal, share of swing": outcome.circuit_errors,
-        "ngspice against built-in solver, share of swing": outcome.ngspice_errors,
+        "Circuit against ideal, fraction of swing": outcome.circuit_errors,
+        "ngspice against built-in solver, fraction of swing": outcome.ngspice_errors,
     }
     known = {title: errors for title, errors in columns.items() if errors is not None}
     names = signal_names(outcome.circuit.order)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gammahw.analog.analysis.noise import noise_band
 from gammahw.analog.analysis.responses import Analyses, Distortion
 from gammahw.analog.topologies.circuit import Circuit, signal_names
 from gammahw.design.values import show_si
@@ -37,7 +38,9 @@ def blocks(analyses: Analyses, circuit: Circuit) -> Iterator[Block]:
     yield _table(analyses, circuit)
     scope = "kT/C noise of the switches only" if circuit.clocked else "over all frequencies"
     if not circuit.modelled:
-        scope = f"up to {show_si(circuit.opamp.gbw, 'Hz')} (analog.opamp.gbw)"
+        scope = f"up to {show_si(noise_band(circuit)[1], 'Hz')}"
+    if circuit.has_vendor_opamps:
+        scope += " (analog.opamp.gbw)"
     yield Text(
         f"Noise is at {circuit.spec.temperature:g} °C, {scope}. Bits are those of a word that "
         "spans the signal's peaks and rounds with the same rms error: compare them with the "

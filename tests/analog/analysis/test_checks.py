@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 import gammahw
 from gammahw.analog.analysis import checks as circuit_checks
 from gammahw.analog.analysis.checks import check_circuit, simulate_circuit
-from gammahw.analog.analysis.segments import choose_stretch
-from gammahw.analog.topologies import circuit_netlist
+from gammahw.analog.analysis.segments import choose_segment
+from gammahw.analog.topologies.assembly import circuit_netlist
 from gammahw.report.page import Text
 from gammahw.report.sections.circuit import blocks
 from gammahw.report.sections.circuit_schematic import plot
@@ -136,10 +136,10 @@ def test_the_margins_are_where_the_check_turns(no_ngspice):
     assert error(scale=0.97 * most, opamp=slow) < 0.02 < error(scale=1.05 * most, opamp=slow)
 
 
-def test_the_largest_swing_allows_for_a_peak_outside_the_liveliest_stretch(no_ngspice):
+def test_the_largest_swing_allows_for_a_peak_outside_the_most_active_segment(no_ngspice):
     u = np.r_[noise(3000), np.zeros(3000), np.full(8, 9.0), np.zeros(3000)]
     outcome = check_circuit(design(2, topology="gm-c"), u)
-    assert outcome.waveforms.stretch.stop < 6000
+    assert outcome.waveforms.segment.stop < 6000
     most = outcome.circuit.scale * outcome.margins.largest_swing / outcome.margins.swing
     assert check_circuit(design(2, topology="gm-c", scale=0.97 * most), u).checks[1].value < 0.02
     assert outcome.margins.swing == pytest.approx(np.ptp(u) * outcome.circuit.scale)
@@ -180,14 +180,14 @@ def test_the_analyses_match_theory(no_ngspice):
     assert sweep.bits[0] == pytest.approx((20 * np.log10(ratio) - 1.76) / 6.02, abs=0.01)
 
 
-def test_the_stretch_is_the_active_part_and_says_so():
+def test_the_segment_is_the_active_part_and_says_so():
     u = np.r_[np.zeros(50_000), noise(1000), np.zeros(50_000)]
-    stretch = choose_stretch(u, 10.0, wanted=500)
-    assert 50_000 - 50 <= stretch.start <= 50_550
-    assert str(stretch) == f"samples {stretch.start:,} to {stretch.start + 499:,} of 101,000"
-    deep = choose_stretch(u, 1e5, wanted=500, most=500)
+    segment = choose_segment(u, 10.0, wanted=500)
+    assert 50_000 - 50 <= segment.start <= 50_550
+    assert str(segment) == f"samples {segment.start:,} to {segment.start + 499:,} of 101,000"
+    deep = choose_segment(u, 1e5, wanted=500, most=500)
     assert len(deep.samples) <= 501
-    assert deep.samples.sum() * deep.thinning == pytest.approx(u.sum())
+    assert deep.samples.sum() * deep.decimation == pytest.approx(u.sum())
     assert "averaged" in str(deep)
 
 
@@ -252,5 +252,5 @@ def test_averaging_a_deep_memorys_input_hides_no_fault(tmp_path):
     slow_sum = check_circuit(design(1, 1e-5, [1, 1], 3e6, summing="opamp", opamp=vendor), noise())
     overdriven = check_circuit(design(1, 1e-7, topology="gm-c", scale=0.1), noise(3000))
     for outcome in (slow_sum, overdriven):
-        assert outcome.judged.thinning > 100
+        assert outcome.judged.decimation > 100
         assert statuses(outcome)["circuit"] == "fail"

@@ -11,11 +11,11 @@ from scipy import stats
 import gammahw
 from benchmarks.tolerance import Race, ngspice
 from gammahw.analog.analysis.scaling import fitted_circuit
-from gammahw.analog.analysis.segments import Stretch, solver_stretch
+from gammahw.analog.analysis.segments import Segment, solver_segment
 from gammahw.analog.montecarlo import confirmation
-from gammahw.analog.montecarlo import runner as bench
+from gammahw.analog.montecarlo import runner as runner
 from gammahw.analog.montecarlo.population import Yield
-from gammahw.analog.montecarlo.segments import benches
+from gammahw.analog.montecarlo.segments import trial_runners
 from gammahw.studies.circuit_design import circuit_job
 from tests.analog.helpers import (
     ROOT,
@@ -50,27 +50,32 @@ def test_the_yield_of_a_known_law(gain_only):
     assert gain_only.yield_.low < 0.5 < gain_only.yield_.high
     assert gain_only.check("tolerance").status == "fail" and not gain_only.passed
     assert "analog.tolerance.gain.mismatch" in gain_only.check("tolerance").advice
-    assert gain_only.influence.tightening == pytest.approx(0.5 / 0.95, rel=0.07)
+    assert gain_only.monte_carlo.influence.tightening == pytest.approx(0.5 / 0.95, rel=0.07)
 
 
 def test_the_envelopes_and_effects_of_a_known_law(gain_only):
-    step, gain, phase = gain_only.population.envelopes.values()
+    step, gain, phase = gain_only.monte_carlo.population.envelopes.values()
     ends = [step.least[-1], step.low[-1], step.high[-1], step.most[-1]]
     np.testing.assert_allclose(ends, [0.96, 0.962, 1.038, 1.04], atol=1e-3)
     np.testing.assert_allclose(gain.most - gain.ideal, 20 * np.log10(1.04), atol=1e-3)
     np.testing.assert_allclose([phase.least, phase.most], 0, atol=1e-9)
-    ((part,), (group,)) = gain_only.influence.parts, gain_only.influence.groups
+    ((part,), (group,)) = (
+        gain_only.monte_carlo.influence.parts,
+        gain_only.monte_carlo.influence.groups,
+    )
     assert (part.name, part.effect, group.yield_without) == ("E1 gain", pytest.approx(0.04), 1.0)
-    assert gain_only.recovery.won_back[1] > 0.9999
+    assert gain_only.monte_carlo.recovery.won_back[1] > 0.9999
 
 
 def test_mu_wins_back_a_common_spread_that_weights_cannot():
     spreads = EXACT | {"capacitance": {"common": "20%"}}
     result = gammahw.tolerance(small(weights=WEIGHTS, tolerance=spreads), trials=20)
-    _, weights, both = result.recovery.won_back
+    _, weights, both = result.monte_carlo.recovery.won_back
     assert 0 < weights < 0.95 and both > 0.9999
     drawn = [result.trial(i).parts["capacitance"][0] for i in range(20)]
-    np.testing.assert_allclose(result.recovery.tuning * result.design.analog.capacitance, drawn)
+    np.testing.assert_allclose(
+        result.monte_carlo.recovery.tuning * result.design.analog.capacitance, drawn
+    )
 
 
 @pytest.mark.parametrize(
@@ -81,16 +86,19 @@ def test_trials_are_judged_as_on_the_whole_record(source, mu, topology):
     made = design(4, mu, topology=topology).updated({"signal.source": source})
     job = circuit_job(made.updated({"signal.samples": 100_000}))
     built = fitted_circuit(job.design, job.u)
-    chosen, whole = benches(built, job.u, 0.02)[0], bench.Bench(built, solver_stretch(built, job.u))
-    unseen = chosen.shares(100, 164)
+    chosen, whole = (
+        trial_runners(built, job.u, 0.02)[0],
+        runner.TrialRunner(built, solver_segment(built, job.u)),
+    )
+    unseen = chosen.deviates(100, 164)
     ratios = chosen.errors(unseen, "") / whole.errors(unseen, "")
     assert np.median(ratios) == pytest.approx(1, abs=0.06) and ratios.std() < 0.15
 
 
 def test_a_data_sheets_offset_is_a_worst_case_and_not_a_mean():
     def offsets(**analog):
-        made = bench.Bench(circuit(**analog), Stretch(np.arange(9.0), 0, 9, 9))
-        return made.built(made.shares(0, 2000)).parts["offset"]
+        made = runner.TrialRunner(circuit(**analog), Segment(np.arange(9.0), 0, 9, 9))
+        return made.built(made.deviates(0, 2000)).parts["offset"]
 
     amplifiers = {"topology": "opamp", "opamp": {"offset": "2m"}}
     for drawn in (offsets(**amplifiers), offsets(topology="gm-c", gm={"offset": "-2m"})):
@@ -107,7 +115,10 @@ def test_the_example_circuits_yield_with_the_default_spreads(name):
 
 def test_offsets_are_not_won_back():
     result = gammahw.tolerance(small(tolerance=EXACT | {"offset": "10m"}), trials=20)
-    assert result.recovery.offset_share > 0.5 and result.recovery.won_back[2] < 0.5
+    assert (
+        result.monte_carlo.recovery.offset_fraction > 0.5
+        and result.monte_carlo.recovery.won_back[2] < 0.5
+    )
 
 
 @pytest.mark.parametrize(("passed", "trials"), [(0, 7), (7, 7), (1, 1), (95, 100), (99_990, 10**5)])
@@ -118,10 +129,10 @@ def test_the_interval_is_clopper_pearson(passed, trials):
 
 def test_errors_depend_on_neither_count_nor_batch(monkeypatch):
     many = gammahw.tolerance(small(2), trials=1100)
-    monkeypatch.setattr(bench, "_BATCH_ENTRIES", 64)
+    monkeypatch.setattr(runner, "_BATCH_ENTRIES", 64)
     few = gammahw.tolerance(small(2), trials=50)
     np.testing.assert_allclose(few.errors, many.errors[:50], rtol=1e-10)
-    assert many.worst[0].trial == many.errors.argmax()
+    assert many.monte_carlo.worst[0].trial == many.errors.argmax()
     assert "more trials could turn this verdict" in few.check("tolerance").detail
 
 
@@ -132,7 +143,7 @@ def test_ngspice_confirms_the_worst_trials(topology, version, monkeypatch):
     made = small(weights=WEIGHTS, topology=topology, summing="opamp")
     result = gammahw.tolerance(made, trials=40)
     assert result.check("ngspice").status == "pass"
-    for worst in result.worst:
+    for worst in result.monte_carlo.worst:
         assert worst.ngspice_error == pytest.approx(result.errors[worst.trial], abs=1e-3)
     untapered = {result.check(name).status for name in ("circuit", "tolerance")} == {"fail"}
     assert untapered == (topology == "passive")
@@ -144,8 +155,15 @@ def test_a_deep_switched_memory_is_tried_over_its_whole_depth():
     result = gammahw.tolerance(made.updated({"signal.source": "step"}), trials=10)
     gains = np.array([result.trial(i).parts["gain"][0] for i in range(10)])
     np.testing.assert_allclose(result.errors, np.abs(gains**4 - 1), rtol=1e-6)
-    assert result.bench.wave.duration > 4 * result.bench.circuit.depth > result.spice.wave.duration
-    assert result.check("ngspice").status == "pass" and result.worst[0].ngspice_error is None
+    assert (
+        result.monte_carlo.runner.wave.duration
+        > 4 * result.monte_carlo.runner.circuit.depth
+        > result.monte_carlo.spice.wave.duration
+    )
+    assert (
+        result.check("ngspice").status == "pass"
+        and result.monte_carlo.worst[0].ngspice_error is None
+    )
 
 
 def test_the_ngspice_check_fails_on_other_parts(monkeypatch):
@@ -160,7 +178,7 @@ def test_without_ngspice_the_check_is_not_run(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     result = gammahw.tolerance(small(2, weights=[0, 0, 0], tolerance=EXACT), trials=1)
     assert result.check("ngspice").status == "not-run" and result.verdict == "INCOMPLETE"
-    assert result.recovery is None and "Every spread is 0" in result._repr_html_()
+    assert result.monte_carlo.recovery is None and "Every spread is 0" in result._repr_html_()
 
 
 @pytest.mark.parametrize("analysis", ["step", "ac"])
@@ -181,7 +199,9 @@ def test_the_report_reproduces_and_its_decks_run(tmp_path):
     table = np.loadtxt(out / "trials.csv", delimiter=",", skiprows=1)
     np.testing.assert_allclose(table[:, 1], again.errors, rtol=1e-8)
     assert (out / f"trial-{report['worst'][0]['trial']}.cir").exists()
-    y = again.bench.solve(again.bench.built(again.bench.shares(17, 18)), keep=[-1]).kept
+    y = again.monte_carlo.runner.solve(
+        again.monte_carlo.runner.built(again.monte_carlo.runner.deviates(17, 18)), keep=[-1]
+    ).kept
     assert run_plain(out / "trial-17.cir")["swing_y"] == pytest.approx(np.ptp(y), rel=0.03)
     assert (
         repr(float(again.trial(17).parts["capacitance"][3])) in (out / "trial-17.cir").read_text()
@@ -206,7 +226,7 @@ def test_the_report_reproduces_and_its_decks_run(tmp_path):
 def test_bad_input_is_named(table, options, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "amp.lib").write_text(VENDOR, encoding="utf-8")
-    analog = '[analog]\ntopology = "opamp"\n' * ("model" in table)
+    analog = '[analog]\ntopology = "opamp"\n' if "model" in table else ""
     (tmp_path / "d.toml").write_text(f"[filter]\norder = 2\n{analog}[analog.tolerance]\n{table}\n")
     outcome = run_cli("tolerance", "d.toml", *options)
     assert outcome.status == 2 and message in outcome.stderr

@@ -11,23 +11,23 @@ from gammahw.analog.analysis.scaling import fitted_circuit
 from gammahw.analog.montecarlo.draws import (
     complete_tolerance,
     draw,
-    sources,
-    strayed,
+    random_variables,
     trial_circuit,
+    varied,
 )
 from gammahw.analog.montecarlo.spectrum import trial_gains
 from gammahw.analog.montecarlo.transient import solve_trials
 from gammahw.analog.solver.lanes import LANES, compile_kernel
 from gammahw.analog.solver.linear import exponential, frequency_response
-from gammahw.analog.solver.transient import Waveform, solve, stays_linear, strain, substeps
-from gammahw.analog.topologies import circuit_model, circuit_netlist
+from gammahw.analog.solver.transient import Waveform, overdrive, solve, stays_linear, substeps
+from gammahw.analog.topologies.assembly import circuit_model, circuit_netlist
 from tests.analog.helpers import RATE, TOPOLOGIES, WEIGHTS, circuit, design, noise
 
 
 def batch(built, trials, start=0):
     spec = complete_tolerance(built)
-    drawn = sources(built, spec)
-    return strayed(built, drawn, draw(spec, drawn, start, start + trials))
+    drawn = random_variables(built, spec)
+    return varied(built, drawn, draw(spec, drawn, start, start + trials))
 
 
 def assert_solves(model, wave, count):
@@ -54,7 +54,9 @@ def test_native_trials_match_the_numpy_solver(topology, summing):
 def test_only_the_trials_near_a_rail_are_stepped(topology):
     built = circuit(weights=WEIGHTS, topology=topology, summing="opamp", tolerance={"offset": 1})
     u = np.sin(np.arange(100) / 10)
-    wave = Waveform(0.8 * u / strain(circuit_model(built), Waveform(u, 1 / RATE)).max(), 1 / RATE)
+    wave = Waveform(
+        0.8 * u / overdrive(circuit_model(built), Waveform(u, 1 / RATE)).max(), 1 / RATE
+    )
     model = circuit_model(batch(built, 12))
     assert {stays_linear(model.trial(i), wave) for i in range(12)} == {True, False}
     found = solve_trials(model, wave, np.zeros((6, 100)), keep=range(6), substeps=32)
@@ -131,8 +133,8 @@ def test_spreads_follow_their_stated_law(distribution, law):
 @pytest.mark.parametrize("topology", TOPOLOGIES)
 def test_each_source_moves_the_netlist_line_of_its_name(topology):
     built = circuit(weights=[0.1, 0, -0.6, 0.4, 0], topology=topology, summing="opamp")
-    drawn = [s for s in sources(built, complete_tolerance(built)) if not s.common]
+    drawn = [s for s in random_variables(built, complete_tolerance(built)) if not s.common]
     nominal = set(circuit_netlist(built).text.splitlines())
     for source in drawn:
-        moved = circuit_netlist(strayed(built, [source], -np.ones((1, 1))).trial(0)).text
+        moved = circuit_netlist(varied(built, [source], -np.ones((1, 1))).trial(0)).text
         assert source.name.split()[0] in {r.split()[0] for r in set(moved.splitlines()) - nominal}

@@ -10,8 +10,7 @@ from gammahw.analog.analysis.compare import relative_errors
 from gammahw.analog.analysis.noise import noise_rms
 from gammahw.analog.solver import linear
 from gammahw.analog.solver.transient import Waveform, solve, stays_linear
-from gammahw.analog.topologies import circuit_model
-from gammahw.analog.topologies.sizing import ideal_model
+from gammahw.analog.topologies.assembly import circuit_model, ideal_model
 from tests.analog.helpers import RATE, TOPOLOGIES, WEIGHTS, circuit, noise
 
 KT = 1.380649e-23 * 300.15

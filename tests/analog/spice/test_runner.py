@@ -15,7 +15,7 @@ from gammahw.analog.spice.decks import transient_deck
 from gammahw.analog.spice.ngspice import Deck, run_deck
 from gammahw.analog.spice.raw import parse_raw
 from gammahw.analog.spice.runs import run_transient, sample_transient
-from gammahw.analog.topologies import circuit_netlist
+from gammahw.analog.topologies.assembly import circuit_netlist
 from tests.analog.helpers import circuit, noise, run_plain
 
 DIVIDER = "divider\nV1 a 0 DC 2 AC 1\nR1 a b 1k\nR2 b 0 1k\nC1 b 0 1u\n"

@@ -8,7 +8,7 @@ import gammahw
 from gammahw.analog.analysis.noise import noise_band, noise_rms, run_noise
 from gammahw.analog.solver.transient import Waveform
 from gammahw.analog.spice.ngspice import Deck, run_deck
-from gammahw.analog.topologies import circuit_model, circuit_netlist
+from gammahw.analog.topologies.assembly import circuit_model, circuit_netlist
 from tests.analog.helpers import (
     RATE,
     TOPOLOGIES,

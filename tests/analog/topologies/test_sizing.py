@@ -1,4 +1,4 @@
-"""Part values, preferred numbers, and the `[analog]` table."""
+"""PartsListRow values, preferred numbers, and the `[analog]` table."""
 
 import numpy as np
 import pytest
@@ -8,11 +8,10 @@ from hypothesis import strategies as st
 import gammahw
 from gammahw.analog.analysis.scaling import fitted_circuit
 from gammahw.analog.solver.linear import frequency_response
-from gammahw.analog.topologies import circuit_model, circuit_netlist
-from gammahw.analog.topologies.parts import parts_list
+from gammahw.analog.topologies.assembly import circuit_model, circuit_netlist
+from gammahw.analog.topologies.parts_list import parts_list
 from gammahw.analog.topologies.series import decade, preferred
 from gammahw.analog.topologies.sizing import complete_circuit, mu_error, size_circuit
-from gammahw.analog.topologies.summing import built_weights
 from tests.analog.helpers import TOPOLOGIES, WEIGHTS, circuit, design, noise
 
 
@@ -55,7 +54,7 @@ def test_one_given_part_sets_the_other():
 @pytest.mark.parametrize("weights", [WEIGHTS, [-30, 0, -2, 0, 0], [0, 0, 1e-3, 1e-12, 0]])
 def test_the_summing_stage_gives_the_weights_of_either_sign(weights):
     built = circuit(4, 0.3, weights, summing="opamp")
-    assert built_weights(built) == pytest.approx(weights, abs=1e-11)
+    assert built.summer.built_weights(built) == pytest.approx(weights, abs=1e-11)
     assert built.parts["summing"].min() >= 1e4
     gains = frequency_response(circuit_model(built), np.array([10.0]))[:, 0]
     assert gains[-1] == pytest.approx(np.dot(weights, gains[:-1]), rel=1e-3)
@@ -74,12 +73,12 @@ def test_the_parts_list_has_the_netlists_parts(topology):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"topology": "ladder"}, "analog.topology: should be 'buffered'"),
+        ({"topology": "ladder"}, "analog.topology: unknown topology 'ladder'"),
         ({"capacitance": 0}, "analog.capacitance: should be greater"),
         ({"capacitance": "10n\n.control"}, "is not a number"),
         ({"taper": 3}, 'taper is for topology = "passive"'),
         ({"opamp": {"gbw": "1M"}}, 'needs topology = "opamp"'),
-        ({"topology": "gm-c", "resistance": "1k"}, "has no resistance"),
+        ({"topology": "gm-c", "resistance": "1k"}, 'resistance is for .* not "gm-c"'),
         ({"topology": "opamp", "opamp": {"rails": [0, 5]}}, r"write \[-2.5, 2.5\]"),
         ({"topology": "opamp", "opamp": {"name": "a"}}, "give its file as model"),
         ({"topology": "switched-cap", "mu": 1.5}, "sharing charge gives at most 1"),

@@ -1,0 +1,163 @@
+"""A whole Monte Carlo run of a design's circuit, and its checks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gammahw.analog.analysis.checks import modelled_errors
+from gammahw.analog.analysis.export import sampled_deck
+from gammahw.analog.analysis.scaling import fitted_circuit
+from gammahw.analog.analysis.segments import solver_segment
+from gammahw.analog.montecarlo.confirmation import WorstTrial, check_worst, worst_trials
+from gammahw.analog.montecarlo.draws import trial_circuit
+from gammahw.analog.montecarlo.influence import Influence, influence
+from gammahw.analog.montecarlo.population import Population, Yield, run_population
+from gammahw.analog.montecarlo.recovery import STAGES, Recovery, recovery
+from gammahw.analog.montecarlo.runner import TrialRunner
+from gammahw.analog.montecarlo.segments import trial_runners
+from gammahw.analog.spice import measures
+from gammahw.analog.spice.ngspice import Deck
+from gammahw.analog.topologies.assembly import circuit_netlist
+from gammahw.analog.topologies.base import Modelled
+from gammahw.analog.topologies.circuit import Circuit, signal_names
+from gammahw.analog.topologies.registry import topology_of
+from gammahw.arrays import Floats
+from gammahw.design import Design
+from gammahw.errors import InputError
+from gammahw.results import Check
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MonteCarloOutcome:
+    """A Monte Carlo run. Trials are counted from 0, and errors are fractions of a signal's swing.
+
+    Attributes:
+        design: The design, with its capacitance, scale and spreads filled in.
+        runner: The circuit on the segment of the trials.
+        spice: The same on the segment of the decks, which may be shorter.
+        recovery: None if all weights are 0, so that there is no y to win back.
+    """
+
+    design: Design
+    checks: tuple[Check, ...]
+    runner: TrialRunner
+    spice: TrialRunner
+    yield_: Yield
+    population: Population
+    influence: Influence
+    recovery: Recovery | None
+    worst: tuple[WorstTrial, ...]
+
+    def deck(self, index: int, signal_label: str) -> Deck:
+        """Trial `index` as a transient deck, whose comments call its input `signal_label`."""
+        memory = circuit_netlist(trial_circuit(self.runner.circuit, index))
+        notes = [
+            f"Monte Carlo trial {index} of seed {self.runner.spec.seed}.",
+            f"Input: {signal_label}, {self.spice.segment}.",
+        ]
+        return sampled_deck(memory, self.spice.wave, notes, measures.signal_measures(memory))
+
+    def data(self) -> dict[str, Any]:
+        """What `report.json` has of the run."""
+        population, won = self.population, self.recovery
+        names = signal_names(self.runner.circuit.order)
+        signals = zip(names, population.signal_yields, population.signal_worst, strict=True)
+        return {
+            "yield": self.yield_,
+            "stretch": str(self.runner.segment),
+            "signals": {name: {"yield": passed, "worst": worst} for name, passed, worst in signals},
+            "worst": self.worst,
+            "influence": self.influence,
+            "recovery": won
+            and {
+                "trials": len(won.tuning),
+                "rms_error": dict(zip(STAGES, won.typical, strict=True)),
+                "won_back": dict(zip(STAGES[1:], won.won_back[1:], strict=True)),
+            },
+            "envelopes": {"signal": population.shown, **population.envelopes},
+        }
+
+
+def require_model(design: Design) -> None:
+    """Refuse a design whose trials the built-in solver cannot run.
+
+    Args:
+        design: Any design, complete or not.
+
+    Raises:
+        InputError: If it has no circuit, a topology with no model, or a vendor's op-amp.
+    """
+    topology = topology_of(design)
+    lacking = "tolerance runs on the built-in solver, which has no model of"
+    if not issubclass(topology, Modelled):
+        raise InputError(f"{lacking} the {topology.description}")
+    if design.analog.opamp is not None and design.analog.opamp.model is not None:
+        raise InputError(
+            f"{lacking} a vendor's op-amp: in [analog.opamp], replace model by the data sheet's "
+            "gain, gbw, offset, slew and rails"
+        )
+
+
+def run_monte_carlo(design: Design, u: Floats) -> MonteCarloOutcome:
+    """Draw the circuit's parts for many trials, and compare each with the ideal memory.
+
+    Args:
+        design: A filter with a sample rate, and μ or a depth.
+        u: The signal, less its offset.
+
+    Raises:
+        InputError: If the circuit cannot be built or has no model, or a spread varies no part.
+        ToolError: If a run of ngspice fails.
+    """
+    circuit, limits = fitted_circuit(design, u), design.limits
+    runner, spice = trial_runners(circuit, u, limits.circuit)
+    population = run_population(runner, limits.circuit)
+    passed = Yield.of(int(np.sum(population.errors <= limits.circuit)), runner.spec.trials)
+    matters = influence(runner, population.errors, limits.circuit, limits.tolerance)
+    worst = worst_trials(runner, spice, population.errors, limits.ngspice)
+    agreement = check_worst(worst, spice, limits.ngspice)
+    # The trials see one segment, so the nominal circuit is also checked on the rest of the record.
+    whole = solver_segment(circuit, u)
+    nominal = Check.at_most(
+        "circuit",
+        modelled_errors(circuit, u, whole)[0].max(),
+        limits.circuit,
+        detail=f"with nominal parts, over {whole}",
+        advice="The circuit misses its limit before any part varies: `gammahw verify` says why.",
+    )
+    filled = {
+        "analog.capacitance": circuit.capacitance,
+        "analog.scale": circuit.scale,
+        "analog.tolerance": runner.spec.model_dump(exclude_none=True),
+    }
+    return MonteCarloOutcome(
+        design=design.updated(filled),
+        checks=(agreement, nominal, _check_yield(circuit, passed, matters, limits.tolerance)),
+        runner=runner,
+        spice=spice,
+        yield_=passed,
+        population=population,
+        influence=matters,
+        recovery=recovery(runner) if circuit.weights.any() else None,
+        worst=worst,
+    )
+
+
+def _check_yield(circuit: Circuit, passed: Yield, matters: Influence, target: float) -> Check:
+    detail = (
+        f"{passed.passed:,} of {passed.trials:,} trials meet the circuit limit; the yield is "
+        f"{passed.low:.2%} to {passed.high:.2%} with {passed.confidence:.0%} confidence"
+    )
+    if passed.low < target < passed.high:
+        detail += ", so more trials could turn this verdict"
+    advice = "Tighter parts would not be enough: the nominal circuit uses up the limit."
+    if matters.tightening is not None:
+        advice = (
+            f"The spread that matters most is analog.tolerance.{matters.groups[0].group}. A "
+            f"yield of {100 * target:g}% takes about {matters.tightening:.2g} times every spread."
+        )
+    if matters.groups and matters.groups[0].group.startswith("offset"):
+        remedy = circuit.topology.larger_signal_advice()
+        advice += f" Offsets count for less in a larger signal: {remedy}."
+    return Check.at_least("tolerance", passed.share, target, detail=detail, advice=advice)

@@ -1,0 +1,47 @@
+"""The parts list of a circuit."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from gammahw.analog.topologies.circuit import Circuit
+from gammahw.analog.topologies.components import Component
+from gammahw.design.values import show_si
+
+
+@dataclass(frozen=True)
+class PartsListRow:
+    """`count` equal parts. `value` is in `unit`; a transconductor's is its bias current."""
+
+    names: str
+    kind: str
+    count: int
+    value: float | None = None
+    unit: str = ""
+
+    @property
+    def shown(self) -> str:
+        return "" if self.value is None else show_si(self.value, self.unit)
+
+
+def parts_list(circuit: Circuit) -> list[PartsListRow]:
+    """Every part of one circuit by its reference designator, with equal neighbours on one row."""
+
+    def description(part: Component) -> tuple[str, float | None, str]:
+        if part.rating is None:
+            return part.kind, None, ""
+        return part.kind, float(circuit.value(part.rating)), part.rating.unit
+
+    rows, listed = [], [part for part in circuit.components if part.kind]
+    for (kind, value, unit), group in groupby(listed, key=description):
+        designators = [part.designator for part in group]
+        rows.append(PartsListRow(_abridged(designators), kind, len(designators), value, unit))
+    return rows
+
+
+def _abridged(designators: list[str]) -> str:
+    """R1-R4 for three or more that count up from 1, and else each of them."""
+    stem = designators[0].removesuffix("1")
+    counted = [f"{stem}{number}" for number in range(1, len(designators) + 1)]
+    if len(designators) > 2 and designators == counted:
+        return f"{designators[0]}-{designators[-1]}"
+    return ", ".join(designators)

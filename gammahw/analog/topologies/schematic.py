@@ -1,0 +1,88 @@
+"""The symbols from which a topology draws its schematic, with schemdraw."""
+
+from itertools import pairwise
+from typing import Any
+
+from gammahw.analog.topologies.circuit import Circuit
+from gammahw.analog.topologies.components import Component
+from gammahw.design.values import show_si
+
+Point = tuple[float, float]
+
+
+class Schematic:
+    """A drawing of `circuit` on Matplotlib `axes`, with parts placed by their coordinates.
+
+    The memory runs along y = 0, with the sum below it. For a symbol that has no method here, add
+    one of schemdraw's `elements` to `drawing`.
+    """
+
+    def __init__(self, axes: Any, circuit: Circuit, colour: str) -> None:
+        import schemdraw
+        from schemdraw import elements
+
+        self.elements, self.circuit = elements, circuit
+        self.drawing = schemdraw.Drawing(canvas=axes, show=False)
+        self.drawing.config(fontsize=8, lw=1.0, color=colour)
+
+    def rating(self, part: Component) -> str:
+        """A part's value with its unit."""
+        if part.rating is None:
+            return ""
+        return show_si(float(self.circuit.value(part.rating)), part.rating.unit)
+
+    def wire(self, *points: Point) -> None:
+        for start, end in pairwise(points):
+            self.drawing.add(self.elements.Line().endpoints(start, end))
+
+    def dotted(self, start: Point, end: Point) -> None:
+        self.drawing.add(self.elements.Line(ls=":").endpoints(start, end))
+
+    def node(self, at: Point, name: str = "", side: str = "top") -> None:
+        self.drawing.add(self.elements.Dot(radius=0.06).at(at).right().label(name, loc=side))
+
+    def ground(self, at: Point) -> None:
+        self.drawing.add(self.elements.Ground().at(at).right())
+
+    def text(self, at: Point, text: str, halign: str = "center") -> None:
+        self.drawing.add(self.elements.Label().at(at).right().label(text, halign=halign))
+
+    def resistor(self, part: Component, start: Point, length: float) -> None:
+        """A resistor that runs to the right."""
+        symbol = self.elements.Resistor().endpoints(start, (start[0] + length, start[1]))
+        self.drawing.add(symbol.label(f"{part.designator} {self.rating(part)}"))
+
+    def switch(self, label: str, start: Point, length: float) -> None:
+        """A switch that runs to the right."""
+        symbol = self.elements.Switch().endpoints(start, (start[0] + length, start[1]))
+        self.drawing.add(symbol.label(label))
+
+    def shunt_capacitor(self, part: Component, x: float) -> None:
+        """A capacitor from y = 0 down to ground."""
+        self.drawing.add(self.elements.Capacitor().endpoints((x, 0), (x, -1.9)))
+        self.text((x - 0.4, -1.05), f"{part.designator}\n{self.rating(part)}", "right")
+        self.ground((x, -1.9))
+        self.node((x, 0))
+
+    def buffer(self, part: Component, start: float, end: float) -> None:
+        """A buffer along y = 0."""
+        back, tip = start + 0.5, start + 1.5
+        self.wire((start, 0), (back, 0))
+        self.wire((back, 0.55), (tip, 0.0), (back, -0.55), (back, 0.55))
+        self.wire((tip, 0), (end, 0))
+        self.text((start + 1.2, 0.7), part.designator)
+
+    def amplifier(self, label: str, plus: Point, *, plus_on_top: bool) -> tuple[Point, Point]:
+        """An amplifier placed by its non-inverting input. Returns its other input and output."""
+        symbol = self.elements.Opamp().right().anchor("in2").at(plus).scale(0.8)
+        placed = self.drawing.add(symbol.flip() if plus_on_top else symbol)
+        self.text((placed.out.x - 0.3, placed.out.y + 0.6), label)
+        return tuple(placed.in1), tuple(placed.out)
+
+    def follower(self, label: str, x: float, end: float) -> None:
+        """An amplifier with its input at (`x`, 0.5), and its output fed back and led to `end`."""
+        minus, out = self.amplifier(label, (x, 0.5), plus_on_top=True)
+        left, right = minus[0] - 0.3, out[0] + 0.2
+        self.wire(minus, (left, minus[1]), (left, -1.3), (right, -1.3), (right, 0))
+        self.wire(out, (end, 0))
+        self.node((right, 0))
