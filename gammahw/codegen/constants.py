@@ -1,10 +1,17 @@
 """The localparams, tables and functions of a module, each declared when it is first used."""
 
+import math
 from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
 
 from gammahw.codegen.layout import Names
-from gammahw.codegen.nets import Net, constant
+from gammahw.codegen.netlist import fraction
 from gammahw.codegen.ports import spell
+from gammahw.graph import ops
+from gammahw.graph.affine import Shape
+from gammahw.graph.ops import Const, Op, Range
 
 _PER_LINE = 8
 
@@ -13,20 +20,21 @@ def literal(value: int, bits: int, signed: bool) -> str:
     """The low `bits` bits of a value."""
     if bits == 1:
         return f"1'b{value & 1}"
-    least = -(1 << bits - 1) * signed
+    least = -(1 << bits - 1) if signed else 0
     value = (value - least) % (1 << bits) + least
-    return f"{'-' * (value < 0)}{bits}'{'s' * signed}d{abs(value)}"
+    return f"{'-' if value < 0 else ''}{bits}'{'sd' if signed else 'd'}{abs(value)}"
 
 
 def typed(bits: int, signed: bool) -> str:
     """What follows `logic` or `wire` in a declaration."""
-    return f"{' signed' * signed} [{bits - 1}:0]" if bits > 1 else ""
+    return f"{' signed' if signed else ''} [{bits - 1}:0]" if bits > 1 else ""
 
 
-def described(net: Net) -> str:
-    """A net's format and what is done to it, as a comment."""
-    form = "" if net.fraction is None else spell(net.bits, net.fraction, net.signed)
-    words = ", ".join(filter(None, (form, net.note)))
+def described(op: Op, note: str = "") -> str:
+    """An operation's format and what is done to it, as a comment."""
+    places = fraction(op)
+    form = "" if places is None else spell(op.width, places, op.signed)
+    words = ", ".join(filter(None, (form, note)))
     return f"  // {words}" if words else ""
 
 
@@ -35,59 +43,69 @@ def _rows(items: Sequence[str], separator: str, count: int = _PER_LINE) -> list[
 
 
 class Constants:
-    """`lines` go ahead of the module's logic, and `tables` too."""
+    """The declarations that go ahead of a module's logic: `lines`, then `tables`."""
 
     def __init__(self, names: Names) -> None:
         self.names = names
         self.lines: list[str] = []
         self.tables: list[str] = []
-        self._declared: set[Net] = set()
-        self._known: dict[object, Net] = {}
+        self._declared: set[Op] = set()
+        self._known: dict[object, Const] = {}
         self._named: dict[object, str] = {}
 
-    def declare(self, net: Net) -> None:
-        if net in self._declared:
+    def declare(self, op: Const) -> None:
+        if op in self._declared:
             return
-        self._declared.add(net)
-        items = [literal(code, net.bits, net.signed) for code in net.attrs["codes"]]
-        if net.size == 1:
-            if net.fraction is not None:
-                net.note = f"{net.attrs['codes'][0] * 2.0**-net.fraction:.8g}"
-            kind = typed(net.bits, net.signed)
-            self.lines.append(f"localparam logic{kind} {net.name} = {items[0]};{described(net)}")
+        self._declared.add(op)
+        items = [literal(code, op.width, op.signed) for code in op.values[0]]
+        if op.size == 1:
+            places, kind = fraction(op), typed(op.width, op.signed)
+            note = "" if places is None else f"{math.ldexp(op.values[0, 0], -places):.8g}"
+            self.lines.append(
+                f"localparam logic{kind} {op.name} = {items[0]};{described(op, note)}"
+            )
             return
-        net.note = f"{' x '.join(map(str, net.shape))} of them, the last first"
-        head = f"localparam logic [{net.size}*{net.bits}-1:0] {net.name} = {{{described(net)}"
+        note = f"{' x '.join(map(str, op.shape))} of them, the last first"
+        head = f"localparam logic [{op.size}*{op.width}-1:0] {op.name} = {{{described(op, note)}"
         rows = ",\n".join(f"  {row}" for row in _rows(items[::-1], ", "))
         self.lines += [head, *rows.split("\n"), "};"]
 
-    def named(self, name: str, net: Net, fraction: int | None) -> Net:
-        """A constant under a name of its own. The same values and name give the same one."""
-        key = name, tuple(net.attrs["codes"])
+    def initial(self, register: ops.Register) -> Const:
+        """What a register is reset to."""
+        codes = np.ldexp(register.initial[0], fraction(register) or 0).astype(np.int64)
+        name = f"{register.name}_init"
+        return self._named_constant(name, codes.tolist(), register.shape, register.within, register)
+
+    def limit(self, fit: ops.Fit, end: Literal["MIN", "MAX"]) -> Const:
+        """One limit of a saturation, in a word that holds both."""
+        _, low, high = fit.args
+        code = high.low if end == "MAX" else low.low
+        return self._named_constant(f"{fit.signal}_{end}", [code], (), (low.lows, high.highs), fit)
+
+    def _named_constant(
+        self, name: str, codes: list[int], shape: Shape, within: Range, like: Op
+    ) -> Const:
+        """A constant on the grid of `like`. The same name and codes give the same one."""
+        key = name, tuple(codes)
         if key not in self._known:
-            net.name, net.fraction = self.names.fresh(name.upper()), fraction
-            self._known[key] = net
+            name, values = self.names.fresh(name.upper()), np.array([codes], dtype=object)
+            self._known[key] = Const(
+                (), shape, within, name=name, fractions=like.fractions, values=values
+            )
         return self._known[key]
 
-    def limit(self, net: Net, end: str) -> Net:
-        """The `MIN` or `MAX` of a saturation, in a word that holds both."""
-        limits = net.attrs["limits"]
-        bound = constant(limits[end == "MAX"])
-        bound.low, bound.high = limits
-        return self.named(f"{net.attrs['signal']}_{end}", bound, net.fraction)
-
-    def table(self, net: Net) -> tuple[str, int]:
+    def table(self, op: ops.Lookup) -> tuple[str, int]:
         """The ROM of a lookup, and the width of its address."""
-        entries = net.attrs["entries"]
+        entries = op.entries
         key = entries.tobytes()
         if key not in self._named:
-            name = self._named[key] = self.names.fresh(f"{net.name}_table")
-            kind = typed(net.bits, net.signed)
+            name = self._named[key] = self.names.fresh(f"{op.name}_table")
+            kind = typed(op.width, op.signed)
             words = [
-                f"{name}[{at}] = {literal(code, net.bits, net.signed)};"
+                f"{name}[{at}] = {literal(code, op.width, op.signed)};"
                 for at, code in enumerate(entries.tolist())
             ]
-            self.tables += ["", f"logic{kind} {name} [{len(words)}];{described(net)}"]
+            self.tables += ["", f"logic{kind} {name} [{len(words)}];{described(op)}"]
             self.tables += ["initial begin", *(f"  {row}" for row in _rows(words, " ", 2)), "end"]
         return self._named[key], (len(entries) - 1).bit_length()
 

@@ -1,19 +1,31 @@
-"""Decides which nets are wires, what they are called, and which of them share a loop."""
+"""Decides which operations are wires, what they are called, and which of them share a loop."""
 
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from gammahw.codegen.nets import Net, Nets, is_literal
-from gammahw.graph.nodes import Shape
+from gammahw.codegen.netlist import Netlist, is_literal, is_negation, is_saturation, is_wrap
+from gammahw.graph import ops
+from gammahw.graph.affine import Shape
+from gammahw.graph.ops import Op
 
-_ALWAYS = {"mul", "sum", "join", "saturate", "lookup", "copy"}
-_GIVEN = {"const", "input", "register"}
-_NOUNS = {
-    "mul": "product", "sum": "total", "add": "sum", "sub": "difference", "neg": "negated",
-    "shl": "scaled", "shr": "shifted", "select": "choice", "less": "test", "xor": "mixed",
-    "join": "terms", "lookup": "entry", "bit_length": "length", "saturate": "held",
-    "const": "factors",
+_STATEMENTS = (
+    ops.Sum,
+    ops.Concatenate,
+    ops.Lookup,
+    ops.Copy,
+    ops.Previous,
+    ops.Scan,
+    ops.DelayLine,
+)
+"""Operations that cannot stand inside an expression. Nor can a saturation."""
+_GIVEN = (ops.Const, ops.Input, ops.Register)
+_NOUNS: dict[type, str] = {
+    ops.Mul: "product", ops.Sum: "total", ops.Add: "sum", ops.Sub: "difference",
+    ops.ShiftLeft: "scaled", ops.ShiftRight: "shifted", ops.Rounded: "shifted",
+    ops.Select: "choice", ops.Enabled: "choice", ops.Less: "test", ops.Xor: "mixed",
+    ops.Concatenate: "terms", ops.Lookup: "entry", ops.BitLength: "length", ops.Fit: "held",
+    ops.Const: "factors",
 }  # fmt: skip
 _RENAMED = {"output": "y"}
 _RESERVED = (
@@ -27,20 +39,13 @@ _MOST_INLINED = 7
 
 
 @dataclass(eq=False)
-class Store:
-    """A clocked assignment, to a register or an output port."""
-
-    target: Net
-    value: Net
-
-
-@dataclass(eq=False)
 class Block:
     """Statements of one shape, which share a loop if that is an array's."""
 
     shape: Shape
-    wires: list[Net] = field(default_factory=list)
-    stores: list[Store] = field(default_factory=list)
+    wires: list[Op] = field(default_factory=list)
+    stores: list[ops.Register] = field(default_factory=list)
+    """The registers that it updates."""
 
 
 class Names:
@@ -60,115 +65,140 @@ class Names:
 
 
 class Layout:
-    """`wires` have a statement of their own; the `local` ones live inside their block's loop."""
+    """The wires of a module, in blocks.
 
-    def __init__(self, nets: Nets) -> None:
-        self.nets = nets
+    `wires` have a statement of their own, and the `local` ones live inside their block's loop.
+    """
+
+    def __init__(self, netlist: Netlist) -> None:
+        self.netlist = netlist
         self.names = Names()
-        self._users: dict[Net, list[Net]] = defaultdict(list)
-        for net in nets.order:
-            for arg in net.args:
-                self._users[arg].append(net)
-        self._stored = Counter([*nets.following.values(), *nets.outputs.values(), nets.valid])
-        self.wires: set[Net] = set()
+        self._users: dict[Op, list[Op]] = defaultdict(list)
+        for op in netlist.order:
+            for arg in op.args:
+                self._users[arg].append(op)
+        self._stored = Counter(
+            [
+                *(held.following for held in netlist.registers),
+                *netlist.outputs.values(),
+                netlist.valid,
+            ]
+        )
+        self.wires: set[Op] = set()
         self._choose_wires()
         self._name()
         self.blocks = self._group()
         self.local = self._locals()
 
-    def reads(self, net: Net) -> list[Net]:
-        """The named nets in the expression of `net`'s own statement."""
-        return [found for arg in net.args for found in self.leaves(arg)]
+    def reads(self, op: Op) -> list[Op]:
+        """The named operations in the expression of `op`'s own statement."""
+        return [found for arg in op.args for found in self.leaves(arg)]
 
-    def leaves(self, net: Net) -> list[Net]:
-        """The named nets in the text that stands for `net`."""
-        return [net] if net in self.wires or net.kind in _GIVEN else self.reads(net)
+    def leaves(self, op: Op) -> list[Op]:
+        """The named operations in the text that stands for `op`."""
+        return [op] if op in self.wires or isinstance(op, _GIVEN) else self.reads(op)
+
+    def note(self, op: Op) -> str:
+        """How a wire's statement rounds and overflows, for its comment."""
+        if isinstance(op, ops.Fit):
+            inlined = "" if op.args[0] in self.wires else self.note(op.args[0])
+            return f"{inlined}, {op.overflow}" if inlined else op.overflow
+        return op.mode if isinstance(op, ops.Rounded) else ""
 
     def _choose_wires(self) -> None:
-        operators: dict[Net, int] = {}
-        for net in self.nets.order:
-            operators[net] = 0
-            if net.kind in _GIVEN or net.kind == "view":
+        operators: dict[Op, int] = {}
+        for op in self.netlist.order:
+            operators[op] = 0
+            if isinstance(op, (*_GIVEN, ops.View)):
                 continue
-            users = self._users[net]
-            count = 1 + sum(operators[arg] for arg in net.args)
+            users = self._users[op]
+            count = 1 + sum(operators[arg] for arg in op.args)
             # A wire that only a wrap reads would have high bits that nothing uses.
-            wrapped = [user.kind for user in users] == ["wrap"] and not self._stored[net]
-            if wrapped and net.kind not in _ALWAYS - {"mul"}:
-                users[0].note = ", ".join(filter(None, (net.note, users[0].note)))
-                operators[net] = count
+            wrapped = len(users) == 1 and is_wrap(users[0]) and not self._stored[op]
+            statement = isinstance(op, _STATEMENTS) or is_saturation(op)
+            if wrapped and not statement:
+                operators[op] = count
             elif (
-                net.name
-                or net.kind in _ALWAYS
+                op.name
+                or statement
+                or isinstance(op, ops.Mul | ops.Fit)
                 or count > _MOST_INLINED
-                or len(users) + self._stored[net] > 1
-                or (net.kind == "wrap" and "limits" in net.attrs)
-                or any(u.kind in ("view", "bit", "saturate", "mul", "sum") for u in users)
-                or any(user.shape != net.shape for user in users)
+                or len(users) + self._stored[op] > 1
+                or any(isinstance(user, ops.View | ops.Bit | ops.Mul | ops.Sum) for user in users)
+                or any(map(is_saturation, users))
+                or any(user.shape != op.shape for user in users)
             ):
-                self.wires.add(net)
+                self.wires.add(op)
             else:
-                operators[net] = count
+                operators[op] = count
 
     def _name(self) -> None:
         """A wire that the graph left unnamed is called after the signal that it leads to."""
-        nets = self.nets
-        for port in nets.outputs:
+        netlist = self.netlist
+        for port in netlist.outputs:
             self.names.fresh(port.name)
-        leads_to = {net: port.key for port, net in nets.outputs.items()}
-        leads_to |= {value: f"{held.name}_next" for held, value in nets.following.items()}
-        if nets.valid:
-            leads_to[nets.valid] = "due"
-        wanted: dict[Net, str] = {}
-        for net in reversed(nets.order):
-            own = net.name or leads_to.get(net, "")
-            stem = _STAGE.sub("", own) or next((leads_to[u] for u in self._users[net]), "")
-            if net in self.wires or (net.kind in _GIVEN and not is_literal(net)):
-                wanted[net] = own or f"{stem}_{_NOUNS.get(net.kind, 'value')}"
-            leads_to[net] = stem
-        for net in sorted(nets.order, key=lambda net: net.kind not in ("input", "register")):
-            if net in wanted:
-                name = wanted[net].upper() if net.kind == "const" else wanted[net]
-                net.name = self.names.fresh(name)
+        leads_to = {op: port.key for port, op in netlist.outputs.items()}
+        leads_to |= {held.following: f"{held.name}_next" for held in netlist.registers}
+        if netlist.valid:
+            leads_to[netlist.valid] = "due"
+        wanted: dict[Op, str] = {}
+        for op in reversed(netlist.order):
+            own = op.name or leads_to.get(op, "")
+            stem = _STAGE.sub("", own) or next((leads_to[u] for u in self._users[op]), "")
+            if op in self.wires or (isinstance(op, _GIVEN) and not is_literal(op)):
+                noun = "negated" if is_negation(op) else _NOUNS.get(type(op), "value")
+                wanted[op] = own or f"{stem}_{noun}"
+            leads_to[op] = stem
+        for op in sorted(
+            netlist.order, key=lambda op: not isinstance(op, ops.Input | ops.Register)
+        ):
+            if op in wanted:
+                name = wanted[op].upper() if isinstance(op, ops.Const) else wanted[op]
+                op.name = self.names.fresh(name)
 
     def _group(self) -> list[Block]:
         """Follow the graph's order. A register is updated as soon as its next value exists."""
-        place = {net: at for at, net in enumerate(self.nets.order)}
-        due: dict[int, list[Store]] = defaultdict(list)
-        for held, value in self.nets.following.items():
-            due[max(place[held], place[value])].append(Store(held, value))
+        place = {op: at for at, op in enumerate(self.netlist.order)}
+        place |= {op: place[scan[-1]] for op, scan in self.netlist.scans.items()}
+        due: dict[int, list[ops.Register]] = defaultdict(list)
+        for held in self.netlist.registers:
+            due[max(place[held], place[held.following])].append(held)
         blocks = [Block(())]
-        for at, net in enumerate(self.nets.order):
-            if net in self.wires:
+        for at, op in enumerate(self.netlist.order):
+            if op in self.wires:
                 last = blocks[-1]
-                if net.kind == "join":
-                    blocks += [Block(net.shape, [net]), Block(())]
-                elif last.shape == net.shape and not last.stores:
-                    last.wires.append(net)
-                elif last.shape and not (net.shape or last.stores or self._needs(net, last)):
-                    blocks.insert(-1, Block((), [net]))
+                if isinstance(op, ops.Concatenate | ops.DelayLine):
+                    blocks += [Block(op.shape, [op]), Block(())]
+                elif isinstance(op, ops.Previous):
+                    blocks.append(Block(op.shape, [op]))
+                elif last.shape == op.shape and not last.stores:
+                    last.wires.append(op)
+                elif last.shape and not (op.shape or last.stores or self._needs(op, last)):
+                    blocks.insert(-1, Block((), [op]))
                 else:
-                    blocks.append(Block(net.shape, [net]))
+                    blocks.append(Block(op.shape, [op]))
             for store in due[at]:
-                if blocks[-1].shape == store.target.shape:
+                if blocks[-1].shape == store.shape:
                     blocks[-1].stores.append(store)
-                elif blocks[-1].shape and not (blocks[-1].stores or store.target.shape):
+                elif blocks[-1].shape and not (blocks[-1].stores or store.shape):
                     blocks.append(Block((), [], [store]))
-                    if not set(self.leaves(store.value)) & set(blocks[-2].wires):
+                    if not set(self.leaves(store.following)) & set(blocks[-2].wires):
                         blocks[-2:] = blocks[:-3:-1]
                 else:
-                    blocks.append(Block(store.target.shape, [], [store]))
+                    blocks.append(Block(store.shape, [], [store]))
         return [block for block in blocks if block.wires or block.stores]
 
-    def _needs(self, net: Net, block: Block) -> bool:
-        return bool(set(self.reads(net)) & set(block.wires))
+    def _needs(self, op: Op, block: Block) -> bool:
+        return bool(set(self.reads(op)) & set(block.wires))
 
-    def _locals(self) -> set[Net]:
-        shared = {arg for net in self.nets.order if net.kind in ("view", "sum") for arg in net.args}
-        for net in filter(None, (*self.nets.outputs.values(), self.nets.valid)):
-            shared.update(self.leaves(net))
+    def _locals(self) -> set[Op]:
+        shared = {op.args[0] for op in self.netlist.order if isinstance(op, ops.View | ops.Sum)}
+        for op in filter(None, (*self.netlist.outputs.values(), self.netlist.valid)):
+            shared.update(self.leaves(op))
         for block in self.blocks:
-            read = [found for net in block.wires for found in self.reads(net)]
-            read += [found for store in block.stores for found in self.leaves(store.value)]
+            read = [found for op in block.wires for found in self.reads(op)]
+            read += [found for store in block.stores for found in self.leaves(store.following)]
             shared.update(set(read) - set(block.wires))
-        return {net for net in self.wires - shared if net.shape and net.kind != "join"}
+        return {
+            op for op in self.wires - shared if op.shape and not isinstance(op, ops.Concatenate)
+        }

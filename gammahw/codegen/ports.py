@@ -9,23 +9,18 @@ from numpy.typing import ArrayLike
 
 from gammahw.arrays import Floats, Ints
 from gammahw.graph.formats import Format
+from gammahw.graph.graph import VALID as VALID
 from gammahw.graph.graph import Graph
 from gammahw.graph.lower_fixed import lower_fixed
-from gammahw.graph.nodes import Node, Shape
-from gammahw.graph.program import Op, Program, Value, signed_bits
-
-VALID = "valid"
-"""A graph's output of this name says which samples give a row. It becomes `out_valid`."""
+from gammahw.graph.nodes import Input, Node, Shape
+from gammahw.graph.ops import Op
+from gammahw.graph.ops import word as word
+from gammahw.graph.program import Program, Value, reached
 
 Codes = Mapping[str, Ints]
 """Raw codes by port, each of shape (samples, elements)."""
 
 _SHORT = {"output": "y", "error": "e"}
-
-
-def word(low: int, high: int) -> int:
-    """The bits that hold a range: unsigned if it has no negative value."""
-    return max(signed_bits(low, high), 2) if low < 0 else max(high.bit_length(), 1)
 
 
 def spell(bits: int, fraction: int, signed: bool) -> str:
@@ -126,7 +121,7 @@ class Hardware:
         """Those that reach an output."""
         used = self.sources(*(port.key for port in self.outputs))
         return tuple(
-            self._port(key if _controls(key, node) else f"in_{key}", key, node, value)
+            self._port(key if self._controls(node) else f"in_{key}", key, node, value)
             for key, node in self.graph.inputs.items()
             if (value := self.program.inputs[key]).op in used
         )
@@ -141,22 +136,15 @@ class Hardware:
 
     def sources(self, *outputs: str) -> set[Op]:
         """Every operation that these outputs depend on, through registers too."""
-        following = {held.op: held.following for held in self.program.registers.values()}
         keys = [*outputs, *([VALID] if self.decimates else [])]
-        found: set[Op] = set()
-        waiting = [self.program.outputs[key].op for key in keys]
-        while waiting:
-            if (op := waiting.pop()) not in found:
-                found.add(op)
-                waiting += [following[op]] if op in following else op.args
-        return found
+        return reached(self.program.outputs[key].op for key in keys)
 
     def _port(self, name: str, key: str, node: Node, value: Value) -> Port:
-        bits, signed = word(value.op.low, value.op.high), value.op.low < 0
+        bits, signed = value.op.width, value.op.signed
         if node.signal:
             form = self.graph.quantizer(node).format
             bits, signed = form.bits, form.signed
-        is_input = node.kind == "input" and not name.startswith("out_")
+        is_input = isinstance(node, Input) and not name.startswith("out_")
         return Port(
             name.replace(".", "_"),
             key,
@@ -165,9 +153,9 @@ class Hardware:
             int(value.fractions[0]),
             node.shape,
             self.offsets.get(key, 0.0) if is_input else 0.0,
-            is_input and _controls(key, node),
+            is_input and self._controls(node),
         )
 
-
-def _controls(key: str, node: Node) -> bool:
-    return node.signal is None or key.startswith("load")
+    def _controls(self, node: Node) -> bool:
+        """Whether an input is one bit or loads a coefficient, and so is no stream of samples."""
+        return node.signal is None or self.graph.signals[node.signal].role == "coefficient"

@@ -1,17 +1,19 @@
 """Prints a datapath as one synthesizable SystemVerilog module."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from gammahw.codegen.constants import Constants, described, typed
+from gammahw.codegen.constants import Constants, described, literal, typed
 from gammahw.codegen.expressions import Expressions, part_select
-from gammahw.codegen.indexing import Affine, Where
-from gammahw.codegen.layout import Block, Layout, Store
-from gammahw.codegen.nets import Net, Nets, constant, is_literal
+from gammahw.codegen.indexing import Where, index_text
+from gammahw.codegen.layout import Block, Layout
+from gammahw.codegen.netlist import Netlist
 from gammahw.codegen.ports import Hardware, Port
 from gammahw.errors import InputError
-from gammahw.graph.nodes import Shape
+from gammahw.graph import ops
+from gammahw.graph.affine import Affine, Shape
+from gammahw.graph.ops import Op
 
 MAX_ELEMENTS = 1 << 18
 """In one array. Each becomes its own logic."""
@@ -26,7 +28,11 @@ _HANDSHAKE = (
 
 
 def print_module(hardware: Hardware, *, name: str | None = None) -> str:
-    """The text of `NAME.sv`."""
+    """The text of `NAME.sv`.
+
+    Raises:
+        InputError: If an array has more than `MAX_ELEMENTS`.
+    """
     return _Printer(hardware, name or hardware.name).text()
 
 
@@ -62,22 +68,26 @@ class _Printer:
         if (size := max(op.size for op in hardware.program.ops)) > MAX_ELEMENTS:
             raise InputError(f"an array of {size:,} values is past the RTL's {MAX_ELEMENTS:,}")
         self.hardware, self.name = hardware, name
-        self.nets = Nets(hardware)
-        self.layout = Layout(self.nets)
+        self.netlist = Netlist(hardware)
+        self.layout = Layout(self.netlist)
         self.constants = Constants(self.layout.names)
         self.say = Expressions(self.layout, self.constants)
         self._sizes: dict[str, int] = {}
 
     def text(self) -> str:
         state = ["", "// State"]
-        for held in self.nets.following:
-            kind = f"{'(* mem2reg *) ' * (held.size > 1)}logic{typed(held.bits, held.signed)}"
+        for held in self.netlist.registers:
+            kind = f"logic{typed(held.width, held.signed)}"
+            if held.size > 1:
+                kind = f"(* mem2reg *) {kind}"
             state.append(f"{kind} {held.name}{self._extent(held)};{described(held)}")
         state += ["", "assign in_ready = !rst;", "wire take = in_valid && in_ready;"]
         logic: list[str] = []
         after_scalars = False
         for block in self.layout.blocks:
-            logic += [""] * (bool(block.shape) or not after_scalars) + list(self._block(block))
+            if block.shape or not after_scalars:
+                logic.append("")
+            logic += self._block(block)
             after_scalars = not (block.shape or block.stores)
         logic += [*self._outputs(), *self._properties()]
         sizes = [f"localparam int {name} = {size};" for name, size in self._sizes.items()]
@@ -104,11 +114,12 @@ class _Printer:
             *(row("output", port) for port in self.hardware.outputs),
         ]
         kinds, names = (max(len(each[at]) for each in rows) for at in (1, 2))
-        return [
-            f"  {direction:6} logic{kind:{kinds}} {name + ',' * (at < len(rows)):{names + 1}}"
-            f"{'  // ' * bool(comment)}{comment}".rstrip()
-            for at, (direction, kind, name, comment) in enumerate(rows, 1)
-        ]
+        lines = []
+        for at, (direction, kind, name, comment) in enumerate(rows, 1):
+            listed = f"{name}," if at < len(rows) else name
+            line = f"  {direction:6} logic{kind:{kinds}} {listed:{names + 1}}"
+            lines.append(f"{line}  // {comment}" if comment else line.rstrip())
+        return lines
 
     def _count(self, size: int) -> str:
         for name, value in self.hardware.sizes.items():
@@ -117,126 +128,203 @@ class _Printer:
                 return f"{name}+{size - value}".removesuffix("+0")
         return str(size)
 
-    def _extent(self, net: Net) -> str:
-        return f" [{'*'.join(self._count(n) for n in net.shape if n > 1)}]" if net.size > 1 else ""
+    def _extent(self, op: Op) -> str:
+        return f" [{'*'.join(self._count(n) for n in op.shape if n > 1)}]" if op.size > 1 else ""
 
-    def _loops(self, name: str, spans: Sequence[range], where: Where, body: list[str]) -> list[str]:
-        loops = [pair for pair in zip(spans, where, strict=True) if isinstance(pair[1], str)]
-        for depth, (span, variable) in reversed(list(enumerate(loops))):
-            label = f"g_{variable}" if depth else self.layout.names.fresh(f"g_{name}")
-            bounds = f"{variable} = {span.start}; {variable} < {self._count(span.stop)}"
-            head = f"for (genvar {bounds}; {variable}++) begin : {label}"
-            body = [head, *_indented(body), "end"]
+    def _label(self, name: str, where: Where) -> str:
+        """A name for the outermost loop over `where`, if there is one."""
+        looped = any(isinstance(place, str) for place in where)
+        return self.layout.names.fresh(f"g_{name}") if looped else ""
+
+    def _loops(self, label: str, shape: Shape, where: Where, body: list[str]) -> list[str]:
+        loops = [pair for pair in zip(shape, where, strict=True) if isinstance(pair[1], str)]
+        for depth, (size, variable) in reversed(list(enumerate(loops))):
+            bounds = f"{variable} = 0; {variable} < {self._count(size)}"
+            scope = f"g_{variable}" if depth else label
+            body = [f"for (genvar {bounds}; {variable}++) begin : {scope}", *_indented(body), "end"]
         return body
 
+    def _each(self, name: str, shape: Shape, body: list[str]) -> list[str]:
+        """`body` for every element of an array."""
+        where = _variables(shape)
+        return self._loops(self._label(name, where), shape, where, body)
+
+    def _described(self, op: Op) -> str:
+        return described(op, self.layout.note(op))
+
     def _block(self, block: Block) -> Iterator[str]:
-        where = _variables(block.shape)
-        for net in block.wires:
-            if net.size > 1 and net not in self.layout.local:
-                kind = typed(net.bits, net.signed)
-                yield f"wire{kind} {net.name}{self._extent(net)};{described(net)}"
-        if block.wires and block.wires[0].kind == "join":
-            yield from self._join(block.wires[0])
+        where, first = _variables(block.shape), next(iter(block.wires), None)
+        for op in block.wires:
+            if op.size > 1 and op not in self.layout.local:
+                kind = typed(op.width, op.signed)
+                yield f"wire{kind} {op.name}{self._extent(op)};{self._described(op)}"
+        if isinstance(first, ops.Concatenate):
+            yield from self._concatenation(first)
             return
-        body = [line for net in block.wires for line in self._wire(net, where)]
-        updates = [self._update(store, where) for store in block.stores]
+        if isinstance(first, ops.DelayLine):
+            yield from self._delay_line(first)
+            return
+        label = self._label((block.stores or block.wires[-1:])[0].name, where)
+        body: list[str] = []
+        for op in block.wires:
+            body += (
+                self._previous(op, label, where)
+                if isinstance(op, ops.Previous)
+                else self._wire(op, where)
+            )
+        updates = [self._update(register, where) for register in block.stores]
         for enable, group in groupby(updates, key=lambda update: update[0]):
             _, resets, changes = map(list, zip(*group, strict=True))
             body += _clocked(resets, enable, changes)
-        last = block.stores[0].target if block.stores else block.wires[-1]
-        yield from self._loops(last.name, [range(size) for size in block.shape], where, body)
+        yield from self._loops(label, block.shape, where, body)
 
-    def _join(self, net: Net) -> Iterator[str]:
-        shape = net.attrs["loops"]
-        for view, piece in zip(net.args, net.attrs["pieces"], strict=True):
-            names = zip(_variables(shape), piece.ranges, strict=True)
+    def _concatenation(self, op: ops.Concatenate) -> Iterator[str]:
+        start = 0
+        for part in op.args:
+            where, shape = _variables(part.shape), part.shape
+            target = f"{op.name}[{index_text(Affine.flat(shape, start), where)}]"
+            line = f"assign {target} = {self.say.cut(part, op.width, where)};"
             # Outside a loop, Icarus 11 leaves a word undriven that is a word of a register array.
-            loops = view.args[0].kind == "register" and view.args[0].size > 1
-            where = [name if len(span) > 1 or loops else span.start for name, span in names]
-            target = f"{net.name}[{Affine.flat(shape).text(where)}]"
-            line = f"assign {target} = {self.say.cut(view, net.bits, where)};"
-            yield from self._loops(net.name, piece.ranges, where, [line])
+            read = self.layout.leaves(part)
+            if part.size == 1 and any(isinstance(r, ops.Register) and r.size > 1 for r in read):
+                where, shape = ["k"], (1,)
+            yield from self._loops(self._label(op.name, where), shape, where, [line])
+            start += part.size
 
-    def _wire(self, net: Net, where: Where) -> Iterator[str]:
-        kind, target = typed(net.bits, net.signed), self._element(net, where)
-        declared = target != net.name
-        if net.kind == "sum":
-            total = self.layout.names.fresh(f"{net.name}_each") if declared else net.name
-            term = self.say.cut(net.args[0], net.bits, [*where, "i"])
-            yield f"logic{kind} {total};{'' if declared else described(net)}"
-            yield "always_comb begin"
-            yield f"  {total} = '0;"
-            count = self._count(net.args[0].shape[-1])
-            yield f"  for (int i = 0; i < {count}; i++) {total} += {term};"
-            yield "end"
-            yield from [f"assign {target} = {total};"] * declared
-        elif declared:
-            yield f"assign {target} = {self.say.definition(net, where)};"
-        else:
-            yield f"wire{kind} {target} = {self.say.definition(net, where)};{described(net)}"
+    def _previous(self, op: ops.Previous, label: str, where: Where) -> Iterator[str]:
+        """What a stage of a scan is fed: the result in the turn before of the loop `label`."""
+        kind, (stage, *others) = typed(op.width, op.signed), where
+        first = self.say.cut(op.args[0], op.width, others)
+        if isinstance(stage, int):
+            yield self._driven(op, where, first)
+            return
+        scopes = [f"{label}[{stage}-1]", *(f"g_{v}[{v}]" for v in others if isinstance(v, str))]
+        before = ".".join([*scopes, op.following.name])
+        if op.following.width != op.width:
+            before = f"{op.width}'({before})"
+        yield f"wire{kind} {op.name};{described(op)}"
+        yield f"if ({stage} == 0) begin : g_first"
+        yield f"  assign {op.name} = {first};"
+        yield "end else begin : g_later"
+        yield f"  assign {op.name} = {before};"
+        yield "end"
 
-    def _element(self, net: Net, where: Where) -> str:
-        return self.say.element(net, Affine.flat(net.shape), where)
+    def _delay_line(self, line: ops.DelayLine) -> Iterator[str]:
+        """A RAM, read a sample ahead. No reset clears it, so it is masked until it is full."""
+        parts = "pointer", "following", "filled", "ram", "read"
+        pointer, following, filled, ram, read = (
+            self.layout.names.fresh(f"{line.name}_{part}") for part in parts
+        )
+        bits, where = (line.samples - 1).bit_length(), _variables(line.shape)
+        last, one = (literal(number, bits, signed=False) for number in (line.samples - 1, 1))
+        address, kind = typed(bits, signed=False), typed(line.width, line.signed)
+        yield f"// A delay of {line.samples} samples"
+        yield f"logic{address} {pointer};"
+        yield f"logic {filled};"
+        yield f"wire{address} {following} = {pointer} == {last} ? '0 : {pointer} + {one};"
+        yield from _clocked(
+            [f"{pointer} <= '0;", f"{filled} <= 1'b0;"],
+            "take",
+            [f"{pointer} <= {following};", f"{filled} <= {filled} || {pointer} == {last};"],
+        )
+        zero = literal(0, line.width, line.signed)
+        body = [
+            f"logic{kind} {ram} [{line.samples}];",
+            f"logic{kind} {read};",
+            "always_ff @(posedge clk)",
+            "  if (take) begin",
+            f"    {ram}[{pointer}] <= {self.say.cut(line.args[0], line.width, where)};",
+            f"    {read} <= {ram}[{following}];",
+            "  end",
+            self._driven(line, where, f"{filled} ? {read} : {zero}"),
+        ]
+        yield from self._each(line.name, line.shape, body)
 
-    def _update(self, store: Store, where: Where) -> tuple[str, str, str]:
+    def _wire(self, op: Op, where: Where) -> Iterator[str]:
+        if not isinstance(op, ops.Sum):
+            yield self._driven(op, where, self.say.definition(op, where))
+            return
+        declared = self._element(op, where) != op.name
+        total = self.layout.names.fresh(f"{op.name}_each") if declared else op.name
+        term = self.say.cut(op.args[0], op.width, [*where, "i"])
+        yield f"logic{typed(op.width, op.signed)} {total};{'' if declared else described(op)}"
+        yield "always_comb begin"
+        yield f"  {total} = '0;"
+        yield f"  for (int i = 0; i < {self._count(op.args[0].shape[-1])}; i++) {total} += {term};"
+        yield "end"
+        if declared:
+            yield self._driven(op, where, total)
+
+    def _driven(self, op: Op, where: Where, value: str) -> str:
+        """The statement of an element of a declared array, or of a wire that it declares."""
+        target = self._element(op, where)
+        if target != op.name:
+            return f"assign {target} = {value};"
+        return f"wire{typed(op.width, op.signed)} {target} = {value};{self._described(op)}"
+
+    def _element(self, op: Op, where: Where) -> str:
+        return self.say.element(op, Affine.flat(op.shape), where)
+
+    def _update(self, held: ops.Register, where: Where) -> tuple[str, str, str]:
         """A register's enable, and its assignments on a reset and on that enable."""
-        enable, value = "take", store.value
-        if value.kind == "select" and value not in self.layout.wires and store.target in value.args:
-            holds = value.args[1] is store.target
-            enable += f" && {'!' * holds}{self.say.condition(value.args[0], where)}"
-            value = value.args[1 + holds]
-        held, start = store.target, store.target.attrs["initial"]
-        if is_literal(start, 0):
-            first = "'0"
-        else:
-            start.low, start.high = held.low, held.high
-            start = self.constants.named(f"{held.name}_init", start, held.fraction)
-            first = self.say.cut(start, held.bits, where)
+        enable, value = "take", held.following
+        if (
+            isinstance(value, ops.Select)
+            and value not in self.layout.wires
+            and held in value.args[1:]
+        ):
+            condition, chosen, otherwise = value.args
+            test = self.say.condition(condition, where)
+            enable += f" && !{test}" if chosen is held else f" && {test}"
+            value = otherwise if chosen is held else chosen
+        first = "'0"
+        if held.initial.any():
+            first = self.say.cut(self.constants.initial(held), held.width, where)
         target = self._element(held, where)
         return (
             enable,
             f"{target} <= {first};",
-            f"{target} <= {self.say.cut(value, held.bits, where)};",
+            f"{target} <= {self.say.cut(value, held.width, where)};",
         )
 
     def _outputs(self) -> Iterator[str]:
         yield from ("", "// The row of the sample just taken, as it was before the state changed")
         strobe = "take"
-        if self.nets.valid:
+        if self.netlist.valid:
             strobe = "emit"
-            yield f"wire emit = take && {self.say.condition(self.nets.valid, ())};"
+            yield f"wire emit = take && {self.say.condition(self.netlist.valid, ())};"
         yield f"always_ff @(posedge clk) out_valid <= {strobe};"
         resets, updates, arrays = list[str](), list[str](), list[str]()
-        for port, net in self.nets.outputs.items():
+        for port, op in self.netlist.outputs.items():
             where, target = _variables(port.shape), port.name
             if port.shape:
-                target = part_select(port.name, Affine.flat(port.shape).text(where), port.bits)
-            value = self.say.cut(net, port.bits, where)
+                target = part_select(
+                    port.name, index_text(Affine.flat(port.shape), where), port.bits
+                )
+            value = self.say.cut(op, port.bits, where)
             reset, update = [f"{target} <= '0;"], [f"{target} <= {value};"]
-            if net.kind == "const":
+            if isinstance(op, ops.Const):
                 body = [f"assign {target} = {value};"]
             elif port.shape:
                 body = _clocked(reset, strobe, update)
             else:
                 resets, updates, body = resets + reset, updates + update, []
-            arrays += self._loops(port.name, [range(size) for size in port.shape], where, body)
+            arrays += self._each(port.name, port.shape, body)
         yield from (*_clocked(resets, strobe, updates), *arrays)
 
     def _properties(self) -> Iterator[str]:
         """That each clamped register stays within its limits, for a formal tool."""
-        if not self.nets.bounded:
+        clamped = [held for held in self.netlist.registers if held.clamped]
+        if not clamped:
             return
         yield from ("", "`ifdef FORMAL", "logic was_reset = 1'b0;")
         yield "always_ff @(posedge clk) if (rst) was_reset <= 1'b1;"
-        for held in self.nets.bounded:
+        for held in clamped:
             where = _variables(held.shape)
             value = self._element(held, where)
-            low, high = (
-                self.say.cut(constant(end), held.bits, ()) for end in (held.low, held.high)
-            )
+            low, high = (literal(end, held.width, end < 0) for end in (held.low, held.high))
             claim = f"always_comb if (was_reset) assert ({value} >= {low} && {high} >= {value});"
-            spans = [range(size) for size in held.shape]
-            yield from self._loops(f"{held.name}_clamp", spans, where, [claim])
+            yield from self._each(f"{held.name}_clamp", held.shape, [claim])
         yield "`endif"
 
 

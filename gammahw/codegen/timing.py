@@ -1,11 +1,13 @@
 """The longest path through one clock, by a count of the arithmetic on it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gammahw.codegen.layout import Layout
-from gammahw.codegen.nets import Net, Nets, is_literal
+from gammahw.codegen.netlist import Netlist, is_literal, is_saturation
 from gammahw.codegen.ports import Hardware
+from gammahw.graph import ops
+from gammahw.graph.ops import Op
 
 MULTIPLIER = 3
 """A multiplier's delay, in carry chains."""
@@ -13,8 +15,10 @@ MULTIPLIER = 3
 
 @dataclass(frozen=True)
 class CriticalPath:
-    """`signals` runs from an input or register to a register. `adders` includes comparisons,
-    and a sum of n terms counts as a tree of ⌈log₂ n⌉.
+    """A path from an input or a register to a register.
+
+    `adders` includes comparisons, and a sum of n terms counts as a tree of ⌈log₂ n⌉. A scan counts
+    once for each of its stages.
     """
 
     signals: tuple[str, ...] = ()
@@ -27,29 +31,41 @@ class CriticalPath:
 
 
 def critical_path(hardware: Hardware) -> CriticalPath:
-    nets = Nets(hardware)
-    wires = Layout(nets).wires
-    paths: dict[Net, CriticalPath] = {}
-    for net in nets.order:
-        if net.kind in ("input", "register"):
-            paths[net] = CriticalPath((net.name,))
-        elif before := [paths[arg] for arg in net.args if arg in paths]:
+    """The slowest path of a module that takes one sample a clock."""
+    netlist = Netlist(hardware)
+    wires = Layout(netlist).wires
+    paths: dict[Op, CriticalPath] = {}
+
+    def extend(op: Op) -> None:
+        if isinstance(op, ops.Input | ops.Register | ops.DelayLine):
+            paths[op] = CriticalPath((op.name,))
+        elif before := [paths[source] for source in op.sources if source in paths]:
             path = max(before, key=lambda path: path.delay)
-            paths[net] = CriticalPath(
-                (*path.signals, *[net.name] * (net in wires)),
-                path.multipliers + (net.kind == "mul"),
-                path.adders + _adders(net),
+            named = op in wires and op.name not in path.signals
+            paths[op] = CriticalPath(
+                (*path.signals, op.name) if named else path.signals,
+                path.multipliers + isinstance(op, ops.Mul),
+                path.adders + _adders(op),
             )
-    ends = [(held.name, value) for held, value in nets.following.items()]
-    ends += [(port.name, value) for port, value in nets.outputs.items()]
+
+    for op in netlist.order:
+        extend(op)
+        if isinstance(op, ops.Scan):
+            for _ in range(op.shape[0] - 1):
+                for member in netlist.scans[op]:
+                    extend(member)
+    ends = [(held.name, held.following) for held in netlist.registers]
+    ends += [(op.name, op.args[0]) for op in netlist.order if isinstance(op, ops.DelayLine)]
+    ends += [(port.name, value) for port, value in netlist.outputs.items()]
     name, value = max((end for end in ends if end[1] in paths), key=lambda end: paths[end[1]].delay)
-    path = paths[value]
-    return CriticalPath((*path.signals, name), path.multipliers, path.adders)
+    return replace(paths[value], signals=(*paths[value].signals, name))
 
 
-def _adders(net: Net) -> int:
-    if net.kind == "sum":
-        return math.ceil(math.log2(net.args[0].shape[-1]))
-    if net.kind == "shl":
-        return not is_literal(net.args[1])
-    return net.kind in ("add", "sub", "neg", "less", "saturate", "lookup", "bit_length")
+def _adders(op: Op) -> int:
+    if isinstance(op, ops.Sum):
+        return math.ceil(math.log2(op.args[0].shape[-1]))
+    if isinstance(op, ops.ShiftLeft):
+        return not is_literal(op.args[1])
+    return is_saturation(op) or isinstance(
+        op, ops.Add | ops.Sub | ops.Less | ops.Lookup | ops.BitLength
+    )

@@ -6,7 +6,7 @@ from gammahw.arrays import Floats
 from gammahw.design.network import Layer
 from gammahw.graph import functions
 from gammahw.graph.graph import Graph
-from gammahw.graph.nodes import Node, maximum, select
+from gammahw.graph.nodes import Node, enabled, maximum
 
 TABLES: dict[str, functions.Function] = {"tanh": functions.tanh, "logistic": functions.logistic}
 """The activations that are looked up. The others need no `sum` signal to address them."""
@@ -20,14 +20,14 @@ def port(graph: Graph, name: str, signal: str, size: int, *, idle: bool = False)
 def show(name: str, frame: Node) -> Node:
     """Make a frame an output, which like a port is a scalar if it has one channel."""
     shown = frame if frame.size > 1 else frame.reshape()
-    shown.signal = frame.signal
+    shown.signal = shown.signal or frame.signal
     frame.graph.output(name, shown)
     return shown
 
 
 def gated(value: Node, enable: Node | None) -> Node:
     """0 on idle frames, so that a cast of it counts no overflow that the hardware never uses."""
-    return value if enable is None else select(enable, value, 0)
+    return enabled(enable, value)
 
 
 def weighted_sum(layer: Layer, arrays: Mapping[str, Floats], window: Node) -> Node:

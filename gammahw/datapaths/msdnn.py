@@ -11,7 +11,7 @@ from gammahw.design.model import Model
 from gammahw.design.network import Layer
 from gammahw.errors import InputError
 from gammahw.graph.formats import Quantizer
-from gammahw.graph.graph import Graph
+from gammahw.graph.graph import VALID, Graph
 from gammahw.graph.nodes import Node, concatenate, select
 
 
@@ -36,7 +36,7 @@ def msdnn(design: Design, model: Model, *, probes: bool = False) -> Graph:
             show(f"{layer.name}.output", frame)
     show("output", frame)
     if fresh is not None:
-        graph.output("valid", fresh)
+        graph.output(VALID, fresh)
     return graph
 
 
@@ -62,8 +62,7 @@ def _layer(
 
     due = fresh
     if layer.decimation > 1:
-        last = graph.counter(f"{name}.phase", layer.decimation, enable=fresh) > layer.decimation - 2
-        due = (last if fresh is None else select(fresh, last, 0)).named(f"{name}.valid")
+        due = graph.decimate(f"{name}.phase", layer.decimation, enable=fresh).named(f"{name}.valid")
     if layer.smoother == "none":
         return units(layer, gated(total, due)), due
     smoothed = _smoothed(layer, arrays, units(layer, gated(total, fresh)), fresh, due)

@@ -5,12 +5,11 @@ value is first reduced to one that fits and that every mode treats alike.
 """
 
 import math
-import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache
 from threading import get_ident
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 from fxpmath import Fxp
@@ -19,11 +18,11 @@ from gammahw import progress
 from gammahw.arrays import Floats
 from gammahw.engines.request import Outcome, Request
 from gammahw.errors import InputError
-from gammahw.graph import rounding
+from gammahw.graph import nodes, rounding
 from gammahw.graph.formats import Format
 from gammahw.graph.functions import evaluate
 from gammahw.graph.graph import Graph
-from gammahw.graph.nodes import Node
+from gammahw.graph.nodes import AnyNode, Node
 
 FXPMATH_ROUNDING = {
     "floor": "floor",
@@ -79,20 +78,12 @@ def _floor_log2(value: Fraction) -> int:
     return value.numerator.bit_length() - value.denominator.bit_length()
 
 
-_ELEMENTWISE: dict[str, Callable[..., Any]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "min": min,
-    "max": max,
-    "less": lambda a, b: Fraction(int(a < b)),
-    "select": lambda condition, a, b: a if condition else b,
-    "scale": lambda value, exponent: value * _TWO ** int(exponent),
-}
+def _each(function: Callable[..., Any], *args: Any) -> Any:
+    return np.frompyfunc(function, len(args), 1)(*args)
 
 
 class _Run:
-    """One run of a graph. A method `_kind` evaluates each node that is not in `_ELEMENTWISE`."""
+    """One run of a graph, a sample at a time, on arrays of exact fractions."""
 
     def __init__(self, graph: Graph, state: Mapping[str, Floats]) -> None:
         self.graph = graph
@@ -103,23 +94,102 @@ class _Run:
         self.overflows: dict[Any, int] = {}
         self.samples: dict[str, Floats] = {}
         self.constants: dict[Node, Any] = {}
+        self.row: Any = ...
+        """The rows of a node that are being evaluated: all, or one within a scan."""
+        scans = [node for node in graph.nodes if isinstance(node, nodes.Scan)]
+        self.in_scans = {node for scan in scans for node in scan.body}
 
     def step(self, samples: Mapping[str, Floats]) -> dict[Node, Any]:
-        self.samples = {p: samples[p] - n.attrs["offset"] for p, n in self.graph.inputs.items()}
+        self.samples = {port: samples[port] - n.offset for port, n in self.graph.inputs.items()}
+        self.following = {}
         values = dict(self.constants)
         for node in self.graph.nodes:
-            if node not in values:
-                args = [values[arg] for arg in node.args]
-                if node.kind in _ELEMENTWISE:
-                    value = np.frompyfunc(_ELEMENTWISE[node.kind], len(args), 1)(*args)
-                else:
-                    value = getattr(self, f"_{node.kind}")(node, *args)
+            if isinstance(node, nodes.Scan):
+                self._scan(node, values)
+            if node not in values and node not in self.in_scans:
+                value = self._evaluate(node, *(values[arg] for arg in node.args))
                 values[node] = np.asarray(value, dtype=object).reshape(node.shape)
-                if node.kind in ("constant", "coefficients"):
+                if isinstance(node, nodes.Constant | nodes.Coefficients):
                     self.constants[node] = values[node]
         updates = {held.name: values[value] for held, value in self.graph.updates.items()}
         self.state = updates | self.following
         return values
+
+    def _scan(self, scan: nodes.Scan, values: dict[Node, Any]) -> None:
+        """Evaluate the body a row at a time, and hand each result to the next row."""
+        previous, result = scan.args
+        values |= {node: np.empty(scan.shape, dtype=object) for node in scan.body}
+        for row in range(scan.shape[0]):
+            self.row = slice(row, row + 1)
+            if row:
+                values[previous][row] = values[result][row - 1]
+            for node in scan.body:
+                args = (values[arg][self.row] if arg.shape else values[arg] for arg in node.args)
+                value = np.asarray(self._evaluate(node, *args), dtype=object)
+                values[node][self.row] = value.reshape(1, *scan.shape[1:])
+        self.row = ...
+
+    def _evaluate(self, node: AnyNode, *args: Any) -> Any:
+        """A node's elements, in its shape or flat."""
+        match node:
+            case nodes.Add():
+                return args[0] + args[1]
+            case nodes.Sub():
+                return args[0] - args[1]
+            case nodes.Mul():
+                return args[0] * args[1]
+            case nodes.Min():
+                return _each(min, *args)
+            case nodes.Max():
+                return _each(max, *args)
+            case nodes.Less():
+                return _each(lambda a, b: Fraction(int(a < b)), *args)
+            case nodes.Select():
+                return _each(lambda condition, a, b: a if condition else b, *args)
+            case nodes.Scale():
+                return _each(lambda value, exponent: value * _TWO ** int(exponent), *args)
+            case nodes.Shift():
+                return args[0] * _TWO**node.places
+            case nodes.Exponent():
+                least, per = _TWO**node.lowest, 1 + node.root
+                return [Fraction(_floor_log2(max(v, least)) // per) for v in args[0].ravel()]
+            case nodes.View():
+                return args[0].ravel()[node.rule.positions(node.shape)]
+            case nodes.Concatenate():
+                return np.concatenate([part.ravel() for part in args])
+            case nodes.Sum():
+                return args[0].sum(axis=-1)
+            case nodes.Project():
+                return _project(*args)
+            case nodes.Round():
+                return self._round(node, *args)
+            case nodes.Fit():
+                return self._fit(node, *args)
+            case nodes.Clamp():
+                return self._fit(node, self._clamped(node, self._in_lsbs(node, args[0])))
+            case nodes.Table():
+                real = evaluate(node.function, args[0].astype(np.float64))
+                return self._fit(node, self._values(node, self._load(node, real)[1]))
+            case nodes.Input():
+                return self._input(node)
+            case nodes.Constant():
+                return _exact(node.numbers, node.shape)
+            case nodes.Coefficients():
+                return self._loaded(node)
+            case nodes.Register():
+                return self._held(node.name, node.shape, lambda: self._loaded(node))
+            case nodes.Delay() | nodes.Counter():
+                return self._held(node.name, node.shape, Fraction)
+            case nodes.DelayLine():
+                line = self._held(node.name, (node.samples, *node.shape), Fraction)
+                self.following[node.name] = np.concatenate([line[1:], args[0][None]])
+                return line[0]
+            case nodes.Previous():  # `_scan` replaces all rows but the first
+                return np.broadcast_to(args[0], node.shape).copy()
+            case nodes.Scan():
+                return args[1]
+            case _:
+                assert_never(node)
 
     def _held(self, name: str, shape: tuple[int, ...], initial: Callable[[], Any]) -> Any:
         if name in self.state:
@@ -128,9 +198,10 @@ class _Run:
             return _exact(self.given[name], shape)
         return np.broadcast_to(np.asarray(initial(), dtype=object), shape)
 
-    def _values(self, node: Node, codes: list[int]) -> Any:
+    def _values(self, node: Node, codes: list[Any]) -> Any:
         lsb = _TWO ** -self.graph.quantizer(node).format.fraction
-        return np.array([code * lsb for code in codes], dtype=object).reshape(node.shape)
+        shape = node.shape if self.row is ... else (1, *node.shape[1:])
+        return np.array([code * lsb for code in codes], dtype=object).reshape(shape)
 
     def _in_lsbs(self, node: Node, values: Any) -> list[Fraction]:
         scale = _TWO ** self.graph.quantizer(node).format.fraction
@@ -146,64 +217,35 @@ class _Run:
         codes = rounded(self._in_lsbs(node, values), "half-even")
         return codes, fitted(codes, self.graph.quantizer(node).format, "saturate")
 
-    def _input(self, node: Node) -> Any:
+    def _input(self, node: nodes.Input) -> Any:
         if node.signal is None:
             return Fraction(int(self.samples[node.name] > 0.5))
         wanted, codes = self._load(node, self.samples[node.name])
         self._count(node, wanted, codes, self.graph.quantizer(node).format.lsb)
         return self._values(node, codes)
 
-    def _constant(self, node: Node) -> Any:
-        return _exact(node.attrs["exact"], node.shape)
+    def _loaded(self, node: nodes.Stored) -> Any:
+        return self._clamped(node, self._load(node, node.values)[1])
 
-    def _coefficients(self, node: Node) -> Any:
+    def _clamped(self, node: Node, codes: Sequence[Fraction | int]) -> Any:
         low, high = self.graph.code_bounds(node)
-        codes = self._load(node, node.attrs["values"])[1]
-        return self._values(node, [min(max(code, low), high) for code in codes])
+        return self._values(node, [min(max(int(code), low), high) for code in codes])
 
-    def _register(self, node: Node) -> Any:
-        return self._held(node.name, node.shape, lambda: self._coefficients(node))
-
-    def _delay(self, node: Node, *source: Any) -> Any:
-        return self._held(node.name, node.shape, Fraction)
-
-    _counter = _delay
-
-    def _shift(self, node: Node, value: Any) -> Any:
-        return value * _TWO ** node.attrs["exponent"]
-
-    def _exponent(self, node: Node, value: Any) -> Any:
-        least, per = _TWO ** node.attrs["lowest"], 1 + node.attrs["root"]
-        return [Fraction(_floor_log2(max(v, least)) // per) for v in value.ravel()]
-
-    def _gather(self, node: Node, *sources: Any) -> Any:
-        return np.concatenate([source.ravel() for source in sources])[list(node.attrs["index"])]
-
-    def _sum(self, node: Node, terms: Any) -> Any:
-        return terms.sum(axis=-1)
-
-    def _project(self, node: Node, matrix: Any, vector: Any) -> Any:
-        """In integers, since fractions are slow for thousands of products."""
-        scales = [max(v.denominator for v in array.ravel()) for array in (matrix, vector)]
-        codes = np.frompyfunc(lambda v, scale: v.numerator * (scale // v.denominator), 2, 1)
-        totals = codes(matrix, scales[0]) @ codes(vector, scales[1])
-        return [Fraction(total, scales[0] * scales[1]) for total in totals]
-
-    def _round(self, node: Node, value: Any) -> Any:
-        quantizer, site = self.graph.quantizer(node), node.attrs["site"]
+    def _round(self, node: nodes.Round, value: Any) -> Any:
+        quantizer, name = self.graph.quantizer(node), f"{node.site}_residue"
         exact = self._in_lsbs(node, value)
         if quantizer.error_feedback:
             kept = 1 << rounding.RESIDUE_BITS
-            residues = self._in_lsbs(node, self._held(f"{site}_residue", node.shape, Fraction))
+            residues = self._in_lsbs(node, self._held(name, node.shape, Fraction)[self.row])
             exact = [
                 Fraction(math.floor(v * kept), kept) + r
                 for v, r in zip(exact, residues, strict=True)
             ]
-        noise = self._dither(site) if quantizer.rounding == "stochastic" else 0
+        noise = self._dither(node.site) if quantizer.rounding == "stochastic" else 0
         codes = rounded([v + noise for v in exact], quantizer.rounding)
         if quantizer.error_feedback:
-            left: list[Any] = [v - code for v, code in zip(exact, codes, strict=True)]
-            self.following[f"{site}_residue"] = self._values(node, left)
+            left = self._values(node, [v - code for v, code in zip(exact, codes, strict=True)])
+            self.following.setdefault(name, np.empty(node.shape, dtype=object))[self.row] = left
         return self._values(node, codes)
 
     def _dither(self, site: str) -> Fraction:
@@ -221,14 +263,13 @@ class _Run:
         self._count(node, wanted, codes, quantizer.format.lsb)
         return self._values(node, codes)
 
-    def _clamp(self, node: Node, value: Any) -> Any:
-        low, high = self.graph.code_bounds(node)
-        codes = [min(max(int(code), low), high) for code in self._in_lsbs(node, value)]
-        return self._fit(node, self._values(node, codes))
 
-    def _table(self, node: Node, address: Any) -> Any:
-        real = evaluate(node.attrs["function"], address.astype(np.float64))
-        return self._fit(node, self._values(node, self._load(node, real)[1]))
+def _project(matrix: Any, vector: Any) -> Any:
+    """In integers, since fractions are slow for thousands of products."""
+    scales = [max(v.denominator for v in array.ravel()) for array in (matrix, vector)]
+    codes = np.frompyfunc(lambda v, scale: v.numerator * (scale // v.denominator), 2, 1)
+    totals = codes(matrix, scales[0]) @ codes(vector, scales[1])
+    return [Fraction(total, scales[0] * scales[1]) for total in totals]
 
 
 def run_oracle(
@@ -243,7 +284,7 @@ def run_oracle(
     if runs * samples > MAX_SAMPLES:
         raise InputError(
             f"fxpmath runs up to {MAX_SAMPLES:,} samples, not {runs * samples:,}: take a shorter "
-            "stretch, or the fixed engine, which gives the same bits"
+            "segment, or the fixed engine, which gives the same bits"
         )
     rows = np.zeros((1, runs, -(-samples // every), request.width))
     done = [

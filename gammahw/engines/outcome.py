@@ -10,6 +10,7 @@ from gammahw.arrays import Floats
 from gammahw.engines.request import Outcome, Request
 from gammahw.engines.samples import Samples
 from gammahw.graph.graph import Graph
+from gammahw.graph.nodes import Stored
 from gammahw.traces import State, Trace
 
 
@@ -63,7 +64,7 @@ def _counts(
 def _loads(graph: Graph, fixed: bool) -> list[tuple[Any, float, int]]:
     loads = []
     for node in graph.nodes:
-        if "values" in node.attrs and (values := node.attrs["values"]).any():
+        if isinstance(node, Stored) and (values := node.values).any():
             count = 0
             if fixed:
                 form = graph.quantizer(node).format

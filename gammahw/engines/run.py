@@ -15,7 +15,9 @@ from gammahw.errors import unknown
 from gammahw.graph.graph import Graph
 from gammahw.graph.lower_fixed import lower_fixed
 from gammahw.graph.lower_float import lower_float
-from gammahw.graph.program import Program, signed_bits
+from gammahw.graph.ops import signed_bits
+from gammahw.graph.program import Program
+from gammahw.graph.simplify import simplify
 from gammahw.traces import State, Trace
 
 Engine = Literal["fixed", "float", "fxpmath"]
@@ -91,7 +93,8 @@ def run_variants(
 
 @lru_cache(maxsize=64)
 def _single(graph: Graph, fixed: bool) -> Native:
-    return Native(_lower([graph], fixed), literal=True)
+    program = _lower([graph], fixed)
+    return Native(simplify(program) if fixed else program, literal=True)
 
 
 def _lower(graphs: Sequence[Graph], fixed: bool) -> Program:
@@ -101,7 +104,11 @@ def _lower(graphs: Sequence[Graph], fixed: bool) -> Program:
 def _lowered(
     graphs: Sequence[Graph], family: list[int], fixed: bool
 ) -> Iterator[tuple[list[int], Program]]:
-    """Variants that need more than 64 bits go apart, since they would slow all of the others."""
+    """Variants that need more than 64 bits go apart, since they would slow all of the others.
+
+    These programs are not simplified: what the ranges decide changes with the formats, and each
+    change would be another kernel to compile.
+    """
     program = _lower([graphs[at] for at in family], fixed)
     wide = np.zeros(len(family), dtype=bool)
     for op in program.ops:

@@ -1,5 +1,6 @@
 """Checks a caller's samples and state against a graph, and gives them one layout."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -7,14 +8,17 @@ from numpy.typing import ArrayLike
 
 from gammahw.arrays import Floats
 from gammahw.errors import InputError, unknown
+from gammahw.graph import ops
 from gammahw.graph.graph import Graph
-from gammahw.graph.program import Program, Register
+from gammahw.graph.program import Program
 from gammahw.signals.signal import as_samples
 from gammahw.traces import State
 
 
 class Samples:
-    """`ports` are float64 of shape (runs, samples, *port shape), and each run is contiguous.
+    """The inputs of a run, checked against its graph.
+
+    `ports` are float64 of shape (runs, samples, *port shape), and each run is contiguous.
 
     Beside a batch, a port given as a single run is shared by all of its runs.
     """
@@ -41,7 +45,7 @@ class Samples:
                 packed = array[0].flags.c_contiguous and array.flags.aligned
                 given[port] = array if packed else np.array(array, order="C")
         for port, node in graph.inputs.items():
-            if port not in given and not node.attrs["idle"]:
+            if port not in given and not node.idle:
                 raise InputError(f"the input {port} is needed")
 
         leader = max(given, key=lambda port: len(given[port]))
@@ -51,7 +55,7 @@ class Samples:
             shape = (self.runs, self.count, *node.shape)
             if port in given:
                 array = given[port]
-            elif offset := node.attrs["offset"]:
+            elif offset := node.offset:
                 array = np.full((1, *shape[1:]), offset)
             else:
                 array = np.zeros((1, *shape[1:]))
@@ -80,26 +84,26 @@ class Samples:
         start: dict[str, Floats] = {}
         for variant, state in enumerate(states):
             for name, values in state.items():
-                if name not in program.registers:
-                    raise unknown("register", name, program.registers)
-                register = program.registers[name]
-                array, shape = as_samples(values, name), register.op.shape
+                if name not in program.state:
+                    raise unknown("register", name, program.state)
+                register = program.state[name]
+                array, shape = as_samples(values, name), register.state_shape
                 if array.shape not in (shape, (self.runs, *shape)):
                     raise InputError(
                         f"the state of {name!r} is {array.shape}, not {shape} in shape"
                     )
                 if name not in start:
                     start[name] = np.repeat(register.initial[:, None], self.runs, axis=1)
-                start[name][variant] = array.reshape(-1, register.op.size)
+                start[name][variant] = array.reshape(-1, math.prod(shape))
         for name, held in start.items():
-            if program.fixed and not _holds(program.registers[name], held):
+            if program.fixed and not _holds(program.state[name], held):
                 raise InputError(f"the state of {name!r} has a value that its format cannot hold")
         return start
 
 
-def _holds(register: Register, values: Floats) -> bool:
-    codes = np.ldexp(values, register.fractions.astype(np.int64)[:, None, None])
-    ends = (end.astype(np.float64)[:, None, None] for end in (register.op.lows, register.op.highs))
+def _holds(register: ops.State, values: Floats) -> bool:
+    codes = np.ldexp(values, register.grid.astype(np.int64)[:, None, None])
+    ends = (end.astype(np.float64)[:, None, None] for end in register.within)
     return np.array_equal(codes, np.clip(np.rint(codes), *ends))
 
 

@@ -1,53 +1,22 @@
-"""Makes primitive operations, works out their integer ranges, and drops those that do nothing."""
+"""Makes primitive operations, each with the range of its result."""
 
-import operator
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
-from gammahw.graph.nodes import Shape
-from gammahw.graph.program import Each, Op
+from gammahw.graph import ops
+from gammahw.graph.affine import Affine, Shape
+from gammahw.graph.ops import Const, Each, Op, Plain, Range
 
-Range = tuple[Each, Each]
-bit_length = np.frompyfunc(int.bit_length, 1, 1)
-
-
-def _corners(function: Callable[[Each, Each], Each]) -> Callable[[Op, Op], Range]:
-    """The range of a function that is monotonic in each argument."""
-
-    def bounds(a: Op, b: Op) -> Range:
-        corners = [function(x, y) for x in (a.lows, a.highs) for y in (b.lows, b.highs)]
-        return np.min(corners, axis=0), np.max(corners, axis=0)
-
-    return bounds
-
-
-def _union(*ops: Op) -> Range:
-    return np.min([op.lows for op in ops], axis=0), np.max([op.highs for op in ops], axis=0)
-
-
-_RANGES: dict[str, Callable[..., Range]] = {
-    "add": lambda a, b: (a.lows + b.lows, a.highs + b.highs),
-    "sub": lambda a, b: (a.lows - b.highs, a.highs - b.lows),
-    "mul": _corners(operator.mul),
-    "shl": _corners(operator.lshift),
-    "shr": _corners(operator.rshift),
-    "min": _corners(np.minimum),
-    "max": _corners(np.maximum),
-    # The mask of `and` and both sides of `xor` are never negative.
-    "and": lambda a, mask: (mask.lows * 0, mask.highs),
-    "xor": lambda a, b: (a.lows * 0, (1 << bit_length(np.maximum(a.highs, b.highs))) - 1),
-    "less": lambda a, b: (a.lows * 0, a.lows * 0 + 1),
-    "select": lambda condition, a, b: _union(a, b),
-    "gather": _union,
-    "sum": lambda a: (a.lows * a.shape[-1], a.highs * a.shape[-1]),
-    "bit_length": lambda a: (bit_length(a.lows), bit_length(a.highs)),
-}
+_O = TypeVar("_O", bound=Op)
 
 
 class Builder:
-    """Operations for several variants at once. In floating point every range is left at 0."""
+    """A list of operations for several variants at once. In floating point every range is 0.
+
+    Aligning and rounding ask for many shifts and sums by 0, and those are never made.
+    """
 
     def __init__(self, variants: int, *, fixed: bool) -> None:
         self.variants = variants
@@ -61,58 +30,66 @@ class Builder:
         array[:] = values.tolist() if isinstance(values, np.ndarray) else values
         return array
 
+    def append(self, op: _O) -> _O:
+        self.ops.append(op)
+        return op
+
     def op(
-        self,
-        kind: str,
-        *args: Op,
-        shape: Shape | None = None,
-        within: Range | None = None,
-        **attrs: Any,
+        self, kind: type[Plain], *args: Op, shape: Shape | None = None, within: Range | None = None
     ) -> Op:
-        """`within` states a range that the arguments' own do not show."""
+        """An operation on `args`. `within` states a range that their own do not show."""
         if shape is None:
             shape = max((arg.shape for arg in args), key=len)
-        if self.fixed and (same := self._identity(kind, args)) and same.shape == shape:
-            return same
         if not self.fixed:
             within = self.zeros, self.zeros
-        lows, highs = within or _RANGES[kind](*args)
-        self.ops.append(Op(kind, args, shape, lows, highs, attrs))
-        return self.ops[-1]
+        elif (same := _unchanged(kind, args)) and same.shape == shape:
+            return same
+        return self.append(kind(args, shape, within or kind.bounds(*args)))
 
-    def const(self, values: Any, *, literal: bool = False) -> Op:
-        """A scalar: one number, or one for each variant. A `literal` is never a parameter."""
-        literal = literal or not isinstance(values, np.ndarray | list)
-        return self.array(self.each(values)[:, None], (), literal=literal)
-
-    def array(self, rows: Sequence[Any] | Each, shape: Shape, *, literal: bool = False) -> Op:
-        """A constant with a row of flat elements for each variant."""
-        values = np.array(rows, dtype=object).reshape(self.variants, -1)
-        within = values.min(axis=1), values.max(axis=1)
-        return self.op("const", shape=shape, within=within, values=values, literal=literal)
-
-    def by(self, kind: str, value: Op, amount: Any) -> Op:
+    def by(self, kind: type[Plain], value: Op, amount: Any) -> Op:
         """An operation whose second argument is a constant."""
         return self.op(kind, value, self.const(amount))
 
-    def needed(self, roots: Iterable[Op]) -> list[Op]:
-        """The operations that `roots` depend on, in order."""
-        live = set(roots)
-        for op in reversed(self.ops):
-            if op in live:
-                live.update(op.args)
-        return [op for op in self.ops if op in live]
+    def const(self, values: Any) -> Const:
+        """A scalar: one number, which is a literal, or one for each variant."""
+        each, literal = self.each(values), not isinstance(values, np.ndarray | list)
+        within = (each, each) if self.fixed else (self.zeros, self.zeros)
+        return self.append(Const((), (), within, values=each[:, None], literal=literal))
 
-    @staticmethod
-    def _identity(kind: str, args: tuple[Op, ...]) -> Op | None:
-        if kind in ("add", "sub", "shl", "shr") and _is_zero(args[1]):
-            return args[0]
-        if kind == "add" and _is_zero(args[0]):
-            return args[1]
-        if kind in ("shl", "shr") and _is_zero(args[0]):
-            return args[0]
-        return None
+    def array(
+        self,
+        rows: Sequence[Any] | Each,
+        shape: Shape,
+        *,
+        literal: bool = False,
+        coefficient: bool = False,
+    ) -> Const:
+        """A constant with a row of flat elements for each variant."""
+        values = np.array(rows, dtype=object).reshape(self.variants, -1)
+        within = (values.min(1), values.max(1)) if self.fixed else (self.zeros, self.zeros)
+        made = Const((), shape, within, values=values, literal=literal, coefficient=coefficient)
+        return self.append(made)
+
+    def view(self, source: Op, shape: Shape, rule: Affine) -> Op:
+        """Elements of `source`, read by `rule`."""
+        return self.append(ops.View((source,), shape, source.within, rule=rule))
+
+    def spread(self, value: Op, shape: Shape) -> Op:
+        """A scalar, or an array of that shape, in place of a result of that shape."""
+        if value.shape == shape:
+            return value
+        return self.view(value, shape, Affine(0, (0,) * len(shape)))
+
+
+def _unchanged(kind: type[Plain], args: tuple[Op, ...]) -> Op | None:
+    if kind in (ops.Add, ops.Sub, ops.ShiftLeft, ops.ShiftRight) and _is_zero(args[1]):
+        return args[0]
+    if kind is ops.Add and _is_zero(args[0]):
+        return args[1]
+    if kind in (ops.ShiftLeft, ops.ShiftRight) and _is_zero(args[0]):
+        return args[0]
+    return None
 
 
 def _is_zero(op: Op) -> bool:
-    return op.kind == "const" and op.low == op.high == 0
+    return isinstance(op, Const) and op.low == op.high == 0

@@ -1,4 +1,4 @@
-"""What a datapath costs in hardware: its multipliers and register bits, read off its lowering.
+"""What a datapath costs in hardware: its multipliers and storage, read off its program.
 
 Widths are taken for each element. A concatenation puts elements of different formats on one grid,
 but no hardware pays for the zeros that this appends, or for the range of the wider neighbour.
@@ -6,16 +6,19 @@ but no hardware pays for the zeros that this appends, or for the range of the wi
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from gammahw.arrays import Ints
-from gammahw.graph.builder import bit_length
+from gammahw.graph import ops
 from gammahw.graph.graph import Graph
 from gammahw.graph.lower_fixed import lower_fixed
-from gammahw.graph.program import Each, Op, Program
+from gammahw.graph.ops import Each, Op, bit_length
+from gammahw.graph.program import Program
+from gammahw.graph.rates import rates
+from gammahw.graph.simplify import simplify
 
 SMALL_LITERAL_BITS = 9
 """A product by a literal constant of up to this many bits is a few adders, not a multiplier."""
@@ -23,15 +26,27 @@ SMALL_LITERAL_BITS = 9
 
 @dataclass(frozen=True)
 class Multipliers:
-    """`count` multipliers of one size. An operand that is never negative has no sign bit."""
+    """A group of multipliers of one size. An operand that is never negative has no sign bit."""
 
     name: str
     count: int
     widths: tuple[int, int]
+    rate: float = 1.0
+    """The fraction of the samples on which their products are needed."""
 
     @property
     def area(self) -> int:
         return self.count * self.widths[0] * self.widths[1]
+
+
+@dataclass(frozen=True)
+class Lookups:
+    """A table of `bits` in all, and the `count` elements that look it up at `rate`."""
+
+    name: str
+    count: int
+    bits: int
+    rate: float
 
 
 @dataclass(frozen=True)
@@ -43,10 +58,18 @@ class Cost:
     """Bits by register, with the generators of dither and the residues of error feedback."""
     table_bits: int = 0
     """The entries of all tables, with a copy for each element that looks one up."""
+    tables: tuple[Lookups, ...] = ()
+    rams: Mapping[str, int] = field(default_factory=dict)
+    """Bits by delay line. Its pointer is among the registers."""
 
     @property
     def multipliers(self) -> int:
         return sum(group.count for group in self.products)
+
+    @property
+    def multiplications(self) -> float:
+        """The mean for each input sample: what a datapath that shares its multipliers must do."""
+        return sum(group.count * group.rate for group in self.products)
 
     @property
     def area(self) -> int:
@@ -56,6 +79,10 @@ class Cost:
     @property
     def register_bits(self) -> int:
         return sum(self.registers.values())
+
+    @property
+    def ram_bits(self) -> int:
+        return sum(self.rams.values())
 
 
 def cost(graph: Graph) -> Cost:
@@ -70,7 +97,7 @@ def costs(graphs: Sequence[Graph]) -> list[Cost]:
         families.setdefault(graph.structure(fixed=True), []).append(graph)
     found: dict[Graph, Cost] = {}
     for family in families.values():
-        found.update(zip(family, _Meter(family[0], lower_fixed(*family)).costs(), strict=True))
+        found.update(zip(family, _Meter(simplify(lower_fixed(*family))).costs(), strict=True))
     return [found[graph] for graph in graphs]
 
 
@@ -100,53 +127,68 @@ _ALL_ZEROS = 1 << 12
 
 
 class _Meter:
-    def __init__(self, graph: Graph, program: Program) -> None:
+    def __init__(self, program: Program) -> None:
         self._program = program
         self._known: dict[Op, _Elements] = {}
-        self._delayed: dict[Op, Op] = {}
-        for node in graph.nodes:
-            if node.kind == "delay":
-                held = program.registers[node.name]
-                gated = held.following.kind == "select" and held.following.args[2] is held.op
-                self._delayed[held.op] = held.following.args[1] if gated else held.following
+        self._rates = rates(program, simulated=False)
 
     def costs(self) -> Iterator[Cost]:
-        products = list(self._products())
-        bits = {
-            name: self._spread(self._elements(held.op).widths, held.op.size).sum(axis=1)
-            for name, held in self._program.registers.items()
-        }
-        lookups = [op for op in self._program.ops if op.kind == "lookup"]
-        tables = sum(op.size * len(op.attrs["entries"]) * op.bits for op in lookups)
-        for variant in range(self._program.variants):
-            groups: Counter[tuple[str, tuple[int, int]]] = Counter()
-            for name, first, second, counts in products:
-                rows = (part[variant].tolist() for part in (first, second, counts))
-                for one, other, count in zip(*rows, strict=True):
-                    groups[name, (one, other)] += count
+        program, products = self._program, list(self._products())
+        lines = [op for op in program.ops if isinstance(op, ops.DelayLine)]
+        bits = {name: self._bits(held) for name, held in program.registers.items()}
+        rams = {line.name: line.samples * line.size * self._widths(line) for line in lines}
+        # A pointer has one bit more, which says that the line has filled since the reset.
+        pointers = {f"{line.name}_pointer": (line.samples - 1).bit_length() + 1 for line in lines}
+        tables = tuple(
+            Lookups(op.table, op.size, len(op.entries) * op.entry_bits, self._rate(op))
+            for op in program.ops
+            if isinstance(op, ops.Lookup)
+        )
+        for variant in range(program.variants):
+            groups: Counter[tuple[str, tuple[int, int], float]] = Counter()
+            for name, rate, columns in products:
+                for one, other, count in zip(*(part[variant] for part in columns), strict=True):
+                    groups[name, (one, other), rate] += count
             yield Cost(
-                tuple(Multipliers(name, n, widths) for (name, widths), n in groups.items() if n),
-                {name: int(total[variant]) for name, total in bits.items()},
+                tuple(
+                    Multipliers(name, n, widths, rate)
+                    for (name, widths, rate), n in groups.items()
+                    if n
+                ),
+                {name: total[variant] for name, total in bits.items()} | pointers,
+                sum(table.count * table.bits for table in tables),
                 tables,
+                {name: int(total[variant]) for name, total in rams.items()},
             )
 
-    def _products(self) -> Iterator[tuple[str, Ints, Ints, Ints]]:
-        """For each product: a name, the operands' widths, and how many multipliers have them."""
+    def _rate(self, op: Op) -> float:
+        return float(self._rates[op].fraction) if op in self._rates else 1.0
+
+    def _bits(self, register: Op) -> list[int]:
+        return self._spread(self._elements(register).widths, register.size).sum(axis=1).tolist()
+
+    def _widths(self, line: Op) -> Ints:
+        """The words of a RAM are all of one width."""
+        return self._elements(line).widths.max(axis=1)
+
+    def _products(self) -> Iterator[tuple[str, float, list[list[list[int]]]]]:
+        """For each product: its name and rate, the operands' widths, and how many have those."""
         for op in self._program.ops:
-            if op.kind == "mul":
+            if isinstance(op, ops.Mul):
                 one, other = map(self._elements, op.args)
                 first, name, size = one.widths, op.name or "product", op.size
                 counts = one.needs_multiplier & other.needs_multiplier
-            elif op.kind == "project":
-                matrix, other = op.attrs["matrix"], self._elements(op.args[0])
+            elif isinstance(op, ops.Project):
+                matrix, other = op.matrix, self._elements(op.args[0])
                 low, high = (np.array([[int(end)]], object) for end in (matrix.min(), matrix.max()))
                 first = _Elements(low, high, low * 0).widths
-                name, size = op.attrs["matrix_name"], matrix.size
+                name, size = op.matrix_name, matrix.size
                 counts = other.needs_multiplier
             else:
                 continue
             first, second, counts = np.broadcast_arrays(first, other.widths, counts)
-            yield name, first, second, counts.astype(np.int64) * (size // counts.shape[1])
+            counts = counts.astype(np.int64) * (size // counts.shape[1])
+            yield name, self._rate(op), [first.tolist(), second.tolist(), counts.tolist()]
 
     def _spread(self, columns: Each, size: int) -> Each:
         return np.broadcast_to(columns, (self._program.variants, size))
@@ -159,39 +201,52 @@ class _Meter:
     def _traced(self, op: Op) -> _Elements:
         """Follow the operations that only align, rearrange or add; others use their whole range."""
         lows, highs = op.lows[:, None], op.highs[:, None]
-        if op in self._delayed:
-            source = self._elements(self._delayed[op])
-            return _Elements(np.minimum(source.lows, 0), np.maximum(source.highs, 0), source.zeros)
-        if op.kind == "const" and op.attrs["literal"]:
-            values = op.attrs["values"]
-            zeros = np.where(values == 0, _ALL_ZEROS, bit_length(values & -values) - 1)
-            return _Elements(values, values, zeros, literal=True)
-        if op.kind == "shl" and op.args[1].kind == "const":
-            value, by = self._elements(op.args[0]), op.args[1].attrs["values"]
-            return _Elements(value.lows << by, value.highs << by, value.zeros + by, value.literal)
-        if op.kind in ("add", "sub"):
-            a, b = map(self._elements, op.args)
-            less, more = (b.lows, b.highs) if op.kind == "add" else (-b.highs, -b.lows)
-            bounds = np.maximum(a.lows + less, lows), np.minimum(a.highs + more, highs)
-            return _Elements(*bounds, np.minimum(a.zeros, b.zeros))
-        if op.kind == "fit":
-            # Where it cannot act, it keeps its argument's trailing zeros.
-            value, before = self._elements(op.args[0]), op.args[0]
-            idle = ((before.lows == op.lows) & (before.highs == op.highs))[:, None]
-            pairs = zip(value[:3], (lows, highs, lows * 0), strict=True)
-            low, high, zeros = (np.where(idle, kept, whole) for kept, whole in pairs)
-            return _Elements(low, high, zeros)
-        if op.kind == "gather":
-            return self._gathered(op)
-        return _Elements(lows, highs, lows * 0)
+        whole = _Elements(lows, highs, lows * 0)
+        match op:
+            case ops.Register(delay=True) | ops.DelayLine():
+                taken = op.taken if isinstance(op, ops.Register) else op.args[0]
+                if taken is op:  # it is never enabled
+                    return whole
+                source = self._elements(taken)
+                return _Elements(
+                    np.minimum(source.lows, 0), np.maximum(source.highs, 0), source.zeros
+                )
+            case ops.Const(coefficient=False, values=values):
+                zeros = np.where(values == 0, _ALL_ZEROS, bit_length(values & -values) - 1)
+                return _Elements(values, values, zeros, literal=True)
+            case ops.ShiftLeft(args=(shifted, ops.Const(values=by))):
+                value = self._elements(shifted)
+                return _Elements(
+                    value.lows << by, value.highs << by, value.zeros + by, value.literal
+                )
+            case ops.Add() | ops.Sub():
+                a, b = map(self._elements, op.args)
+                less, more = (b.lows, b.highs) if isinstance(op, ops.Add) else (-b.highs, -b.lows)
+                bounds = np.maximum(a.lows + less, lows), np.minimum(a.highs + more, highs)
+                return _Elements(*bounds, np.minimum(a.zeros, b.zeros))
+            case ops.Fit():
+                # In a variant where it cannot act, it keeps its argument's trailing zeros.
+                pairs = zip(whole[:3], self._elements(op.args[0])[:3], strict=True)
+                low, high, zeros = (np.where(op.acts[:, None], *pair) for pair in pairs)
+                return _Elements(low, high, zeros)
+            case ops.View():
+                source = self._elements(op.args[0])
+                index = op.rule.positions(op.shape) if _varies(source) else [0]
+                low, high, zeros = (
+                    self._spread(columns, op.args[0].size)[:, index] for columns in source[:3]
+                )
+                return _Elements(low, high, zeros, source.literal)
+            case ops.Concatenate():
+                parts, sizes = list(map(self._elements, op.args)), [arg.size for arg in op.args]
+                low, high, zeros = (
+                    np.hstack(list(map(self._spread, columns, sizes)))
+                    for columns in zip(*(part[:3] for part in parts), strict=True)
+                )
+                return _Elements(low, high, zeros, all(part.literal for part in parts))
+            case _:
+                return whole
 
-    def _gathered(self, op: Op) -> _Elements:
-        parts = [self._elements(arg) for arg in op.args]
-        if len(parts) == 1 and parts[0].lows.shape[1] == parts[0].zeros.shape[1] == 1:
-            return parts[0]
-        sizes, index = [arg.size for arg in op.args], list(op.attrs["index"])
-        lows, highs, zeros = (
-            np.hstack(list(map(self._spread, columns, sizes)))[:, index]
-            for columns in zip(*(part[:3] for part in parts), strict=True)
-        )
-        return _Elements(lows, highs, zeros, all(part.literal for part in parts))
+
+def _varies(elements: _Elements) -> bool:
+    """Whether it has a column for each element, and not one for them all."""
+    return max(columns.shape[1] for columns in elements[:3]) > 1

@@ -1,30 +1,33 @@
 """A datapath as a graph: its ports, registers and casts. `nodes` has the arithmetic between."""
 
 import copy
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gammahw.arrays import Floats
 from gammahw.errors import InputError
+from gammahw.graph import nodes
 from gammahw.graph.formats import Quantizer
 from gammahw.graph.functions import Function
-from gammahw.graph.nodes import Bounds, Input, Node, Shape, Stored, Table, minimum, select
+from gammahw.graph.nodes import AnyNode, Bounds, Input, Node, Register, Shape, Stored, Table
 from gammahw.graph.signals import SignalInfo, describe_signals
 
-_N = TypeVar("_N", bound=Node)
+VALID = "valid"
+"""An output of this name is a condition: the other outputs mean something only while it is 1."""
+MAX_DELAY = 1 << 16
+"""The samples in one delay line."""
 
-_RUN_TIME = {"values", "exponent", "lowest", "offset", "bounds"}
-"""Attributes that may differ between graphs that share one compiled kernel."""
+_N = TypeVar("_N", bound=AnyNode)
 
 
 @dataclass(frozen=True)
 class Score:
-    """A run is judged by the mean square of an input port, unquantized, less a node."""
+    """The error that judges a run: the mean square of an input port, unquantized, less a node."""
 
     target: str
     output: Node
@@ -33,18 +36,22 @@ class Score:
 class Graph:
     """What one sample does. All registers change at once, after it.
 
-    `quantizers` gives each signal's format and modes; the float engine needs none. A node's
-    arguments always come before it in `nodes`. A graph must not change once it has run.
+    A node's arguments always come before it in `nodes`. A graph must not change once it has been
+    run, copied or asked for its signals.
+
+    Args:
+        name: The name of its module in hardware.
+        quantizers: Each signal's format and modes. The float engine needs none.
     """
 
     def __init__(self, name: str, quantizers: Mapping[str, Quantizer]) -> None:
         self.name = name
         self.quantizers = quantizers
-        self.nodes: list[Node] = []
+        self.nodes: list[AnyNode] = []
         self.inputs: dict[str, Input] = {}
         self.parameters: dict[str, Stored] = {}
         """Coefficients and parameters, by name."""
-        self.registers: dict[str, Stored] = {}
+        self.registers: dict[str, Register] = {}
         """The registers that have a signal, variable parameters among them, by name."""
         self.tables: list[Table] = []
         self.outputs: dict[str, Node] = {}
@@ -52,6 +59,7 @@ class Graph:
         """Each register's next value."""
         self.score: Score | None = None
         self._taken: set[str] = set()
+        self._scanning = False
         self._original = self
         """The graph that built the nodes, which holds what does not depend on formats."""
 
@@ -61,37 +69,24 @@ class Graph:
         other.quantizers = quantizers
         return other
 
-    def _append(self, node: _N) -> _N:
+    def append(self, node: _N) -> _N:
+        """Add a node whose arguments are in the graph already."""
         self.nodes.append(node)
         return node
-
-    def node(
-        self,
-        kind: str,
-        args: tuple[Node, ...],
-        shape: Shape,
-        name: str = "",
-        signal: str | None = None,
-        **attrs: Any,
-    ) -> Node:
-        self.nodes.append(Node(self, kind, args, shape, attrs, name, signal))
-        return self.nodes[-1]
 
     def input(
         self, port: str, signal: str, shape: Shape = (), *, offset: float = 0.0, idle: bool = False
     ) -> Input:
         """Samples from outside, less `offset`, loaded. An `idle` port is 0 if it is not driven."""
-        self.inputs[port] = self._append(
-            Input(self, "input", (), shape, {"offset": offset, "idle": idle}, port, signal)
+        self.inputs[port] = Input(
+            self, (), shape, name=port, signal=signal, offset=offset, idle=idle
         )
-        return self.inputs[port]
+        return self.append(self.inputs[port])
 
     def control(self, port: str) -> Node:
         """A one-bit input, which is 0 if it is not driven."""
-        self.inputs[port] = self._append(
-            Input(self, "input", (), (), {"offset": 0.0, "idle": True}, port)
-        )
-        return self.inputs[port]
+        self.inputs[port] = Input(self, (), (), name=port, offset=0.0, idle=True)
+        return self.append(self.inputs[port])
 
     def output(self, name: str, node: Node) -> None:
         """Make a node recordable. Element i of an array `x` is the column `xi`."""
@@ -100,13 +95,29 @@ class Graph:
     def constant(self, values: ArrayLike) -> Node:
         """Exact numbers, on the coarsest grid that holds them."""
         array = np.asarray(values, dtype=np.float64)
-        return self.node("constant", (), array.shape, exact=tuple(array.ravel().tolist()))
+        numbers = tuple(array.ravel().tolist())
+        return self.append(nodes.Constant(self, (), array.shape, numbers=numbers))
 
     def coefficients(
         self, name: str, signal: str, values: ArrayLike, *, bounds: Bounds | None = None
     ) -> Stored:
         """Numbers from outside, loaded into a signal and clamped to `bounds`."""
-        return self.parameter(name, signal, values, bounds=bounds, variable=False)
+        array, name = np.array(values, dtype=np.float64), self._unique(name)
+        self.parameters[name] = held = nodes.Coefficients(
+            self, (), array.shape, name=name, signal=signal, values=array, bounds=bounds
+        )
+        return self.append(held)
+
+    def register(
+        self, name: str, signal: str, initial: ArrayLike, *, bounds: Bounds | None = None
+    ) -> Stored:
+        """State that starts as `coefficients` would, and stays until `assign` says otherwise."""
+        array, name = np.array(initial, dtype=np.float64), self._unique(name)
+        self.registers[name] = held = Register(
+            self, (), array.shape, name=name, signal=signal, values=array, bounds=bounds
+        )
+        self.updates[held] = held
+        return self.append(held)
 
     def parameter(
         self,
@@ -118,84 +129,149 @@ class Graph:
         variable: bool,
     ) -> Stored:
         """A coefficient: a register if it is `variable` (it learns, or can be loaded)."""
-        if variable:
-            self.parameters[name] = self.register(name, signal, values, bounds=bounds)
-        else:
-            self.parameters[name] = self._stored("coefficients", name, signal, values, bounds)
+        make = self.register if variable else self.coefficients
+        self.parameters[name] = make(name, signal, values, bounds=bounds)
         return self.parameters[name]
-
-    def _stored(
-        self, kind: str, name: str, signal: str, values: ArrayLike, bounds: Bounds | None
-    ) -> Stored:
-        array = np.array(values, dtype=np.float64)
-        attrs = {"values": array, "bounds": bounds}
-        return self._append(Stored(self, kind, (), array.shape, attrs, self._unique(name), signal))
-
-    def register(
-        self, name: str, signal: str, initial: ArrayLike, *, bounds: Bounds | None = None
-    ) -> Stored:
-        """State that starts as `coefficients` would, and holds until `assign` says otherwise."""
-        register = self.registers[name] = self._stored("register", name, signal, initial, bounds)
-        self.updates[register] = register
-        return register
 
     def assign(self, register: Node, value: Node, *, enable: Node | None = None) -> None:
         """Give a register its next value, which must be of its signal, when `enable` is 1."""
+        if register not in self.updates:
+            raise ValueError(f"{register!r} is not a register")
         if value.shape != register.shape:
             raise ValueError(f"{value!r} does not have the shape of {register!r}")
-        self.updates[register] = value if enable is None else select(enable, value, register)
+        self.updates[register] = nodes.enabled(enable, value, register)
 
     def delay(self, name: str, value: Node, *, enable: Node | None = None) -> Node:
         """A register that starts at 0 and takes `value`, in whatever format that has."""
-        register = self.node("delay", (value,), value.shape, self._unique(name))
-        self.assign(register, value, enable=enable)
+        register = self.append(nodes.Delay(self, (value,), value.shape, name=self._unique(name)))
+        self.updates[register] = nodes.enabled(enable, value, register)
         return register
 
+    def delay_line(self, name: str, value: Node, samples: int) -> Node:
+        """`value` as it was `samples` ago, and 0 until then. In hardware it is a RAM.
+
+        Its state has a row for each sample, the oldest first. A line of one sample is a `delay`,
+        and a line of none is `value` itself.
+
+        Raises:
+            InputError: If `samples` is negative or above `MAX_DELAY`.
+        """
+        if not 0 <= samples <= MAX_DELAY:
+            raise InputError(f"a delay is 0 to {MAX_DELAY:,} samples, not {samples:,}")
+        if samples < 2:
+            return self.delay(name, value) if samples else value
+        name = self._unique(name)
+        return self.append(nodes.DelayLine(self, (value,), value.shape, name=name, samples=samples))
+
     def counter(self, name: str, period: int, *, enable: Node | None = None) -> Node:
-        """Counts 0, 1, ... `period` - 1 and starts again. A test on it enables decimation."""
-        count = self.node("counter", (), (), self._unique(name), period=period)
-        following = select(count < period - 1, minimum(count + 1, period - 1), 0)
-        self.assign(count, following, enable=enable)
+        """A register that counts 0, 1, ... `period` - 1 and starts again."""
+        count = self.append(nodes.Counter(self, (), (), name=self._unique(name), period=period))
+        following = nodes.select(count < period - 1, nodes.minimum(count + 1, period - 1), 0)
+        self.updates[count] = nodes.enabled(enable, following, count)
         return count
+
+    def decimate(self, name: str, period: int, *, enable: Node | None = None) -> Node:
+        """A condition that is 1 on the last of every `period` samples for which `enable` is 1.
+
+        Its `rate` is known, and passes to what it enables. Its counter is the register `name`.
+        """
+        last = self.counter(name, period, enable=enable) > period - 2
+        args = self.constant(1) if enable is None else enable, last, self.constant(0)
+        return self.append(nodes.Strobe(self, args, (), period=period))
 
     def round(self, signal: str, value: Node, *, name: str = "") -> Node:
         """Round to the grid of a signal. Dither and error feedback are state of this node."""
         site = name or signal
         self._unique(f"{site} cast")
-        return self.node("round", (value,), value.shape, f"{site}_rounded", signal, site=site)
+        return self.append(
+            nodes.Round(
+                self, (value,), value.shape, name=f"{site}_rounded", signal=signal, site=site
+            )
+        )
 
     def cast(self, signal: str, value: Node, *, name: str = "") -> Node:
         """Round, then apply the overflow mode. A signal's further casts each need a `name`."""
         rounded = self.round(signal, value, name=name)
-        return self.node("fit", (rounded,), value.shape, name or signal, signal)
+        return self.append(
+            nodes.Fit(self, (rounded,), value.shape, name=name or signal, signal=signal)
+        )
 
     def add(self, register: Node, increment: Node, *, name: str = "") -> Node:
         """Round the increment, add it, then clamp to the register's bounds or else overflow."""
-        site, signal, bounds = name or register.name, register.signal, register.attrs["bounds"]
-        total = (register + self.round(str(signal), increment, name=site)).named(f"{site}_sum")
-        if bounds is not None:
+        if not isinstance(register, Stored):
+            raise ValueError(f"{register!r} is not a register with a signal")
+        site, signal = name or register.name, str(register.signal)
+        total = (register + self.round(signal, increment, name=site)).named(f"{site}_sum")
+        if register.bounds is not None:
             return self.clamp(register, total).named(f"{site}_next")
-        return self.node("fit", (total,), total.shape, f"{site}_next", signal)
+        return self.append(
+            nodes.Fit(self, (total,), total.shape, name=f"{site}_next", signal=signal)
+        )
 
     def clamp(self, register: Node, value: Node) -> Node:
-        """Hold a value on the register's grid within its bounds. This is not an overflow."""
-        bounds = register.attrs["bounds"]
-        return self.node("clamp", (value,), value.shape, "", register.signal, bounds=bounds)
+        """Keep a value on the register's grid within its bounds. This is not an overflow."""
+        if not isinstance(register, Stored) or register.bounds is None:
+            raise ValueError(f"{register!r} has no bounds")
+        return self.append(
+            nodes.Clamp(self, (value,), value.shape, signal=register.signal, bounds=register.bounds)
+        )
 
     def project(self, matrix: Node, vector: Node) -> Node:
         """Sums of products with `coefficients` of shape (outputs, inputs), run as a loop."""
-        if matrix.kind != "coefficients" or matrix.shape[1:] != vector.shape:
+        if not isinstance(matrix, nodes.Coefficients) or matrix.shape[1:] != (vector.size,):
             raise ValueError(f"cannot project {vector!r} by {matrix!r}")
-        return self.node("project", (matrix, vector), matrix.shape[:1])
+        vector = vector.reshape(-1)
+        return self.append(nodes.Project(self, (matrix, vector), matrix.shape[:1], matrix=matrix))
 
     def table(self, signal: str, function: Function, address: Node, *, name: str = "") -> Node:
         """`function` at every code of `address`, which is a cast, loaded into `signal`."""
-        if address.kind != "fit":
+        if not isinstance(address, nodes.Fit):
             raise ValueError(f"a table's address is a cast, not {address!r}")
-        attrs = {"function": function}
-        table = Table(self, "table", (address,), address.shape, attrs, name or signal, signal)
+        table = Table(
+            self, (address,), address.shape, name=name or signal, signal=signal, function=function
+        )
         self.tables.append(table)
-        return self._append(table)
+        return self.append(table)
+
+    def scan(
+        self, name: str, signal: str, first: Node, length: int, step: Callable[[Node], Node]
+    ) -> Node:
+        """A chain of `length` stages within one sample, each fed by the result of the one before.
+
+        Args:
+            name: The name of the results, whose shape is `(length, *first.shape)`.
+            signal: The signal whose format holds `first` and every result.
+            first: What the first stage is fed.
+            length: The number of stages.
+            step: All of the stages at once. It is called with an array whose row k is the result
+                of stage k - 1, and returns the results, cast. It may use any node of the graph,
+                but only elementwise arithmetic, casts and tables on what depends on its argument.
+                Those nodes can be used freely after the scan.
+
+        Raises:
+            ValueError: If the step rearranges or sums its argument, or starts another scan.
+        """
+        if self._scanning or length < 1:
+            raise ValueError(f"the scan {name!r} is inside another, or has no stages")
+        shape, start = (length, *first.shape), len(self.nodes)
+        previous = nodes.Previous(self, (first,), shape, name=f"{name}_previous", signal=signal)
+        self._scanning = True
+        result = step(self.append(previous))
+        self._scanning = False
+        if result.shape != shape:
+            raise ValueError(f"the step of {name!r} gives {result!r}, not the shape {shape}")
+        inside: set[Node] = {previous}
+        body: list[AnyNode] = []
+        for node in self.nodes[start:]:
+            if not inside.isdisjoint(node.args):
+                if not isinstance(node, nodes.Elementwise):
+                    raise ValueError(f"the step of {name!r} is not elementwise: it has {node!r}")
+                inside.add(node)
+                body.append(node)
+        previous.scan = nodes.Scan(
+            self, (previous, result), shape, name=name, signal=signal, body=tuple(body)
+        )
+        return self.append(previous.scan)
 
     @cached_property
     def signals(self) -> Mapping[str, SignalInfo]:
@@ -205,6 +281,8 @@ class Graph:
     @cached_property
     def columns(self) -> dict[str, tuple[str, int]]:
         """Every column of a full trace: its output, and which element of that."""
+        if self._original is not self:
+            return self._original.columns
         return {
             f"{name}{index}" if node.shape else name: (name, index)
             for name, node in self.outputs.items()
@@ -212,6 +290,11 @@ class Graph:
         }
 
     def quantizer(self, node: Node) -> Quantizer:
+        """The format and modes of a node's signal.
+
+        Raises:
+            InputError: If the graph was given none.
+        """
         return self._quantizer_of(node.signal)
 
     def _quantizer_of(self, signal: str | None) -> Quantizer:
@@ -220,8 +303,13 @@ class Graph:
         return self.quantizers[signal]
 
     def code_bounds(self, node: Node) -> tuple[int, int]:
-        """The least and greatest code that a node of a signal may hold."""
-        form, bounds = self.quantizer(node).format, node.attrs.get("bounds")
+        """The least and greatest code that a node of a signal may hold.
+
+        Raises:
+            InputError: If its format has no value within its bounds.
+        """
+        form = self.quantizer(node).format
+        bounds = node.bounds if isinstance(node, Stored | nodes.Clamp) else None
         if bounds is None:
             return form.min_code, form.max_code
         low, high = form.codes_within(*bounds)
@@ -232,39 +320,44 @@ class Graph:
             )
         return low, high
 
-    def loaded(self, node: Node, *, fixed: bool) -> Floats:
+    def loaded(self, node: Stored, *, fixed: bool) -> Floats:
         """The values of coefficients, or those that a register starts with."""
-        values, bounds = node.attrs["values"], node.attrs["bounds"]
         if not fixed:
-            return values if bounds is None else np.clip(values, *bounds)
-        form = self.quantizer(node).format
-        return np.clip(form.load(values), *self.code_bounds(node)).astype(np.float64) * form.lsb
+            return node.values if node.bounds is None else np.clip(node.values, *node.bounds)
+        form, (low, high) = self.quantizer(node).format, self.code_bounds(node)
+        if node.bounds is None and not node.values.any():
+            return np.zeros(node.shape)
+        return np.minimum(np.maximum(form.load(node.values), low), high) * form.lsb
 
     def structure(self, *, fixed: bool) -> Hashable:
-        """Equal for graphs that differ only in what a kernel can take at run time."""
-        topology, matrices = self._original._topology
-        parts: list[Hashable] = [topology]
-        parts += [self.loaded(matrix, fixed=fixed).tobytes() for matrix in matrices]
-        if fixed:
-            for signal in self.signals:
-                q = self._quantizer_of(signal)
-                parts += [q.overflow, q.error_feedback, q.rounding == "stochastic", q.format.signed]
-            baked = [*matrices, *self.tables, *(table.address for table in self.tables)]
-            parts += [self.quantizer(node).format for node in baked]
-        return tuple(parts)
+        """A key that is equal for graphs that differ only in what a kernel takes at run time."""
+        topology, signals, tabulated = self._original._topology
+        if not fixed:
+            return topology
+        modes = [
+            (q.overflow, q.error_feedback, q.rounding == "stochastic", q.format.signed)
+            for q in map(self._quantizer_of, signals)
+        ]
+        return topology, *modes, *(self.quantizer(node).format for node in tabulated)
 
     @cached_property
-    def _topology(self) -> tuple[Hashable, list[Node]]:
-        """The part of `structure` that formats do not change, and the matrices of `project`."""
-        place = {node: index for index, node in enumerate(self.nodes)}
-        parts: list[Hashable] = [tuple(self.outputs), tuple(map(place.get, self.updates.values()))]
+    def _topology(self) -> tuple[Hashable, list[str], list[Node]]:
+        """What formats do not change, the signals, and the nodes whose formats fill tables."""
+        place: dict[Node, int] = {node: index for index, node in enumerate(self.nodes)}
+        parts: list[object] = [
+            tuple((name, place[node]) for name, node in self.outputs.items()),
+            tuple(place[node] for node in self.updates.values()),
+            self.score and (self.score.target, place[self.score.output]),
+        ]
+        tabulated: list[Node] = [node for table in self.tables for node in (table, table.address)]
         for node in self.nodes:
-            attrs = [value for key, value in node.attrs.items() if key not in _RUN_TIME]
-            args = map(place.get, node.args)
-            parts.append((node.kind, node.shape, node.name, node.signal, *args, *attrs))
-        matrices = [node.args[0] for node in self.nodes if node.kind == "project"]
+            args, fields = map(place.get, node.args), node.compiled_fields()
+            parts.append((type(node), node.shape, node.name, node.signal, fields, *args))
+            if isinstance(node, nodes.Project):
+                tabulated.append(node.matrix)
+        signals = list(dict.fromkeys(node.signal for node in self.nodes if node.signal))
         # A frozenset keeps its hash, so copies do not hash all of the nodes again.
-        return frozenset([tuple(parts)]), matrices
+        return frozenset([tuple(parts)]), signals, tabulated
 
     def _unique(self, name: str) -> str:
         if name in self._taken:

@@ -5,33 +5,51 @@ high · 2^SPLIT + low, and the two meet in the shift that drops the low bits any
 not cover stays wide, which is slower and just as exact.
 """
 
-from typing import Any
-
+from gammahw.graph.affine import Shape
 from gammahw.graph.builder import Builder
-from gammahw.graph.program import Op
+from gammahw.graph.ops import (
+    Add,
+    And,
+    Bit,
+    Less,
+    Mul,
+    Op,
+    Plain,
+    Range,
+    ShiftLeft,
+    ShiftRight,
+    Sub,
+    Sum,
+)
 
 SPLIT = 20
 """The low half of a product of 34-bit words then has 54 bits, and 512 of those can be summed."""
 
 
 class HalvingBuilder(Builder):
+    """A builder that takes a wide value apart when it is shifted down or its sign is tested."""
+
     def __init__(self, variants: int) -> None:
         super().__init__(variants, fixed=True)
         self._halved: dict[Op, tuple[Op, Op]] = {}
 
-    def op(self, kind: str, *args: Op, **options: Any) -> Op:
-        whole = super().op(kind, *args, **options)
-        if kind == "shr" and args[0].bits > 64 and args[1].low >= SPLIT:
-            rest = self.by("sub", args[1], SPLIT)
-            return super().op(kind, self._top(args[0]), rest, within=(whole.lows, whole.highs))
-        if kind == "less" and args[0].bits > 64 and args[1].low == args[1].high == 0:
+    def op(
+        self, kind: type[Plain], *args: Op, shape: Shape | None = None, within: Range | None = None
+    ) -> Op:
+        if kind is Bit:
+            return self.by(And, self.op(ShiftRight, *args), 1)
+        whole = super().op(kind, *args, shape=shape, within=within)
+        if kind is ShiftRight and args[0].bits > 64 and args[1].low >= SPLIT:
+            rest = self.by(Sub, args[1], SPLIT)
+            return super().op(kind, self._top(args[0]), rest, within=whole.within)
+        if kind is Less and args[0].bits > 64 and args[1].low == args[1].high == 0:
             return super().op(kind, self._top(args[0]), args[1])
         return whole
 
     def _top(self, value: Op) -> Op:
         """`value` >> SPLIT."""
         high, low = self._halves(value)
-        return super().op("add", high, super().op("shr", low, self.const(SPLIT)))
+        return super().op(Add, high, super().op(ShiftRight, low, self.const(SPLIT)))
 
     def _halves(self, value: Op) -> tuple[Op, Op]:
         if value not in self._halved:
@@ -40,11 +58,13 @@ class HalvingBuilder(Builder):
 
     def _split(self, value: Op) -> tuple[Op, Op]:
         plain = super().op
-        if value.bits <= 64 or value.kind not in ("add", "sub", "sum", "mul", "shl"):
-            return plain("shr", value, self.const(SPLIT)), self.by("and", value, (1 << SPLIT) - 1)
-        if value.kind in ("mul", "shl"):
+        if value.bits <= 64 or not isinstance(value, Add | Sub | Sum | Mul | ShiftLeft):
+            return plain(ShiftRight, value, self.const(SPLIT)), self.by(
+                And, value, (1 << SPLIT) - 1
+            )
+        if isinstance(value, Mul | ShiftLeft):
             sides = [(half, value.args[1]) for half in self._halves(value.args[0])]
         else:
             sides = list(zip(*map(self._halves, value.args), strict=True))
-        high, low = (plain(value.kind, *args, shape=value.shape) for args in sides)
+        high, low = (plain(type(value), *args, shape=value.shape) for args in sides)
         return high, low

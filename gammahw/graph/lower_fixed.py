@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import reduce
 
 import numpy as np
 
 from gammahw.errors import InputError
-from gammahw.graph import rounding
-from gammahw.graph.builder import Range
+from gammahw.graph import nodes, ops, rounding
+from gammahw.graph.builder import Builder
+from gammahw.graph.formats import Quantizer
 from gammahw.graph.functions import evaluate
 from gammahw.graph.graph import Graph
 from gammahw.graph.halves import HalvingBuilder
 from gammahw.graph.nodes import Node
-from gammahw.graph.program import Each, Op, Program, Register, Value
+from gammahw.graph.ops import Each, Op, Range
+from gammahw.graph.program import Program, Value
 from gammahw.graph.walk import Walk
 
 MAX_TABLE_BITS = 16
@@ -23,178 +26,189 @@ MAX_STATE_BITS = 53
 def lower_fixed(*graphs: Graph, for_processor: bool = False) -> Program:
     """One program for graphs of one `structure`; what differs between them is in its constants.
 
-    `for_processor` gives the same bits by more operations, in shorter chains and narrower words.
+    Args:
+        graphs: The variants, each with its own formats.
+        for_processor: Give the same bits by more operations, in shorter chains and narrower words.
+
+    Raises:
+        InputError: If a signal has no format, or one that cannot serve.
+        ValueError: If a register is given a value that its format does not hold.
     """
     return _FixedWalk(graphs, for_processor).program()
 
 
 class _FixedWalk(Walk):
-    fixed = True
-
     def __init__(self, graphs: Sequence[Graph], for_processor: bool) -> None:
-        super().__init__(graphs)
-        self.shallow = for_processor
-        if for_processor:
-            self.build = HalvingBuilder(len(graphs))
+        count = len(graphs)
+        build = HalvingBuilder(count) if for_processor else Builder(count, fixed=True)
+        super().__init__(graphs, build)
+        self.for_processor = for_processor
+        self._quantizers: dict[str | None, list[Quantizer]] = {}
+
+    def quantizers(self, node: Node) -> list[Quantizer]:
+        if node.signal not in self._quantizers:
+            self._quantizers[node.signal] = [graph.quantizer(node) for graph in self.graphs]
+        return self._quantizers[node.signal]
+
+    def fractions(self, node: Node) -> Each:
+        return self.build.each([quantizer.format.fraction for quantizer in self.quantizers(node)])
+
+    def limits(self, node: Node) -> Range:
+        lows, highs = zip(*map(Graph.code_bounds, self.graphs, self.twins(node)), strict=True)
+        return self.build.each(lows), self.build.each(highs)
 
     def aligned(self, *values: Value) -> Sequence[Value]:
-        finest = np.max([value.fractions for value in values], axis=0)
+        finest = reduce(np.maximum, [value.fractions for value in values])
         return [self._on_grid(value, finest) for value in values]
 
-    def stored(self, node: Node, register: Value, following: Value) -> Op:
-        if (following.fractions <= register.fractions).all():
-            op, held = self._on_grid(following, register.fractions).op, register.op
+    def stored(self, node: Node, holder: Value, value: Value) -> Op:
+        if (value.fractions <= holder.fractions).all():
+            op, held = self._on_grid(value, holder.fractions).op, holder.op
             fits = (op.lows >= held.lows).all() and (op.highs <= held.highs).all()
             if fits and held.bits <= MAX_STATE_BITS:
                 return op
         raise ValueError(f"the next value of {node!r} does not fit it: cast that first")
 
     def _on_grid(self, value: Value, fractions: Each) -> Value:
-        return Value(self.build.by("shl", value.op, fractions - value.fractions), fractions)
+        places = fractions - value.fractions
+        if not places.any():
+            return value
+        return Value(self.build.by(ops.ShiftLeft, value.op, places), fractions)
 
-    def _fractions(self) -> Each:
-        return self.build.each([g.quantizer(n).format.fraction for g, n in self.pairs()])
+    def _on_own_grid(self, node: Node, value: Value) -> Value:
+        """The argument of a clamp, which may be coarser than its signal but not finer."""
+        if (value.fractions > (fractions := self.fractions(node))).any():
+            raise ValueError(f"the argument of {node!r} is not on its grid: round that first")
+        return self._on_grid(value, fractions)
 
-    def _limits(self) -> Range:
-        lows, highs = zip(*(g.code_bounds(n) for g, n in self.pairs()), strict=True)
-        return self.build.each(lows), self.build.each(highs)
-
-    def _input(self, node: Node) -> Value:
-        if node.signal is None:
-            within, fractions = (self.build.zeros, self.build.each(1)), self.build.zeros
-        else:
-            within, fractions = self._limits(), self._fractions()
-        offsets = self.across(lambda twin: twin.attrs["offset"])
-        op = self.build.op(
-            "input", shape=node.shape, within=within, offsets=offsets, signal=node.signal
-        )
-        return Value(op, fractions)
-
-    def _constant(self, node: Node) -> Value:
-        exact = [Fraction(number) for number in node.attrs["exact"]]
+    def constant(self, node: nodes.Constant) -> Value:
+        exact = [Fraction(number) for number in node.numbers]
         scale = max(number.denominator for number in exact)
         rows = [[int(number * scale) for number in exact]] * len(self.graphs)
         # Zero lies on every grid, so it must not refine the one that it is aligned to.
         fraction = scale.bit_length() - 1 if any(exact) else -1024
         return Value(self.build.array(rows, node.shape, literal=True), self.build.each(fraction))
 
-    def _coefficients(self, node: Node) -> Value:
-        fractions = self._fractions()
-        codes = np.ldexp(self.loaded(), fractions.astype(int)[:, None]).astype(np.int64)
-        return Value(self.build.array(codes.tolist(), node.shape), fractions)
+    def coefficients(self, node: nodes.Coefficients) -> Value:
+        fractions = self.fractions(node)
+        codes = np.ldexp(self.loaded(node), fractions.astype(int)[:, None]).astype(np.int64)
+        return Value(self.build.array(codes.tolist(), node.shape, coefficient=True), fractions)
 
-    def _register(self, node: Node) -> Value:
-        return Value(self.state(node, self._limits()), self._fractions())
+    def shift(self, node: nodes.Shift, value: Value) -> Value:
+        places = self.build.each([twin.places for twin in self.twins(node)])
+        return Value(value.op, value.fractions - places)
 
-    def _delay(self, node: Node, value: Value) -> Value:
-        within = np.minimum(value.op.lows, 0), np.maximum(value.op.highs, 0)
-        return Value(self.state(node, within), value.fractions)
-
-    def _counter(self, node: Node) -> Value:
-        within = self.build.zeros, self.build.each(node.attrs["period"] - 1)
-        return Value(self.state(node, within), self.build.zeros)
-
-    def _shift(self, node: Node, value: Value) -> Value:
-        return Value(value.op, value.fractions - self.across(lambda n: n.attrs["exponent"]))
-
-    def _scale(self, node: Node, value: Value, exponent: Value) -> Value:
+    def scale(self, node: nodes.Scale, value: Value, exponent: Value) -> Value:
         if exponent.fractions.any():
             raise ValueError(f"the exponent of {node!r} is not an integer")
         least = exponent.op.lows
-        amount = self.build.by("sub", exponent.op, least)
-        return Value(self.build.op("shl", value.op, amount), value.fractions - least)
+        amount = self.build.by(ops.Sub, exponent.op, least)
+        return Value(self.build.op(ops.ShiftLeft, value.op, amount), value.fractions - least)
 
-    def _exponent(self, node: Node, value: Value) -> Value:
-        build, lowest = self.build, self.across(lambda twin: twin.attrs["lowest"])
-        code = build.by("max", value.op, 0) if value.op.low < 0 else value.op
-        found = build.by("sub", build.op("bit_length", code), value.fractions + 1)
+    def exponent(self, node: nodes.Exponent, value: Value) -> Value:
+        build, lowest = self.build, [twin.lowest for twin in self.twins(node)]
+        code = build.by(ops.Max, value.op, 0) if value.op.low < 0 else value.op
+        found = build.by(ops.Sub, build.op(ops.BitLength, code), value.fractions + 1)
         found.name = node.name and f"{node.name}_unlimited"
-        positive = build.op("less", build.const(0), code)
-        found = build.op("select", positive, build.by("max", found, lowest), build.const(lowest))
-        return Value(build.by("shr", found, int(node.attrs["root"])), build.zeros)
+        positive = build.op(ops.Less, build.const(0), code)
+        limited = build.by(ops.Max, found, lowest)
+        found = build.op(ops.Select, positive, limited, build.const(lowest))
+        return Value(build.by(ops.ShiftRight, found, int(node.root)), build.zeros)
 
-    def _round(self, node: Node, value: Value) -> Value:
-        build, site, fractions = self.build, node.attrs["site"], self._fractions()
-        quantizer = self.graphs[0].quantizer(node)
+    def round(self, node: nodes.Round, value: Value) -> Value:
+        build, site, fractions = self.build, node.site, self.fractions(node)
         value.op.name = value.op.name or f"{site}_exact"
-        op = self._on_grid(value, np.maximum(value.fractions, fractions)).op
+        exact = self._on_grid(value, np.maximum(value.fractions, fractions)).op
         dropped = np.maximum(value.fractions - fractions, 0)
-        if quantizer.error_feedback:
-            op = build.by("shr", op, np.maximum(dropped - rounding.RESIDUE_BITS, 0))
-            dropped = np.minimum(dropped, rounding.RESIDUE_BITS)
-            within = 1 - (1 << dropped), (1 << dropped) - 1
-            residue = build.op("register", shape=node.shape, within=within)
-            op = build.op("add", op, residue)
-            op.name = op.name or f"{site}_with_residue"
-        modes = [g.quantizer(n).rounding for g, n in self.pairs()]
-        if quantizer.rounding == "stochastic":
-            biased = rounding.dither_bias(build, op, dropped, self._dither(site))
-            rounded = build.by("shr", biased, dropped)
-        elif self.shallow and node.shape and modes == ["half-even"] and dropped.all():
-            rounded = rounding.shallow_half_even(build, op, dropped)
-        else:
-            rounded = build.by("shr", rounding.round_bias(build, op, dropped, modes), dropped)
-        if dropped.any():
-            rounded.attrs.update(site=site, exact=op, mode=quantizer.rounding)
-        if quantizer.error_feedback:
-            left = build.op("sub", op, build.by("shl", rounded, dropped), within=within)
-            self._own_state(f"{site}_residue", residue, left, fractions + dropped, 0)
+        if not self.quantizers(node)[0].error_feedback:
+            return Value(self._rounded(node, exact, dropped), fractions)
+        exact = build.by(ops.ShiftRight, exact, np.maximum(dropped - rounding.RESIDUE_BITS, 0))
+        dropped = np.minimum(dropped, rounding.RESIDUE_BITS)
+        within = 1 - (1 << dropped), (1 << dropped) - 1
+        residue = self._own_state(f"{site}_residue", node.shape, within, fractions + dropped, 0)
+        exact = build.op(ops.Add, exact, residue)
+        exact.name = exact.name or f"{site}_with_residue"
+        rounded = self._rounded(node, exact, dropped)
+        left = build.op(ops.Sub, exact, build.by(ops.ShiftLeft, rounded, dropped), within=within)
+        _feed_back(residue, left)
         return Value(rounded, fractions)
 
+    def _rounded(self, node: nodes.Round, exact: Op, dropped: Each) -> Op:
+        build, modes = self.build, [quantizer.rounding for quantizer in self.quantizers(node)]
+        if modes[0] == "stochastic":
+            biased = rounding.dither_bias(build, exact, dropped, self._dither(node.site))
+        elif self.for_processor and node.shape and modes == ["half-even"] and dropped.all():
+            return rounding.shallow_half_even(build, exact, dropped)
+        else:
+            biased = rounding.round_bias(build, exact, dropped, modes)
+        if self.for_processor or not dropped.any():
+            return build.by(ops.ShiftRight, biased, dropped)
+        args = biased, build.const(dropped)
+        within, signal = ops.Rounded.bounds(*args), str(node.signal)
+        return build.append(
+            ops.Rounded(
+                args, node.shape, within, site=node.site, signal=signal, mode=modes[0], exact=exact
+            )
+        )
+
     def _dither(self, site: str) -> Op:
-        within = self.build.zeros, self.build.each(0xFFFFFFFF)
-        generator = self.build.op("register", shape=(), within=within)
-        following = rounding.next_dither(self.build, generator)
-        seed = rounding.dither_seed(site)
-        self._own_state(f"{site}_dither", generator, following, self.build.zeros, seed)
+        within, seed = (self.build.zeros, self.build.each(0xFFFFFFFF)), rounding.dither_seed(site)
+        generator = self._own_state(f"{site}_dither", (), within, self.build.zeros, seed)
+        _feed_back(generator, rounding.next_dither(self.build, generator))
         return generator
 
-    def _own_state(self, name: str, op: Op, following: Op, fractions: Each, start: int) -> None:
+    def _own_state(
+        self, name: str, shape: nodes.Shape, within: Range, fractions: Each, start: int
+    ) -> ops.Register:
         """A register that belongs to a cast, and so has no node."""
-        op.name, op.fractions = name, fractions
-        following.name = following.name or f"{name}_next"
-        initial = np.full((len(self.graphs), op.size), float(start))
-        self.registers[name] = Register(op, following, fractions, initial)
+        initial = np.full((len(self.graphs), np.prod(shape, dtype=int)), float(start))
+        held = ops.Register((), shape, within, name=name, fractions=fractions, initial=initial)
+        return self.build.append(held)
 
-    def _fit(self, node: Node, value: Value) -> Value:
-        overflow = self.graphs[0].quantizer(node).overflow
-        op = rounding.fit(self.build, value.op, *self._limits(), overflow, str(node.signal))
+    def fit(self, node: Node, value: Value) -> Value:
+        overflow = self.quantizers(node)[0].overflow
+        op = rounding.fit(self.build, value.op, self.limits(node), overflow, str(node.signal))
         return Value(op, value.fractions)
 
-    def _clamp(self, node: Node, value: Value) -> Value:
-        lows, highs = self._limits()
-        held = self.build.by("min", self.build.by("max", value.op, lows), highs)
-        op = rounding.fit(self.build, held, lows, highs, "saturate", str(node.signal))
-        op.attrs["clamped"] = value.op
+    def clamp(self, node: nodes.Clamp, value: Value) -> Value:
+        value = self._on_own_grid(node, value)
+        op = rounding.fit(self.build, value.op, self.limits(node), "clamp", str(node.signal))
         return Value(op, value.fractions)
 
-    def _project(self, node: Node, matrix: Value, vector: Value) -> Value:
-        codes = matrix.op.attrs["values"][0].reshape(matrix.op.shape)
+    def project(self, node: nodes.Project, matrix: Value, vector: Value) -> Value:
+        assert isinstance(matrix.op, ops.Const)
+        codes = matrix.op.values[0].reshape(matrix.op.shape)
         plus, minus = np.maximum(codes, 0).sum(1)[:, None], np.minimum(codes, 0).sum(1)[:, None]
-        lows, highs = vector.op.lows, vector.op.highs
+        lows, highs = vector.op.within
         within = (plus * lows + minus * highs).min(0), (plus * highs + minus * lows).max(0)
-        op = self.build.op(
-            "project",
-            vector.op,
-            shape=node.shape,
-            within=within,
+        op = ops.Project(
+            (vector.op,),
+            node.shape,
+            within,
             matrix=codes.astype(np.int64),
-            matrix_name=matrix.op.name,
+            matrix_name=node.matrix.name,
+            matrix_fractions=matrix.fractions,
         )
-        return Value(op, matrix.fractions + vector.fractions)
+        return Value(self.build.append(op), matrix.fractions + vector.fractions)
 
-    def _table(self, node: Node, address: Value) -> Value:
-        source = self.graphs[0].quantizer(node.args[0]).format
+    def table(self, node: nodes.Table, address: Value) -> Value:
+        source = self.quantizers(node.address)[0].format
         if source.bits > MAX_TABLE_BITS:
             raise InputError(
-                f"formats.{node.args[0].signal} = {source} addresses a table, so it may have "
+                f"formats.{node.address.signal} = {source} addresses a table, so it may have "
                 f"{MAX_TABLE_BITS} bits at most"
             )
         points = np.arange(source.min_code, source.max_code + 1) * source.lsb
-        entries = (
-            self.graphs[0].quantizer(node).format.load(evaluate(node.attrs["function"], points))
-        )
+        form = self.quantizers(node)[0].format
+        entries = form.load(evaluate(node.function, points))
         within = self.build.each(int(entries.min())), self.build.each(int(entries.max()))
-        index = self.build.by("sub", address.op, source.min_code)
-        found = self.build.op("lookup", index, within=within, entries=entries)
-        return self._fit(node, Value(found, self._fractions()))
+        index = self.build.by(ops.Sub, address.op, source.min_code)
+        found = ops.Lookup(
+            (index,), node.shape, within, entries=entries, table=node.name, entry_bits=form.bits
+        )
+        return self.fit(node, Value(self.build.append(found), self.fractions(node)))
+
+
+def _feed_back(register: ops.Register, following: Op) -> None:
+    register.following = following
+    following.name = following.name or f"{register.name}_next"

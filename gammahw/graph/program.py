@@ -1,89 +1,22 @@
-"""A graph lowered to primitive operations, which native code and RTL both print.
+"""A graph lowered to the primitive operations of `ops`, in an order in which they can run."""
 
-An integer operation is exact, and its result is known to lie in `low..high`. So `add`, `sub`,
-`mul` and `shl` may be computed modulo any word that holds that range. An argument has the shape
-of the result or is a scalar, except where this table says otherwise.
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
 
-| kind | result |
-|---|---|
-| `const` | `attrs["values"]`: a row of flat elements for each variant |
-| `input` | the port `name` |
-| `register` | the state `name`; see `Program.registers` |
-| `add` `sub` `mul` `and` `or` `xor` `min` `max` | of two arguments, in two's complement |
-| `shl` `shr` | the first argument shifted by the second; `shr` is arithmetic |
-| `less` | 1 or 0 |
-| `select` | the second argument if the first is 1, else the third |
-| `gather` | element i is element `attrs["index"][i]` of the arguments laid end to end |
-| `sum` | along the last axis |
-| `project` | `attrs["matrix"]`, of shape (outputs, inputs), times the argument |
-| `lookup` | `attrs["entries"]` at the argument |
-| `bit_length` | of an argument that is not negative |
-| `fit` | the first argument brought into the range of the other two by `attrs["overflow"]` |
-
-A `fit` is also where `attrs["signal"]` has its peak and overflows counted. A floating-point
-program has `div`, `pow2` and `exponent` (⌊log₂⌋) for the bit operations, and its `fit` only counts.
-
-For readers that name things, the `shr` that ends a rounding has `attrs["site"]`, `attrs["mode"]`
-and the operation that it rounds, `attrs["exact"]`; the `fit` that ends a clamp has
-`attrs["clamped"]`.
-"""
-
-import math
-from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
-
-from gammahw.arrays import Floats
-from gammahw.graph.nodes import Shape
-
-Each = NDArray[Any]
-"""One unbounded Python integer for each of the variants that are lowered together."""
-
-
-def lsb(fractions: Each) -> Floats:
-    return np.ldexp(1.0, -fractions.astype(np.int64))
-
-
-def signed_bits(low: int, high: int) -> int:
-    """The two's complement word that holds a range."""
-    return max(high, ~low, 0).bit_length() + 1
-
-
-@dataclass(eq=False, repr=False)
-class Op:
-    """One primitive. Its integer, times 2^-fraction, is the value of the node that it came from."""
-
-    kind: str
-    args: tuple["Op", ...]
-    shape: Shape
-    lows: Each
-    highs: Each
-    attrs: dict[str, Any] = field(default_factory=dict)
-    name: str = ""
-    fractions: Each | None = None
-    """None for a step inside the lowering of a node."""
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def low(self) -> int:
-        return min(self.lows)
-
-    @property
-    def high(self) -> int:
-        return max(self.highs)
-
-    @property
-    def bits(self) -> int:
-        """Its width as a signed word."""
-        return signed_bits(self.low, self.high)
-
-    def __repr__(self) -> str:
-        return f"<{self.kind} {self.name}{list(self.shape)} {self.low}..{self.high}>"
+from gammahw.graph.ops import (
+    DelayLine,
+    Each,
+    Fit,
+    Input,
+    Op,
+    Peak,
+    Project,
+    Register,
+    Scan,
+    State,
+)
 
 
 @dataclass(frozen=True)
@@ -95,23 +28,98 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Register:
-    """`initial` has a row of flat elements for each variant, as values rather than codes."""
-
-    op: Op
-    following: Op
-    fractions: Each
-    initial: Floats
-
-
-@dataclass(frozen=True)
 class Program:
-    """`ops` come after their arguments, and all of them are needed."""
+    """The operations of one sample, for one variant of a graph or for several of one structure.
+
+    Attributes:
+        ops: Each comes after its arguments, and the body of a scan is not interrupted.
+        score: The input port and the value whose difference is the graph's score.
+        output_rate: The fraction of the samples on which the outputs are valid.
+    """
 
     ops: list[Op]
     inputs: dict[str, Value]
     outputs: dict[str, Value]
-    registers: dict[str, Register]
     score: tuple[str, Value] | None
+    output_rate: Fraction
     fixed: bool
     variants: int
+
+    @cached_property
+    def state(self) -> dict[str, State]:
+        """All that lasts from one sample to the next, by name."""
+        return {op.name: op for op in self.ops if isinstance(op, State)}
+
+    @cached_property
+    def registers(self) -> dict[str, Register]:
+        return {name: op for name, op in self.state.items() if isinstance(op, Register)}
+
+    @cached_property
+    def scans(self) -> dict[Op, list[Op]]:
+        """For each operation of a scan, its whole body: from the `Previous` to the `Scan`."""
+        return _bodies(self.ops)
+
+    @cached_property
+    def work(self) -> int:
+        """Operations on single elements, for one sample."""
+        return sum(op.matrix.size if isinstance(op, Project) else op.size for op in self.ops)
+
+    def arranged(self, roots: Iterable[Op] | None = None) -> "Program":
+        """This program with only the operations that `roots` need, and each scan in one piece.
+
+        By default the roots are what a run shows: ports, state, the score and the counters.
+        """
+        if roots is None:
+            shown = [*self.outputs.values(), *(self.score[1:] if self.score else ())]
+            counted = (Input, Register, DelayLine, Fit, Peak)
+            roots = [*(v.op for v in shown), *(op for op in self.ops if isinstance(op, counted))]
+        live = reached(roots)
+        return replace(self, ops=in_order([op for op in self.ops if op in live], {}))
+
+
+def reached(roots: Iterable[Op]) -> set[Op]:
+    """These operations and all that they depend on, through registers too."""
+    found: set[Op] = set()
+    waiting = list(roots)
+    while waiting:
+        if (op := waiting.pop()) not in found:
+            found.add(op)
+            waiting += op.sources
+    return found
+
+
+def in_order(ops: Sequence[Op], after: Mapping[Op, Op]) -> list[Op]:
+    """The operations with each scan in one piece, and each key of `after` behind its value."""
+    bodies = _bodies(ops)
+    if not bodies and not after:
+        return list(ops)
+    ordered: dict[Op, None] = {}
+    waiting = list(reversed(ops))
+    while waiting:
+        top = waiting[-1]
+        group = bodies.get(top, [top])
+        needed = [arg for op in group for arg in op.args if bodies.get(arg) is not group]
+        needed += [after[op] for op in group if op in after]
+        if missing := [op for op in needed if op not in ordered]:
+            waiting += reversed(missing)
+        else:
+            waiting.pop()
+            ordered.update(dict.fromkeys(group))
+    return list(ordered)
+
+
+def _bodies(ops: Sequence[Op]) -> dict[Op, list[Op]]:
+    bodies: dict[Op, list[Op]] = {}
+    for end, scan in enumerate(ops):
+        if isinstance(scan, Scan):
+            fed = dict.fromkeys(scan.args[:1])
+            for op in ops[ops.index(scan.args[0]) : end + 1]:
+                if any(arg in fed for arg in op.args):
+                    fed[op] = None
+            feeding: set[Op] = {scan}
+            for op in reversed(fed):
+                if op in feeding:
+                    feeding.update(op.args)
+            body = [op for op in fed if op in feeding]
+            bodies |= dict.fromkeys(body, body)
+    return bodies

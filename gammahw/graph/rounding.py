@@ -2,12 +2,14 @@
 
 import zlib
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
+from gammahw.graph import ops
 from gammahw.graph.builder import Builder
 from gammahw.graph.formats import Overflow, Rounding
-from gammahw.graph.program import Each, Op
+from gammahw.graph.ops import Each, Op, Range
 
 DITHER_BITS = 16
 """Stochastic rounding adds this many of the generator's top bits, just below the LSB."""
@@ -41,13 +43,13 @@ def _biases(mode: Rounding, dropped: int) -> tuple[int, int, int]:
 def round_bias(build: Builder, value: Op, dropped: Each, modes: Sequence[Rounding]) -> Op:
     """`value` with what makes a floor by `dropped` bits round as each variant's mode does."""
     plus, minus, odd = map(list, zip(*map(_biases, modes, dropped), strict=True))
-    bias = build.const(plus)
+    bias: Op = build.const(plus)
     if plus != minus and value.low < 0:
-        bias = build.op("select", build.by("less", value, 0), build.const(minus), bias)
-    biased = build.op("add", value, bias)
+        bias = build.op(ops.Select, build.by(ops.Less, value, 0), build.const(minus), bias)
+    biased = build.op(ops.Add, value, bias)
     if any(odd):
-        kept = build.by("shr", value, dropped)
-        biased = build.op("add", biased, build.by("and", kept, 1 if all(odd) else odd))
+        parity = build.by(ops.Bit, value, dropped)
+        biased = build.op(ops.Add, biased, parity if all(odd) else build.by(ops.And, parity, odd))
     return biased
 
 
@@ -57,32 +59,39 @@ def shallow_half_even(build: Builder, value: Op, dropped: Each) -> Op:
     Rounding ties up and ties down gives one number, or neighbours of which the even one is wanted.
     """
     biases = list(zip(*(_biases("half-away", bits) for bits in dropped), strict=True))[:2]
-    up, down = (build.by("shr", build.by("add", value, list(bias)), dropped) for bias in biases)
-    parity = build.op("or", down, build.const(-2), within=(build.each(-2), build.each(-1)))
-    return build.op("and", up, parity, within=(down.lows, up.highs))
+    up, down = (
+        build.by(ops.ShiftRight, build.by(ops.Add, value, list(bias)), dropped) for bias in biases
+    )
+    parity = build.op(ops.Or, down, build.const(-2), within=(build.each(-2), build.each(-1)))
+    return build.op(ops.And, up, parity, within=(down.lows, up.highs))
 
 
 def dither_bias(build: Builder, value: Op, dropped: Each, generator: Op) -> Op:
-    """`value` plus a random share of the LSB that will stay."""
-    noise = build.by("shr", generator, 32 - np.minimum(dropped, DITHER_BITS))
-    return build.op("add", value, build.by("shl", noise, np.maximum(dropped - DITHER_BITS, 0)))
+    """`value` plus a random fraction of the LSB that will stay."""
+    noise = build.by(ops.ShiftRight, generator, 32 - np.minimum(dropped, DITHER_BITS))
+    return build.op(
+        ops.Add, value, build.by(ops.ShiftLeft, noise, np.maximum(dropped - DITHER_BITS, 0))
+    )
 
 
 def next_dither(build: Builder, generator: Op) -> Op:
     for shift in DITHER_SHIFTS:
-        moved = build.by("shl" if shift > 0 else "shr", generator, abs(shift))
+        moved = build.by(ops.ShiftLeft if shift > 0 else ops.ShiftRight, generator, abs(shift))
         if shift > 0:
-            moved = build.by("and", moved, 0xFFFFFFFF)
-        generator = build.op("xor", generator, moved)
+            moved = build.by(ops.And, moved, 0xFFFFFFFF)
+        generator = build.op(ops.Xor, generator, moved)
     return generator
 
 
-def fit(build: Builder, value: Op, lows: Each, highs: Each, overflow: Overflow, signal: str) -> Op:
-    """Saturate or wrap to `lows..highs`. The result's range shows if that cannot happen."""
+def fit(
+    build: Builder, value: Op, limits: Range, overflow: Overflow | Literal["clamp"], signal: str
+) -> Op:
+    """Saturate or wrap to `limits`. The result's range shows if that cannot happen."""
+    lows, highs = limits
     least = np.minimum(np.maximum(value.lows, lows), highs)
     most = np.minimum(np.maximum(value.highs, lows), highs)
     if overflow == "wrap":
         safe = (value.lows >= lows) & (value.highs <= highs)
         least, most = np.where(safe, least, lows), np.where(safe, most, highs)
-    limits = build.const(lows), build.const(highs)
-    return build.op("fit", value, *limits, within=(least, most), overflow=overflow, signal=signal)
+    args = value, build.const(lows), build.const(highs)
+    return build.append(ops.Fit(args, value.shape, (least, most), signal=signal, overflow=overflow))

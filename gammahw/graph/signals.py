@@ -4,7 +4,19 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from gammahw.graph.nodes import Bounds, Input, Node, Stored
+from gammahw.graph.nodes import (
+    Bounds,
+    Concatenate,
+    Delay,
+    DelayLine,
+    Input,
+    Node,
+    Previous,
+    Round,
+    Stored,
+    Table,
+    View,
+)
 
 if TYPE_CHECKING:
     from gammahw.graph.graph import Graph
@@ -66,7 +78,8 @@ def _role(graph: "Graph", nodes: list[Node]) -> tuple[Role, list[Node]]:
         ("coefficient", [node for node in nodes if graph.parameters.get(node.name) is node]),
         ("port", [node for node in nodes if isinstance(node, Input)]),
         ("state", [node for node in nodes if isinstance(node, Stored)]),
-        ("operand", [node for node in nodes if node.kind in ("round", "table")]),
+        ("operand", [node for node in nodes if isinstance(node, Round | Table)]),
+        ("operand", nodes[:1]),
     ]
     return next((role, owners) for role, owners in candidates if owners)
 
@@ -75,23 +88,25 @@ def _forward_path(graph: "Graph") -> set[Node]:
     """The nodes on which the output depends while the parameters stay as they are."""
     outputs = graph.outputs
     waiting = [outputs["output"]] if "output" in outputs else list(outputs.values())
-    parameters, found = set(graph.parameters.values()), set[Node]()
+    parameters, found = set[Node](graph.parameters.values()), set[Node]()
     while waiting:
         if (node := waiting.pop()) not in found:
             found.add(node)
             waiting += node.args
             if node in graph.updates and node not in parameters:
                 waiting.append(graph.updates[node])
+            elif isinstance(node, Previous):
+                waiting.append(node.scan)
     return found
 
 
 def _carried(node: Node) -> set[str | None]:
     """The signals of a node's elements, through rearrangements and delays. None is no signal."""
-    if node.signal is None and node.kind in ("gather", "delay"):
+    if node.signal is None and isinstance(node, View | Concatenate | Delay | DelayLine):
         return set().union(*map(_carried, node.args))
     return {node.signal}
 
 
 def _source(nodes: list[Node]) -> str | None:
-    sources = set().union(*(_carried(node.args[0]) for node in nodes if node.kind == "round"))
+    sources = set().union(*(_carried(node.args[0]) for node in nodes if isinstance(node, Round)))
     return sources.pop() if len(sources) == 1 else None

@@ -1,95 +1,219 @@
 """The walk over a graph that fixed-point and floating-point lowering share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import TypeVar, assert_never, cast
 
 import numpy as np
 
 from gammahw.arrays import Floats
+from gammahw.graph import nodes, ops
 from gammahw.graph.builder import Builder
-from gammahw.graph.graph import Graph
-from gammahw.graph.nodes import Node
-from gammahw.graph.program import Op, Program, Register, Value
+from gammahw.graph.graph import VALID, Graph
+from gammahw.graph.nodes import AnyNode, Node
+from gammahw.graph.ops import Each, Op, Plain, Range
+from gammahw.graph.program import Program, Value
+
+_N = TypeVar("_N", bound=Node)
 
 
 class Walk(ABC):
-    """Lowers graphs of one structure in step. A method `_kind` lowers each kind of node."""
+    """The lowering of graphs of one structure, in step.
 
-    fixed: bool
+    Exact arithmetic, state and rearrangement are the same in both kinds of program. A subclass
+    lowers the nodes that have to do with formats.
+    """
 
-    def __init__(self, graphs: Sequence[Graph]) -> None:
+    def __init__(self, graphs: Sequence[Graph], build: Builder) -> None:
         self.graphs = graphs
-        self.build = Builder(len(graphs), fixed=self.fixed)
-        self.registers: dict[str, Register] = {}
-        self.twins: Sequence[Node] = ()
-        """The node being lowered, in every variant."""
-        self._initial: dict[str, Floats] = {}
+        self.build = build
+        self._place = 0
 
     def program(self) -> Program:
         graph = self.graphs[0]
         values: dict[Node, Value] = {}
-        for twins in zip(*(variant.nodes for variant in self.graphs), strict=True):
-            self.twins, node = twins, twins[0]
-            lower = getattr(self, f"_{node.kind}")
-            value = values[node] = lower(node, *(values[arg] for arg in node.args))
+        for self._place, node in enumerate(graph.nodes):
+            value = values[node] = self._lower(node, *[values[arg] for arg in node.args])
             if value.op.fractions is None:
                 value.op.fractions = value.fractions
             value.op.name = value.op.name or node.name
-        for node, following in graph.updates.items():
-            held = values[node]
-            update = self.stored(node, held, values[following])
-            initial = self._initial[node.name]
-            self.registers[node.name] = Register(held.op, update, held.fractions, initial)
-        inputs = {port: values[node] for port, node in graph.inputs.items()}
-        outputs = {name: values[node] for name, node in graph.outputs.items()}
-        score = (graph.score.target, values[graph.score.output]) if graph.score else None
-        roots = [op for op in self.build.ops if op.kind in ("fit", "input", "register")]
-        roots += [value.op for value in (*outputs.values(), *([score[1]] if score else []))]
-        roots += [register.following for register in self.registers.values()]
-        ops = self.build.needed(roots)
-        return Program(ops, inputs, outputs, self.registers, score, self.fixed, len(self.graphs))
+        for register, following in graph.updates.items():
+            held = values[register]
+            assert isinstance(held.op, ops.Register)
+            held.op.following = self.stored(register, held, values[following])
+        return Program(
+            self.build.ops,
+            {port: values[node] for port, node in graph.inputs.items()},
+            {name: values[node] for name, node in graph.outputs.items()},
+            (graph.score.target, values[graph.score.output]) if graph.score else None,
+            graph.outputs[VALID].rate if VALID in graph.outputs else Fraction(1),
+            self.build.fixed,
+            len(self.graphs),
+        ).arranged()
+
+    def twins(self, node: _N) -> list[_N]:
+        """The node being lowered, in every variant."""
+        return cast(list[_N], [graph.nodes[self._place] for graph in self.graphs])
+
+    def loaded(self, node: nodes.Stored) -> Floats:
+        """Coefficients or starting values: a row for each variant."""
+        pairs = zip(self.graphs, self.twins(node), strict=True)
+        return np.array([g.loaded(twin, fixed=self.build.fixed).ravel() for g, twin in pairs])
+
+    def _lower(self, node: AnyNode, *args: Value) -> Value:
+        build = self.build
+        match node:
+            case nodes.Add():
+                return self._on_one_grid(ops.Add, node, args)
+            case nodes.Sub():
+                return self._on_one_grid(ops.Sub, node, args)
+            case nodes.Min():
+                return self._on_one_grid(ops.Min, node, args)
+            case nodes.Max():
+                return self._on_one_grid(ops.Max, node, args)
+            case nodes.Sum():
+                return self._on_one_grid(ops.Sum, node, args)
+            case nodes.Concatenate():
+                return self._on_one_grid(ops.Concatenate, node, args)
+            case nodes.Less():
+                return Value(self._on_one_grid(ops.Less, node, args).op, build.zeros)
+            case nodes.Mul():
+                a, b = args
+                return Value(build.op(ops.Mul, a.op, b.op), a.fractions + b.fractions)
+            case nodes.View():
+                return Value(build.view(args[0].op, node.shape, node.rule), args[0].fractions)
+            case nodes.Select():
+                return self._select(node, *args)
+            case nodes.Round():
+                return self.round(node, *args)
+            case nodes.Fit():
+                return self.fit(node, *args)
+            case nodes.Clamp():
+                return self.clamp(node, *args)
+            case nodes.Input():
+                return self._input(node)
+            case nodes.Constant():
+                return self.constant(node)
+            case nodes.Coefficients():
+                return self.coefficients(node)
+            case nodes.Register():
+                start, clamped = self.loaded(node), node.bounds is not None
+                held = ops.Register(
+                    (), node.shape, self.limits(node), initial=start, clamped=clamped
+                )
+                return Value(build.append(held), self.fractions(node))
+            case nodes.Counter():
+                within = build.zeros, build.each(node.period - 1 if build.fixed else 0)
+                count = ops.Register((), (), within, initial=np.zeros((build.variants, 1)))
+                return Value(build.append(count), build.zeros)
+            case nodes.Delay() | nodes.DelayLine():
+                return self._delay(node, *args)
+            case nodes.Shift():
+                return self.shift(node, *args)
+            case nodes.Scale():
+                return self.scale(node, *args)
+            case nodes.Exponent():
+                return self.exponent(node, *args)
+            case nodes.Project():
+                return self.project(node, *args)
+            case nodes.Table():
+                return self.table(node, *args)
+            case nodes.Previous():
+                return self._previous(node, *args)
+            case nodes.Scan():
+                return self._scan(node, *args)
+            case _:
+                assert_never(node)
+
+    def _on_one_grid(self, kind: type[Plain], node: Node, args: Sequence[Value]) -> Value:
+        args = self.aligned(*args)
+        op = self.build.op(kind, *(arg.op for arg in args), shape=node.shape)
+        return Value(op, args[0].fractions)
+
+    def _select(self, node: nodes.Select, condition: Value, *choices: Value) -> Value:
+        a, b = self.aligned(*choices)
+        args, within = (condition.op, a.op, b.op), ops.union(a.op, b.op)
+        if isinstance(node, nodes.Enabled):
+            chosen: Op = ops.Enabled(args, node.shape, within, rate=node.args[0].rate)
+        else:
+            chosen = ops.Select(args, node.shape, within)
+        return Value(self.build.append(chosen), a.fractions)
+
+    def _input(self, node: nodes.Input) -> Value:
+        build = self.build
+        if node.signal is None:
+            within, fractions = (build.zeros, build.each(int(build.fixed))), build.zeros
+        else:
+            within, fractions = self.limits(node), self.fractions(node)
+        offsets = build.each([twin.offset for twin in self.twins(node)])
+        port = ops.Input((), node.shape, within, offsets=offsets, signal=node.signal)
+        return Value(build.append(port), fractions)
+
+    def _delay(self, node: nodes.Delay | nodes.DelayLine, value: Value) -> Value:
+        within = np.minimum(value.op.lows, 0), np.maximum(value.op.highs, 0)
+        if isinstance(node, nodes.DelayLine):
+            held: Op = ops.DelayLine((value.op,), node.shape, within, samples=node.samples)
+            self.stored(node, Value(held, value.fractions), value)
+        else:
+            zeros = np.zeros((self.build.variants, node.size))
+            held = ops.Register((), node.shape, within, initial=zeros, delay=True)
+        return Value(self.build.append(held), value.fractions)
+
+    def _previous(self, node: nodes.Previous, first: Value) -> Value:
+        previous = Value(ops.Previous((), node.shape, self.limits(node)), self.fractions(node))
+        previous.op.args = (self.stored(node, previous, first),)
+        self.build.append(previous.op)
+        return previous
+
+    def _scan(self, node: nodes.Scan, previous: Value, result: Value) -> Value:
+        assert isinstance(previous.op, ops.Previous)
+        stored = self.stored(node, previous, result)
+        previous.op.following = self.build.op(ops.Scan, previous.op, stored, within=stored.within)
+        return Value(previous.op.following, previous.fractions)
 
     @abstractmethod
     def aligned(self, *values: Value) -> Sequence[Value]:
         """The values on one grid."""
 
     @abstractmethod
-    def stored(self, node: Node, register: Value, following: Value) -> Op:
-        """A register's next value, in the register's own format."""
+    def stored(self, node: Node, holder: Value, value: Value) -> Op:
+        """A value that `node` takes, in the format of `holder`, which must hold it."""
 
-    def across(self, read: Callable[[Node], Any]) -> Any:
-        """Something about the node being lowered, for each variant."""
-        return self.build.each([read(node) for node in self.twins])
+    @abstractmethod
+    def fractions(self, node: Node) -> Each:
+        """The fraction bits of the node being lowered, which has a signal."""
 
-    def pairs(self) -> list[tuple[Graph, Node]]:
-        """The node being lowered, with its graph, in every variant."""
-        return list(zip(self.graphs, self.twins, strict=True))
+    @abstractmethod
+    def limits(self, node: Node) -> Range:
+        """The least and greatest codes of the node being lowered, which has a signal."""
 
-    def loaded(self) -> Floats:
-        """The node's coefficients or starting values: a row for each variant."""
-        return np.array([g.loaded(n, fixed=self.fixed).ravel() for g, n in self.pairs()])
+    @abstractmethod
+    def constant(self, node: nodes.Constant) -> Value: ...
 
-    def state(self, node: Node, within: Any) -> Op:
-        """The register of a node, which starts at its own values or else at 0."""
-        rows = len(self.graphs), node.size
-        self._initial[node.name] = self.loaded() if "values" in node.attrs else np.zeros(rows)
-        return self.build.op("register", shape=node.shape, within=within)
+    @abstractmethod
+    def coefficients(self, node: nodes.Coefficients) -> Value: ...
 
-    def _alike(self, node: Node, *args: Value) -> Value:
-        """An operation on arguments of one grid, whose result lies on that grid too."""
-        args = tuple(self.aligned(*args))
-        op = self.build.op(node.kind, *(arg.op for arg in args), shape=node.shape, **node.attrs)
-        return Value(op, args[0].fractions)
+    @abstractmethod
+    def shift(self, node: nodes.Shift, value: Value) -> Value: ...
 
-    _add = _sub = _min = _max = _gather = _sum = _alike
+    @abstractmethod
+    def scale(self, node: nodes.Scale, value: Value, exponent: Value) -> Value: ...
 
-    def _less(self, node: Node, *args: Value) -> Value:
-        return Value(self._alike(node, *args).op, self.build.zeros)
+    @abstractmethod
+    def exponent(self, node: nodes.Exponent, value: Value) -> Value: ...
 
-    def _mul(self, node: Node, a: Value, b: Value) -> Value:
-        return Value(self.build.op("mul", a.op, b.op), a.fractions + b.fractions)
+    @abstractmethod
+    def round(self, node: nodes.Round, value: Value) -> Value: ...
 
-    def _select(self, node: Node, condition: Value, *choices: Value) -> Value:
-        a, b = self.aligned(*choices)
-        return Value(self.build.op("select", condition.op, a.op, b.op), a.fractions)
+    @abstractmethod
+    def fit(self, node: Node, value: Value) -> Value: ...
+
+    @abstractmethod
+    def clamp(self, node: nodes.Clamp, value: Value) -> Value: ...
+
+    @abstractmethod
+    def project(self, node: nodes.Project, matrix: Value, vector: Value) -> Value: ...
+
+    @abstractmethod
+    def table(self, node: nodes.Table, address: Value) -> Value: ...

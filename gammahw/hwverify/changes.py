@@ -9,6 +9,7 @@ from gammahw.design import Design
 from gammahw.design.filter import Adapt, Gradient, Rule
 from gammahw.errors import InputError
 from gammahw.graph.formats import ROUNDINGS, Format
+from gammahw.graph.ops import Fit, Rounded
 
 _MODES = tuple(mode for mode in ROUNDINGS if mode != "stochastic")
 _VERBS = {"saturate": "saturates", "wrap": "wraps"}
@@ -70,15 +71,11 @@ def further_changes(design: Design, hardware: Hardware) -> Iterator[Change]:
 
 def _acting(hardware: Hardware) -> tuple[list[str], list[str]]:
     """The signals whose rounding can act, and those whose overflow mode can."""
-    signals = {n.attrs["site"]: str(n.signal) for n in hardware.graph.nodes if n.kind == "round"}
     live = hardware.sources(*(port.key for port in hardware.outputs))
-    ops = [op for op in hardware.program.ops if op in live]
-    rounding = [signals[op.attrs["site"]] for op in ops if "site" in op.attrs]
+    used = [op for op in hardware.program.ops if op in live]
+    rounding = [op.signal for op in used if isinstance(op, Rounded)]
     overflowing = [
-        op.attrs["signal"]
-        for op in ops
-        if op.kind == "fit"
-        and (op.args[0].low < op.args[1].low or op.args[0].high > op.args[2].low)
+        op.signal for op in used if isinstance(op, Fit) and op.overflow != "clamp" and op.acts.any()
     ]
     return list(dict.fromkeys(rounding)), list(dict.fromkeys(overflowing))
 

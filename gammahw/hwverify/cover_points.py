@@ -10,9 +10,11 @@ from gammahw.arrays import Bools, Ints
 from gammahw.codegen.ports import VALID, Codes, Hardware, Port
 from gammahw.engines.native.execute import Native
 from gammahw.engines.request import Request
+from gammahw.graph import ops
 from gammahw.graph.builder import Builder
 from gammahw.graph.lower_fixed import lower_fixed
-from gammahw.graph.program import Op, Program, Register, Value
+from gammahw.graph.ops import Op
+from gammahw.graph.program import Program, Value
 from gammahw.hwverify import proofs
 from gammahw.hwverify.vectors import batch, length
 
@@ -47,26 +49,28 @@ class Probe:
         self._zeros = proofs.trailing_zeros(program.ops)
         self._injectable: set[int] = set()
         self._faulty: dict[Op, Op] = {}
-        self._fault = build.op("register", shape=(), within=(build.zeros, build.each(1 << 20)))
-        self._fault.name, self._fault.fractions = _FAULT, build.zeros
+        within, zero = (build.zeros, build.each(1 << 20)), np.zeros((1, 1))
+        self._fault = ops.Register((), (), within, name=_FAULT, fractions=build.zeros, initial=zero)
+        self._fault.following = build.append(self._fault)
 
         ports = {program.inputs[port.key].op: port for port in hardware.inputs}
         live, varying = hardware.sources(*(port.key for port in hardware.outputs)), set[Op]()
         for op, twin in zip(program.ops, hardware.program.ops, strict=True):
             build.ops.append(op)
-            if twin in live and (op.kind in ("input", "register") or varying.intersection(op.args)):
+            source = isinstance(op, ops.Input | ops.Register | ops.Previous)
+            if twin in live and (source or varying.intersection(op.args)):
                 varying.add(op)
                 if op in ports:
                     self._port(ports[op], op)
-                elif op.kind == "fit" and op.args[0].kind != "lookup":
+                elif isinstance(op, ops.Fit) and not isinstance(op.args[0], ops.Lookup):
                     self._limits(op)
-                elif "site" in op.attrs:
+                elif isinstance(op, ops.Rounded):
                     self._rounding(op)
         words = {}
         for start in range(0, len(self._flags), _FLAGS_IN_A_WORD):
             flags = self._flags[start : start + _FLAGS_IN_A_WORD]
-            placed = [build.by("shl", flag, at) for at, flag in enumerate(flags)]
-            total = reduce(lambda a, b: build.op("add", a, b), placed)
+            placed = [build.by(ops.ShiftLeft, flag, at) for at, flag in enumerate(flags)]
+            total = reduce(lambda a, b: build.op(ops.Add, a, b), placed)
             words[f"flags {start}"] = Value(total, build.zeros)
         self._native = Native(self._rewired(program, words), literal=True)
         self._words = Request(tuple((name, (0,)) for name in words), score=False, blocks=False)
@@ -102,16 +106,12 @@ class Probe:
 
         for op in program.ops:
             op.args = tuple(map(faulty, op.args))
+        for register in program.registers.values():
+            register.following = faulty(register.following)
         outputs = {
             key: replace(value, op=faulty(value.op)) for key, value in program.outputs.items()
         }
-        registers = {
-            k: replace(r, following=faulty(r.following)) for k, r in program.registers.items()
-        }
-        registers[_FAULT] = Register(self._fault, self._fault, self._build.zeros, np.zeros((1, 1)))
-        roots = [*program.ops, self._fault, *self._faulty.values(), *(w.op for w in words.values())]
-        ops = self._build.needed(roots)
-        return replace(program, ops=ops, outputs=outputs | words, registers=registers, score=None)
+        return replace(program, ops=self._build.ops, outputs=outputs | words, score=None).arranged()
 
     def _add(self, point: CoverPoint, *conditions: Op, fault: tuple[Op, Op] | None = None) -> None:
         """The cover point is hit when an element meets all of the conditions.
@@ -122,27 +122,27 @@ class Probe:
             self.excluded += [point] * point.listed
             return
         build = self._build
-        count = met = reduce(lambda a, b: build.op("and", a, b), conditions)
+        count = met = reduce(lambda a, b: build.op(ops.And, a, b), conditions)
         while count.shape:
-            count = build.op("sum", count, shape=count.shape[:-1])
+            count = build.op(ops.Sum, count, shape=count.shape[:-1])
         self.points.append(point)
         self._flags.append(self._above(count, 0))
         if fault:
             op, wrong = fault
             self._injectable.add(len(self.points) - 1)
             chosen = build.op(
-                "and", met, build.op("and", *self._equal(self._fault, len(self.points)))
+                ops.And, met, build.op(ops.And, *self._equal(self._fault, len(self.points)))
             )
             choices = chosen, wrong, self._faulty.get(op, op)
             self._faulty[op] = build.op(
-                "select", *choices, shape=op.shape, within=(op.lows, op.highs)
+                ops.Select, *choices, shape=op.shape, within=(op.lows, op.highs)
             )
 
     def _above(self, op: Op, limit: int) -> Op:
-        return self._build.op("less", self._build.const(limit), op)
+        return self._build.op(ops.Less, self._build.const(limit), op)
 
     def _below(self, op: Op, limit: int) -> Op:
-        return self._build.by("less", op, limit)
+        return self._build.by(ops.Less, op, limit)
 
     def _equal(self, op: Op, value: int) -> tuple[Op, Op]:
         return self._above(op, value - 1), self._below(op, value + 1)
@@ -154,41 +154,42 @@ class Probe:
             bottom = "most negative code" if port.signed else "zero"
             self._add(CoverPoint(port.name, bottom), self._below(op, port.low + 1))
 
-    def _limits(self, op: Op) -> None:
-        value, low, high = op.attrs.get("clamped", op.args[0]), op.args[1].low, op.args[2].low
-        verb = "clamp" if "clamped" in op.attrs else op.attrs["overflow"]
-        signal = op.name.removesuffix("_next") or op.attrs["signal"]
-        lsb = 1.0 if op.fractions is None else 2.0 ** -int(op.fractions[0])
+    def _limits(self, op: ops.Fit) -> None:
+        value, low, high = op.args[0], op.args[1].low, op.args[2].low
+        signal = op.name.removesuffix("_next") or op.signal
+        lsb = 2.0 ** -int(op.grid[0])
         why = proofs.no_overflow(value, low, high, lsb)
         for end, passes, inside in (
             ("top", self._above(value, high), max(op.high - 1, op.low)),
             ("bottom", self._below(value, low), min(op.low + 1, op.high)),
         ):
-            point = CoverPoint(signal, f"{verb} at the {end}", why[end])
+            point = CoverPoint(signal, f"{op.overflow} at the {end}", why[end])
             self._add(point, passes, fault=(op, self._build.const(inside)))
 
-    def _rounding(self, op: Op) -> None:
+    def _rounding(self, op: ops.Rounded) -> None:
         """A mode decides at a tie, or if it is directed, on the grid: by sign and by parity."""
-        build, site, exact = self._build, op.attrs["site"], op.attrs["exact"]
-        if op.kind != "shr":
-            return
+        build, site, exact = self._build, op.site, op.exact
         zeros, dropped = self._zeros[exact], op.args[1].low
         other = build.op(
-            "sub", build.by("add", build.by("shl", build.by("shr", exact, dropped), 1), 1), op
+            ops.Sub,
+            build.by(
+                ops.Add, build.by(ops.ShiftLeft, build.by(ops.ShiftRight, exact, dropped), 1), 1
+            ),
+            op,
         )
-        fault = op, build.by("max", build.by("min", other, op.high), op.low)
+        fault = op, build.by(ops.Max, build.by(ops.Min, other, op.high), op.low)
         if site in self.hardware.program.registers:
             point = CoverPoint(
                 site, "dead band", "no increment is below one LSB" * (zeros >= dropped)
             )
-            moves = build.op("add", self._above(exact, 0), self._below(exact, 0))
+            moves = build.op(ops.Add, self._above(exact, 0), self._below(exact, 0))
             self._add(point, self._above(moves, 0), *self._equal(op, 0), fault=fault)
-        if op.attrs["mode"] == "stochastic":
+        if op.mode == "stochastic":
             return
         unit = 1 << dropped
-        edge = unit // 2 if op.attrs["mode"].startswith("half") else 0
+        edge = unit // 2 if op.mode.startswith("half") else 0
         what = "tie" if edge else "on the grid"
-        rest = build.by("and", exact, 2 * unit - 1)
+        rest = build.by(ops.And, exact, 2 * unit - 1)
         sides = {
             "positive": (max(exact.low, 1), exact.high, self._above(exact, 0)),
             "negative": (exact.low, min(exact.high, -1), self._below(exact, 0)),
@@ -198,7 +199,7 @@ class Probe:
                 proof = proofs.no_remainder(zeros, low, high, residue, 2 * unit)
                 point = CoverPoint(site, f"{what}, {side}, {parity}", proof)
                 self._add(point, signed, *self._equal(rest, residue), fault=fault)
-        rest = build.by("and", exact, unit - 1)
+        rest = build.by(ops.And, exact, unit - 1)
         for residue in sorted({(edge - 1) % unit, (edge + 1) % unit}):
             proof = proofs.no_remainder(zeros, exact.low, exact.high, residue, unit)
             point = CoverPoint(site, f"beside {what}", proof, listed=False)

@@ -8,6 +8,7 @@ import numpy as np
 
 from gammahw.arrays import Ints
 from gammahw.codegen.ports import Hardware, Port, word
+from gammahw.graph.ops import Fit, Lookup
 from gammahw.hwverify.vectors import Response, Vectors
 from gammahw.hwverify.words import hex_text, hex_words
 
@@ -27,21 +28,16 @@ class Memory:
 def coefficients(hardware: Hardware) -> list[Memory]:
     """Constant coefficients, the values that weights and μ start from, and tables."""
     graph, found = hardware.graph, []
-    for node in graph.nodes:
-        if "values" in node.attrs and (
-            node.kind == "coefficients" or node.name.rpartition(".")[2] in ("weight", "bias", "mu")
-        ):
-            form = graph.quantizer(node).format
-            port = Port(
-                node.name.replace(".", "_"), node.name, form.bits, form.signed, form.fraction
-            )
-            found.append(Memory(port, port.load(graph.loaded(node, fixed=True))))
+    for node in graph.parameters.values():
+        form = graph.quantizer(node).format
+        port = Port(node.name.replace(".", "_"), node.name, form.bits, form.signed, form.fraction)
+        found.append(Memory(port, port.load(graph.loaded(node, fixed=True))))
     for op in hardware.program.ops:
-        if op.kind == "fit" and (table := op.args[0]).kind == "lookup" and op.fractions is not None:
+        if isinstance(op, Fit) and isinstance(table := op.args[0], Lookup):
             low, high = op.args[1].low, op.args[2].low
             name = f"{op.name.replace('.', '_')}_table"
-            port = Port(name, op.name, word(low, high), low < 0, int(op.fractions[0]))
-            found.append(Memory(port, table.attrs["entries"].reshape(-1, 1)))
+            port = Port(name, op.name, word(low, high), low < 0, int(op.grid[0]))
+            found.append(Memory(port, table.entries.reshape(-1, 1)))
     return found
 
 

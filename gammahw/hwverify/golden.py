@@ -63,9 +63,7 @@ class Found:
 
 def affordable(hardware: Hardware) -> int:
     """The longest test sequence that a simulator runs in a few seconds."""
-    ops = hardware.program.ops
-    work = sum(op.size * (op.args[0].size if op.kind == "project" else 1) for op in ops)
-    return max(_BUDGET // work, 512)
+    return max(_BUDGET // hardware.program.work, 512)
 
 
 class Search:

@@ -3,23 +3,31 @@
 from collections.abc import Iterable, Mapping
 from functools import reduce
 
-from gammahw.graph.program import Op
+from gammahw.graph import ops
+from gammahw.graph.ops import Op
 
 
-def trailing_zeros(ops: Iterable[Op]) -> dict[Op, int]:
+def trailing_zeros(operations: Iterable[Op]) -> dict[Op, int]:
     """How many low bits are 0 in every value of each operation."""
     found: dict[Op, int] = {}
-    for op in ops:
+    for op in operations:
         zeros = [found[arg] for arg in op.args]
-        if op.kind == "const":
-            codes = reduce(int.__or__, map(int, op.attrs["values"][0]))
-            found[op] = (codes & -codes).bit_length() - 1 if codes else 256
-        elif op.kind in ("add", "sub", "gather", "sum", "min", "max", "select"):
-            found[op] = min(zeros[op.kind == "select" :])
-        elif op.kind == "shl":
-            found[op] = zeros[0] + op.args[1].low
-        else:
-            found[op] = sum(zeros) if op.kind == "mul" else 0
+        match op:
+            case ops.Const():
+                codes = reduce(int.__or__, map(int, op.values[0]))
+                found[op] = (codes & -codes).bit_length() - 1 if codes else 256
+            case ops.Add() | ops.Sub() | ops.Sum() | ops.Min() | ops.Max():
+                found[op] = min(zeros)
+            case ops.View() | ops.Concatenate():
+                found[op] = min(zeros)
+            case ops.Select():
+                found[op] = min(zeros[1:])
+            case ops.ShiftLeft():
+                found[op] = zeros[0] + op.args[1].low
+            case ops.Mul():
+                found[op] = sum(zeros)
+            case _:
+                found[op] = 0
     return found
 
 
@@ -49,14 +57,13 @@ def _interpolated(total: Op) -> tuple[int, int] | None:
 
     The exact sum lies between x and a, and no rounding moves it past a point of x's grid.
     """
-    if total.kind != "add" or "site" not in total.args[1].attrs:
+    if not isinstance(total, ops.Add) or not isinstance(rounded := total.args[1], ops.Rounded):
         return None
-    held, rounded = total.args
-    product = rounded.attrs["exact"]
-    if product.kind != "mul" or product.args[1].kind != "sub" or rounded.kind != "shr":
+    held, product = total.args[0], rounded.exact
+    if not isinstance(product, ops.Mul) or not isinstance(product.args[1], ops.Sub):
         return None
     fraction, (toward, start), finer = product.args[0], product.args[1].args, 0
-    if start.kind == "shl" and start.args[1].kind == "const":
+    if isinstance(start, ops.ShiftLeft) and isinstance(start.args[1], ops.Const):
         start, finer = start.args[0], start.args[1].low
     if start is not held or fraction.low < 0 or fraction.high << finer > 1 << rounded.args[1].low:
         return None

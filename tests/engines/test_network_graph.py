@@ -9,7 +9,7 @@ from gammahw.engines.run import run
 from gammahw.graph import functions
 from gammahw.graph.formats import Format, Quantizer
 from gammahw.graph.graph import Graph
-from gammahw.graph.nodes import concatenate, dot, select
+from gammahw.graph.nodes import concatenate, dot, enabled, select
 from tests.engines.helpers import assert_same
 
 GENERATOR = np.random.default_rng(5)
@@ -82,7 +82,7 @@ def test_a_product_is_skipped_only_where_no_run_uses_it(shown, lane_work, monkey
     graph = Graph("gated", {name: Quantizer(Format.parse("Q3.8")) for name in ("x", "w")})
     x = graph.input("x", "x", (3,))
     total = graph.project(graph.coefficients("w", "w", WEIGHTS[0][:, :3]), x)
-    graph.output("y", select(graph.input("flag", "x") > 0, total, 0))
+    graph.output("y", enabled(graph.input("flag", "x") > 0, total, 0))
     if shown:
         graph.output("total", total)
     found = []

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from gammahw.arrays import Floats, Ints
-from gammahw.graph.program import Each, lsb
+from gammahw.graph.ops import Each, lsb
 
 
 @dataclass(frozen=True)
 class Counter:
     """Where one cast keeps its peaks, as doubles in LSBs, and as many counts of overflows."""
 
-    signal: str
+    signal: str | None
     fractions: Each
     peak: slice
     count: slice
@@ -27,7 +27,7 @@ class Counters:
         owners = [c for c in ordered for _ in range(c.peak.start, c.peak.stop)]
         # A port without a format, such as `freeze`, has None for its signal.
         _, self._starts = np.unique([c.signal or "" for c in owners], return_index=True)
-        self._signals = [owners[start].signal for start in self._starts]
+        self._signals = [owners[start].signal or "" for start in self._starts]
         self._peaks = np.concatenate([np.r_[counter.peak] for counter in ordered])
         self._counts = np.concatenate([np.r_[counter.count] for counter in ordered])
         self._lsbs = lsb(np.stack([counter.fractions for counter in owners], axis=-1))[:, None]

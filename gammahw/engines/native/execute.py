@@ -15,7 +15,8 @@ from gammahw.engines.native import jit
 from gammahw.engines.native.frame import COUNTDOWN, EVERY, LEFT, LINE
 from gammahw.engines.native.kernel import Kernel, compile_kernel
 from gammahw.engines.request import Outcome, Request
-from gammahw.graph.program import Program, lsb
+from gammahw.graph.ops import Const, DelayLine, lsb
+from gammahw.graph.program import Program
 
 _CALL_WORK = 1 << 27
 """Operations in one native call, which cannot be interrupted: some tens of milliseconds."""
@@ -39,13 +40,11 @@ class Native:
         self.program = program
         self.literal = literal
         self._kernels: dict[tuple[Request, int], Kernel] = {}
-        self._work = sum(
-            op.size * (op.args[0].size if op.kind == "project" else 1) for op in program.ops
-        )
-        self._elements = sum(op.size for op in program.ops if op.kind != "const")
+        self._work = program.work
+        self._elements = sum(op.size for op in program.ops if not isinstance(op, Const))
         self._batched = 0
         self._wide = program.fixed and any(op.bits > 64 for op in program.ops)
-        self._lsb = {name: lsb(r.fractions)[:, None, None] for name, r in program.registers.items()}
+        self._lsb = {name: lsb(op.grid)[:, None, None] for name, op in program.state.items()}
 
     def run(
         self,
@@ -68,7 +67,7 @@ class Native:
         cells = np.repeat(kernel.table[:, None], runs, axis=1)
         cells[..., COUNTDOWN], cells[..., LEFT] = min(every, samples), samples
         cells[..., EVERY] = every
-        for name, place in kernel.registers.items():
+        for name, place in kernel.state.items():
             cells[..., place] = self._starting(name, state.get(name))
         rows = np.empty((variants, runs, -(-samples // every), request.width))
 
@@ -84,7 +83,7 @@ class Native:
         _run_packs(kernel, frames, cursors, samples, stride, min(threads, packs))
 
         flat = frames.transpose(0, 2, 1).reshape(-1, cells.shape[-1])[:jobs]
-        return self._outcome(kernel, rows, flat.reshape(runs, variants, -1).swapaxes(0, 1))
+        return self._outcome(kernel, rows, flat.reshape(runs, variants, -1).swapaxes(0, 1), samples)
 
     def _lanes(self, jobs: int, threads: int) -> int:
         if self._wide:  # no processor has vectors of integers past 64 bits
@@ -101,18 +100,21 @@ class Native:
         return self._kernels[request, runs]
 
     def _starting(self, name: str, given: Floats | None) -> Ints:
-        register = self.program.registers[name]
+        register = self.program.state[name]
         values = register.initial[:, None] if given is None else given
         if not self.program.fixed:
             return values.view(np.int64)
         return (values / self._lsb[name]).astype(np.int64)
 
-    def _outcome(self, kernel: Kernel, rows: Floats, cells: Ints) -> Outcome:
+    def _outcome(self, kernel: Kernel, rows: Floats, cells: Ints, samples: int) -> Outcome:
         reals = cells.view(np.float64)
         state = {}
-        for name, place in kernel.registers.items():
+        for name, place in kernel.state.items():
             values = (cells if self.program.fixed else reals)[..., place] * self._lsb[name]
-            state[name] = values.reshape(*cells.shape[:2], *self.program.registers[name].op.shape)
+            held = self.program.state[name]
+            state[name] = values.reshape(*cells.shape[:2], *held.state_shape)
+            if isinstance(held, DelayLine):  # a ring, whose pointer began at row 0
+                state[name] = np.roll(state[name], -samples, axis=2)
         return Outcome(rows, state, *kernel.counters.read(cells))
 
 

@@ -12,7 +12,7 @@ from gammahw.engines.native.counters import Counter
 from gammahw.engines.native.frame import Frame
 from gammahw.engines.native.ir import DOUBLE, Function, Reg, literal, splat, type_bits
 from gammahw.engines.native.lanes import Array
-from gammahw.graph.program import Each
+from gammahw.graph.ops import Each
 
 _MAGNITUDE = (1 << 63) - 1
 """Without its sign, a double's bits order as its size does, with NaN above infinity."""
@@ -27,7 +27,7 @@ class Limits:
 
 
 def guard(
-    frame: Frame, value: Array, limits: Limits | None, signal: str, fractions: Each
+    frame: Frame, value: Array, limits: Limits | None, signal: str | None, fractions: Each
 ) -> tuple[Array, Counter]:
     """`value` brought within `limits`, which have its type. With none, only the peak is kept."""
     lanes, function = frame.lanes, frame.lanes.function

@@ -21,6 +21,12 @@ def vector_type(scalar: str, width: int) -> str:
     return scalar if width == 1 else f"<{width} x {scalar}>"
 
 
+def _packed(scalar: str) -> str:
+    """A type that lies in memory as `scalar` does in a vector: LLVM pads a lone `i192`."""
+    wide = scalar.startswith("i") and type_bits(scalar) > 64
+    return f"[{type_bits(scalar) // 64} x i64]" if wide else scalar
+
+
 class Reg(NamedTuple):
     """An LLVM value of `width` lanes. One lane is a plain scalar."""
 
@@ -140,7 +146,7 @@ class Function:
 
     def at(self, pointer: Reg, offset: Reg | int, scalar: str = "i64") -> Reg:
         index = offset if isinstance(offset, Reg) else f"i64 {offset}"
-        return self.emit(f"getelementptr {scalar}, {pointer}, {index}", "ptr")
+        return self.emit(f"getelementptr {_packed(scalar)}, {pointer}, {index}", "ptr")
 
     def load(self, pointer: Reg, scalar: str, width: int = 1) -> Reg:
         return self.emit(f"load {vector_type(scalar, width)}, {pointer}, align 4", scalar, width)

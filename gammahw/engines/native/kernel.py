@@ -13,16 +13,19 @@ from gammahw.arrays import Ints
 from gammahw.engines.native import jit
 from gammahw.engines.native.counters import Counters
 from gammahw.engines.native.frame import COUNTDOWN, EVERY, LEFT, Frame
-from gammahw.engines.native.gating import flags_first, gates
+from gammahw.engines.native.gating import gates
 from gammahw.engines.native.guard import Limits, signed_real
-from gammahw.engines.native.ir import DOUBLE, Function, Reg, Variable
+from gammahw.engines.native.ir import DOUBLE, Function, Reg, Variable, splat
 from gammahw.engines.native.lanes import Array, Lanes
 from gammahw.engines.native.primitives import Primitives
+from gammahw.engines.native.scans import scan
 from gammahw.engines.native.staging import stage
 from gammahw.engines.request import Request
+from gammahw.graph import ops
 from gammahw.graph.lower_fixed import MAX_STATE_BITS
 from gammahw.graph.lower_float import ROUNDER
-from gammahw.graph.program import Op, Program, Value, lsb
+from gammahw.graph.ops import Op, lsb
+from gammahw.graph.program import Program, Value, in_order
 
 _SCALAR_SIZE = 3
 """Up to arrays of this size, one run is faster without vectors."""
@@ -35,7 +38,7 @@ class Kernel:
     run: Callable[[int, int, int], None]
     runs: int
     table: Ints
-    registers: dict[str, slice]
+    state: dict[str, slice]
     counters: Counters
     kept: Any
 
@@ -60,7 +63,7 @@ def compile_kernel(program: Program, request: Request, *, runs: int, literal: bo
 
 
 class _Loop:
-    """Writes the function as it is constructed."""
+    """The time loop of a kernel, which is written as this is constructed."""
 
     def __init__(self, program: Program, request: Request, frame: Frame) -> None:
         self.program, self.request, self.frame = program, request, frame
@@ -75,11 +78,11 @@ class _Loop:
     def _write(self) -> None:
         program, function = self.program, self.function
         for op in program.ops:
-            if op.kind == "const":
+            if isinstance(op, ops.Const):
                 self.primitives.emit(op)
         held = {}
         for name, register in program.registers.items():
-            held[name] = self._carry(register.op.size, self.primitives.scalar(register.op))
+            held[name] = self._carry(register.size, self.primitives.scalar(register))
             self.cells[name] = self._carried[-1][0]
         scored = program.score if self.request.score else None
         squares = self._carry(scored[1].op.size, DOUBLE) if scored else []
@@ -90,14 +93,18 @@ class _Loop:
 
         with function.loop(0, Reg("%count", "i64")):
             for name, register in program.registers.items():
-                self.values[register.op] = _current(register.op.size, held[name])
-            for op in flags_first(program.ops, self.primitives.gates):
-                if op.kind == "input":
+                self.values[register] = _current(register.size, held[name])
+            for op in in_order(program.ops, self.primitives.gates):
+                if isinstance(op, ops.Input):
                     self.values[op] = self._input(op, ports[op])
-                elif op not in self.values:
+                elif isinstance(op, ops.DelayLine):
+                    self.values[op] = self._delayed(op)
+                elif isinstance(op, ops.Scan):
+                    scan(self.primitives, program.scans[op], _read_outside(program, op))
+                elif op not in self.values and op not in program.scans:
                     self.primitives.emit(op)
             for name, register in program.registers.items():
-                scalar = self.primitives.scalar(register.op)
+                scalar = self.primitives.scalar(register)
                 _replace(held[name], self.lanes.resize(self.values[register.following], scalar))
             if scored:
                 self._accumulate(squares, program.inputs[scored[0]].op, scored[1])
@@ -129,22 +136,39 @@ class _Loop:
         cursor.set(self.function.at(pointer, size * self.lanes.runs))
         return pointer
 
-    def _input(self, op: Op, cursor: Variable) -> Array:
+    def _input(self, op: ops.Input, cursor: Variable) -> Array:
         lanes, function = self.lanes, self.function
         samples = lanes.load(self._take(cursor, op.size), op.size, DOUBLE)
-        if op.attrs["offsets"].any():
-            samples = self._with("fsub", samples, op.attrs["offsets"])
+        if op.offsets.any():
+            samples = self._with("fsub", samples, op.offsets)
         self.samples[op] = samples
         if not self.program.fixed:
             return self.primitives.guarded(op, samples, None)
-        assert op.fractions is not None
-        scaled = self._with("fmul", samples, 1 / lsb(op.fractions))
+        scaled = self._with("fmul", samples, 1 / lsb(op.grid))
         shifted = lanes.map(lambda part: function.binary("fadd", part, ROUNDER), scaled)
         rounded = lanes.map(lambda part: function.binary("fsub", part, ROUNDER), shifted)
         low, high = (self.frame.constant(ends, DOUBLE) for ends in (op.lows, op.highs))
         codes = self.primitives.guarded(op, rounded, Limits(low, high, op.high > 0 > op.low))
         scalar = self.primitives.scalar(op)
         return lanes.map(lambda part: function.convert("fptosi", part, scalar), codes)
+
+    def _delayed(self, line: ops.DelayLine) -> Array:
+        """Exchange the oldest row of a ring in the frame for the newest. All runs keep in step."""
+        lanes, function, frame = self.lanes, self.function, self.frame
+        self.cells[line.name] = ring = frame.reserve(line.samples * line.size)
+        pointer = frame.pointer(frame.reserve(1).start)
+        row = function.load(pointer, "i64")
+        following = function.binary("add", row, 1)
+        wraps = function.binary("icmp eq", following, line.samples)
+        function.store(function.select(wraps, splat(0, "i64"), following), pointer)
+        offset = function.binary("mul", row, line.size * lanes.runs)
+        place, stored = (
+            function.at(frame.pointer(ring.start), offset),
+            "i64" if self.program.fixed else DOUBLE,
+        )
+        oldest = lanes.load(place, line.size, stored)
+        lanes.store(lanes.resize(self.values[line.args[0]], stored), place)
+        return lanes.resize(oldest, self.primitives.scalar(line))
 
     def _real(self, value: Value, elements: Sequence[int]) -> Array:
         array = self.lanes.gather([self.values[value.op]], elements)
@@ -184,11 +208,19 @@ class _Loop:
             countdown.set(function.intrinsic("smin", every, left))
 
 
+def _read_outside(program: Program, end: ops.Scan) -> set[Op]:
+    """What is read by anything but the body of one scan."""
+    body = program.scans[end]
+    read = {arg for op in program.ops if program.scans.get(op) is not body for arg in op.sources}
+    shown = [*program.outputs.values(), *(program.score[1:] if program.score else ())]
+    return read | {value.op for value in shown}
+
+
 def _significant_bits(op: Op) -> int:
     """Words of far-apart formats share one wide array, yet each is as short as it was."""
-    if op.kind not in ("gather", "shl"):
+    if not isinstance(op, ops.View | ops.Concatenate | ops.ShiftLeft):
         return op.bits
-    sources = op.args if op.kind == "gather" else op.args[:1]
+    sources = op.args if isinstance(op, ops.Concatenate) else op.args[:1]
     return min(op.bits, max(map(_significant_bits, sources)))
 
 

@@ -1,7 +1,8 @@
-"""LLVM code for each primitive of a program, but for its ports and registers."""
+"""LLVM code for each primitive of a program, but for its ports and its state."""
 
 from collections.abc import Callable
 from functools import partial
+from typing import assert_never
 
 import numpy as np
 
@@ -11,14 +12,15 @@ from gammahw.engines.native.frame import Frame
 from gammahw.engines.native.guard import Limits, guard
 from gammahw.engines.native.ir import DOUBLE, Reg, integer_type, splat, type_bits
 from gammahw.engines.native.lanes import Array
+from gammahw.graph import ops
 from gammahw.graph.lower_float import ROUNDER
-from gammahw.graph.program import Op
+from gammahw.graph.ops import Op
 
 _DTYPES = {"i32": np.int32, "i64": np.int64, DOUBLE: np.float64}
 
 
 class Primitives:
-    """`emit` writes the code of one operation, into `values`. `_kind` does each kind."""
+    """The emitter of single operations. `values` has the vectors of those written so far."""
 
     def __init__(self, frame: Frame, gates: dict[Op, Op], *, fixed: bool) -> None:
         self.frame, self.lanes, self.function = frame, frame.lanes, frame.lanes.function
@@ -26,46 +28,101 @@ class Primitives:
         self.values: dict[Op, Array] = {}
         self.counters: list[Counter] = []
 
-    def scalar(self, *ops: Op) -> str:
+    def scalar(self, *held: Op) -> str:
         """The lane that holds every one of these."""
-        return integer_type(max(op.bits for op in ops)) if self.fixed else DOUBLE
+        return integer_type(max(op.bits for op in held)) if self.fixed else DOUBLE
 
     def emit(self, op: Op) -> None:
-        result = getattr(self, f"_{op.kind}")(op, *(self.values[arg] for arg in op.args))
-        self.values[op] = self.lanes.resize(result, self.scalar(op))
+        """Write the code of an operation whose arguments are in `values`."""
+        self.values[op] = self.computed(op, *(self.values[arg] for arg in op.args))
+
+    def computed(self, op: Op, *args: Array) -> Array:
+        """Write the code of an operation on `args`, which within a scan are single rows."""
+        return self.lanes.resize(self._written(op, *args), self.scalar(op))
+
+    def _written(self, op: Op, *args: Array) -> Array:
+        match op:
+            case ops.Const():
+                return self.frame.constant(op.values, self.scalar(op), literal=op.literal)
+            case ops.Add():
+                return self._modular("add", op, *args)
+            case ops.Sub():
+                return self._modular("sub", op, *args)
+            case ops.Mul():
+                return self._modular("mul", op, *args)
+            case ops.Div():
+                return self._modular("div", op, *args)
+            case ops.And():
+                return self._modular("and", op, *args)
+            case ops.Or():
+                return self._modular("or", op, *args)
+            case ops.Xor():
+                return self._modular("xor", op, *args)
+            case ops.ShiftLeft():
+                return self._shift("shl", self.scalar(op), op, *args)
+            case ops.ShiftRight():
+                return self._shift("ashr", args[0].scalar, op, *args)
+            case ops.Bit():
+                shifted = self._shift("ashr", args[0].scalar, op, *args)
+                return self.lanes.map(lambda part: self.function.binary("and", part, 1), shifted)
+            case ops.Min():
+                return self._extreme("min", self.scalar(*op.args), *args)
+            case ops.Max():
+                return self._extreme("max", self.scalar(*op.args), *args)
+            case ops.Less():
+                return self._less(op, *args)
+            case ops.Select():
+                return self._select(op, *args)
+            case ops.View():
+                return self.lanes.gather(args, op.rule.positions(op.shape))
+            case ops.Concatenate():
+                parts = [self.lanes.resize(arg, self.scalar(op)) for arg in args]
+                return self.lanes.gather(parts, range(op.size))
+            case ops.Sum():
+                return self._sum(op, *args)
+            case ops.Project():
+                return self._project(op, *args)
+            case ops.Lookup():
+                return self._lookup(op, *args)
+            case ops.BitLength():
+                return self._bit_length(*args)
+            case ops.Pow2():
+                return self._pow2(*args)
+            case ops.Log2():
+                return self._log2(*args)
+            case ops.Fit():
+                return self._fit(op, *args)
+            case ops.Peak():
+                return self.guarded(op, args[0], None)
+            case ops.Copy() | ops.Scan():
+                return args[-1]
+            case ops.Input() | ops.Register() | ops.DelayLine() | ops.Previous():
+                raise ValueError(f"{op!r} is written by the loop that it belongs to")
+            case _:
+                assert_never(op)
 
     def _map(self, operation: Callable[..., Reg], scalar: str, *args: Array) -> Array:
         return self.lanes.map(operation, *(self.lanes.resize(arg, scalar) for arg in args))
 
-    def _const(self, op: Op) -> Array:
-        return self.frame.constant(op.attrs["values"], self.scalar(op), literal=op.attrs["literal"])
-
-    def _modular(self, op: Op, *args: Array) -> Array:
-        opcode = op.kind if self.fixed else f"f{op.kind}"
+    def _modular(self, opcode: str, op: Op, *args: Array) -> Array:
+        opcode = opcode if self.fixed else f"f{opcode}"
         return self._map(partial(self.function.binary, opcode), self.scalar(op), *args)
 
-    _add = _sub = _mul = _div = _and = _or = _xor = _modular
-
-    def _shift(self, op: Op, value: Array, amount: Array) -> Array:
-        opcode, scalar = ("shl", self.scalar(op)) if op.kind == "shl" else ("ashr", value.scalar)
+    def _shift(self, opcode: str, scalar: str, op: Op, value: Array, amount: Array) -> Array:
         if op.args[1].high >= (bits := type_bits(scalar)):
             # To LLVM a shift by the whole lane is poison; one bit less gives the same result.
             most = self.lanes.constant([bits - 1], amount.scalar)
             amount = self.lanes.map(partial(self.function.intrinsic, "smin"), amount, most)
         return self._map(partial(self.function.binary, opcode), scalar, value, amount)
 
-    _shl = _shr = _shift
-
-    def _extreme(self, op: Op, *args: Array) -> Array:
+    def _extreme(self, which: str, scalar: str, *args: Array) -> Array:
         def pick(a: Reg, b: Reg) -> Reg:
             if self.fixed:
-                return self.function.intrinsic(f"s{op.kind}", a, b)
-            beyond = self.function.binary("fcmp olt" if op.kind == "min" else "fcmp ogt", b, a)
+                return self.function.intrinsic(f"s{which}", a, b)
+            beyond = self.function.binary("fcmp olt" if which == "min" else "fcmp ogt", b, a)
             return self.function.select(beyond, b, a)
 
-        return self._map(pick, self.scalar(*op.args), *args)
-
-    _min = _max = _extreme
+        return self._map(pick, scalar, *args)
 
     def _less(self, op: Op, *args: Array) -> Array:
         compare, widen = ("icmp slt", "zext") if self.fixed else ("fcmp olt", "uitofp")
@@ -87,25 +144,22 @@ class Primitives:
         sized = (self.lanes.resize(choice, self.scalar(op)) for choice in choices)
         return self.lanes.map(pick, condition, *sized)
 
-    def _gather(self, op: Op, *args: Array) -> Array:
-        sources = [self.lanes.resize(arg, self.scalar(op)) for arg in args]
-        return self.lanes.gather(sources, op.attrs["index"])
-
     def _sum(self, op: Op, terms: Array) -> Array:
-        if self.lanes.runs == op.size == 1 and op.args[0].kind == "mul":
-            factors = [self.values[factor] for factor in op.args[0].args]
+        if self.lanes.runs == op.size == 1 and isinstance(op.args[0], ops.Mul):
+            # The factors of a product inside a scan are not at hand as whole arrays.
+            factors = [self.values[factor] for factor in op.args[0].args if factor in self.values]
             words = all(factor.scalar == "i32" and factor.size == terms.size for factor in factors)
-            if words and self.scalar(op) == "i64":
+            if len(factors) == 2 and words and self.scalar(op) == "i64":
                 return dot(self.frame, *factors)
         return self.lanes.sum(self.lanes.resize(terms, self.scalar(op)), op.args[0].shape[-1])
 
-    def _project(self, op: Op, vector: Array) -> Array:
+    def _project(self, op: ops.Project, vector: Array) -> Array:
         """A loop over the inputs, each adding its column of the matrix to all of the outputs."""
         lanes, function, scalar = self.lanes, self.function, self.scalar(op)
         stored = scalar if scalar in _DTYPES else "i64"
         cuts = lanes.cuts(op.size)
         padded = [element for cut in cuts for element in cut]
-        matrix = self.frame.data(op.attrs["matrix"][padded].T.astype(_DTYPES[stored]))
+        matrix = self.frame.data(op.matrix[padded].T.astype(_DTYPES[stored]))
         inputs = function.buffer(scalar, vector.size * lanes.runs)
         lanes.store(lanes.resize(vector, scalar), inputs)
         totals = [function.variable(part) for part in lanes.constant([0] * op.size, scalar).parts]
@@ -127,9 +181,9 @@ class Primitives:
                 )
         return Array(op.size, [total.get() for total in totals])
 
-    def _lookup(self, op: Op, index: Array) -> Array:
+    def _lookup(self, op: ops.Lookup, index: Array) -> Array:
         function, scalar = self.function, self.scalar(op)
-        entries = self.frame.data(op.attrs["entries"].astype(_DTYPES[scalar]))
+        entries = self.frame.data(op.entries.astype(_DTYPES[scalar]))
 
         def fetch(part: Reg) -> Reg:
             result = Reg("poison", scalar, part.width)
@@ -140,14 +194,14 @@ class Primitives:
 
         return self.lanes.map(fetch, index)
 
-    def _bit_length(self, op: Op, value: Array) -> Array:
+    def _bit_length(self, value: Array) -> Array:
         def length(part: Reg) -> Reg:
             zeros = self.function.intrinsic("ctlz", part, Reg("false", "i1"))
             return self.function.binary("sub", splat(type_bits(part.scalar), *part[1:]), zeros)
 
         return self.lanes.map(length, value)
 
-    def _pow2(self, op: Op, exponent: Array) -> Array:
+    def _pow2(self, exponent: Array) -> Array:
         def power(part: Reg) -> Reg:
             # The sum has the biased exponent in its lowest bits.
             total = self.function.binary("fadd", part, ROUNDER + 1023)
@@ -156,7 +210,7 @@ class Primitives:
 
         return self.lanes.map(power, exponent)
 
-    def _exponent(self, op: Op, value: Array) -> Array:
+    def _log2(self, value: Array) -> Array:
         def exponent(part: Reg) -> Reg:
             field = self.function.binary("lshr", self.function.convert("bitcast", part, "i64"), 52)
             unbiased = self.function.binary("sub", self.function.resize(field, "i32"), 1023)
@@ -164,15 +218,20 @@ class Primitives:
 
         return self.lanes.map(exponent, value)
 
-    def _fit(self, op: Op, *args: Array) -> Array:
-        value, *ends = (self.lanes.resize(arg, self.scalar(*op.args)) for arg in args)
-        limits = None
-        if self.fixed:
-            limits = Limits(ends[0], ends[1], op.args[1].high < 0, op.attrs["overflow"] == "wrap")
-        return self.guarded(op, value, limits)
+    def _fit(self, op: ops.Fit, *args: Array) -> Array:
+        scalar = self.scalar(*op.args)
+        value, low, high = (self.lanes.resize(arg, scalar) for arg in args)
+        if op.overflow == "clamp":
+            held = self._extreme("min", scalar, self._extreme("max", scalar, value, low), high)
+            return self.guarded(op, self.lanes.resize(held, self.scalar(op)), None)
+        return self.guarded(
+            op, value, Limits(low, high, op.args[1].high < 0, op.overflow == "wrap")
+        )
 
-    def guarded(self, op: Op, value: Array, limits: Limits | None) -> Array:
-        assert op.fractions is not None
-        value, counter = guard(self.frame, value, limits, op.attrs["signal"], op.fractions)
+    def guarded(
+        self, op: ops.Input | ops.Fit | ops.Peak, value: Array, limits: Limits | None
+    ) -> Array:
+        """`value` within `limits`, with its peak and overflows counted for the signal of `op`."""
+        value, counter = guard(self.frame, value, limits, op.signal, op.grid)
         self.counters.append(counter)
         return value

@@ -104,7 +104,7 @@ def evaluate(prepared: Prepared, reference: Score | None = None) -> Evaluation:
 def uses_over_all(bench: Bench, design: Design) -> tuple[SignalUse, ...]:
     """Each signal's peak and overflows over every frame of the data, each frame counted once."""
     graph, merged = bench.graph(design), dict[str, SignalUse]()
-    loaded = {node.signal for node in graph.nodes if node.kind == "coefficients"}
+    loaded = {node.signal for node in graph.parameters.values() if not node.variable}
     for examples in bench.everything():
         fixed, floating = (bench.run(design, examples, e).trace for e in ("fixed", "float"))
         for use in signal_uses(design, graph, fixed, floating):

@@ -95,8 +95,8 @@ class Sizing:
     def ranges(self) -> dict[str, float]:
         """The range, headroom included, of each signal that follows the data and may not clip."""
         graph, adapt = self.bench.graph(self.design), self.design.adapt
-        constants = {node.signal for node in graph.nodes if node.kind == "coefficients"}
-        tables = {node.signal for node in graph.nodes if node.kind == "table"}
+        constants = {node.signal for node in graph.parameters.values() if not node.variable}
+        tables = {node.signal for node in graph.tables}
         found = {}
         for name, peak in _largest(self.floating).items():
             if name in tables or name.endswith(".slope"):

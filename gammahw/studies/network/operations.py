@@ -1,6 +1,6 @@
 """The operations and storage of a network's datapath, for each stage and each input frame."""
 
-from collections import Counter, defaultdict
+import math
 from dataclasses import dataclass
 
 from gammahw.design.network import Network
@@ -29,35 +29,27 @@ class StageCost:
 
 def stage_costs(network: Network, graph: Graph) -> tuple[StageCost, ...]:
     """The memory, if there is one, then each layer, and last their total."""
-    shares: dict[str, float] = {"memory": 1.0} if network.kind == "focused" else {}
-    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    arriving, rates = 1.0, {}
-    for layer in network.layers():
-        leaving = rates[f"{layer.name}.scaled"] = arriving / layer.decimation
-        shares[layer.name], arriving = leaving if layer.smoother == "none" else arriving, leaving
-
-    def stage(name: str) -> str:
-        prefix = name.partition(".")[0]
-        return prefix if prefix in shares else network.layers()[-1].name
-
+    names = [layer.name for layer in network.layers()]
+    if network.kind == "focused":
+        names.insert(0, "memory")
     found, trained = cost(graph), network.shapes()
-    products = dict.fromkeys(shares, 0.0)
-    for group in found.products:
-        owner = stage(group.name)
-        counts[owner]["multipliers"] += group.count
-        products[owner] += group.count * rates.get(group.name, shares[owner])
-    for name, bits in found.registers.items():
-        counts[stage(name)]["state"] += 0 if name in trained else bits
-    for node in graph.nodes:
-        if node.kind in ("coefficients", "register") and node.name in trained:
-            counts[stage(node.name)]["weights"] += node.size * graph.quantizer(node).format.bits
-        elif node.kind == "table":
-            address, entry = (graph.quantizer(n).format.bits for n in (node.args[0], node))
-            counts[stage(node.name)].update(units=node.size, table=entry << address)
-    rows = [
-        (c["multipliers"], products[n], c["units"] * share, c["weights"], c["state"], c["table"])
-        for n, share in shares.items()
-        for c in [counts[n]]
-    ]
-    stages = [StageCost(name, *row) for name, row in zip(shares, rows, strict=True)]
-    return (*stages, StageCost("total", *map(sum, zip(*rows, strict=True))))
+    parameters = [node for name, node in graph.parameters.items() if name in trained]
+
+    def stage_cost(stage: str) -> StageCost:
+        def within(name: str) -> bool:
+            prefix = name.partition(".")[0]
+            return stage in ("total", prefix if prefix in names else names[-1])
+
+        products = [group for group in found.products if within(group.name)]
+        tables = [table for table in found.tables if within(table.name)]
+        return StageCost(
+            stage,
+            sum(group.count for group in products),
+            math.fsum(group.count * group.rate for group in products),
+            math.fsum(table.count * table.rate for table in tables),
+            sum(n.size * graph.quantizer(n).format.bits for n in parameters if within(n.name)),
+            sum(bits for n, bits in found.registers.items() if within(n) and n not in trained),
+            sum(table.bits for table in tables),
+        )
+
+    return tuple(map(stage_cost, [*names, "total"]))

@@ -10,6 +10,7 @@ from gammahw import progress
 from gammahw.arrays import Floats
 from gammahw.design import Design
 from gammahw.graph.formats import MAX_POINT, MIN_BITS, Format, Rounding
+from gammahw.graph.nodes import Round
 from gammahw.studies.quantization.bench import Bench, Paired
 from gammahw.studies.quantization.diagnosis import Diagnosis, diagnose
 from gammahw.studies.quantization.words import buildable, most_bits, words_of
@@ -94,7 +95,7 @@ def loss_curves(
     """A curve for each signal and rounding, the design's own rounding always among them."""
     subject = bench.subject
     graph, own = subject.graph(wide), subject.graph(subject.design).quantizers
-    rounded = {node.signal for node in graph.nodes if node.kind == "round"}
+    rounded = {node.signal for node in graph.nodes if isinstance(node, Round)}
     words, most, curves = words_of(graph), most_bits(graph), []
     for name in signals:
         form = words[name]

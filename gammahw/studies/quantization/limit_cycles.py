@@ -82,7 +82,7 @@ def _at(design: Design, graph: Graph, mu: float, weights: Floats) -> list[LimitC
 def _random_states(graph: Graph, mu: float, weights: Floats) -> State:
     """Taps from a few LSB to full scale. In half of the states the weights are 0, and stay so."""
     random, state = np.random.default_rng(0), {}
-    for node in (node for node in graph.nodes if node.kind == "register"):
+    for node in graph.registers.values():
         form, (low, high) = graph.quantizer(node).format, graph.code_bounds(node)
         shape = (_STARTS, *node.shape)
         if node.name == "mu":

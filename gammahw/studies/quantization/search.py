@@ -139,7 +139,7 @@ class Search:
         if (words := _whole(fitted)) is None:
             return []
         graph = judge.subject.graph(judge.design)
-        held = {node.signal for node in graph.nodes if node.kind == "register"}
+        held = {node.signal for node in graph.registers.values()}
         fractions = [knob for knob in self._knobs if not knob.integer]
         registers = [knob for knob in fractions if knob.signal in held]
         turns = [dict.fromkeys(knobs, n) for knobs in (registers, fractions) for n in (1, 2)]

@@ -30,7 +30,7 @@ def words_of(graph: Graph) -> dict[str, Format]:
 
 def most_bits(graph: Graph) -> dict[str, int]:
     """The widest word that each signal may have."""
-    addresses = {node.args[0].signal for node in graph.nodes if node.kind == "table"}
+    addresses = {table.address.signal for table in graph.tables}
     return {name: MAX_TABLE_BITS if name in addresses else MAX_BITS for name in graph.signals}
 
 
@@ -43,8 +43,8 @@ def word(integer: int, fraction: int, like: Format, most: int = MAX_BITS) -> For
 def buildable(graph: Graph) -> bool:
     """Whether each bounded value, such as μ, has a code within its bounds."""
     try:
-        for node in graph.nodes:
-            if node.attrs.get("bounds"):
+        for node in (*graph.parameters.values(), *graph.registers.values()):
+            if node.bounds:
                 graph.code_bounds(node)
     except InputError:
         return False
