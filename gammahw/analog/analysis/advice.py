@@ -11,7 +11,7 @@ from gammahw.analog.analysis.compare import relative_errors
 from gammahw.analog.analysis.roots import last_passing, unit_crossing
 from gammahw.analog.analysis.segments import Segment, overdriven_segment
 from gammahw.analog.solver.linear import respond
-from gammahw.analog.solver.model import Model
+from gammahw.analog.solver.model import StateSpace
 from gammahw.analog.solver.transient import Waveform, overdrive, solve
 from gammahw.analog.topologies.assembly import approximate_model, circuit_model, ideal_model
 from gammahw.analog.topologies.base import Topology
@@ -65,11 +65,13 @@ def margins(circuit: Circuit, u: Floats, segment: Segment, limit: float) -> Marg
     return Margins(_least_gbw(circuit, wave, limit), largest, swing)
 
 
-def _linear(model: Model, wave: Waveform) -> Floats:
+def _linear(model: StateSpace, wave: Waveform) -> Floats:
     return respond(model, wave.samples, wave.period)
 
 
-def _variant(circuit: Circuit, topology: type[Topology] | None = None, **opamp: float) -> Model:
+def _variant(
+    circuit: Circuit, topology: type[Topology] | None = None, **opamp: float
+) -> StateSpace:
     """The circuit with exact parts, no offsets, and other figures for its op-amps."""
     figures = circuit.opamp.model_copy(update={"model": None, **opamp})
     spec = circuit.topology.exact_spec(circuit.spec).model_copy(update={"opamp": figures})
@@ -99,7 +101,7 @@ def _least_gbw(circuit: Circuit, wave: Waveform, limit: float) -> float | None:
     return None if period is None else _to_two_digits(1 / period, math.ceil)
 
 
-def _largest_gain(model: Model, wave: Waveform, weights: Floats, limit: float) -> float:
+def _largest_gain(model: StateSpace, wave: Waveform, weights: Floats, limit: float) -> float:
     """By how much the input could grow before the circuit departs that far from its linear self."""
     linear = _linear(model, wave)
     peak = float(overdrive(model, wave, soft_limit=math.sqrt(limit)).max())

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gammahw.analog.solver.model import Model
+from gammahw.analog.solver.model import StateSpace
 from gammahw.analog.spice.decks import noise_deck
 from gammahw.analog.spice.ngspice import find_plots, run_deck
 from gammahw.analog.spice.raw import RawPlot
@@ -13,7 +13,7 @@ from gammahw.arrays import Floats
 from gammahw.errors import ToolError
 
 
-def noise_rms(model: Model) -> Floats:
+def noise_rms(model: StateSpace) -> Floats:
     """The rms volts on each signal of one circuit, over all frequencies, from a silent source."""
     from scipy.linalg import solve_continuous_lyapunov, solve_discrete_lyapunov
 

@@ -14,7 +14,7 @@ import numpy as np
 from gammahw.analog.analysis.noise import noise_band, noise_rms, run_noise
 from gammahw.analog.analysis.sweeps import step_wave, sweep_limits
 from gammahw.analog.solver.linear import frequency_response, mean_delays, respond
-from gammahw.analog.solver.model import Model
+from gammahw.analog.solver.model import StateSpace
 from gammahw.analog.solver.transient import Waveform, overdrive, solve, substeps
 from gammahw.analog.spice.ngspice import missing_ngspice
 from gammahw.analog.spice.runs import run_ac, run_transient
@@ -177,7 +177,7 @@ def analyse(circuit: Circuit, peaks: Floats) -> Analyses:
     return Analyses(ac, step, delays, noise, distortion, levels, omitted)
 
 
-def _ac(circuit: Circuit, model: Model, memory: Subcircuit | None) -> AcResponse:
+def _ac(circuit: Circuit, model: StateSpace, memory: Subcircuit | None) -> AcResponse:
     low, high = sweep_limits(circuit)
     high = circuit.sample_rate / 2 if circuit.clocked else high
     frequencies, error = np.geomspace(low, high, 240), None
@@ -195,7 +195,7 @@ def _ac(circuit: Circuit, model: Model, memory: Subcircuit | None) -> AcResponse
 
 
 def _step(
-    circuit: Circuit, model: Model, unmodelled: Subcircuit | None, height: float
+    circuit: Circuit, model: StateSpace, unmodelled: Subcircuit | None, height: float
 ) -> StepResponse:
     wave = step_wave(circuit, decimated=unmodelled is None)
     if unmodelled:
@@ -208,7 +208,7 @@ def _step(
 
 def _distortion(
     circuit: Circuit,
-    model: Model,
+    model: StateSpace,
     unmodelled: Subcircuit | None,
     signal: str,
     bandwidth: float,

@@ -8,7 +8,7 @@ import numpy as np
 from gammahw.analog.analysis.compare import relative_errors
 from gammahw.analog.analysis.segments import overdriven_segment, spice_segment
 from gammahw.analog.solver.linear import respond, response_pieces
-from gammahw.analog.solver.model import Model
+from gammahw.analog.solver.model import StateSpace
 from gammahw.analog.solver.transient import Waveform, overdrive, solve
 from gammahw.analog.topologies.assembly import approximate_model
 from gammahw.analog.topologies.circuit import Circuit
@@ -95,7 +95,7 @@ def _largest_scale(circuit: Circuit, u: Floats, accuracy: float) -> float:
     return 1 / max(fractions) if max(fractions) > 0 else math.inf
 
 
-def _compression(circuit: Circuit, model: Model, u: Floats, overdrives: Floats) -> float:
+def _compression(circuit: Circuit, model: StateSpace, u: Floats, overdrives: Floats) -> float:
     """The root of the error that a tanh causes at a scale of 1. That error is quadratic."""
     probe = 0.3 / overdrives.max()
     wave = overdriven_segment(circuit, u, overdrives).waveform(circuit.sample_rate, probe)

@@ -9,7 +9,7 @@ from gammahw.analog.montecarlo.runner import TrialRunner
 from gammahw.analog.montecarlo.spectrum import trial_gains
 from gammahw.analog.montecarlo.transient import solve_trials
 from gammahw.analog.solver.linear import frequency_response, respond
-from gammahw.analog.solver.model import Model
+from gammahw.analog.solver.model import StateSpace
 from gammahw.analog.topologies.assembly import circuit_model, ideal_model
 from gammahw.analog.topologies.circuit import Circuit, signal_names
 from gammahw.arrays import Floats
@@ -80,7 +80,7 @@ class _Probe:
         self._gain = frequency_response(ideal, self.frequencies)[self.row]
         self.ideal = self._curves(self._step, self._gain)
 
-    def curves(self, model: Model) -> Floats:
+    def curves(self, model: StateSpace) -> Floats:
         """For each trial, the step response, gain and phase error, end to end."""
         row, free = slice(self.row, self.row + 1), model.unbiased()
         free = replace(free, c=free.c[:, row], d=free.d[:, row], level=free.level[:, row])

@@ -8,7 +8,7 @@ import numpy as np
 
 from gammahw.analog.solver.lanes import Array, Code, Index, Vector, aligned, compile_kernel
 from gammahw.analog.solver.linear import eliminate, turns_of
-from gammahw.analog.solver.model import Model
+from gammahw.analog.solver.model import StateSpace
 from gammahw.arrays import Complexes, Floats
 
 _FREQUENCIES = 8
@@ -46,7 +46,7 @@ class _Complex:
         return self * _Complex(other.real * inverse, -other.imaginary * inverse)
 
 
-def trial_gains(model: Model, frequencies: Floats) -> Complexes:
+def trial_gains(model: StateSpace, frequencies: Floats) -> Complexes:
     """`linear.frequency_response` for a model with one batch axis."""
     (trials, size), signals = model.b.shape, model.d.shape[1]
     inputs = np.hstack([model.b, model.d])[..., None]

@@ -9,7 +9,7 @@ from gammahw.analog.montecarlo.kernels import time_loop
 from gammahw.analog.solver.lanes import LANES, aligned, pack, unpack
 from gammahw.analog.solver.limited import coupled_states, integrate, resting_states
 from gammahw.analog.solver.linear import discretize, operating_point
-from gammahw.analog.solver.model import Model
+from gammahw.analog.solver.model import StateSpace
 from gammahw.analog.solver.transient import CLEAR, Waveform
 from gammahw.arrays import Floats
 
@@ -34,7 +34,12 @@ class Responses:
 
 
 def solve_trials(
-    model: Model, wave: Waveform, reference: Floats, *, keep: Sequence[int] = (), substeps: int = 16
+    model: StateSpace,
+    wave: Waveform,
+    reference: Floats,
+    *,
+    keep: Sequence[int] = (),
+    substeps: int = 16,
 ) -> Responses:
     """What `solver.solve` gives for each trial of a model with one batch axis.
 
@@ -66,7 +71,7 @@ def solve_trials(
     return result
 
 
-def _linear(model: Model, wave: Waveform, reference: Floats, keep: Sequence[int]) -> Responses:
+def _linear(model: StateSpace, wave: Waveform, reference: Floats, keep: Sequence[int]) -> Responses:
     """The states are counted from the operating point, so that no offset enters their step."""
     u, (trials, size) = wave.samples, model.b.shape
     step, now, then = discretize(model, wave.period)
@@ -83,7 +88,7 @@ def _linear(model: Model, wave: Waveform, reference: Floats, keep: Sequence[int]
 
 
 def _limited(
-    model: Model, wave: Waveform, reference: Floats, keep: Sequence[int], substeps: int
+    model: StateSpace, wave: Waveform, reference: Floats, keep: Sequence[int], substeps: int
 ) -> Responses:
     u, trials = wave.samples, len(model.a)
     if coupled_states(model):

@@ -14,7 +14,7 @@ import numpy as np
 
 from gammahw import progress
 from gammahw.analog.solver.linear import discretize, operating_point, scan
-from gammahw.analog.solver.model import Model
+from gammahw.analog.solver.model import StateSpace as Model
 from gammahw.arrays import Floats
 
 _CHUNK_VALUES = 1 << 19

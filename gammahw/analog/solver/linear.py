@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gammahw.analog.solver.model import Model
+from gammahw.analog.solver.model import StateSpace
 from gammahw.arrays import Complexes, Floats
 from gammahw.recurrence import prefix_scan, squarings
 
@@ -16,13 +16,13 @@ _FORGOTTEN = 1e-40
 _CHUNK_VALUES = 1 << 18
 
 
-def operating_point(model: Model, level: float | Floats) -> Floats:
+def operating_point(model: StateSpace, level: float | Floats) -> Floats:
     """The states at rest under a constant input."""
     push = model.b * np.asarray(level)[..., None] + model.drift
     return -np.linalg.solve(model.a, push[..., None])[..., 0]
 
 
-def discretize(model: Model, period: float) -> tuple[Floats, Floats, Floats]:
+def discretize(model: StateSpace, period: float) -> tuple[Floats, Floats, Floats]:
     """The exact step z[n+1] = step·z[n] + now·u[n] + then·u[n+1] for a piecewise-linear input.
 
     The `period` of a switched circuit is a whole number of its clocks.
@@ -64,7 +64,7 @@ def exponential(matrices: Floats) -> Floats:
     return rise + np.eye(matrices.shape[-1])
 
 
-def respond(model: Model, u: Floats, period: float) -> Floats:
+def respond(model: StateSpace, u: Floats, period: float) -> Floats:
     """The signals, shaped (..., signals, samples), from the first sample's operating point."""
     signals, start = np.empty((*model.d.shape, len(u))), 0
     for piece in response_pieces(model, u, period):
@@ -73,7 +73,7 @@ def respond(model: Model, u: Floats, period: float) -> Floats:
     return signals
 
 
-def response_pieces(model: Model, u: Floats, period: float) -> Iterator[Floats]:
+def response_pieces(model: StateSpace, u: Floats, period: float) -> Iterator[Floats]:
     """The same response in consecutive pieces, so that memory does not grow with its length.
 
     Each block of samples is one matrix product with the block's input and its starting state.
@@ -96,7 +96,7 @@ def response_pieces(model: Model, u: Floats, period: float) -> Iterator[Floats]:
 
 
 def _block_matrices(
-    model: Model, step: Floats, now: Floats, then: Floats
+    model: StateSpace, step: Floats, now: Floats, then: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Maps from a block's input and starting state to its signals, and to the next state.
 
@@ -121,7 +121,7 @@ def scan(step: Floats, pushes: Floats) -> Floats:
     return pushes
 
 
-def mean_delays(model: Model) -> Floats:
+def mean_delays(model: StateSpace) -> Floats:
     """The centre of each signal's impulse response in seconds; NaN where it has no DC gain."""
     rest = -np.linalg.solve(model.a, model.b[..., None])
     moment = -(model.c @ np.linalg.solve(model.a, rest))[..., 0] * (model.clock or 1.0)
@@ -129,13 +129,13 @@ def mean_delays(model: Model) -> Floats:
         return moment / ((model.c @ rest)[..., 0] + model.d)
 
 
-def frequency_response(model: Model, frequencies: Floats) -> Complexes:
+def frequency_response(model: StateSpace, frequencies: Floats) -> Complexes:
     """Small-signal gain from the input to each signal, shaped (..., signals, frequencies)."""
     states = resolve(model.a, model.b[..., None], turns_of(model, frequencies))[..., 0, :]
     return model.c @ states + model.d[..., None]
 
 
-def turns_of(model: Model, frequencies: Floats) -> Complexes:
+def turns_of(model: StateSpace, frequencies: Floats) -> Complexes:
     """Laplace's s at each frequency, or z − 1 for a switched circuit."""
     turns = np.asarray(2j * np.pi * frequencies, np.complex128)
     return turns if model.clock is None else np.expm1(turns * model.clock)

@@ -9,7 +9,7 @@ from gammahw.arrays import Bools, Floats
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Model:
+class StateSpace:
     """dz/dt = limit(a·z + b·u + drift), and the signals are c·z + d·u + level.
 
     Leading axes are a batch of trials. State i moves no faster than `slew[i]`, through a tanh if
@@ -33,11 +33,11 @@ class Model:
     def linear(self) -> bool:
         return bool(np.isinf(self.slew).all() and np.isinf(self.rails).all())
 
-    def unbiased(self) -> "Model":
+    def unbiased(self) -> "StateSpace":
         """The same model without its offsets."""
         return replace(self, drift=0 * self.drift, level=0 * self.level)
 
-    def trial(self, index: int | tuple[int, ...] | Bools) -> "Model":
+    def trial(self, index: int | tuple[int, ...] | Bools) -> "StateSpace":
         """One model of a batch, or those that a mask picks."""
         names = ("a", "b", "drift", "c", "d", "level", "noise", "slew")
         return replace(self, **{name: getattr(self, name)[index] for name in names})
@@ -66,7 +66,7 @@ ONE = Form({"1": np.ones(())})
 
 
 class Equations:
-    """Collects a circuit's states one at a time, then gives them as a `Model`."""
+    """Collects a circuit's states one at a time, then gives them as a `StateSpace`."""
 
     def __init__(self, batch: tuple[int, ...] = (), *, clock: float | None = None) -> None:
         self.clock = clock
@@ -99,7 +99,7 @@ class Equations:
         """
         self._noises.append((reach, intensity))
 
-    def model(self, signals: list[Form]) -> Model:
+    def model(self, signals: list[Form]) -> StateSpace:
         size = len(self._slopes)
         slopes, outputs = self._matrix(self._slopes), self._matrix(signals)
         noise = np.zeros((*self._batch, size, size))
@@ -108,7 +108,7 @@ class Equations:
                 for column, second in reach.terms.items():
                     noise[..., int(row), int(column)] += first * second * np.asarray(intensity)
         slews, soft, rails = zip(*self._limits, strict=True)
-        return Model(
+        return StateSpace(
             a=slopes[..., :size],
             b=slopes[..., size],
             drift=slopes[..., size + 1],

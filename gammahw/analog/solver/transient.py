@@ -7,7 +7,7 @@ import numpy as np
 
 from gammahw.analog.solver.limited import integrate
 from gammahw.analog.solver.linear import respond, response_pieces
-from gammahw.analog.solver.model import Model
+from gammahw.analog.solver.model import StateSpace
 from gammahw.arrays import Floats
 
 CLEAR = 0.85
@@ -32,7 +32,7 @@ class Waveform:
         return (len(self.samples) - 1) * self.period
 
 
-def solve(model: Model, wave: Waveform, *, finer: int = 1) -> Floats:
+def solve(model: StateSpace, wave: Waveform, *, finer: int = 1) -> Floats:
     """Every signal at the sample instants, shaped (..., signals, samples).
 
     The run starts at the first sample's operating point. It is exact while no part is at a limit,
@@ -48,7 +48,7 @@ def solve(model: Model, wave: Waveform, *, finer: int = 1) -> Floats:
     return integrate(model, wave.samples, wave.period, substeps(model, wave) * finer)
 
 
-def substeps(model: Model, wave: Waveform) -> int:
+def substeps(model: StateSpace, wave: Waveform) -> int:
     """Time steps in one sample, once parts are at their limits."""
     rates = -np.diagonal(model.a, axis1=-2, axis2=-1)
     hard = np.isfinite(model.slew) & ~model.soft  # an op-amp's own pole needs no steps
@@ -64,11 +64,11 @@ def substeps(model: Model, wave: Waveform) -> int:
     return math.ceil(count)
 
 
-def stays_linear(model: Model, wave: Waveform) -> bool:
+def stays_linear(model: StateSpace, wave: Waveform) -> bool:
     return model.linear or (not model.soft.any() and overdrive(model, wave).max() < CLEAR)
 
 
-def overdrive(model: Model, wave: Waveform, *, soft_limit: float = 1.0) -> Floats:
+def overdrive(model: StateSpace, wave: Waveform, *, soft_limit: float = 1.0) -> Floats:
     """At each sample, how hard a linear response drives the parts: 1 is a rail or a slew rate.
 
     Args:

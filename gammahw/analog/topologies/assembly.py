@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gammahw.analog.solver.model import Equations, Form, Model
+from gammahw.analog.solver.model import Equations, Form, StateSpace
 from gammahw.analog.spice.library import Library, vendor_part
 from gammahw.analog.spice.text import Subcircuit, comment, netlist_text, new_subcircuit
 from gammahw.analog.topologies.amplifier import add_supplies, macromodel
@@ -16,7 +16,7 @@ from gammahw.errors import InputError
 SUBCIRCUIT = "gamma_memory"
 
 
-def ideal_model(circuit: Circuit) -> Model:
+def ideal_model(circuit: Circuit) -> StateSpace:
     """The memory and sum that `circuit` is meant to be: the discrete ones if it is clocked."""
     equations = Equations(clock=circuit.clock)
     taps = circuit.topology.ideal_taps(equations, circuit)
@@ -24,7 +24,7 @@ def ideal_model(circuit: Circuit) -> Model:
     return equations.model([*taps, sum(terms, Form())])
 
 
-def circuit_model(circuit: Circuit) -> Model:
+def circuit_model(circuit: Circuit) -> StateSpace:
     """The equations of a circuit or a batch of them, with the signals x0 to xK, then y.
 
     Args:
@@ -38,7 +38,7 @@ def circuit_model(circuit: Circuit) -> Model:
     return approximate_model(circuit)
 
 
-def approximate_model(circuit: Circuit) -> Model:
+def approximate_model(circuit: Circuit) -> StateSpace:
     """The nearest that the built-in solver has to any circuit: for choosing scales and sweeps.
 
     The ideal memory stands in for a topology with no model, and our macromodel for a vendor's
