@@ -33,9 +33,9 @@ _LIKE_A_NUMBER = re.compile(r"(?![0-9]+(?::|([-/.])[0-9]+\1[0-9]))[+-]?[.,]?[0-9
 _DAMAGED = re.compile(r"#?[Nn]/?[Aa]|#[A-Z/0]+[!?]|[(+-]?\d[\d,' ]*[.．]\d+[)%-]?")
 _POINT_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}")
 _SPLIT_DECIMAL = re.compile(r"[+-]?[0-9]+(,[0-9]+([eE][+-]?[0-9]+)?)?")
-_ANALYSER_HEADER = re.compile(r"Sample in Buffer|time unit: ?\w+", re.IGNORECASE)
+_ANALYSER_HEADER = re.compile(r"Sample in (Buffer|Window)|time unit: ?\w+", re.IGNORECASE)
 """How Vivado's ILA and Signal Tap begin a header. LabVIEW's begins `X_Value`."""
-_RADIX_CELL = re.compile(r"Radix - .*|HEX|BINARY|OCTAL|(UN)?SIGNED", re.IGNORECASE)
+_RADIX_CELL = re.compile(r"(Radix - )?(HEX|BINARY|OCTAL|ASCII|(UN)?SIGNED)", re.IGNORECASE)
 
 Rows = dict[int, list[str]]
 """The cells of each line that has any, by its number from 0."""
@@ -122,7 +122,7 @@ def find_layout(lines: Sequence[str], file: str, ports: Ports | None = None) -> 
         max(width, max(fields) + 1),
         fields,
         frozenset(recurring),
-        _ANALYSER_HEADER.fullmatch(cell_at(header, 0)) is not None,
+        any(map(_ANALYSER_HEADER.fullmatch, header)),
         # Tektronix writes its settings beside the first rows of numbers.
         headers.stated_rate([*above, *(row[: min(fields)] for row in data[:_TYPICAL])]),
     )
@@ -139,8 +139,8 @@ def _known_header(lines: Sequence[str], file: str, ports: Ports | None) -> tuple
     worded = [at for at, line in enumerate(lines) if re.search(r"(?<![\d.])[^\W\d]", line)]
     for separator, at in product(_SEPARATORS, worded):
         cells, below = (_cells(cell_at(lines, line), separator) for line in (at, at + 1))
-        has_radixes = len(below) == len(cells) > 0 and all(map(_RADIX_CELL.fullmatch, below))
-        score = len(cells) + 1 if has_radixes else sum(map(known, set(cells)))
+        radixes = sum(bool(_RADIX_CELL.fullmatch(cell)) for cell in below)
+        score = sum(map(known, set(cells))) + (radixes if 2 * radixes > len(below) else 0)
         if score > best and any(cells):
             best, found = score, (at, separator if len(cells) > 1 else ";")
     if ports and not found:
@@ -155,7 +155,7 @@ def _below_header(rows: Rows, line: int) -> tuple[int, Row]:
     """The first line of numbers, and any row of units or radixes between it and the header."""
     below = next((at for at in rows if at > line), line + 1)
     cells = rows.get(below, [])
-    worded = any(cell and read_cell(cell, 16) is None for cell in cells)
+    worded = any(cell == "-" or read_cell(cell, 16) is None for cell in cells if cell)
     if worded and not any(map(_LIKE_A_NUMBER.match, cells)):
         return below + 1, cells
     return below, ()

@@ -84,7 +84,7 @@ def open_table(path: Path) -> SignalTable:
             timing.check_count(values, f"{file}: column {name or 1!r}")
         elif certain or (timed and timing.rises(values)) or (axis and timing.climbs_evenly(values)):
             times.append(column)
-        elif not (layout.from_analyser and name == "TRIGGER"):
+        elif not (layout.from_analyser and name.upper() == "TRIGGER"):
             signals.append(column)
     if not signals:
         raise InputError(f"{file} holds times but no signal")
