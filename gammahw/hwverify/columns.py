@@ -62,7 +62,9 @@ class Headers:
         name = bus.bus if (bus := bit_range(whole[-300:])) else whole[-300:]
         name = re.sub(r" ?\([^()]*\)$", "", re.sub(r"(?<=\w)\((\d+)\)$", r"[\1]", name))
         ends = [name[found.end() :] for found in re.finditer("^|[./|]", name)]
-        return next(filter(None, map(self._labels.get, [whole, *ends, name.replace(" ", "_")])), None)
+        return next(
+            filter(None, map(self._labels.get, [whole, *ends, name.replace(" ", "_")])), None
+        )
 
 
 def read_trace(path: Path, headers: Headers, *, hexadecimal: bool) -> list[TableColumn]:
