@@ -19,6 +19,7 @@ from gammahw.hwverify.target import Attach, load_target
 from gammahw.hwverify.verdict import Verdict
 from gammahw.hwverify.wiring import MAX_LATENCY
 from gammahw.results import Result
+from gammahw.signals.rate import rate_notes
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 
@@ -170,6 +171,7 @@ def check(
             checks=(found.check,),
             inputs=(*found.files, *loaded.input_files()),
             analog=found,
+            verdict_notes=rate_notes(job.design),
             derived={},
             attach=lambda _: job.stimulus.attachments(),
         )

@@ -10,6 +10,7 @@ from gammahw.arguments import checked
 from gammahw.design import DesignLike, load_design
 from gammahw.files import Content
 from gammahw.results import Result
+from gammahw.signals.rate import rate_notes
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.stimulus import Stimulus
@@ -68,4 +69,5 @@ def circuit(
         inputs=given.input_files(),
         stimulus=job.stimulus,
         circuit=outcome,
+        verdict_notes=rate_notes(job.design),
     )

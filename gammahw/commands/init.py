@@ -58,7 +58,7 @@ _TABLES: dict[str, tuple[str, dict[str, tuple[Any, str]]]] = {
         "source": ("white", "or step, impulse, chirp, sinusoids, mackey-glass, or a file"),
         "rms": (0.2, "of a built-in source"),
         "samples": (300_000, ""),
-        "sample_rate": (48_000, "a file's own rate is used when it has one"),
+        "sample_rate": (48_000, "a file's own rate comes first; with neither, this one is assumed"),
         "seed": (1, ""),
         "plant": (DEFAULT_SIGNAL["plant"], "makes the desired signal; remove it to predict"),
         "snr_db": (40, "noise on the desired signal"),

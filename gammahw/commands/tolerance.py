@@ -17,6 +17,7 @@ from gammahw.design.tolerance import Tolerance
 from gammahw.errors import InputError
 from gammahw.files import Content
 from gammahw.results import Result
+from gammahw.signals.rate import rate_notes
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.stimulus import Stimulus
@@ -134,6 +135,7 @@ def tolerance(
         stimulus=job.stimulus,
         monte_carlo=outcome,
         exported=exported,
+        verdict_notes=rate_notes(job.design),
     )
 
 

@@ -12,6 +12,7 @@ from gammahw.arrays import Floats
 from gammahw.design import Design, design_text
 from gammahw.files import Content
 from gammahw.results import Result
+from gammahw.signals.rate import rate_data
 from gammahw.signals.stimulus import Stimulus
 from gammahw.studies.digital_checks import SignalUse
 from gammahw.studies.frozen import FrozenScore
@@ -71,7 +72,7 @@ class Verification(Result):
             "signal": {
                 "label": self.stimulus.label,
                 "samples": len(self.stimulus.u),
-                "sample_rate": self.stimulus.sample_rate,
+                **rate_data(self.design),
             },
             "derived": self.derived,
             "learning": self.learning and _learning_data(self.learning),

@@ -19,6 +19,7 @@ from gammahw.engines.run import run
 from gammahw.errors import InputError
 from gammahw.results import Check
 from gammahw.signals.activity import most_active
+from gammahw.signals.rate import rate_notes
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.stimulus import Stimulus, load_stimulus
@@ -134,6 +135,7 @@ def _verify(stimulus: Stimulus, unseen: Stimulus | None, inputs: tuple[Path, ...
         inputs=inputs + (unseen.design.input_files() if unseen else ()),
         stimulus=stimulus,
         derived=dict(derivation.notes),
+        verdict_notes=rate_notes(design),
         learning=learning,
         learned=still if learns else None,
         averaged=averaged,

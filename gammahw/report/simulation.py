@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gammahw.design import Design
-from gammahw.design.values import show_si
+from gammahw.signals.rate import rate_text
 from gammahw.studies.simulation.result import Simulation
 
 
@@ -28,7 +28,7 @@ def describe(run: Simulation, engine: str, path: Path) -> Iterator[str]:
         yield "The run diverged, and the trace has values that are not finite: lower the steps."
     if path.suffix.lower() == ".wav" and (peak := run.peaks.get("output", 0.0)) > 1:
         yield f"The output peaks at {peak:.3g}. The file keeps that, but a player clips at 1."
-    rate = show_si(run.sample_rate or 0.0, "Hz")
+    rate = rate_text(run.sample_rate)
     yield f"Wrote {path}: {run.samples:,} samples at {rate}, engine {engine}."
 
 

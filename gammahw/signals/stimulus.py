@@ -10,9 +10,10 @@ from gammahw.capacity import require_memory
 from gammahw.design import Design, DesignLike, load_design
 from gammahw.design.signal import Attached
 from gammahw.files import Content
+from gammahw.signals.rate import sample_rate
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column, refuse_too_long
-from gammahw.signals.stream import DEFAULT_RATE, open_stream
+from gammahw.signals.stream import open_stream
 
 BYTES_PER_SAMPLE = 64
 """What a job holds for each sample: both signals, their copies less offsets, and masks."""
@@ -35,8 +36,8 @@ class Stimulus:
 
     @property
     def sample_rate(self) -> float:
-        """In hertz: the file's own, else the design's, else 48000."""
-        return self.design.signal.sample_rate or DEFAULT_RATE
+        """In hertz: the file's own, else the design's, else an assumed one (see `signals.rate`)."""
+        return sample_rate(self.design)
 
     @property
     def predicts(self) -> bool:
@@ -62,10 +63,19 @@ def load_stimulus(
     desired_column: Column = None,
     keep_length: bool = False,
 ) -> Stimulus:
-    """The design's signals, or those given instead: each a path, a `Signal` or a 1-D array.
+    """The design's signals, or those given instead, in memory.
 
-    The last `horizon` samples of a recording have no future to predict. They are left out, or
-    with `keep_length` aim at the last sample.
+    Args:
+        design: A design, its tables, or the path of its file.
+        input: A path, `Signal` or 1-D array to use in place of the design's input.
+        desired: The same for its desired signal.
+        input_column: The header or number of the input's column, in a file that has several.
+        desired_column: The same for the desired signal.
+        keep_length: Keep the last `horizon` samples of a recording, which have no future to
+            predict, and aim them at the last sample.
+
+    Raises:
+        InputError: If a signal cannot be read or held, or the two differ in length or in rate.
     """
     stream = open_stream(
         load_design(design),

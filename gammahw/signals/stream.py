@@ -18,12 +18,12 @@ from gammahw.design.signal import Attached
 from gammahw.errors import InputError
 from gammahw.signals import built_in
 from gammahw.signals.plants import plant_filter
+from gammahw.signals.rate import ASSUMED_RATE
 from gammahw.signals.read import read_table
 from gammahw.signals.selection import SignalLike, replaced_keys
 from gammahw.signals.signal import CHUNK, Column, Recording, Signal
 from gammahw.signals.table import SignalTable
 
-DEFAULT_RATE = 48000.0
 DEFAULT_RMS = 0.2
 DEFAULT_SAMPLES = 300_000
 
@@ -33,7 +33,10 @@ Pair = tuple[Floats, Floats | None]
 
 @dataclass(frozen=True)
 class Stream:
-    """`design` has its `[signal]` table filled in. Every pass gives the same samples."""
+    """A run's signals, a chunk at a time. Every pass gives the same samples.
+
+    `design` has its `[signal]` table filled in, but for a sample rate that nothing states.
+    """
 
     design: Design
     samples: int
@@ -158,8 +161,17 @@ def open_stream(
 ) -> Stream:
     """The stream of a design's signals, or of those given instead.
 
-    `samples` replaces `signal.samples`. The last samples of a recording have no future to predict,
-    and are left out unless `keep_length` is set.
+    Args:
+        design: Whose `[signal]` table is used.
+        input: A path, `Signal` or 1-D array to use in place of the design's input.
+        desired: The same for its desired signal.
+        input_column: The header or number of the input's column, in a file that has several.
+        desired_column: The same for the desired signal.
+        samples: Replaces `signal.samples`.
+        keep_length: Keep the last samples of a recording, which have no future to predict.
+
+    Raises:
+        InputError: If a signal cannot be read, or the two differ in length or in rate.
     """
     keys = replaced_keys(design, input, desired, input_column, desired_column)
     if samples is not None:
@@ -183,7 +195,7 @@ def open_stream(
             keys["horizon"] = 1
         else:
             keys["snr_db"] = None
-    keys["sample_rate"] = _common_rate(u, d) or keys["sample_rate"] or DEFAULT_RATE
+    keys["sample_rate"] = _common_rate(u, d) or keys["sample_rate"]
     if u is None:
         keys |= _built_in_defaults(design, keys, d)
     elif keys["snr_db"] is not None and keys["seed"] is None:
@@ -254,7 +266,7 @@ def _built_in_defaults(
         defaults["samples"] = 100_000
     elif name in built_in.TRANSIENTS:
         # The level of a step is the signal itself, so it must not become a derived offset.
-        depth = _depth(design, keys["sample_rate"])
+        depth = _depth(design, keys["sample_rate"] or ASSUMED_RATE)
         defaults |= {"samples": max(200, round(10 * depth)), "offset": 0.0, "desired_offset": 0.0}
     if desired:
         defaults["samples"] = desired.samples

@@ -17,6 +17,7 @@ import numpy as np
 from gammahw.arrays import Floats
 from gammahw.errors import InputError
 from gammahw.files import PathLike, write_file
+from gammahw.signals.rate import ASSUMED_RATE
 
 Block = Mapping[str, Floats]
 """The same segment of every column, by name."""
@@ -30,7 +31,8 @@ class Extent:
     """What a file's header must know before the first block."""
 
     samples: int
-    sample_rate: float
+    sample_rate: float | None
+    """None if it is not known. A WAV or a VCD must have one, and takes the assumed rate."""
     double: bool = False
     """A WAV needs 64-bit samples, since the words are wider than a float32 holds."""
 
@@ -117,9 +119,10 @@ def _write_wav(path: Path, names: list[str], blocks: Iterator[Block], extent: Ex
     """One channel for each column. The samples are floats, so none is clipped or scaled."""
     import soundfile
 
-    rate = round(extent.sample_rate)
-    if not 1 <= rate < 2**31 or not math.isclose(rate, extent.sample_rate, rel_tol=1e-4):
-        raise InputError(f"a WAV cannot hold the rate {extent.sample_rate:g} Hz: use .csv or .npz")
+    hertz = extent.sample_rate or ASSUMED_RATE
+    rate = round(hertz)
+    if not 1 <= rate < 2**31 or not math.isclose(rate, hertz, rel_tol=1e-4):
+        raise InputError(f"a WAV cannot hold the rate {hertz:g} Hz: use .csv or .npz")
     kind, subtype = (np.float64, "DOUBLE") if extent.double else (np.float32, "FLOAT")
     large = extent.samples * len(names) * np.dtype(kind).itemsize > 2**32 - 2**16
     try:
@@ -142,7 +145,7 @@ def _write_vcd(path: Path, names: list[str], blocks: Iterator[Block], extent: Ex
     """Real-valued variables, in the coarsest time unit that keeps the period to six digits."""
     from vcd import VCDWriter
 
-    period = 1 / extent.sample_rate
+    period = 1 / (extent.sample_rate or ASSUMED_RATE)
     for step, unit in enumerate(("s", "ms", "us", "ns", "ps", "fs")):
         ticks, timescale = period * 1000.0**step, f"1 {unit}"
         if ticks >= 1e6 or (ticks >= 0.5 and math.isclose(ticks, round(ticks))):

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from gammahw.arrays import Floats
 from gammahw.design import Design, DesignLike, adapts, load_design
 from gammahw.design.filter import Adapt
+from gammahw.signals.rate import ASSUMED_RATE
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.stimulus import Stimulus, load_stimulus
-from gammahw.signals.stream import DEFAULT_RATE
 from gammahw.studies.derive import Derivation, derive
 
 USUAL_MU = 0.125
@@ -16,7 +16,7 @@ USUAL_MU = 0.125
 
 @dataclass(frozen=True, eq=False)
 class CircuitJob:
-    """`design` does not adapt, and has μ, weights and a sample rate. `u` is less its offset."""
+    """`design` does not adapt, and has μ and weights. `u` is less its offset."""
 
     design: Design
     u: Floats
@@ -58,7 +58,7 @@ def _with_sample_rate(design: Design) -> Design:
     if memory.depth is None or spec.sample_rate is not None or spec.built_in is None:
         return design
     rate = memory.order / memory.depth
-    if 1e-3 <= rate / DEFAULT_RATE <= 1:
+    if 1e-3 <= rate / ASSUMED_RATE <= 1:
         return design
     return design.updated({"signal.sample_rate": rate / USUAL_MU})
 

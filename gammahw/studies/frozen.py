@@ -107,7 +107,7 @@ def unseen_stimulus(training: Stimulus, input: SignalLike, desired: SignalLike |
             f"the design's desired signal {source}, so --validate has nothing to be scored "
             "against: give --validate-desired too"
         )
-    if not np.isclose(unseen.sample_rate, training.sample_rate, rtol=1e-3, atol=0):
+    if spec.sample_rate and not np.isclose(unseen.sample_rate, spec.sample_rate, rtol=1e-3, atol=0):
         raise InputError(
             f"the filter is made for {training.sample_rate:.9g} Hz, but the validation signal is "
             f"sampled at {unseen.sample_rate:.9g} Hz: resample it"

@@ -20,6 +20,7 @@ from gammahw.analog.topologies.circuit import Circuit
 from gammahw.analog.topologies.sizing import mu_error, size_circuit
 from gammahw.design.values import show_si
 from gammahw.errors import InputError
+from gammahw.signals.rate import rate_notes, rate_text
 from gammahw.studies.circuit_design import CircuitJob
 
 MAX_SAMPLES = 20_000_000
@@ -135,9 +136,10 @@ def small_signal_deck(job: CircuitJob, analysis: Literal["ac", "noise"]) -> Expo
 
 def _notes(job: CircuitJob, circuit: Circuit) -> Iterator[str]:
     yield (
-        f"mu = {circuit.mu:.6g} at {show_si(circuit.sample_rate, 'Hz')}: a rate of "
+        f"mu = {circuit.mu:.6g} at {rate_text(circuit.stated_rate)}: a rate of "
         f"{circuit.rate:.6g} per second, and a mean depth of {show_si(circuit.depth, 's')}."
     )
+    yield from rate_notes(job.design)
     weights = ", ".join(f"{weight:.6g}" for weight in circuit.weights)
     yield f"Weights{', learned with mu on the signal' if job.learned else ''}: {weights}."
     if missed := mu_error(circuit):

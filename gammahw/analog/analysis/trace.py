@@ -8,7 +8,6 @@ from gammahw.arrays import Floats
 from gammahw.design import adapts
 from gammahw.errors import InputError
 from gammahw.signals.signal import require_finite
-from gammahw.signals.stream import DEFAULT_RATE
 from gammahw.studies.simulation.completion import Completion
 from gammahw.studies.simulation.result import Circuit
 from gammahw.traces import Trace
@@ -26,9 +25,6 @@ def run_circuit(
     if u.ndim not in (1, 2) or not u.size:
         raise InputError(f"u has the shape {u.shape}, but must be (samples,) or (runs, samples)")
     require_finite(u, "u")
-    if design.signal.sample_rate is None:
-        design = design.updated({"signal.sample_rate": DEFAULT_RATE})
-        notes["signal.sample_rate"] = "the default"
     if adapts(design):
         if u.ndim > 1 or (d is not None and d.ndim > 1):
             raise InputError("each run would learn another circuit: give one, or a learned design")

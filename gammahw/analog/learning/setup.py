@@ -16,6 +16,7 @@ from gammahw.design.learning import AnalogLearning
 from gammahw.design.values import show_si
 from gammahw.errors import InputError
 from gammahw.signals.activity import most_active
+from gammahw.signals.rate import rate_notes
 from gammahw.signals.stimulus import Stimulus
 
 MAX_ORDER = 16
@@ -109,6 +110,7 @@ def _set_up(design: Design, stimulus: Stimulus, spec: AnalogLearning) -> Setup:
         f"v(mu) = 1 V is a rate of {learner.sample_rate:g} per second. It starts at "
         f"{learner.mu:.6g}, within {learner.mu_limits[0]:.6g} to {learner.mu_limits[1]:.6g}.",
         f"Input: {said}, at {show_si(scale, 'V')} a unit.",
+        *rate_notes(design),
     )
     near = not learner.identifies or rated.mu_miss <= limits.learning_mu / 2
     settles = near and rated.excess_db <= limits.convergence / 2

@@ -26,6 +26,8 @@ class Requirements:
     mu: float
     sample_rate: float
     weights: Floats
+    stated_rate: float | None = field(default=None, kw_only=True)
+    """The sample rate as the design has it: None if `sample_rate` is assumed."""
 
     @property
     def order(self) -> int:

@@ -9,6 +9,7 @@ from gammahw.analog.topologies.series import decade, preferred, stocked
 from gammahw.analog.topologies.summing import size_summer
 from gammahw.design import Design
 from gammahw.errors import InputError
+from gammahw.signals import rate
 
 RATES = (1e-6, 1e12)
 """The range of 1/RC, per second."""
@@ -32,7 +33,7 @@ def size_circuit(design: Design) -> Circuit:
     """The circuit of a design.
 
     Args:
-        design: A filter with a sample rate, and μ or a depth.
+        design: A filter with μ or a depth. With no sample rate, one is assumed.
 
     Raises:
         InputError: If it lacks those, has no circuit, or asks what its topology cannot give.
@@ -60,13 +61,14 @@ def size_circuit(design: Design) -> Circuit:
 
 
 def _requirements(design: Design) -> Requirements:
-    memory, sample_rate = design.require_filter("a circuit"), design.signal.sample_rate
-    if sample_rate is None or not (memory.mu or memory.depth):
-        raise InputError("a circuit needs signal.sample_rate, and filter.mu or filter.depth")
+    memory, sample_rate = design.require_filter("a circuit"), rate.sample_rate(design)
+    if not (memory.mu or memory.depth):
+        raise InputError("a circuit needs filter.mu or filter.depth")
     required = Requirements(
         spec=design.analog,
         mu=memory.mu or memory.order / ((memory.depth or 0) * sample_rate),
         sample_rate=sample_rate,
+        stated_rate=design.signal.sample_rate,
         weights=np.array(memory.weights or (0.0,) * memory.order + (1.0,)),
     )
     if not RATES[0] <= required.rate <= RATES[1]:
@@ -92,6 +94,7 @@ def build_circuit(topology: type[Topology], required: Requirements, capacitance:
         spec=required.spec,
         mu=required.mu,
         sample_rate=required.sample_rate,
+        stated_rate=required.stated_rate,
         weights=required.weights,
         topology=memory,
         summer=size_summer(required, memory),

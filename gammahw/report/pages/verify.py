@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from gammahw.commands.verification import LEARNED_FILE, Verification
-from gammahw.design.values import show_si
 from gammahw.report.page import Block, Heading, Page, Table, Text
 from gammahw.report.sections import (
     circuit,
@@ -14,6 +13,7 @@ from gammahw.report.sections import (
     memory,
     waveforms,
 )
+from gammahw.signals.rate import rate_text
 
 if TYPE_CHECKING:
     from gammahw.studies.network.verify import NetworkVerification
@@ -27,7 +27,7 @@ def build(result: "Verification | NetworkVerification") -> Page:
     order = result.memory.order
     title = f"{'Adaptive gamma' if result.learning else 'Gamma'} filter of order {order}"
     blocks = [
-        *waveforms.blocks(result.excerpt, result.stimulus.sample_rate),
+        *waveforms.blocks(result.excerpt, result.design.signal.sample_rate),
         *(learning.blocks(result.learning) if result.learning else ()),
         *_frozen(result),
         *fixed_point.blocks(result.signals),
@@ -42,7 +42,7 @@ def build(result: "Verification | NetworkVerification") -> Page:
 
 def _summary(result: Verification) -> Iterator[str]:
     stimulus, gap, spec = result.stimulus, result.memory, result.design.signal
-    rate = show_si(stimulus.sample_rate, "Hz")
+    rate = rate_text(spec.sample_rate)
     yield f"Signal: {stimulus.label}; {len(stimulus.u):,} samples at {rate}."
     offsets = {"the input": spec.offset, "the desired signal": spec.desired_offset}
     if taken := [f"{value:.6g} from {name}" for name, value in offsets.items() if value]:

@@ -15,6 +15,7 @@ from gammahw.design.values import show_si
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot, Table, Text
 from gammahw.report.sections import circuit_analyses, circuit_schematic
+from gammahw.signals.rate import rate_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,7 +47,7 @@ def summary(outcome: CircuitOutcome) -> Iterator[str]:
     series = f"{spec.series} parts" if spec.series else "The parts"
     yield (
         f"Circuit: {circuit.topology.description} of order {circuit.order}, for "
-        f"μ = {circuit.mu:.4g} at {show_si(circuit.sample_rate, 'Hz')}, a mean depth of "
+        f"μ = {circuit.mu:.4g} at {rate_text(circuit.stated_rate)}, a mean depth of "
         f"{show_si(circuit.depth, 's')}."
         + (f" {series} miss μ by {missed:+.2%}." if missed else "")
     )

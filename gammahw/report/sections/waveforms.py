@@ -13,11 +13,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def blocks(excerpt: Excerpt, sample_rate: float) -> list[Block]:
+def blocks(excerpt: Excerpt, sample_rate: float | None) -> list[Block]:
     last = excerpt.start + len(excerpt.u) - 1
+    when = f" {excerpt.start / sample_rate:.4g} s into the record" if sample_rate else ""
     caption = (
-        f"Samples {excerpt.start:,} to {last:,}, an active segment "
-        f"{excerpt.start / sample_rate:.4g} s into the record, with any offsets subtracted."
+        f"Samples {excerpt.start:,} to {last:,}, an active segment{when}, with any offsets "
+        "subtracted."
     )
     return [Heading("Waveforms"), Plot("waveforms", caption, partial(_draw, excerpt), (9, 4.4))]
 

@@ -7,6 +7,7 @@ import numpy as np
 from gammahw.design import Design, adapts
 from gammahw.design.values import show_si
 from gammahw.errors import InputError
+from gammahw.signals.rate import rate_text
 from gammahw.studies.derive.choice import Choice, Choices, tidy_mu
 from gammahw.studies.derive.reach import promising_starts
 from gammahw.studies.derive.record import Record
@@ -26,10 +27,11 @@ def choose_memory(design: Design, record: Record, sample_rate: float) -> Choices
         if mu >= 2:
             raise InputError(
                 f"filter.depth = {show_si(memory.depth, 's')} needs mu = {mu:.4g} at "
-                f"{show_si(sample_rate, 'Hz')}, and the memory is stable only below 2: at order "
-                f"{memory.order} the depth must exceed {show_si(memory.depth * mu / 2, 's')}"
+                f"{rate_text(design.signal.sample_rate)}, and the memory is stable only below 2: "
+                f"at order {memory.order} the depth must exceed "
+                f"{show_si(memory.depth * mu / 2, 's')}"
             )
-        why = f"a depth of {show_si(memory.depth, 's')} at {show_si(sample_rate, 'Hz')}"
+        why = f"a depth of {show_si(memory.depth, 's')} at {rate_text(design.signal.sample_rate)}"
         choices |= {"filter.depth": Choice(None), "filter.mu": Choice(mu, why)}
     elif memory.mu is None and not adapts(design):
         if record.d is None:

@@ -20,8 +20,8 @@ from gammahw.files import PathLike, refuse_overwrite
 from gammahw.graph.graph import Graph
 from gammahw.networks.packed import first_frames
 from gammahw.networks.unpadded import run_unpadded
+from gammahw.signals.rate import ASSUMED_RATE
 from gammahw.signals.signal import Column
-from gammahw.signals.stream import DEFAULT_RATE
 from gammahw.signals.write import Extent, write_blocks
 from gammahw.studies.network.bench import as_port
 from gammahw.studies.network.frames import Frames, frames_of
@@ -73,7 +73,7 @@ def simulate_network(
     if job.state and frames.lengths is not None:
         raise InputError("sequences of unequal length each start from rest: leave out the state")
     recorder = _Recorder.of(design, model, engine, job.record, frames)
-    rate = frames.rate or design.signal.sample_rate or DEFAULT_RATE
+    rate = frames.rate or design.signal.sample_rate
     if output is None:
         trace = recorder.whole(frames, job.state, rate)
     else:
@@ -154,7 +154,7 @@ class _Recorder:
             )
         return cls(probed if inner else plain, model, engine, names, groups)
 
-    def whole(self, frames: Frames, state: State | None, rate: float) -> Trace:
+    def whole(self, frames: Frames, state: State | None, rate: float | None) -> Trace:
         if frames.u[..., 0].size * len(self.names) > MAX_VALUES:
             raise InputError(
                 f"{len(self.names)} columns of {frames.u[..., 0].size:,} frames are past the limit "
@@ -163,7 +163,12 @@ class _Recorder:
         return self._run(frames.u, frames.d, state, rate, (0, 0), frames.lengths)
 
     def into_file(
-        self, frames: Frames, state: State | None, rate: float, path: Path, inputs: tuple[Path, ...]
+        self,
+        frames: Frames,
+        state: State | None,
+        rate: float | None,
+        path: Path,
+        inputs: tuple[Path, ...],
     ) -> Trace:
         """The sequences of a batch follow each other, each from rest."""
         if not self.names:
@@ -200,7 +205,7 @@ class _Recorder:
         u: Floats,
         d: Floats | None,
         state: State | None,
-        rate: float,
+        rate: float | None,
         origin: tuple[int, ...],
         lengths: Ints | None,
     ) -> Trace:
@@ -223,7 +228,9 @@ class _Recorder:
         for name, values in outside.items():
             found |= _split(name, values)
         if "time" in self.names:
-            found["time"] = np.broadcast_to((origin[1] + np.arange(shape[-1])) / rate, shape)
+            found["time"] = np.broadcast_to(
+                (origin[1] + np.arange(shape[-1])) / (rate or ASSUMED_RATE), shape
+            )
         if "sequence" in self.names:
             found["sequence"] = np.broadcast_to(origin[0] + np.arange(len(u))[:, None] + 0.0, shape)
         arrays = {name: a for name, a in outside.items() if a.shape[-1] > 1} | dict(trace.arrays)

@@ -15,9 +15,10 @@ from gammahw.design import Design, adapts
 from gammahw.errors import InputError
 from gammahw.graph.formats import MAX_BITS, Format
 from gammahw.graph.graph import Graph
+from gammahw.signals.rate import ASSUMED_RATE
 from gammahw.signals.signal import CHUNK
 from gammahw.signals.stimulus import Stimulus
-from gammahw.signals.stream import DEFAULT_RATE, Pair, Stream
+from gammahw.signals.stream import Pair, Stream
 from gammahw.studies.derive import derive
 from gammahw.studies.derive.choice import completed
 from gammahw.studies.derive.memory import choose_memory
@@ -60,7 +61,7 @@ def settled(design: Design, formats: bool, has_desired: bool) -> Completion | No
     if memory.mu is None and memory.depth is None:
         return None
     choices = choose_memory(
-        design, Record.of(design, np.empty(0), None), spec.sample_rate or DEFAULT_RATE
+        design, Record.of(design, np.empty(0), None), spec.sample_rate or ASSUMED_RATE
     )
     notes = {key: choice.why for key, choice in choices.items() if choice.why}
     completion = Completion(completed(design, choices), notes)

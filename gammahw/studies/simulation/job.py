@@ -14,7 +14,7 @@ from gammahw.errors import InputError
 from gammahw.files import refuse_overwrite, require_writable
 from gammahw.graph.graph import Graph
 from gammahw.signals.signal import MAX_HELD, refuse_too_long
-from gammahw.signals.stream import DEFAULT_RATE, Pair, Stream
+from gammahw.signals.stream import Pair, Stream
 from gammahw.signals.write import Block, Extent, write_blocks
 from gammahw.studies.simulation.blocks import BlockRun
 from gammahw.studies.simulation.completion import Completion, for_stream, settled
@@ -82,7 +82,7 @@ class Job:
             trace = run(
                 completion.graph, inputs, engine=engine, record=columns.outputs, state=self.state
             )
-        rate = completion.design.signal.sample_rate or DEFAULT_RATE
+        rate = completion.design.signal.sample_rate
         return Simulation(
             columns.gather(trace, u, d, rate),
             trace.arrays,
@@ -109,7 +109,7 @@ class Job:
             raise InputError("a trace file needs at least one signal to record")
         refuse_overwrite([path], inputs)
         require_writable(path.parent)
-        rate = stream.design.signal.sample_rate or DEFAULT_RATE
+        rate = stream.design.signal.sample_rate
         if engine == "analog" or engine == "ngspice":
             held = self.whole(stream)
             write_blocks(path, [held.columns], Extent(stream.samples, rate), inputs=inputs)

@@ -13,7 +13,7 @@ from gammahw.design import Design
 from gammahw.errors import InputError, unknown
 from gammahw.files import PathLike
 from gammahw.results import Shown
-from gammahw.signals.stream import DEFAULT_RATE
+from gammahw.signals.rate import ASSUMED_RATE
 from gammahw.signals.write import Extent, write_blocks
 from gammahw.traces import Trace
 
@@ -44,7 +44,7 @@ class Simulation(Trace, Shown):
             raise InputError("this trace holds no columns: it went to a file, or recorded none")
         if first.ndim > 1:
             raise InputError(f"a trace file holds one run, and this trace has {len(first):,}")
-        extent = Extent(len(first), self.sample_rate or DEFAULT_RATE, double=True)
+        extent = Extent(len(first), self.sample_rate, double=True)
         return write_blocks(path, [self.columns], extent, inputs=self.design.input_files())
 
 
@@ -81,14 +81,16 @@ class Columns:
         return [name for name in self.names if name not in STIMULUS]
 
     def gather(
-        self, trace: Trace, u: Floats, d: Floats | None, sample_rate: float, start: int = 0
+        self, trace: Trace, u: Floats, d: Floats | None, sample_rate: float | None, start: int = 0
     ) -> dict[str, Floats]:
         """The columns of a stretch that begins at sample `start`. Nothing is copied."""
         found = dict(trace.columns)
         if any(name in STIMULUS for name in self.names):
             stimulus = {"u": u} if d is None else {"u": u, "d": d}
             if "time" in self.names:
-                stimulus["time"] = np.arange(start, start + u.shape[-1]) / sample_rate
+                stimulus["time"] = np.arange(start, start + u.shape[-1]) / (
+                    sample_rate or ASSUMED_RATE
+                )
             shape = np.broadcast_shapes(*(values.shape for values in stimulus.values()))
             found |= {name: np.broadcast_to(values, shape) for name, values in stimulus.items()}
         return {name: found[name] for name in self.names}
