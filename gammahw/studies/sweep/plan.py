@@ -171,7 +171,9 @@ def _at(changes: Changes, job: Callable[[Changes], Any]) -> Any:
 def _identity(stream: Stream) -> Iterable[bytes]:
     """What makes the samples, wherever their files lie."""
     spec = stream.design.signal
-    yield repr((spec.built_in, spec.model_dump(exclude={"source", "desired"}))).encode()
+    # Stores keep this digest, so a new key must not change it. `resample` shows in the samples.
+    keys = spec.model_dump(exclude={"source", "desired", "resample"})
+    yield repr((spec.built_in, keys)).encode()
     for recording in filter(None, (stream.input, stream.desired)):
         for start in range(0, recording.samples, CHUNK):
             yield recording.fetch(start, min(start + CHUNK, recording.samples)).tobytes()
