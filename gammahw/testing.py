@@ -77,7 +77,9 @@ def _passed(result: CheckResult) -> CheckResult:
     __tracebackhide__ = True
     if not result.passed:
         lines = (f"{each.name}: {each.detail}\n{each.advice}".strip() for each in result.checks)
-        raise AssertionError("\n".join([result.verdict, *lines]))
+        values = result.digital.model_values if result.digital else ()
+        inner = (f"model: {value.name} = {value.listed(value.codes)}" for value in values)
+        raise AssertionError("\n".join([result.verdict, *lines, *inner]))
     return result
 
 

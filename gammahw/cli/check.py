@@ -48,6 +48,9 @@ def command(
     include: Annotated[list[Path] | None, _option("DIR", "A folder of included files.")] = None,
     simulator: SimulatorOption = None,
     timeout: Annotated[float, _option("SECONDS", "For the simulation; 600 by default.")] = 600.0,
+    waive: Annotated[
+        list[str] | None, _option("POINT", "Accept a cover point, or a signal's, untested.")
+    ] = None,
     numbers: Annotated[
         str | None, _option("KIND", "What a trace holds: codes, values or hex.")
     ] = None,
@@ -116,6 +119,7 @@ def command(
             includes=include or (),
             simulator=simulator,
             timeout=timeout,
+            waive=waive or (),
             numbers=numbers,
             golden=golden,
             bias=bias,

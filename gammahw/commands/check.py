@@ -56,6 +56,7 @@ class CheckResult(Result):
                 "mismatch": comparison.first,
                 "fault": comparison.fault or None,
                 "causes": self.digital.causes,
+                "model_values": self.digital.model_values,
                 "coverage": self.digital.coverage,
             }
         return found | {"derived": self.derived}
@@ -87,6 +88,7 @@ def check(
     includes: Sequence[PathLike] = (),
     simulator: str | None = None,
     timeout: float = 600.0,
+    waive: Sequence[str] = (),
     numbers: str | None = None,
     golden: bool = False,
     bias: float = 0.0,
@@ -116,6 +118,7 @@ def check(
         includes: Folders of included files.
         simulator: "icarus" or "verilator".
         timeout: Seconds that a simulation may take.
+        waive: Cover points that may stay untested, as "SIGNAL: NAME", or a signal for all of its.
         numbers: What a trace holds: "codes", "values" or "hex".
         golden: The trace answers the golden vectors.
         bias: The voltage that a subcircuit's signals ride on.
@@ -137,6 +140,7 @@ def check(
             "define": defines,
             "include": includes,
             "simulator": simulator,
+            "waive": waive,
         },
         "trace": {"numbers": numbers, "golden": golden},
         "netlist": {"bias": bias},
@@ -192,6 +196,7 @@ def check(
             simulator=simulator,
             samples=samples,
             timeout=timeout,
+            waive=waive,
         )
     else:
         verdict = check_trace(
@@ -206,7 +211,8 @@ def check(
         )
     return CheckResult(
         design=target.design,
-        checks=(verdict.check,),
+        checks=verdict.checks,
+        verdict_notes=tuple(verdict.notes),
         inputs=paths,
         digital=verdict,
         derived=target.notes,

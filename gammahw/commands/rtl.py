@@ -23,9 +23,6 @@ from gammahw.results import Result
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 
-_COVERS = "This compares the RTL with the model; verify judges whether the design learns and works."
-_UNTRIED = "No tool has tried the RTL, and only verify judges whether the design learns and works."
-
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class RtlResult(Result):
@@ -134,7 +131,7 @@ def rtl(
     return RtlResult(
         design=target.design,
         checks=checks,
-        verdict_notes=(_COVERS if tools else _UNTRIED,),
+        verdict_notes=tuple(_notes(target, tools=tools)),
         target=target,
         generated=generated,
         coverage=target.search.coverage(generated.vectors),
@@ -144,6 +141,18 @@ def rtl(
         synthesis=synthesis,
         exports=tuple(exports),
     )
+
+
+def _notes(target: Target, *, tools: bool) -> Iterator[str]:
+    """What the verdict covers, and what the user must add around the module."""
+    if not tools:
+        yield "No tool has tried the RTL."
+    yield "Timing and learning are not judged here: verify judges whether the design works."
+    for port in target.hardware.inputs:
+        if port.offset:
+            yield f"Subtract {port.offset:.9g} ahead of {port.name}."
+    if target.hardware.scalings:
+        yield "The ports are in the network's own units: apply the model's scaling outside."
 
 
 def file_patterns(design: DesignLike, *, memory: bool, exports: Collection[str]) -> Iterator[str]:

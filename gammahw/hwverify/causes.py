@@ -1,6 +1,6 @@
 """The likely cause of a mismatch: a simple relation to the model, or a single change to it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -13,6 +13,7 @@ from gammahw.graph.graph import Graph
 from gammahw.graph.lower_fixed import lower_fixed
 from gammahw.hwverify.changes import Change, further_changes
 from gammahw.hwverify.comparison import Comparison, Mismatch
+from gammahw.hwverify.mistakes import mistaken_graphs
 from gammahw.hwverify.target import Target
 from gammahw.hwverify.vectors import Vectors, by_sample, first_differences
 
@@ -50,15 +51,20 @@ def likely_causes(
             return (shift,)
         if first.got is None:
             return ("a register is not reset, or an output is not driven",)
-        whole, partial = _single_changes(target, comparison, first)
+        whole, partial = _fitting(_candidates(target), comparison, first)
         found = (
             whole
             or [*_relations(comparison)]
             or [*(_replayed(comparison, first, passes) if passes else ())]
             or [*_first_row(comparison, first)]
-            or [*(() if passes else _handshake(comparison, first))]
-            or partial
         )
+        for family in () if found else mistaken_graphs(target.hardware.graph):
+            graphs = {Change(text): graph for text, graph in family.items()}
+            found, beginning = _fitting(graphs, comparison, first)
+            partial += beginning
+            if found:
+                break
+        found = found or [*(() if passes else _handshake(comparison, first))] or partial
     return tuple(found[:_MOST_NAMED])
 
 
@@ -101,7 +107,7 @@ def _shift(comparison: Comparison) -> str:
                 names = [name for name, _, _ in pairs]
                 if comparison.hardware.outputs[0].name in names:
                     return f"the latency is off by {size}: the right values come {size} {word}"
-                after = ", as if taken after the update" * (word == "early" and size == 1)
+                after = ", as if taken after the update" if (word, size) == ("early", 1) else ""
                 return (
                     f"the latency of {' and '.join(names)} is off by {size}: {size} {word}{after}"
                 )
@@ -114,8 +120,9 @@ def _relations(comparison: Comparison) -> Iterator[str]:
             yield from (
                 f"{name} {text}" for text, applies in _RELATIONS.items() if applies(got, wanted)
             )
-            if name == (comparison.place or (0, ""))[1] and not np.ptp(got, axis=0).any():
-                yield from [f"{name} never changes"] * bool(np.ptp(wanted, axis=0).any())
+            stuck = np.ptp(wanted, axis=0).any() and not np.ptp(got, axis=0).any()
+            if stuck and name == (comparison.place or (0, ""))[1]:
+                yield f"{name} never changes"
 
 
 def _replayed(
@@ -171,15 +178,14 @@ def _candidates(target: Target) -> dict[Change, Graph]:
     return graphs
 
 
-def _single_changes(
-    target: Target, comparison: Comparison, first: Mismatch
+def _fitting(
+    graphs: Mapping[Change, Graph], comparison: Comparison, first: Mismatch
 ) -> tuple[list[str], list[str]]:
     """The changes with which the model gives all of the rows, and those that go furthest."""
     hardware, vectors = comparison.hardware, comparison.vectors
     given = by_sample(hardware, comparison.capture.outputs, comparison.response.valid)
     for name in comparison.capture.outputs:
         given[hardware.ports[name].key][:, ~comparison.present(name)] = np.nan
-    graphs = _candidates(target)
 
     def departures(changes: list[Change], spans: list[slice]) -> Ints:
         sequences = [{name: a[span] for name, a in vectors.inputs.items()} for span in spans]

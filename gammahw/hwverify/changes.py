@@ -17,14 +17,19 @@ _VERBS = {"saturate": "saturates", "wrap": "wraps"}
 
 @dataclass(frozen=True)
 class Change:
-    """`keys` are dotted keys of the design with their new values."""
+    """A mutant of a design.
+
+    `keys` are dotted keys of the design with their new values. If it lacks a saturation or a clamp,
+    `limit` has that signal, and 1 for its top, -1 for its bottom or 0 for both.
+    """
 
     text: str
-    keys: tuple[tuple[str, Any], ...]
+    keys: tuple[tuple[str, Any], ...] = ()
+    limit: tuple[str, int] | None = None
 
     @classmethod
-    def of(cls, text: str, key: str, value: Any) -> "Change":
-        return cls(text, ((key, value),))
+    def of(cls, text: str, key: str, value: Any, limit: tuple[str, int] | None = None) -> "Change":
+        return cls(text, ((key, value),), limit)
 
 
 def mode_changes(design: Design, hardware: Hardware) -> Iterator[Change]:
@@ -41,7 +46,17 @@ def mode_changes(design: Design, hardware: Hardware) -> Iterator[Change]:
         does = quantizers[signal].overflow
         other = "wrap" if does == "saturate" else "saturate"
         text = f"{signal} {_VERBS[other]}, where the design {_VERBS[does]}"
-        yield Change.of(text, f"formats.{signal}.overflow", other)
+        yield Change.of(text, f"formats.{signal}.overflow", other, (signal, 0))
+
+
+def clamp_changes(design: Design, hardware: Hardware) -> Iterator[Change]:
+    """Each clamp of μ left out."""
+    clamped = [name for name, signal in hardware.graph.signals.items() if signal.bounds]
+    if design.adapt and design.adapt.mu != "off" and clamped:
+        for key, value, sign in (("mu_max", 2 - 2.0**-40, 1), ("mu_min", 2.0**-60, -1)):
+            yield Change.of(
+                f"mu is not clamped at {key}", f"adapt.{key}", value, (clamped[0], sign)
+            )
 
 
 def further_changes(design: Design, hardware: Hardware) -> Iterator[Change]:
@@ -60,6 +75,7 @@ def further_changes(design: Design, hardware: Hardware) -> Iterator[Change]:
             yield Change.of(text, f"formats.{signal}.error_feedback", False)
     if design.adapt:
         yield from _steps(design.adapt)
+    yield from clamp_changes(design, hardware)
     if design.filter:
         yield from _words(hardware)
         if any(design.filter.weights or ()):
@@ -86,9 +102,6 @@ def _steps(adapt: Adapt) -> Iterator[Change]:
             for factor in (0.25, 0.5, 2, 4):
                 text = f"{key} is {step * factor:g}, where the design has {step:g}: a wrong shift"
                 yield Change.of(text, f"adapt.{key}", step * factor)
-    if adapt.mu != "off":
-        yield Change.of("mu is not clamped at mu_max", "adapt.mu_max", 2 - 2.0**-40)
-        yield Change.of("mu is not clamped at mu_min", "adapt.mu_min", 2.0**-60)
 
 
 def _algorithm(adapt: Adapt) -> Iterator[Change]:

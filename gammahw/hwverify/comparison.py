@@ -29,8 +29,8 @@ class Mismatch:
 
     def __str__(self) -> str:
         got = "X or Z" if self.got is None else f"{self.got} ({self.got_value:.9g})"
-        reset = f" ({self.since_reset:,} after a reset)" * (self.since_reset != self.sample)
-        yours = f" (your {self.yours:.60})" * (self.yours != self.signal)
+        reset = "" if self.since_reset == self.sample else f" ({self.since_reset:,} after a reset)"
+        yours = "" if self.yours == self.signal else f" (your {self.yours:.60})"
         return (
             f"at sample {self.sample:,}{reset}, {self.signal}{yours} is {got}, "
             f"but the model has {self.expected} ({self.expected_value:.9g})"
@@ -133,4 +133,6 @@ class Comparison:
             return f"it is silent: there is no row to compare, of {wanted:,}"
         if self.rows < wanted:
             return f"it is short: {self.rows:,} rows of {wanted:,}"
-        return f"it has {most:,} rows, but the input gives {wanted:,}" * (most > wanted)
+        if most > wanted:
+            return f"it has {most:,} rows, but the input gives {wanted:,}"
+        return ""

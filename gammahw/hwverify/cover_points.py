@@ -1,12 +1,12 @@
 """The cover points of a datapath, read off its lowering, and a program that watches for them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
 
-from gammahw.arrays import Bools, Ints
+from gammahw.arrays import Bools, Floats, Ints
 from gammahw.codegen.ports import VALID, Codes, Hardware, Port
 from gammahw.engines.native.execute import Native
 from gammahw.engines.request import Request
@@ -16,7 +16,10 @@ from gammahw.graph.lower_fixed import lower_fixed
 from gammahw.graph.ops import Op
 from gammahw.graph.program import Program, Value
 from gammahw.hwverify import proofs
+from gammahw.hwverify.gains import linear_bounds
+from gammahw.hwverify.ranges import element_ranges
 from gammahw.hwverify.vectors import batch, length
+from gammahw.traces import State
 
 _FLAGS_IN_A_WORD = 30
 _FAULT = "fault at cover point"
@@ -35,18 +38,67 @@ class CoverPoint:
     proof: str = ""
     listed: bool = True
 
+    @property
+    def label(self) -> str:
+        return f"{self.signal}: {self.name}"
+
+
+@dataclass(frozen=True)
+class Limit:
+    """The cover point at which the probe's `output` passes `code`, upwards if `sign` is 1.
+
+    A `slow` value is a parameter or its operand, which only moves by its updates.
+    """
+
+    signal: str
+    output: str
+    code: int
+    sign: int
+    slow: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Watched:
+    """Runs of the probe. `hit` is shaped (runs, cover points), and `values` has its outputs."""
+
+    hit: Bools
+    limits: Mapping[int, Limit]
+    values: Mapping[str, Floats]
+    states: Mapping[str, Floats]
+
+    def distances(self, point: int) -> Floats:
+        """For each run and sample, the codes by which the nearest element is short of a limit."""
+        limit = self.limits[point]
+        extreme = reduce(
+            np.maximum if limit.sign > 0 else np.minimum,
+            np.moveaxis(self.values[limit.output], 2, 0),
+        )
+        return limit.sign * (limit.code - extreme)
+
+    def state(self, run: int) -> State:
+        return {name: held[0, run].reshape(1, 1, -1) for name, held in self.states.items()}
+
 
 class Probe:
-    """`cover points` are those that the ranges allow, and `excluded` the others."""
+    """A datapath's program, with flags for its cover points and a fault to inject at each.
+
+    `points` are those that no proof excludes, and `excluded` the others. `limits` describes the
+    saturations and clamps among `points`, by their numbers.
+    """
 
     def __init__(self, hardware: Hardware) -> None:
         self.hardware = hardware
         self.points: list[CoverPoint] = []
         self.excluded: list[CoverPoint] = []
+        self.limits: dict[int, Limit] = {}
         program = lower_fixed(hardware.graph)
+        self._ranges = element_ranges(program)
+        self._bounds = linear_bounds(program, self._ranges)
+        self._limited: dict[str, Value] = {}
         self._build = build = Builder(1, fixed=True)
         self._flags: list[Op] = []
         self._zeros = proofs.trailing_zeros(program.ops)
+        self._steps = proofs.register_steps(program, self._zeros)
         self._injectable: set[int] = set()
         self._faulty: dict[Op, Op] = {}
         within, zero = (build.zeros, build.each(1 << 20)), np.zeros((1, 1))
@@ -72,10 +124,12 @@ class Probe:
             placed = [build.by(ops.ShiftLeft, flag, at) for at, flag in enumerate(flags)]
             total = reduce(lambda a, b: build.op(ops.Add, a, b), placed)
             words[f"flags {start}"] = Value(total, build.zeros)
-        self._native = Native(self._rewired(program, words), literal=True)
+        self._native = Native(self._rewired(program, words | self._limited), literal=True)
         self._words = Request(tuple((name, (0,)) for name in words), score=False, blocks=False)
         shown = [(port.key, tuple(range(port.count))) for port in hardware.outputs]
-        self._rows = Request((*shown, *[(VALID, (0,))] * hardware.decimates), False, False)
+        if hardware.decimates:
+            shown.append((VALID, (0,)))
+        self._rows = Request(tuple(shown), score=False, blocks=False)
 
     def hits(self, sequences: Sequence[Codes]) -> Iterator[Bools]:
         """For each sequence, which samples hit each cover point: shaped (cover points, samples)."""
@@ -84,6 +138,20 @@ class Probe:
         masks = (1 << place).astype(np.int32)[:, None]
         for row, sequence in zip(rows, sequences, strict=True):
             yield row[: length(sequence)].T.astype(np.int32, order="C")[word] & masks != 0
+
+    def watch(self, sequences: Sequence[Codes], state: State, points: Iterable[int]) -> Watched:
+        """Run sequences of one length from a state, and record the values limited at `points`."""
+        names = dict.fromkeys(self.limits[at].output for at in points if at in self.limits)
+        sizes = [self._limited[name].op.size for name in names]
+        pieces = [(name, tuple(range(size))) for name, size in zip(names, sizes, strict=True)]
+        request = replace(self._words, pieces=(*self._words.pieces, *pieces))
+        outcome = self._native.run(batch(self.hardware, sequences), request, 1, state)
+        edges = np.cumsum([self._words.width, *sizes])[:-1]
+        flags, *values = np.split(outcome.rows[0], edges, axis=2)
+        words = np.bitwise_or.reduce(flags.transpose(0, 2, 1).astype(np.int32, order="C"), axis=2)
+        word, place = np.divmod(np.arange(len(self.points)), _FLAGS_IN_A_WORD)
+        hit = words[:, word] >> place & 1 != 0
+        return Watched(hit, self.limits, dict(zip(names, values, strict=True)), outcome.state)
 
     def shows(self, point: int, sequences: Sequence[Codes]) -> Ints:
         """In each sequence, the first sample that shows a fault injected at that point, or -1."""
@@ -119,7 +187,8 @@ class Probe:
         `fault` has the operation that then errs, and the value that it gives.
         """
         if point.proof:
-            self.excluded += [point] * point.listed
+            if point.listed:
+                self.excluded.append(point)
             return
         build = self._build
         count = met = reduce(lambda a, b: build.op(ops.And, a, b), conditions)
@@ -158,12 +227,24 @@ class Probe:
         value, low, high = op.args[0], op.args[1].low, op.args[2].low
         signal = op.name.removesuffix("_next") or op.signal
         lsb = 2.0 ** -int(op.grid[0])
-        why = proofs.no_overflow(value, low, high, lsb)
+        least, most = self._ranges[value]
+        ranges = {
+            "": (value.low, value.high),
+            "by the range of each tap and coefficient, ": (least.min(), most.max()),
+            "by its worst-case gain, ": self._bounds.get(op),
+        }
+        why = proofs.no_overflow(ranges, low, high, lsb)
+        signals, output = self.hardware.graph.signals, f"limited {len(self._limited)}"
+        slow = signals[signals[op.signal].source or op.signal].variable
         for end, passes, inside in (
             ("top", self._above(value, high), max(op.high - 1, op.low)),
             ("bottom", self._below(value, low), min(op.low + 1, op.high)),
         ):
             point = CoverPoint(signal, f"{op.overflow} at the {end}", why[end])
+            if not point.proof:
+                self._limited[output] = Value(value, self._build.zeros)
+                code, sign = (high, 1) if end == "top" else (low, -1)
+                self.limits[len(self.points)] = Limit(op.signal, output, code, sign, slow)
             self._add(point, passes, fault=(op, self._build.const(inside)))
 
     def _rounding(self, op: ops.Rounded) -> None:
@@ -179,9 +260,8 @@ class Probe:
         )
         fault = op, build.by(ops.Max, build.by(ops.Min, other, op.high), op.low)
         if site in self.hardware.program.registers:
-            point = CoverPoint(
-                site, "dead band", "no increment is below one LSB" * (zeros >= dropped)
-            )
+            proof = proofs.no_dead_band(op, self._zeros, self._ranges)
+            point = CoverPoint(site, "dead band", proof)
             moves = build.op(ops.Add, self._above(exact, 0), self._below(exact, 0))
             self._add(point, self._above(moves, 0), *self._equal(op, 0), fault=fault)
         if op.mode == "stochastic":
@@ -196,7 +276,11 @@ class Probe:
         }
         for side, (low, high, signed) in sides.items():
             for parity, residue in (("even", edge), ("odd", edge + unit)):
-                proof = proofs.no_remainder(zeros, low, high, residue, 2 * unit)
+                proof = (
+                    proofs.no_remainder(zeros, low, high, residue, 2 * unit)
+                    or proofs.never_steps_to(self._steps.get(exact), residue, 2 * unit)
+                    or proofs.no_such_function_value(exact, residue, 2 * unit)
+                )
                 point = CoverPoint(site, f"{what}, {side}, {parity}", proof)
                 self._add(point, signed, *self._equal(rest, residue), fault=fault)
         rest = build.by(ops.And, exact, unit - 1)

@@ -122,9 +122,10 @@ def _header(module: str, what: str, memories: list[Memory]) -> Iterator[str]:
         body = "".join(
             f"  {', '.join(rows[at : at + step])},\n" for at in range(0, len(rows), step)
         )
-        extent = f"[{len(rows)}]" + f"[{port.count}]" * bool(port.shape)
+        extent = f"[{len(rows)}][{port.count}]" if port.shape else f"[{len(rows)}]"
+        kind = f"int{size}_t" if port.signed else f"uint{size}_t"
         yield f"\n/* {port.format} */\n#define {name.upper()}_FRACTION ({port.fraction})\n"
-        yield f"static const {'u' * (not port.signed)}int{size}_t {name}{extent} = {{\n{body}}};\n"
+        yield f"static const {kind} {name}{extent} = {{\n{body}}};\n"
     yield "\n#endif\n"
 
 
@@ -158,7 +159,10 @@ def _clocks(
     given: dict[str, int] = {"out_valid": 0}
     rows = iter(range(response.rows))
     for at, (restart, gap) in enumerate(zip(vectors.restarts, vectors.gaps, strict=True)):
-        for reset in [0] * bool(restart and at) + [1] * int(restart) + [0] * int(gap):
+        resets = []
+        if restart:
+            resets = [0, 1] if at else [1]
+        for reset in resets + [0] * int(gap):
             yield given | {"rst": reset, "in_ready": 1 - reset, "in_valid": 0}
             given = {"out_valid": 0}
         inputs = {name: words[name][at] for name in vectors.inputs}

@@ -52,6 +52,10 @@ class Coverage:
     hits: int = 0
     reason: str = ""
 
+    @property
+    def label(self) -> str:
+        return f"{self.signal}: {self.corner}"
+
 
 @dataclass(frozen=True, eq=False)
 class Found:
@@ -84,13 +88,18 @@ class Search:
                 for at, sample in _cover(firsts, needed).items():
                     counts += (firsts[:, at] >= 0) & (firsts[:, at] <= sample)
                     chosen.append(self._cut(pool[at], sample))
-            left = self._alike(mutants, chosen)
-            for pool in self._pools:
-                if left:
-                    firsts = self._departures(left, pool)
-                    cuts = _cover(firsts, np.ones(len(left), dtype=np.int64))
-                    chosen += [self._cut(pool[at], sample) for at, sample in cuts.items()]
-                    left = [left[at] for at in np.flatnonzero((firsts < 0).all(axis=1))]
+            more = self.kill(self.survivors(mutants, chosen))
+        return Found([*chosen, *more.sequences], more.surviving)
+
+    def kill(self, mutants: Sequence[Graph]) -> Found:
+        """Sequences on which the outputs of these mutants differ from the model's."""
+        chosen, left = list[Codes](), list(mutants)
+        for pool in self._pools if left else ():
+            if left:
+                firsts = self._departures(left, pool)
+                cuts = _cover(firsts, np.ones(len(left), dtype=np.int64))
+                chosen += [self._cut(pool[at], sample) for at, sample in cuts.items()]
+                left = [left[at] for at in np.flatnonzero((firsts < 0).all(axis=1))]
         return Found(chosen, left)
 
     def _firsts(self, pool: Sequence[Codes], open_: Bools) -> Ints:
@@ -105,7 +114,7 @@ class Search:
                     shown[point, tried] = self.probe.shows(point, [pool[at] for at in tried])
         return np.vstack([hits, shown])
 
-    def _alike(self, mutants: Sequence[Graph], sequences: Sequence[Codes]) -> list[Graph]:
+    def survivors(self, mutants: Sequence[Graph], sequences: Sequence[Codes]) -> list[Graph]:
         """The mutants whose outputs equal the model's on all of these test sequences."""
         left = list(mutants)
         for group in alike(sequences):

@@ -1,10 +1,26 @@
 """What the ranges of a program prove about values that can never occur."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import reduce
 
+import numpy as np
+
+from gammahw.arrays import Ints
 from gammahw.graph import ops
 from gammahw.graph.ops import Op
+from gammahw.graph.program import Program
+from gammahw.hwverify.ranges import Range
+
+_MOST_CODES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A register's codes are one of its `origins` plus a multiple of `size`."""
+
+    origins: set[int]
+    size: int
 
 
 def trailing_zeros(operations: Iterable[Op]) -> dict[Op, int]:
@@ -37,35 +53,91 @@ def no_remainder(zeros: int, low: int, high: int, residue: int, modulus: int) ->
         return "it never has that sign"
     if residue % (1 << zeros):
         return f"its low {zeros} bits are always 0"
-    return "its range holds no such value" * (low + (residue - low) % modulus > high)
+    return "its range holds no such value" if low + (residue - low) % modulus > high else ""
 
 
-def no_overflow(value: Op, low: int, high: int, lsb: float) -> Mapping[str, str]:
-    """For the `top` and the `bottom`, why a value never passes that limit, or nothing."""
-    least, most = _interpolated(value) or (value.low, value.high)
-    why = "it is a weighted mean of values that fit, so " * (
-        (least, most) != (value.low, value.high)
-    )
-    return {
-        "top": f"{why}it never exceeds {most * lsb:.6g}" * (most <= high),
-        "bottom": f"{why}it is never below {least * lsb:.6g}" * (least >= low),
-    }
+def register_steps(program: Program, zeros: Mapping[Op, int]) -> dict[Op, Steps]:
+    """The registers that only ever add an increment, and then meet their limits."""
+    found: dict[Op, Steps] = {}
+    for register in program.registers.values():
+        update = register.following
+        while isinstance(update, ops.Select) and register in update.args[1:]:
+            update = update.args[2] if update.args[1] is register else update.args[1]
+        if not isinstance(update, ops.Fit):
+            continue
+        total, low, high = update.args[0], update.args[1].low, update.args[2].low
+        if isinstance(total, ops.Add) and total.args[0] is register:
+            origins = set(np.ldexp(register.initial[0], int(register.grid[0])).astype(int).tolist())
+            if update.overflow != "wrap":
+                origins |= {low, high}
+            places = min(zeros[total.args[1]], (high - low).bit_length())
+            found[register] = Steps(origins, 1 << places)
+    return found
 
 
-def _interpolated(total: Op) -> tuple[int, int] | None:
-    """The range of x + round(m (a − x)) with 0 ≤ m ≤ 1, which a tap's update is.
+def never_steps_to(steps: Steps | None, residue: int, modulus: int) -> str:
+    """Why a register that moves in those steps never leaves that remainder, if so."""
+    if steps is None:
+        return ""
+    if any((origin - residue) % min(steps.size, modulus) == 0 for origin in steps.origins):
+        return ""
+    return f"it moves in steps of {steps.size:,} codes, which never lead there"
 
-    The exact sum lies between x and a, and no rounding moves it past a point of x's grid.
+
+def no_such_function_value(op: Op, residue: int, modulus: int) -> str:
+    """Why a polynomial in one short word, such as 1 − v², never leaves that remainder, if so."""
+    unknowns: list[Op] = []
+
+    def values(term: Op) -> Ints:
+        """Modulo 2^64, for every code of the first unknown."""
+        if term.low == term.high:
+            return np.array([term.low % modulus])
+        if isinstance(term, ops.ShiftLeft) and term.args[1].low == term.args[1].high:
+            return values(term.args[0]) * ((1 << term.args[1].low) % modulus)
+        if isinstance(term, ops.Add | ops.Sub | ops.Mul):
+            return term.function(*map(values, term.args))
+        unknowns.append(term)
+        if term is not unknowns[0] or term.high - term.low > _MOST_CODES or term.bits > 62:
+            raise LookupError
+        return np.arange(term.low, term.high + 1)
+
+    try:
+        if modulus > 1 << 62 or (values(op) % modulus == residue).any():
+            return ""
+    except LookupError:
+        return ""
+    return "no code of the word that it is computed from gives that"
+
+
+def no_dead_band(rounded: ops.Rounded, zeros: Mapping[Op, int], ranges: Mapping[Op, Range]) -> str:
+    """Why no increment but 0 rounds to 0, if so."""
+
+    def smallest(op: Op) -> int:
+        """A bound on its magnitude, unless it is 0."""
+        if isinstance(op, ops.Mul):
+            return smallest(op.args[0]) * smallest(op.args[1])
+        low, high = ranges[op]
+        return max(1 << zeros[op], int(np.maximum(low, -high).min()))
+
+    unit, least = 1 << rounded.args[1].low, smallest(rounded.exact)
+    if least >= unit:
+        return "no increment is below one LSB"
+    if rounded.mode.startswith("half") and 2 * least > unit:
+        return "every increment is above half an LSB"
+    return ""
+
+
+def no_overflow(
+    ranges: Mapping[str, tuple[float, float] | None], low: int, high: int, lsb: float
+) -> Mapping[str, str]:
+    """For the `top` and the `bottom`, why a value never passes that limit, or nothing.
+
+    `ranges` are bounds on the value, by the words that lead up to each.
     """
-    if not isinstance(total, ops.Add) or not isinstance(rounded := total.args[1], ops.Rounded):
-        return None
-    held, product = total.args[0], rounded.exact
-    if not isinstance(product, ops.Mul) or not isinstance(product.args[1], ops.Sub):
-        return None
-    fraction, (toward, start), finer = product.args[0], product.args[1].args, 0
-    if isinstance(start, ops.ShiftLeft) and isinstance(start.args[1], ops.Const):
-        start, finer = start.args[0], start.args[1].low
-    if start is not held or fraction.low < 0 or fraction.high << finer > 1 << rounded.args[1].low:
-        return None
-    low, high = min(held.low, toward.low >> finer), max(held.high, -(-toward.high >> finer))
-    return max(low, total.low), min(high, total.high)
+    why = {"top": "", "bottom": ""}
+    for reason, bounds in ranges.items():
+        if bounds and bounds[1] <= high and not why["top"]:
+            why["top"] = f"{reason}it never exceeds {bounds[1] * lsb:.6g}"
+        if bounds and bounds[0] >= low and not why["bottom"]:
+            why["bottom"] = f"{reason}it is never below {bounds[0] * lsb:.6g}"
+    return why

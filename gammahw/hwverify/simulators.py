@@ -9,7 +9,7 @@ from typing import Literal, get_args
 
 from gammahw import progress
 from gammahw.engines.native.execute import cores
-from gammahw.errors import InputError, unknown
+from gammahw.errors import InputError, ToolError, unknown
 from gammahw.tools import find_tool, run_tool
 from gammahw.unfinished import scratch_folder
 
@@ -96,7 +96,9 @@ def lint(path: Path) -> list[str]:
     command = ["verilator", "--lint-only", "-Wall", path.name]
     done = run_tool(command, folder=path.parent, timeout=BUILD_SECONDS)
     found = [line for line in done.stdout.splitlines() if re.match("%(?!Error: Exiting)", line)]
-    return found or [done.stdout.strip() or "verilator failed"] * bool(done.returncode)
+    if done.returncode and not found:
+        raise ToolError(f"verilator failed: {done.stdout.strip()[-400:]}")
+    return found
 
 
 def modules(sources: Sources) -> list[str]:
@@ -139,9 +141,9 @@ def _compile(command: Sequence[str], sources: Sources, folder: Path) -> None:
     if done.returncode or re.search(r"warning: parameter \S+ not found", done.stdout):
         lines = done.stdout.strip().splitlines()
         errors = [line for line in lines if re.search("error|sorry|not found", line, re.I)]
-        hint = "\nIcarus reads only part of SystemVerilog: --simulator verilator reads more."
-        raise InputError(
-            f"{command[0]} cannot compile the design:\n"
-            + "\n".join(line[:300] for line in (errors or lines)[:8])
-            + hint * bool(command[0] == "iverilog" and re.search("sorry|syntax", done.stdout))
-        )
+        shown = [line[:300] for line in (errors or lines)[:8]]
+        if command[0] == "iverilog" and re.search("sorry|syntax", done.stdout):
+            shown.append(
+                "Icarus reads only part of SystemVerilog: --simulator verilator reads more."
+            )
+        raise InputError("\n".join([f"{command[0]} cannot compile the design:", *shown]))

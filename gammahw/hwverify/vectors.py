@@ -47,6 +47,18 @@ class Vectors:
     def sequences(self) -> list[Codes]:
         return [{name: codes[span] for name, codes in self.inputs.items()} for span in self.spans]
 
+    def followed_by(self, sequences: Sequence[Codes]) -> "Vectors":
+        """These vectors and then those sequences, with no gaps. An input that they lack is 0."""
+        filled = [
+            {
+                name: each.get(name, np.zeros((length(each), codes.shape[1]), np.int64))
+                for name, codes in self.inputs.items()
+            }
+            for each in sequences
+        ]
+        longer = Vectors.joined([*self.sequences(), *filled])
+        return replace(longer, gaps=np.pad(self.gaps, (0, len(longer) - len(self))))
+
     def with_gaps(self, *, after: int = 0) -> "Vectors":
         """Idle clocks, 1 to 3 at a time, before one in eight of the samples from `after` on."""
         generator = np.random.default_rng(len(self))
@@ -95,7 +107,9 @@ def batch(hardware: Hardware, sequences: Sequence[Codes]) -> dict[str, Floats]:
 
 def advance(hardware: Hardware, inputs: Codes, state: State | None) -> tuple[Response, State]:
     """Take some samples, from `state` or else from reset."""
-    keys = [port.key for port in hardware.outputs] + [VALID] * hardware.decimates
+    keys = [port.key for port in hardware.outputs]
+    if hardware.decimates:
+        keys.append(VALID)
     ports = {key: values[0] for key, values in batch(hardware, [inputs]).items()}
     trace = run(hardware.graph, ports, record=keys, state=state)
     valid = trace[VALID] != 0 if hardware.decimates else np.ones(length(inputs), dtype=bool)

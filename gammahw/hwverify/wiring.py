@@ -144,13 +144,11 @@ def _require_enough(
     """The main output may be absent only if the user says so, and another is there."""
     outputs = [port.name for port in hardware.outputs if port.name in ports]
     main = hardware.outputs[0].name
-    missing = [main] * (main not in outputs and not (outputs and main in waived))
+    missing = [] if main in outputs or (outputs and main in waived) else [main]
     missing += [name for name in ("clk", *needed_inputs(hardware, outputs)) if name not in ports]
     if missing:
-        raise InputError(
-            f"{top} has no {missing[0]}: give --port {missing[0]}=NAME"
-            + f", with one of {', '.join(spare)}" * bool(spare)
-        )
+        choices = f", with one of {', '.join(spare)}" if spare else ""
+        raise InputError(f"{top} has no {missing[0]}: give --port {missing[0]}=NAME{choices}")
 
 
 def _tied(name: str, pin: Pin, value: int) -> str:

@@ -41,7 +41,8 @@ def synthesize(path: Path, *, timeout: float, gates: bool = True) -> Synthesis:
     """The counts for the module in `path`, whose folder gets some files. `gates` maps to LUTs."""
     steps = [f"read_verilog -sv {_abridged(path)}", _WORDS, "check -assert"]
     steps += ["tee -q -o multipliers.txt dump t:$mul", "tee -q -o words.txt stat -width"]
-    steps += [_GATES, "tee -q -o gates.txt stat"] * gates
+    if gates:
+        steps += [_GATES, "tee -q -o gates.txt stat"]
     log = _run(steps, path.parent, timeout, "Synthesizing")
     if log:
         raise ToolError(f"Yosys cannot synthesize {path.name}: {log}")

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 import gammahw
@@ -71,6 +72,78 @@ def test_one_fault_is_named(old, new, cause, tmp_path):
     assert f"at sample {first.sample:,}" in result.checks[0].detail and first.got != first.expected
 
 
+TAP = "x[k] = saturate(x[k] + nearest(m * (x[k-1] - x[k]), 14), 16);"
+WEIGHT = "w[k] = saturate(w[k] + nearest(e * x[k], 12), 24);"
+SENSITIVITY = next(line.strip() for line in PLAIN.splitlines() if "a[k] = saturate" in line)
+MU = "mu = limit(mu + nearest(e * g, 10), 1 << 15, 1 << 23);"
+DOWN, UP = "for (k = K; k > 0; k = k - 1)", "for (k = 1; k <= K; k = k + 1)"
+ALL = "for (k = 0; k <= K; k = k + 1)"
+MISTAKES = {
+    "the taps are updated in place": {TAP: "", MU: f"{MU} {UP} {TAP}"},
+    "the weights are updated from the new taps": {WEIGHT: "", MU: f"{MU} {ALL} {WEIGHT}"},
+    "the taps and the sensitivities are updated in place": {DOWN: UP},
+    "the sensitivities are updated in place": {SENSITIVITY: "", DOWN: f"{UP} {SENSITIVITY} {DOWN}"},
+    "the sensitivities are updated from the new taps": {
+        SENSITIVITY: "",
+        MU: f"{MU} {DOWN} {SENSITIVITY}",
+    },
+    "mu is updated before it is used": {MU: "", DOWN: f"{MU} m = nearest(mu, 9); {DOWN}"},
+    "the taps are updated before they are used": {TAP: "", "y = 0;": f"y = 0; {DOWN} {TAP}"},
+    "gradient is computed from the new weights": {
+        DOWN: f"g = 0; {ALL} g = g + saturate(nearest(w[k], 8), 16) * a[k];"
+        f"g = saturate(nearest(g, 13), 16); {DOWN}"
+    },
+    "the accumulator of output is not cleared": {
+        "mu, m,": "total, mu, m,",
+        "mu = 1 << 22;": "mu = 1 << 22; total = 0;",
+        "y = saturate(nearest(y,": "total = total + y; y = saturate(nearest(total,",
+    },
+    "the accumulator of output starts from its last result": {
+        "y = 0;": "y = y <<< 13;",
+        "mu = 1 << 22;": "mu = 1 << 22; y = 0;",
+    },
+    "each product in output is rounded": {"y + c * x[k]": "y + (nearest(c * x[k], 13) <<< 13)"},
+    "each product in gradient is truncated": {"g + c * a[k]": "g + ((c * a[k] >>> 13) <<< 13)"},
+    "the sum for output leaves out its last term": {"y = y + c": "if (k < K) y = y + c"},
+    "the last of the weights is never updated": {WEIGHT: f"if (k < K) {WEIGHT}"},
+    "the taps: the sum is rounded": {"x[k] + nearest(m * (x": "nearest((x[k] <<< 14) + m * (x"},
+    "the weights are updated from the previous sample's error": {
+        "mu, m,": "late, mu, m,",
+        "mu = 1 << 22;": "mu = 1 << 22; late = 0;",
+        "e * x[k]": "late * x[k]",
+        MU: f"{MU} late = e;",
+    },
+}
+
+
+def mistaken(cause):
+    source = PLAIN
+    for old, new in MISTAKES[cause].items():
+        source = changed(source, old, new)
+    return source
+
+
+@pytest.mark.parametrize(
+    "cause", [*list(MISTAKES)[:2], *(pytest.param(c, marks=long) for c in list(MISTAKES)[2:])]
+)
+def test_a_mistake_of_folded_rtl_is_named(cause, tmp_path):
+    (named,) = checked(tmp_path, mistaken(cause)).digital.causes
+    assert named.startswith(cause) and "but not all" not in named
+
+
+def test_the_report_shows_both_waveforms_and_the_models_inner_values(tmp_path):
+    result = checked(tmp_path, changed(PLAIN, "nearest(y, 13)", "floored(y, 13)"))
+    first, values = result.data()["mismatch"], {v.name: v for v in result.data()["model_values"]}
+    now = {name: value.codes for name, value in values.items()}
+    exact = np.dot(now["weight_operand"], now["in_u"] + now["tap"])
+    assert now["output"] == [round(exact / 2**13)] == [first.expected]
+    assert first.got == exact // 2**13 and values["tap_next"].before == now["tap"]
+    model, yours, _ = result.figures()["mismatch"].axes[0].lines
+    at = list(model.get_xdata()).index(first.sample)
+    assert (model.get_ydata()[at], yours.get_ydata()[at]) == (first.expected, first.got)
+    assert "weight_operand" in gammahw.render_html(result)
+
+
 @pytest.mark.parametrize(("latency", "words"), [(1, "1 late"), (4, "2 early")])
 def test_a_wrong_latency_is_named(latency, words, tmp_path):
     (cause,) = checked(tmp_path, latency=latency).digital.causes
@@ -122,7 +195,7 @@ def test_a_design_that_runs_on_every_clock_passes(tmp_path):
         ({"ties": {}}, "nothing drives test_mode of plain_filter"),
         ({"latency": None}, "has no out_valid: give --port out_valid=NAME, or --latency"),
         ({"parameters": {"K": 4}}, r"weights has 120 bits, but the design's out_w has 96"),
-        ({"parameters": {"J": 4}}, "parameter J not found"),
+        ({"parameters": {"J": 4}}, "parameter `?J`? not found"),
         ({"ports": PORTS | {"in_u": "sampel"}}, "did you mean 'sample'"),
         ({"ports": PORTS | {"out_z": "rate"}}, "unknown port 'out_z'"),
         ({"ports": PORTS | {"in_u": "a), .b(c"}}, "not a plain name"),

@@ -1,6 +1,6 @@
 """The page of `gammahw check`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from gammahw.commands.check import CheckResult
 from gammahw.hwverify.comparison import Comparison
+from gammahw.hwverify.inner import InnerValue
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
 from gammahw.report.sections import coverage
 from gammahw.report.sections.fixed_point import derived_blocks
@@ -19,7 +20,10 @@ if TYPE_CHECKING:
 
 _AROUND = 5
 """Rows shown on each side of the first mismatch."""
+_PLOTTED = 60
 _NAMED = 3
+_LISTED = 9
+"""Elements of an array in the summary."""
 
 
 def build(result: CheckResult) -> Page:
@@ -27,15 +31,21 @@ def build(result: CheckResult) -> Page:
         assert result.analog
         return _circuit(result.analog)
     verdict = result.digital
-    summary = [*verdict.remarks, *[coverage.summary(verdict.coverage)] * bool(verdict.coverage)]
+    summary = list(verdict.remarks)
+    if verdict.comparison.first:
+        values = [f"{v.name} = {v.listed(v.codes, _LISTED)}" for v in verdict.model_values]
+        sample = verdict.comparison.first.sample
+        summary.append(f"The model's codes at sample {sample:,}: {'; '.join(values):.1000}")
+    elif verdict.coverage:
+        summary.append(coverage.summary(verdict.coverage))
     if result.derived:
-        keys, more = list(result.derived)[:_NAMED], len(result.derived) - _NAMED
-        summary.append(
-            f"The design leaves out {', '.join(keys)}{f' and {more} more' * (more > 0)}: "
-            "hardware must use the derived values."
-        )
+        keys = ", ".join(list(result.derived)[:_NAMED])
+        if len(result.derived) > _NAMED:
+            keys += f" and {len(result.derived) - _NAMED} more"
+        summary.append(f"The design leaves out {keys}: hardware must use the derived values.")
     blocks = [
         *_mismatch(verdict.comparison),
+        *_model_values(verdict.model_values),
         *(coverage.blocks(verdict.coverage) if verdict.coverage else ()),
         *derived_blocks(result.design, result.derived),
     ]
@@ -65,6 +75,8 @@ def _mismatch(comparison: Comparison) -> Iterator[Block]:
         ]
         rows.append(list(map(str, cells)))
     yield Heading("The first mismatch")
+    caption = f"{port.label(element)} from your design and from the model."
+    yield Plot("mismatch", caption, partial(_draw_mismatch, comparison), (9.0, 4.4))
     yield Text(f"Codes of {port.label(element)} ({port.format}), with samples counted from 0.")
     yield Table(("Sample", *(each.name for each in inputs), "Yours", "Model", "Difference"), rows)
     counts = [
@@ -73,6 +85,39 @@ def _mismatch(comparison: Comparison) -> Iterator[Block]:
         if wrong.any()
     ]
     yield Table(("Port", "Wrong rows", "First at sample"), [list(map(str, row)) for row in counts])
+
+
+def _model_values(values: Sequence[InnerValue]) -> Iterator[Block]:
+    if not values:
+        return
+    yield Heading("Inside the model")
+    yield Text(
+        "Codes in the order of computing. A register has the value that the sample finds there, "
+        "and NAME_next the value that it leaves."
+    )
+    rows = [[v.name, v.format, v.listed(v.before), v.listed(v.codes)] for v in values]
+    yield Table(("Signal", "Format", "The sample before", "At the first mismatch"), rows)
+
+
+def _draw_mismatch(comparison: Comparison, figure: "Figure") -> None:
+    from gammahw.report import style
+
+    assert comparison.place
+    row, name, element = comparison.place
+    rows = slice(max(row - _PLOTTED, 0), min(row + _PLOTTED + 1, comparison.rows))
+    samples, wanted = comparison.samples[rows], comparison.response.outputs[name][rows, element]
+    unknown = comparison.capture.unknown[name][rows, element]
+    got = np.where(unknown, np.nan, comparison.capture.outputs[name][rows, element])
+    above, below = figure.subplots(2, sharex=True, height_ratios=(2, 1))
+    above.step(samples, wanted, where="mid", color=style.REFERENCE, lw=2, label="model")
+    above.step(samples, got, where="mid", color=style.HARDWARE, lw=1, label="yours")
+    above.set_ylabel(f"{comparison.hardware.ports[name].label(element)} (codes)")
+    style.legend_above(above)
+    below.step(samples, got - wanted, where="mid", color=style.BAD)
+    below.set(xlabel="Sample", ylabel="yours − model")
+    below.ticklabel_format(axis="x", style="plain", useOffset=False)
+    for axes in (above, below):
+        axes.axvline(comparison.samples[row], color=style.TARGET, ls=":")
 
 
 def _circuit(verdict: "CircuitVerdict") -> Page:

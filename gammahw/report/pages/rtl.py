@@ -18,9 +18,9 @@ def build(result: RtlResult) -> Page:
         f"{_counted(path.multipliers, 'multiplier')} and {_counted(path.adders, 'adder')}.",
     ]
     if made := result.synthesis:
-        constant = f" and {made.constant_multipliers:,} by constants" * bool(
-            made.constant_multipliers
-        )
+        constant = ""
+        if made.constant_multipliers:
+            constant = f" and {made.constant_multipliers:,} by constants"
         luts = (
             "too large to map to LUTs" if made.luts is None else f"{made.luts:,} LUTs beside them"
         )
@@ -40,7 +40,7 @@ def build(result: RtlResult) -> Page:
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _ports(result: RtlResult) -> Iterator[Block]:
@@ -93,9 +93,12 @@ def _cost(result: RtlResult) -> Iterator[Block]:
 
 def _changes(result: RtlResult) -> Iterator[Block]:
     tried = len(result.target.mutants)
-    surviving = f" They do not show: {'; '.join(result.surviving)}." * bool(result.surviving)
-    if tried:
-        yield Text(
-            f"Of {tried} single changes to a rounding or overflow mode, the vectors' outputs show "
-            f"{tried - len(result.surviving)}.{surviving}"
-        )
+    if not tried:
+        return
+    text = (
+        f"Of {tried} mutants, each with one rounding or overflow mode changed, the vectors kill "
+        f"{tried - len(result.surviving)}."
+    )
+    if result.surviving:
+        text += f" These survive: {'; '.join(result.surviving)}."
+    yield Text(text)

@@ -10,7 +10,7 @@ from gammahw.report.page import Block, Heading, Table, Text
 def summary(coverage: Sequence[Coverage]) -> str:
     counts = Counter(row.status for row in coverage)
     return (
-        f"Corners: {counts['hit']} hit, {counts['cannot be hit']} cannot be hit, "
+        f"Cover points: {counts['hit']} hit, {counts['cannot be hit']} cannot be hit, "
         f"{counts['not reached']} not reached."
     )
 
@@ -27,14 +27,14 @@ def blocks(coverage: Sequence[Coverage]) -> list[Block]:
     for row in coverage:
         if row.hits:
             hits.setdefault(row.signal, []).append(f"{row.corner} ({row.hits:,})")
-    return [
+    found: list[Block] = [
         Heading("Coverage"),
         Text(
-            f"{summary(coverage)} A corner cannot be hit only if the ranges of the signals prove "
-            "it. One that the search did not reach may or may not be reachable."
-        ),
-        *[Table(("Signal", "Cover point", "Status", "Because"), missed)] * bool(missed),
-        Table(
-            ("Signal", "Cover points hit (samples)"), [[k, "; ".join(v)] for k, v in hits.items()]
+            f"{summary(coverage)} A cover point cannot be hit only if a proof says "
+            "so. One that the search did not reach may or may not be reachable."
         ),
     ]
+    if missed:
+        found.append(Table(("Signal", "Cover point", "Status", "Because"), missed))
+    rows = [[signal, "; ".join(points)] for signal, points in hits.items()]
+    return [*found, Table(("Signal", "Cover points hit (samples)"), rows)]
