@@ -13,7 +13,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/conda/bin
 help:
 	@echo "make demo       verify an adaptive filter as a circuit and in fixed point, into out/demo"
 	@echo "make test       run the tests"
-	@echo "make test-long  run the slow checks of the accuracy targets, and the HDL and circuits on the newest tools"
+	@echo "make test-long  run the slow checks, and the tests on the newest tools and the oldest packages"
 	@echo "make lint       check style and types"
 	@echo "make examples   rebuild netlists/ and reports/ from circuits/"
 	@echo "make bench      time each feature beside its alternatives"
@@ -29,9 +29,11 @@ test: $(READY)
 test-long: $(READY)
 	@sh scripts/setup.sh tools $(TEST_TOOLS) git
 	@sh scripts/setup.sh newest
+	@sh scripts/setup.sh oldest
 	$(PYTEST) -m long
 	PATH="$(CURDIR)/.tools/newest-hdl/bin:$$PATH" $(PYTEST) tests/codegen tests/hwverify
 	PATH="$(CURDIR)/.tools/newest-ngspice/bin:$$PATH" $(PYTEST) tests/analog tests/commands/verify
+	PATH="$(CURDIR)/.tools/oldest/bin:$$PATH" OPENBLAS_NUM_THREADS=1 python -m pytest -n auto
 
 lint: $(READY)
 	$(BIN)/ruff check .
