@@ -15,6 +15,7 @@ from gammahw import progress
 from gammahw.datapaths.gamma_filter import gamma_filter
 from gammahw.design import Design
 from gammahw.errors import InputError
+from gammahw.signals.rate import ASSUMED_RATE
 from gammahw.signals.signal import CHUNK
 from gammahw.signals.stimulus import Stimulus
 from gammahw.signals.stream import Stream
@@ -173,6 +174,7 @@ def _identity(stream: Stream) -> Iterable[bytes]:
     spec = stream.design.signal
     # Stores keep this digest, so a new key must not change it. `resample` shows in the samples.
     keys = spec.model_dump(exclude={"source", "desired", "resample"})
+    keys["sample_rate"] = spec.sample_rate or ASSUMED_RATE
     yield repr((spec.built_in, keys)).encode()
     for recording in filter(None, (stream.input, stream.desired)):
         for start in range(0, recording.samples, CHUNK):
