@@ -127,16 +127,20 @@ def _flattened(value: Any, name: str) -> Iterator[tuple[str, Any]]:
 
 
 def _of_arrays(arrays: Mapping[str, Any], file: str) -> SignalTable:
-    """Vectors are signals or times; a scalar such as `fs` or `Ts` states the rate."""
-    stated, times, signals = None, [], {}
+    """Vectors are signals or times; a scalar such as `fs` or `Ts` states the rate.
+
+    Scalars that disagree state none: one of them means something else.
+    """
+    rates, times, signals = [], [], {}
     for name, array in arrays.items():
         if array.dtype.kind in "SU":
             continue
         label, leaf = f"{file}, column {name}", name.rpartition(".")[2]
         if array.size == 1 and rate_of_constant(leaf, 1.0):
             value = as_samples(array, label).item()
-            if not (stated := rate_of_constant(leaf, value)):
+            if not (rate := rate_of_constant(leaf, value)):
                 raise InputError(f"{file} states a sample rate or period of {value} in {name}")
+            rates.append(rate)
         elif array.ndim and leaf.lower() in _TIMES:
             require_finite(values := as_samples(array, label).ravel(), label)
             times.append(TableColumn(Field("time"), values))
@@ -144,6 +148,7 @@ def _of_arrays(arrays: Mapping[str, Any], file: str) -> SignalTable:
             signals[name] = as_samples(array, label).ravel()
     if not signals:
         raise InputError(f"{file} holds no one-dimensional array of real samples")
+    stated = rates[0] if rates and np.allclose(rates, rates[0], rtol=1e-6, atol=0) else None
     rate, uneven = timing.rate_of_columns(times, file, stated)
     channels = (Recording.of(v, f"{file}, column {name}", rate) for name, v in signals.items())
     return SignalTable(file, tuple(signals), tuple(channels), rate, uneven)

@@ -30,15 +30,15 @@ _TIME_WORDS |= {"elapsed", "zeit", "temps", "tiempo", "tempo"}
 _COUNT_WORDS = {"sample", "samples", "index", "tick", "ticks", "step", "steps", "cycles"}
 _INDEX_NAMES = _COUNT_WORDS | {"", "n", "k", "i", "x", "no", "nr", "id", "idx", "row", "sequence"}
 _INDEX_NAMES |= {"sample number", "sample no", "sample index", "unnamed 0", "point", "x axis"}
-_INDEX_NAMES |= {"x value", "sample in buffer", "sample in window"}
+_INDEX_NAMES |= {"number", "x value", "sample in buffer", "sample in window"}
 _RADIXES = {"hex": 16, "bin": 2, "oct": 8, "ascii": 256, "signed": 10, "dec": 10}
 
 _SETTING = (
-    r"(?:^[;% ]*|\t|, )(?:(?:x|time|horizontal)[\s_]?)?(?:{key})"
+    r"(?:^[;% ]*|^META |\t|, )(?:(?:x|time|horizontal)[\s_]?)?(?:{key})"
     r"(?:[\s_]?[(\[]?(?P<ahead>{prefix})(?:{unit})[)\]]?)?[\s=:,]*(?:ch[0-9]:)?"
     r"(?P<value>[0-9]+(?:[.,][0-9]+)?(?:e[+-]?[0-9]+)?)"
     r"(?:\s|, ?)?(?P<prefix>{prefix})(?:{unit})?"
-    r" *(?:\t|[,.;] |[,;]*$)"
+    r" *(?:\t|[,.;] |[,;]*$)(?!min|h\b|hr|hour|day)"
 )
 _INTERVAL, _RATE = (
     re.compile(_SETTING.format(key=key, unit=unit, prefix="(?-i:[pnuµμmkKMG]?)"), re.IGNORECASE)
@@ -54,7 +54,7 @@ _INTERVAL, _RATE = (
         ),
     )
 )
-_SIGROK_CHANNELS = re.compile(r"; Channels \([0-9/]+\): (.*)")
+_SIGROK_CHANNELS = re.compile(r"[;, ]+Channels \([0-9/]+\): (.*)")
 
 
 def names_and_units(above: Sequence[Row], places: Sequence[int]) -> tuple[Row, Row]:
@@ -88,8 +88,6 @@ def names_and_units(above: Sequence[Row], places: Sequence[int]) -> tuple[Row, R
 
 def radix_named(text: str) -> int | None:
     """The radix in a logic analyser's words for it, such as `HEX` or `signed_dec`."""
-    if re.search("(?i)real|fixed|float", text):
-        return None
     return next((radix for word, radix in _RADIXES.items() if word in text.lower()), None)
 
 
@@ -136,8 +134,8 @@ def stated_rate(rows: Sequence[Row]) -> float | None:
 
 def rate_of_constant(name: str, value: float) -> float | None:
     """The rate that a constant states, if its name is one such as `fs`, `Ts` or `Period (ms)`."""
-    name = {"ts": "dt", "tinterval": "dt", "fs": "fs", "sr": "fs"}.get(name.lower(), name)
-    return _rate_in([f"{name} {value:.17e}", f"sample {name} {value:.17e}"])
+    key = re.sub(r"(?i)^(ts|tinterval|period|interval)(?![a-z])", "dt", name)
+    return _rate_in([f"{key} {value:.17e}"])
 
 
 def _rate_in(lines: Sequence[str]) -> float | None:

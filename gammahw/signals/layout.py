@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 from statistics import mode
+from typing import NamedTuple
 
 from gammahw.errors import InputError
 from gammahw.signals import headers
@@ -68,6 +69,16 @@ class Layout:
     sample_rate: float | None
 
 
+class _Head(NamedTuple):
+    """What lies above the line `start`. `numeric` are the columns that showed where that is."""
+
+    start: int
+    above: list[Row]
+    names: Row
+    units: Row
+    numeric: tuple[int, ...] = ()
+
+
 def find_layout(lines: Sequence[str], file: str, ports: Ports | None = None) -> Layout:
     """The layout that a file's first lines show.
 
@@ -77,55 +88,51 @@ def find_layout(lines: Sequence[str], file: str, ports: Ports | None = None) -> 
     line, separator = _known_header(lines, file, ports) or (None, _separator(lines, file))
     rows = {at: cells for at, text in enumerate(lines) if any(cells := _cells(text, separator))}
     body = {at: row for at, row in rows.items() if not is_comment(lines[at])}
-    if line is None:
-        numeric = _numeric_places(list(body.values()), file)
-        start = _first_row(body, numeric)
-        above = [row for at, row in rows.items() if at < start]
-        header, units = headers.names_and_units(above, numeric)
-        recurring = set()
-        if len(numeric) > 1 and headers.seconds_per_unit(cell_at(header, 0), cell_at(units, 0)):
-            # Oscilloscopes write times with no samples before the record begins.
-            start = next(at for at, row in body.items() if at >= start and any(row[1:]))
-    else:
-        numeric, header = (), rows[line]
-        start, units = _below_header(rows, line)
-        above = [row for at, row in rows.items() if at < start]
-        keys = {row[0] for row in above if row[0]}
+    head = _inferred_head(rows, body, file) if line is None else _known_head(rows, line)
+    recurring: set[str] = set()
+    if line is not None:
+        keys = (row[0] for row in head.above if row[0])
         recurring = {key for key in keys if read_cell(key, 16 if ports else None) is None}
         recurring.add(lines[line].strip())
-    body = {at: row for at, row in body.items() if at >= start and row[0] not in recurring}
+    body = {at: row for at, row in body.items() if at >= head.start and row[0] not in recurring}
     data = list(body.values())
-    width = mode(map(len, data[-_TYPICAL:])) if numeric else len(header)
-    if width > MAX_COLUMNS or (len(data) == 1 and width > 2 and not header):
+    width = mode(map(len, data[-_TYPICAL:])) if head.numeric else len(head.names)
+    if width > MAX_COLUMNS or (len(data) == 1 and width > 2 and not head.names):
         raise InputError(f"{file} has {width:,} values along a row: save each signal as a column")
-    if len(header) == width - 1 > 0 and data[-1][-1] and _counts_up(data):
-        header = ["", *header]
-    # Signal Tap ends the line that defines a group with its radix.
-    groups = {row[0].rstrip(" ="): row[-1] for row in above if row[0].endswith("=")}
-    fields, plain = {}, []
-    for at in range(min(max(width, len(header)), MAX_COLUMNS)):
-        name, unit, cells = cell_at(header, at), cell_at(units, at), [cell_at(r, at) for r in data]
-        radix = None if numeric else _radix(name, groups.get(name, unit), cells, ports)
-        is_clock = not ports and _is_clock(name, cells)
-        if at in numeric or is_clock or (name and (ports or radix or _meant_as_numbers(cells))):
-            fields[at] = Field(name, unit, radix, is_clock)
-            if not radix:
-                _refuse_grouping_points(cells, file)
-                plain += cells
-    if not fields:
+    if len(head.names) == width - 1 > 0 and data[-1][-1] and _counts_up(data):
+        head = head._replace(names=["", *head.names])
+    if not (fields := dict(_fields(head, data, width, ports))):
         raise InputError(f"{file} holds no samples")
+    plain = [[cell_at(row, at) for row in data] for at in fields if not fields[at].radix]
+    for cells in plain:
+        _refuse_grouping_points(cells, file)
     return Layout(
         separator,
-        decimal_mark(plain, separator, file),
-        start,
+        decimal_mark(chain(*plain), separator, file),
+        head.start,
         min((after - before for before, after in pairwise(body)), default=1),
         max(width, max(fields) + 1),
         fields,
         frozenset(recurring),
-        any(map(_ANALYSER_HEADER.fullmatch, header)),
+        any(map(_ANALYSER_HEADER.fullmatch, head.names)),
         # Tektronix writes its settings beside the first rows of numbers.
-        headers.stated_rate([*above, *(row[: min(fields)] for row in data[:_TYPICAL])]),
+        headers.stated_rate([*head.above, *(row[: min(fields)] for row in data[:_TYPICAL])]),
     )
+
+
+def _fields(
+    head: _Head, data: Sequence[Row], width: int, ports: Ports | None
+) -> Iterator[tuple[int, Field]]:
+    # Signal Tap ends the line that defines a group with its radix.
+    groups = {row[0].rstrip(" ="): row[-1] for row in head.above if row[0].endswith("=")}
+    for at in range(min(max(width, len(head.names)), MAX_COLUMNS)):
+        name, unit = cell_at(head.names, at), cell_at(head.units, at)
+        cells = [cell_at(row, at) for row in data]
+        radix = None if head.numeric else _radix(name, groups.get(name, unit), cells, ports)
+        is_clock = not ports and _is_clock(name, cells)
+        wanted = name and (ports or radix or _meant_as_numbers(cells))
+        if at in head.numeric or is_clock or wanted:
+            yield at, Field(name, unit, radix, is_clock)
 
 
 def _known_header(lines: Sequence[str], file: str, ports: Ports | None) -> tuple[int, str] | None:
@@ -151,20 +158,32 @@ def _known_header(lines: Sequence[str], file: str, ports: Ports | None) -> tuple
     return found
 
 
-def _below_header(rows: Rows, line: int) -> tuple[int, Row]:
-    """The first line of numbers, and any row of units or radixes between it and the header."""
+def _known_head(rows: Rows, line: int) -> _Head:
+    """The numbers begin below the header on that `line`, or below a row of units or radixes."""
+    above: list[Row] = [row for at, row in rows.items() if at <= line]
     below = next((at for at in rows if at > line), line + 1)
     cells = rows.get(below, [])
     worded = any(cell == "-" or read_cell(cell, 16) is None for cell in cells if cell)
     if worded and not any(map(_LIKE_A_NUMBER.match, cells)):
-        return below + 1, cells
-    return below, ()
+        return _Head(below + 1, [*above, cells], rows[line], cells)
+    return _Head(below, above, rows[line], ())
+
+
+def _inferred_head(rows: Rows, body: Rows, file: str) -> _Head:
+    numeric = _numeric_places(list(body.values()), file)
+    start = _first_row(body, numeric)
+    above: list[Row] = [row for at, row in rows.items() if at < start]
+    names, units = headers.names_and_units(above, numeric)
+    if len(numeric) > 1 and headers.seconds_per_unit(cell_at(names, 0), cell_at(units, 0)):
+        # Oscilloscopes write times with no samples before the record begins.
+        start = next(at for at, row in body.items() if at >= start and any(row[1:]))
+    return _Head(start, above, names, units, numeric)
 
 
 def _radix(name: str, stated: str, cells: Row, ports: Ports | None) -> int | None:
     """The radix that the file or the user states, or else that the digits of a bus show."""
     if radix := headers.radix_named(stated):
-        return radix
+        return None if any("." in cell for cell in cells) else radix
     if bus := bit_range(name):
         sizes = {len(cell) for cell in cells if cell}
         if sizes == {bus.bits} and bus.bits > 4:
@@ -235,7 +254,13 @@ def _first_row(rows: Rows, numeric: Sequence[int]) -> int:
     """The first line of numbers. A damaged row counts, so that it is reported and not skipped."""
     lines = list(rows)
     table = [[cell_at(row, at) for at in numeric] for row in rows.values()]
-    full = first = next(at for at, row in enumerate(table) if None not in map(number, row))
+    # Yokogawa leaves the first cell of its samples empty, and has settings above them.
+    keyed = next((at for at, line in enumerate(lines) if not rows[line][0]), 0)
+    if numeric[0] != 1 or number(table[keyed - 1][0]) is not None:
+        keyed = 0
+    full = first = next(
+        at for at, row in enumerate(table) if at >= keyed and None not in map(number, row)
+    )
     while first:
         lead, *rest = table[first - 1]
         # A header of channel numbers, as pandas writes `,0,1`, has no other header above it.

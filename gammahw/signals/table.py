@@ -73,11 +73,11 @@ def open_table(path: Path) -> SignalTable:
         # Only a first column is taken for an axis on the strength of its values alone.
         leads = at == 0 and len(columns) > 1
         indexes = (leads or (at > 0 and len(name + unit) > 1)) and counts_samples(name, unit)
-        axis = leads and name.lower() in ("", "x", "x-axis", "x axis")
+        axis = leads and (name.lower() in ("", "x", "x-axis", "x axis") or timing.unix_unit(values))
         if column.fault and (certain or name == "t" or (leads and (timed or indexes))):
             raise InputError(column.fault)
         if len(columns) > 1 and (rate := _constant_rate(column)):
-            stated = rate
+            stated = stated or rate
         elif column.fault:
             signals.append(column)
         elif indexes and not certain and timing.counts(values):

@@ -66,11 +66,12 @@ def rate_of_columns(
         label = f"{file}: column {field.name or 1!r}"
         times = _past_midnight(column.values) if field.is_clock else column.values
         named = 1.0 if field.is_clock else seconds_per_unit(field.name, field.unit)
-        unit = _unit_of_count(times) if named in (None, 1) else named
+        unix = unix_unit(times) if named in (None, 1) else None
         # Whole numbers with no unit may be ticks of any length, so a stated rate comes first.
-        ticks = not unit or (unit == 1 and (stated or not named) and not (times[:_LOOK] % 1).any())
+        whole = named in (None, 1) and not unix and not (times[:_LOOK] % 1).any()
+        ticks = whole and (stated or not named or abs(times[:1]).sum() > 1e11)
         try:
-            rate = sample_rate(times, label, unit or 1.0)
+            rate = sample_rate(times, label, unix or named or 1.0)
         except UnevenTimesError as error:
             if ticks or (uneven and not np.array_equal(uneven.seconds, error.seconds)):
                 raise InputError(str(error)) from None
@@ -83,14 +84,10 @@ def rate_of_columns(
     return rates[0] if rates else stated, uneven
 
 
-def _unit_of_count(times: Floats) -> float | None:
-    """The seconds in a unit of times whose header names none; None if that cannot be told.
-
-    It is 1, unless they are a Unix time of this century in milli-, micro- or nanoseconds.
-    """
-    if not len(times) or abs(times[0]) < 1e11:
-        return 1.0
-    return next((unit for unit in (1e-3, 1e-6, 1e-9) if 9.4e8 < times[0] * unit < 4.2e9), None)
+def unix_unit(values: Floats) -> float | None:
+    """The unit, from seconds to nanoseconds, in which a column is a Unix time of this century."""
+    first = values[0] if len(values) else 0
+    return next((unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if 9.4e8 < first * unit < 4.2e9), None)
 
 
 def _past_midnight(times: Floats) -> Floats:

@@ -141,6 +141,8 @@ def test_mat_files(tmp_path):
     both = np.column_stack([-u, u])
     for variables, column, rate, options in [
         ({"u": u, "Fs": 8000, "note": "text", "gain": 3}, None, 8000, {"do_compression": True}),
+        ({"u": u, "frequency": 50, "step": 0.1, "rate": 0.01}, None, None, {}),
+        ({"u": u, "fs": 8000, "period": 0.02}, None, None, {}),
         ({"u": u, "Ts": 1e-3}, None, 1000, {"format": "4"}),
         ({"A": u, "Tinterval": 4e-9, "Length": 50}, None, 250e6, {}),
         ({"tout": np.arange(50) / 20, "yout": both}, "yout(:,2)", 20, {}),

@@ -113,6 +113,22 @@ LAYOUTS = {
     "Moku": ("% Moku:Go\n% Time (s), Channel A (V)\n" + rows("{t}, {v}"), "Channel A", 1000),
     "Unix seconds": ("epoch,v\n" + rows("1700000000.0{n},{v}"), None, 100),
     "Unix milliseconds": (rows("17000000000{n}0,{v}"), None, 100),
+    "Unix time by any name": ("created,v\n" + rows("170000000{n},{v}"), None, 1),
+    "Yokogawa": (
+        '"Model","DLM"\n"SampleRate",1250000.0\n"HUnit","s"\n\n' + rows(",{v}"),
+        None,
+        1.25e6,
+    ),
+    "sigrok with one channel": (
+        "; Channels (1/2): A0\n; Samplerate: 24 MHz\nV\n" + rows("{v}"),
+        "A0",
+        24e6,
+    ),
+    "an analyser's real numbers": (
+        "n,a[7:0]\nRadix - UNSIGNED,SIGNED\n" + rows("{n},{v}"),
+        None,
+        None,
+    ),
     "Unix microseconds": ("ts,v\n" + rows("17000000000{n}0000,{v}"), None, 100),
     "Unix nanoseconds": ("timestamp,v\n" + rows("17000000000{n}0000000,{v}"), None, 100),
     "ticks of no known length": ("time,v\n" + rows("6380000000{n}0000000,{v}"), None, None),
