@@ -258,9 +258,8 @@ def _first_row(rows: Rows, numeric: Sequence[int]) -> int:
     keyed = next((at for at, line in enumerate(lines) if not rows[line][0]), 0)
     if numeric[0] != 1 or number(table[keyed - 1][0]) is not None:
         keyed = 0
-    full = first = next(
-        at for at, row in enumerate(table) if at >= keyed and None not in map(number, row)
-    )
+    complete = [at for at, row in enumerate(table) if None not in map(number, row)]
+    full = first = next((at for at in complete if at >= keyed), complete[0])
     while first:
         lead, *rest = table[first - 1]
         # A header of channel numbers, as pandas writes `,0,1`, has no other header above it.
