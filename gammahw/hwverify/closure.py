@@ -27,6 +27,7 @@ class Closure:
         untested: The cover points that are not reached, and the limits whose lack would not show.
         waived: Those that the user accepts.
         masked: Mutants of a rounding that only the outputs which the module lacks would show.
+        directed: The cover points that only the directed sequences test.
     """
 
     golden: Vectors
@@ -35,6 +36,18 @@ class Closure:
     untested: Sequence[str]
     waived: Sequence[str]
     masked: Sequence[str]
+    directed: Sequence[str]
+    remedy: str = "A weight or mu that moves too slowly can be set through the ports of rtl.load."
+
+    def cut_short(self, reason: str) -> "Closure":
+        """What is left if the directed sequences cannot be simulated."""
+        missed = [
+            replace(row, status="not reached", hits=0) if row.label in self.directed else row
+            for row in self.coverage
+        ]
+        untested = [*self.untested, *self.directed]
+        remedy = f"The {len(self.vectors):,} samples that reach them were not run: {reason}."
+        return replace(self, vectors=self.golden, coverage=missed, untested=untested, remedy=remedy)
 
     @property
     def check(self) -> Check:
@@ -48,10 +61,7 @@ class Closure:
         if len(self.untested) > _MOST_NAMED:
             named += f"; and {len(self.untested) - _MOST_NAMED} more"
         first = self.untested[0].partition(" (")[0]
-        advice = (
-            "A weight or mu that moves too slowly can be set through the ports of rtl.load. "
-            f'To accept a cover point untested, give --waive "{first}".'
-        )
+        advice = f'{self.remedy} To accept a cover point untested, give --waive "{first}".'
         return Check("coverage", "not-run", len(self.untested), 0, "", f"untested: {named}", advice)
 
 
@@ -84,7 +94,8 @@ def close_coverage(
 
     coverage = covered(vectors)
     waived = _waived(waive, coverage)
-    vectors = directed(vectors, set(_unreached(coverage)) - waived)
+    aims = set(_unreached(coverage)) - waived
+    vectors = directed(vectors, aims)
     masked: dict[Change, set[str]] = {}
     if absent:
         mutants = _mutants(target)
@@ -92,7 +103,8 @@ def close_coverage(
             more = search.kill([*_masked(target, search, mutants, vectors).values()]).sequences
             vectors = wiring.fitted(vectors.followed_by(more))
         left = _masked(target, search, mutants, vectors)
-        vectors = directed(vectors, set().union(*(_limits(search, c) for c in left)) - waived)
+        unseen = set[str]().union(*(_limits(search, change) for change in left)) - waived
+        vectors, aims = directed(vectors, unseen), aims | unseen
         masked = {c: _limits(search, c) for c in _masked(target, search, left, vectors)}
     if len(vectors) > len(golden):
         coverage = covered(vectors)
@@ -104,7 +116,10 @@ def close_coverage(
     ]
     accepted = waived & set(_unreached(coverage)).union(*masked.values())
     roundings = [change.text for change, labels in masked.items() if not labels]
-    return Closure(golden, vectors, coverage, untested, sorted(accepted), roundings)
+    reached = aims.difference(untested, *masked.values())
+    return Closure(
+        golden, vectors, coverage, untested, sorted(accepted), roundings, sorted(reached)
+    )
 
 
 def _unreached(coverage: Sequence[Coverage]) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from gammahw.errors import InputError
+from gammahw.errors import InputError, ToolError
 from gammahw.hwverify import simulators
 from gammahw.hwverify.causes import likely_causes
 from gammahw.hwverify.closure import Closure, close_coverage
@@ -57,7 +57,7 @@ def check_module(
         given = capture(hardware, tried, response, sources, wiring, by, timeout=timeout)
         return Comparison(hardware, tried, response, given)
 
-    comparison, used = _simulate(closure, compared, tool, may_change=simulator is None)
+    comparison, used, closure = _simulate(closure, compared, tool, may_change=simulator is None)
     # After a broken handshake, rows need not belong to their samples: a replay shows nothing.
     causes = likely_causes(
         target,
@@ -82,24 +82,27 @@ def _simulate(
     tool: Simulator,
     *,
     may_change: bool,
-) -> tuple[Comparison, list[Simulator]]:
-    """The comparison, and the simulators that made it.
+) -> tuple[Comparison, list[Simulator], Closure]:
+    """The comparison, the simulators that made it, and its coverage.
 
     Long directed sequences wait until the golden vectors pass in Icarus, which has X and Z, and
     then run in Verilator, if that can build the module and agrees so far.
     """
     if len(closure.vectors) - len(closure.golden) < _LONG_DIRECTED or tool == "verilator":
-        return compared(closure.vectors, tool), [tool]
+        return compared(closure.vectors, tool), [tool], closure
     short = compared(closure.golden, tool)
     if short.first or short.fault:
-        return short, [tool]
-    if may_change and find_tool("verilator"):
-        with suppress(InputError):
-            long = compared(closure.vectors, "verilator")
-            agreed = long.place[0] if long.place else long.rows
-            if agreed >= short.rows:
-                return long, [tool, "verilator"]
-    return compared(closure.vectors, tool), [tool]
+        return short, [tool], closure.cut_short("the golden vectors fail")
+    try:
+        if may_change and find_tool("verilator"):
+            with suppress(InputError):
+                long = compared(closure.vectors, "verilator")
+                agreed = long.place[0] if long.place else long.rows
+                if agreed >= short.rows:
+                    return long, [tool, "verilator"], closure
+        return compared(closure.vectors, tool), [tool], closure
+    except ToolError as error:
+        return short, [tool], closure.cut_short(str(error))
 
 
 def _top(sources: Sources, usual: str) -> str:

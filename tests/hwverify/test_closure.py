@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 import gammahw
 from gammahw import InputError
 from gammahw.codegen.printer import print_module
-from gammahw.hwverify import directed, proofs
+from gammahw.hwverify import directed, proofs, testbench
 from gammahw.hwverify.closure import close_coverage
 from gammahw.hwverify.cover_points import Probe
 from gammahw.hwverify.gains import linear_bounds
@@ -80,6 +80,19 @@ def test_a_limit_out_of_reach_is_named_in_an_incomplete_verdict(tmp_path, monkey
     done = run_cli("check", path, "--rtl", faulty)
     assert done.status == 3 and "INCOMPLETE: could not judge coverage" in done.stdout
     assert re.search("untested: .*mu: clamp at the top; mu: clamp at the bottom", done.stdout)
+
+
+@long
+def test_directed_sequences_that_time_out_leave_their_cover_points_untested(tmp_path, monkeypatch):
+    def capture(hardware, vectors, *rest, **options):
+        if len(vectors) > 50_000:
+            raise gammahw.ToolError("vvp did not finish")
+        return testbench.capture(hardware, vectors, *rest, **options)
+
+    monkeypatch.setattr("gammahw.hwverify.module.capture", capture)
+    result = gammahw.check(SLOW, rtl=module(tmp_path, SLOW))
+    assert result.verdict == "INCOMPLETE" and "did not finish" in result.check("coverage").advice
+    assert "mu: clamp at the top" in result.check("coverage").detail
 
 
 @long
