@@ -14,7 +14,7 @@ from gammahw.graph.cost import Cost, cost
 from gammahw.hwverify import exports as export
 from gammahw.hwverify import simulators, yosys
 from gammahw.hwverify.generated import Generated
-from gammahw.hwverify.golden import Coverage
+from gammahw.hwverify.golden import Coverage, unreached
 from gammahw.hwverify.junit import junit_xml
 from gammahw.hwverify.target import Target, load_target
 from gammahw.hwverify.tool_checks import tool_checks
@@ -125,7 +125,9 @@ def rtl(
     tool = simulators.choose(simulator)
     columns = {"input_column": input_column, "desired_column": desired_column}
     target = load_target(design, input, desired, **columns, memory=memory)
-    generated = Generated.of(target.hardware, target.golden(samples))
+    vectors = target.golden(samples)
+    coverage = target.search.coverage(vectors)
+    generated = Generated.of(target.hardware, vectors, unreached(coverage))
     checks, synthesis = tool_checks(generated, tool) if tools else ((), None)
     surviving = target.found.surviving
     return RtlResult(
@@ -134,7 +136,7 @@ def rtl(
         verdict_notes=tuple(_notes(target, tools=tools)),
         target=target,
         generated=generated,
-        coverage=target.search.coverage(generated.vectors),
+        coverage=coverage,
         surviving=[change.text for change, graph in target.mutants.items() if graph in surviving],
         cost=cost(target.hardware.graph),
         critical_path=critical_path(target.hardware),

@@ -8,7 +8,7 @@ from gammahw.errors import InputError, unknown
 from gammahw.graph.graph import Graph
 from gammahw.hwverify.changes import Change, clamp_changes
 from gammahw.hwverify.directed import DirectedSearch
-from gammahw.hwverify.golden import Coverage, Search
+from gammahw.hwverify.golden import Coverage, Search, unreached
 from gammahw.hwverify.target import Target
 from gammahw.hwverify.vectors import Vectors
 from gammahw.hwverify.wiring import HANDSHAKE, Wiring
@@ -94,7 +94,7 @@ def close_coverage(
 
     coverage = covered(vectors)
     waived = _waived(waive, coverage)
-    aims = set(_unreached(coverage)) - waived
+    aims = set(unreached(coverage)) - waived
     vectors = directed(vectors, aims)
     masked: dict[Change, set[str]] = {}
     if absent:
@@ -108,22 +108,18 @@ def close_coverage(
         masked = {c: _limits(search, c) for c in _masked(target, search, left, vectors)}
     if len(vectors) > len(golden):
         coverage = covered(vectors)
-    untested = [label for label in _unreached(coverage) if label not in waived]
+    untested = [label for label in unreached(coverage) if label not in waived]
     untested += [
         f"{label} (the outputs would not show that {change.text})"
         for change, labels in masked.items()
         for label in sorted(labels - waived)
     ]
-    accepted = waived & set(_unreached(coverage)).union(*masked.values())
+    accepted = waived & set(unreached(coverage)).union(*masked.values())
     roundings = [change.text for change, labels in masked.items() if not labels]
     reached = aims.difference(untested, *masked.values())
     return Closure(
         golden, vectors, coverage, untested, sorted(accepted), roundings, sorted(reached)
     )
-
-
-def _unreached(coverage: Sequence[Coverage]) -> list[str]:
-    return [row.label for row in coverage if row.status == "not reached"]
 
 
 def _waived(waive: Sequence[str], coverage: Sequence[Coverage]) -> set[str]:

@@ -1,5 +1,6 @@
 """The generated module, with its self-checking test bench and its golden vectors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gammahw.codegen.ports import Hardware
@@ -20,8 +21,9 @@ class Generated:
     response: Response
 
     @classmethod
-    def of(cls, hardware: Hardware, vectors: Vectors) -> "Generated":
-        source, testbench = print_module(hardware), render_testbench(hardware, vectors)
+    def of(cls, hardware: Hardware, vectors: Vectors, unreached: Sequence[str] = ()) -> "Generated":
+        source = print_module(hardware)
+        testbench = render_testbench(hardware, vectors, unreached=unreached)
         return cls(hardware, source, testbench, vectors, respond(hardware, vectors))
 
     def files(self) -> dict[str, Content]:

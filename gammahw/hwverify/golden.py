@@ -65,6 +65,11 @@ class Found:
     surviving: Sequence[Graph]
 
 
+def unreached(coverage: Sequence[Coverage]) -> list[str]:
+    """The labels of the cover points that are neither hit nor excluded."""
+    return [row.label for row in coverage if row.status == "not reached"]
+
+
 def affordable(hardware: Hardware) -> int:
     """The longest test sequence that a simulator runs in a few seconds."""
     return max(_BUDGET // hardware.program.work, 512)

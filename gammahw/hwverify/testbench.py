@@ -52,8 +52,12 @@ def render_testbench(
     wiring: Wiring | None = None,
     *,
     capture: Path | None = None,
+    unreached: Sequence[str] = (),
 ) -> str:
-    """A test bench that reads `vectors/`. With a `capture` folder it writes the outputs there."""
+    """A test bench that reads `vectors/`. With a `capture` folder it writes the outputs there.
+
+    It names the cover points that are `unreached`, lest its PASS be taken for more than it is.
+    """
     from jinja2 import Environment, StrictUndefined
 
     wiring = wiring or Wiring.direct(hardware)
@@ -73,6 +77,7 @@ def render_testbench(
         inputs=list(hardware.inputs),
         outputs=[port for port in hardware.outputs if port.name in wiring.ports],
         digits=digits,
+        unreached=unreached,
     )
 
 

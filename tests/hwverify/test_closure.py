@@ -19,7 +19,7 @@ from gammahw.hwverify.vectors import respond
 from gammahw.hwverify.wiring import Wiring
 from gammahw.testing import assert_rtl_matches
 from tests.cli.helpers import run_cli
-from tests.hwverify.helpers import DEFAULT, ROOT, random_hardware, random_vectors
+from tests.hwverify.helpers import DEFAULT, ROOT, random_hardware, random_vectors, run_bench
 
 long = pytest.mark.long
 SLOW = gammahw.load_design(DEFAULT).updated(
@@ -60,6 +60,15 @@ def test_directed_sequences_show_each_missing_limit_where_the_golden_vectors_do_
         right, wrong = (respond(h, closure.vectors).outputs for h in (target.hardware, mutant))
         differs = np.hstack([right[name] != wrong[name] for name in shown]).any(axis=1)
         assert differs.any() and ("rst" in lacking or not differs[: len(closure.golden)].any())
+
+
+@long
+def test_the_generated_test_bench_says_what_its_vectors_leave_untested(tmp_path):
+    result = gammahw.rtl(SLOW, tools=False, exports=())
+    result.save(tmp_path)
+    assert re.search(r"PASS.*\nNot tested: \d+ cover points", run_bench(tmp_path).stdout)
+    for text in (result.testbench, (tmp_path / "report.md").read_text().partition("##")[0]):
+        assert "mu: clamp at the top" in text
 
 
 @long

@@ -9,6 +9,13 @@
 // It ends with PASS, or with FAIL and $fatal at a wrong word, an X or Z, or a missing or extra row.
 // Each port has a file with a word a line. control.hex has a byte for each sample: bit 0 asks for a
 // reset before it, bit 1 says that it gives a row, and bits 7:4 count the idle clocks before it.
+{% if unreached %}
+//
+// The vectors do not reach these cover points; `gammahw check --rtl` searches further for them:
+{% for label in unreached %}
+//   {{ label }}
+{% endfor %}
+{% endif %}
 
 {% endif %}
 module {{ name }};
@@ -170,6 +177,9 @@ module {{ name }};
 {% endfor %}
     end else if (!waiting && rows == due && waited > 32 && !done) begin
       $display("{{ prefix }}{{ 'END' if capture else 'PASS' }}: %0d samples, %0d rows", sent, rows);
+{% if unreached %}
+      $display("Not tested: {{ unreached | length }} cover points, listed at the top of {{ name }}.sv");
+{% endif %}
       done = 1'b1;
     end
   end

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gammahw.commands.rtl import RtlResult
+from gammahw.hwverify.golden import unreached
 from gammahw.report.page import Block, Code, Heading, Page, Table, Text
 from gammahw.report.sections import coverage
 from gammahw.report.sections.fixed_point import derived_blocks
@@ -13,7 +14,7 @@ def build(result: RtlResult) -> Page:
     summary = [
         f"{name}.sv takes one sample a clock, with a latency of 1. {name}_tb.sv tests it on "
         f"{len(vectors):,} samples.",
-        coverage.summary(result.coverage),
+        _covered(result),
         f"Critical path: {path.signals[0]} to {path.signals[-1]}, through "
         f"{_counted(path.multipliers, 'multiplier')} and {_counted(path.adders, 'adder')}.",
     ]
@@ -37,6 +38,11 @@ def build(result: RtlResult) -> Page:
         *derived_blocks(result.design, result.target.notes),
     ]
     return Page(f"SystemVerilog: {name}", summary, blocks)
+
+
+def _covered(result: RtlResult) -> str:
+    line, missed = coverage.summary(result.coverage), unreached(result.coverage)
+    return f"{line} Not reached: {'; '.join(missed):.600}" if missed else line
 
 
 def _counted(count: int, noun: str) -> str:
