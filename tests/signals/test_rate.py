@@ -31,6 +31,8 @@ def test_a_verdict_on_parts_names_the_assumed_rate(command, unrated, tmp_path, c
     for name in ("report.md", "report.json", "design.toml"):
         assert not re.search(AS_A_FACT, printed + saved[name].read_text())
     assert "assumed" in json.loads(saved["report.json"].read_text())["verdict_notes"][0]
+    decks = [path.read_text() for name, path in saved.items() if name.endswith(".cir")]
+    assert all("an assumed 48 kHz" in deck for deck in decks)
     assert gammahw.load_design(saved["design.toml"]).signal.sample_rate is None
 
 
@@ -45,6 +47,7 @@ def test_a_stated_rate_needs_no_note(unrated):
 def test_a_deck_names_the_assumed_rate(unrated, analysis):
     deck = gammahw.netlist(DESIGN, unrated, analysis=analysis)
     assert "sized for an assumed 48 kHz" in deck.text and not re.search(AS_A_FACT, deck.text)
+    assert "sized for an assumed 48 kHz" in deck.subcircuit
     assert deck.circuit.rate == 4800 and deck.design.signal.sample_rate is None
 
 

@@ -12,6 +12,7 @@ from gammahw.analog.topologies.base import Modelled
 from gammahw.analog.topologies.circuit import Circuit, signal_names
 from gammahw.design.analog import Dialect
 from gammahw.errors import InputError
+from gammahw.signals.rate import rate_text
 
 SUBCIRCUIT = "gamma_memory"
 
@@ -86,6 +87,8 @@ def circuit_netlist(circuit: Circuit) -> Subcircuit:
     topology.connect(netlist, circuit)
     circuit.summer.connect(netlist, circuit)
     pins = comment("Pins: the input x0, which wants a low-impedance source; each tap; their sum y.")
+    if circuit.stated_rate is None:
+        pins += comment(f"The parts are sized for {rate_text(None)}: no sample rate is known.")
     volts = max(1.0, float(np.abs(circuit.weights).sum()))
     memory = f"{topology.memory.capitalize()} memory of order {circuit.order}"
     return Subcircuit(
