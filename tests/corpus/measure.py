@@ -42,7 +42,8 @@ def _run(command, case):
     design = result.design.to_dict()
     adapt = design.get("adapt", {})
     return result, {
-        "passed": result.passed,
+        # As 0.1.0 meant it: a check that could not be judged shows in `statuses` alone.
+        "passed": all(check.status != "fail" for check in result.checks),
         "statuses": {check.name: check.status for check in result.checks},
         "values": {check.name: _rounded(check.value) for check in result.checks},
         "steps": {key: adapt[key] for key in ("weight_step", "mu_step") if key in adapt},
