@@ -73,8 +73,9 @@ def check_trace(
     causes = likely_causes(target, verdict.comparison)
     first = verdict.comparison.first
     if not causes and first and first.got_value is not None and not file.on_grid:
-        close = abs(first.got_value - first.expected_value) < 1e-4 * abs(first.expected_value)
-        causes = ("the values have too few digits, or come from floating point",) * close
+        miss = abs(first.got_value - first.expected_value)
+        if miss < 1e-4 * abs(first.expected_value):
+            causes = ("the values have too few digits, or come from floating point",)
     found = verdict.comparison
     if not first and 0 < found.rows < found.response.rows and found.vectors is inputs.own:
         count = found.samples[found.rows - 1] + 1
@@ -131,10 +132,12 @@ class _Inputs:
         stop = min([len(self.own), *(recording.starts or ())[1:]])
         codes = recording.inputs.get("in_u", self.own.inputs["in_u"])[:stop]
         differs = (codes != self.own.inputs["in_u"][: len(codes)]).any(axis=1)
+        if not differs.any():
+            return ""
         return (
             f"its in_u is not that of --input at sample {differs.argmax():,}: leave out --input "
             "to use the trace's own"
-        ) * bool(differs.any())
+        )
 
 
 def _idle(comparison: Comparison) -> str:

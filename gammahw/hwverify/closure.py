@@ -28,6 +28,7 @@ class Closure:
         waived: Those that the user accepts.
         masked: Mutants of a rounding that only the outputs which the module lacks would show.
         directed: The cover points that only the directed sequences test.
+        remedy: What may get the untested ones tested.
     """
 
     golden: Vectors
@@ -37,7 +38,7 @@ class Closure:
     waived: Sequence[str]
     masked: Sequence[str]
     directed: Sequence[str]
-    remedy: str = "A weight or mu that moves too slowly can be set through the ports of rtl.load."
+    remedy: str
 
     def cut_short(self, reason: str) -> "Closure":
         """What is left if the directed sequences cannot be simulated."""
@@ -116,9 +117,19 @@ def close_coverage(
     ]
     accepted = waived & set(unreached(coverage)).union(*masked.values())
     roundings = [change.text for change, labels in masked.items() if not labels]
-    reached = aims.difference(untested, *masked.values())
+    reached = sorted(aims.difference(untested, *masked.values()))
+    limits = search.probe.limits
+    slow = {search.probe.points[at].label for at in limits if limits[at].slow}
+    if any(labels - waived for labels in masked.values()):
+        remedy = "Bring out the outputs that the module lacks."
+    elif slow.intersection(untested) and not target.design.rtl.load:
+        remedy = "A weight or mu that moves too slowly can be set through the ports of rtl.load."
+    else:
+        remedy = (
+            "These may never occur, as in a format wider than its signal, but no proof says so."
+        )
     return Closure(
-        golden, vectors, coverage, untested, sorted(accepted), roundings, sorted(reached)
+        golden, vectors, coverage, untested, sorted(accepted), roundings, reached, remedy
     )
 
 

@@ -127,8 +127,10 @@ def mistaken(cause):
     "cause", [*list(MISTAKES)[:2], *(pytest.param(c, marks=long) for c in list(MISTAKES)[2:])]
 )
 def test_a_mistake_of_folded_rtl_is_named(cause, tmp_path):
-    (named,) = checked(tmp_path, mistaken(cause)).digital.causes
+    named, *equivalent = checked(tmp_path, mistaken(cause)).digital.causes
     assert named.startswith(cause) and "but not all" not in named
+    # A weight that starts at 0 also stays there if its tap does.
+    assert equivalent in ([], ["the last of the taps is never updated"])
 
 
 def test_the_report_shows_both_waveforms_and_the_models_inner_values(tmp_path):

@@ -109,7 +109,9 @@ def test_the_load_port_or_a_waiver_completes_the_verdict(tmp_path):
     design = SLOW.updated({"adapt.mu_step": 2.0**-24, "adapt.weight_step": 2.0**-3})
     with pytest.raises(AssertionError, match=r"INCOMPLETE(?s:.*)mu: clamp at the top"):
         assert_rtl_matches(design, module(tmp_path, design))
-    waived = assert_rtl_matches(design, tmp_path / "mine.sv", waive=["mu", "mu_operand"])
+    waived = assert_rtl_matches(
+        design, tmp_path / "mine.sv", waive=["mu", "mu_operand", "sensitivity"]
+    )
     assert "mu: clamp at the top" in waived.verdict_notes[-1]
     with pytest.raises(InputError, match="did you mean 'mu: clamp at the top'"):
         gammahw.check(design, rtl=tmp_path / "mine.sv", waive="mu: clamp at top")
