@@ -7,8 +7,8 @@ import numpy as np
 
 from gammahw import progress
 from gammahw.analog.learning.equations import Integrators, Learner, slopes
-from gammahw.analog.solver.lanes import Array, Code, Index, Vector, compile_kernel, pack, unpack
 from gammahw.arrays import Floats
+from gammahw.engines.native.vectors import Array, Code, Index, Vector, compile_kernel, pack, unpack
 from gammahw.errors import InputError
 
 _STRIDE = 1 << 14

@@ -11,7 +11,8 @@ the `kept` signals, of which there are `keeps`, at every sample.
 from collections.abc import Callable
 from functools import cache
 
-from gammahw.analog.solver.lanes import Array, Code, Index, Vector, compile_kernel
+from gammahw.analog.solver.limited import Relaxation
+from gammahw.engines.native.vectors import Array, Code, Index, Vector, compile_kernel
 
 Product = Callable[[Index], Vector]
 
@@ -58,7 +59,7 @@ def time_loop(*, limited: bool) -> Callable[..., None]:
                 if limited:
                     slots[states] = coming
                     with code.loop(states) as state:
-                        _relax(code, state, product(state), slots, work, limits)
+                        _relax(state, product(state), slots, work, limits)
                 else:
                     slots[states + 2] = coming
                     with code.loop(states) as state:
@@ -70,22 +71,14 @@ def time_loop(*, limited: bool) -> Callable[..., None]:
     return compile_kernel(body)
 
 
-def _relax(
-    code: Code, state: Index, coming: Vector, slots: Array, work: Array, limits: Array
-) -> None:
-    """One step of `limited.integrate`'s recurrence, towards the target `coming`.
+def _relax(state: Index, coming: Vector, slots: Array, work: Array, limits: Array) -> None:
+    """One step of a state's `Relaxation`, towards the target `coming`.
 
     A state's `work` is its last target, pull, lead, largest move, the inverse of that, and
     softness. Its `limits` are whether it is soft, as an integer, and its two rails.
     """
     target, pull, lead, most, inverse, softness = (work[state * 6 + n] for n in range(6))
-    free = pull * (target - slots[state]) + lead * (coming - target)
-    move = code.variable()
-    move[0] = free.at_least(-most).at_most(most)
-    with code.loop(limits.integer(state * 3)):
-        bent = (free * inverse).tanh()
-        guess = bent * most
-        move[0] = guess + (softness - softness * bent * bent) * (free - guess)
-    low, high = limits.shared(state * 3 + 1), limits.shared(state * 3 + 2)
-    slots[state] = (slots[state] + move[0]).at_least(low).at_most(high)
+    soft, low, high = limits.integer(state * 3), *(limits.shared(state * 3 + n) for n in (1, 2))
+    relaxation = Relaxation(pull, lead, most, inverse, softness, low, high, soft)
+    slots[state] = relaxation.step(slots[state], target, coming, Vector.tanh)
     work[state * 6] = coming

@@ -19,12 +19,12 @@ from gammahw.analog.montecarlo.draws import (
     varied,
 )
 from gammahw.analog.montecarlo.transient import Responses, solve_trials
-from gammahw.analog.solver.lanes import LANES
 from gammahw.analog.solver.transient import solve, stays_linear, substeps
 from gammahw.analog.topologies.assembly import circuit_model, ideal_model
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.arrays import Floats
 from gammahw.engines.native.execute import cores
+from gammahw.engines.native.vectors import LANES
 
 T = TypeVar("T")
 

@@ -16,9 +16,9 @@ from gammahw.analog.analysis.segments import (
     spice_segment,
 )
 from gammahw.analog.montecarlo.runner import TrialRunner
-from gammahw.analog.solver.lanes import LANES
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.arrays import Floats
+from gammahw.engines.native.vectors import LANES
 
 SAMPLES = 2000
 MOST_SCATTER = 0.1

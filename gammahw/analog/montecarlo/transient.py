@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gammahw.analog.montecarlo.kernels import time_loop
-from gammahw.analog.solver.lanes import LANES, aligned, pack, unpack
-from gammahw.analog.solver.limited import coupled_states, integrate, resting_states
+from gammahw.analog.solver.limited import coupled_states, integrate, resting_states, step_constants
 from gammahw.analog.solver.linear import discretize, operating_point
 from gammahw.analog.solver.model import StateSpace
 from gammahw.analog.solver.transient import CLEAR, Waveform
 from gammahw.arrays import Floats
+from gammahw.engines.native.vectors import LANES, aligned, pack, unpack
 
 _NEGLIGIBLE = 1e-17
 
@@ -99,9 +99,8 @@ def _limited(
     targets = _columns(np.tril(model.a, -1), model.b, model.drift) / rates[..., None]
     rows = np.concatenate([targets, _columns(model.c, model.d, model.level)], axis=1)
     slots = np.hstack([resting_states(model, 0, u[0]), np.tile([u[0], 1.0], (trials, 1))])
-    pull, most = -np.expm1(-rates * step), model.slew * step
     first = (targets @ slots[..., None])[..., 0]
-    work = np.stack([first, pull, 1 - pull / (rates * step), most, 1 / most, rates * step / 2], -1)
+    work = np.stack([first, *step_constants(rates, model.slew, step)], -1)
     limits = np.column_stack([model.soft.astype(np.int64).view(np.float64), model.rails])
     fine = np.interp(np.arange(len(u) * substeps) / substeps, np.arange(len(u)), u)
     return _run(rows, 0.0, slots, work.reshape(trials, -1), limits, fine, reference, keep)

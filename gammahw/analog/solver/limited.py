@@ -4,10 +4,9 @@ Such a model is a cascade, so its states are solved one after another on a fine 
 scalar recurrence, which runs as native code.
 """
 
-import ctypes
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -16,88 +15,69 @@ from gammahw import progress
 from gammahw.analog.solver.linear import discretize, operating_point, scan
 from gammahw.analog.solver.model import StateSpace as Model
 from gammahw.arrays import Floats
+from gammahw.engines.native.vectors import Array, Code, Index, Vector, compile_kernel
 
 _CHUNK_VALUES = 1 << 19
 
-# A state z relaxes to a target t, which is linear over a step. Unlimited it would move by
-#   free = pull·(t[n] − z) + lead·(t[n+1] − t[n]),
-# which is exact. A hard limit clips that to ±most. A soft one takes most·tanh(free / most), and
-# corrects for the state's being elsewhere at mid-step, which makes it of second order.
-_KERNEL = """
-declare double @tanh(double)
 
-define double @clip(double %x, double %low, double %high) alwaysinline {
-  %under = fcmp olt double %x, %low
-  %raised = select i1 %under, double %low, double %x
-  %over = fcmp ogt double %raised, %high
-  %y = select i1 %over, double %high, double %raised
-  ret double %y
-}
+@dataclass(frozen=True)
+class Relaxation:
+    """How a state z moves in one step towards a target t, which is linear over the step.
 
-define void @relax(ptr %values, i64 %steps, double %start, double %pull, double %lead,
-                   double %most, double %softness, double %low, double %high) {
-entry:
-  %first = load double, ptr %values
-  store double %start, ptr %values
-  %least = fneg double %most
-  %inverse = fdiv double 1.0, %most
-  %is_soft = fcmp ogt double %softness, 0.0
-  br label %step
-step:
-  %n = phi i64 [1, %entry], [%next, %join]
-  %z = phi double [%start, %entry], [%after, %join]
-  %target = phi double [%first, %entry], [%coming, %join]
-  %place = getelementptr double, ptr %values, i64 %n
-  %coming = load double, ptr %place
-  %gap = fsub double %target, %z
-  %rise = fsub double %coming, %target
-  %pulled = fmul double %pull, %gap
-  %led = fmul double %lead, %rise
-  %free = fadd double %pulled, %led
-  br i1 %is_soft, label %soft, label %hard
-soft:
-  %share = fmul double %free, %inverse
-  %bent = call double @tanh(double %share)
-  %guess = fmul double %bent, %most
-  %square = fmul double %bent, %bent
-  %slope = fsub double 1.0, %square
-  %lost = fsub double %free, %guess
-  %weight = fmul double %softness, %slope
-  %regained = fmul double %weight, %lost
-  %eased = fadd double %guess, %regained
-  br label %join
-hard:
-  %clipped = call double @clip(double %free, double %least, double %most)
-  br label %join
-join:
-  %move = phi double [%eased, %soft], [%clipped, %hard]
-  %moved = fadd double %z, %move
-  %after = call double @clip(double %moved, double %low, double %high)
-  store double %after, ptr %place
-  %next = add i64 %n, 1
-  %done = icmp eq i64 %n, %steps
-  br i1 %done, label %exit, label %step
-exit:
-  ret void
-}
-"""
+    Unlimited it would move by free = pull·(t[n] − z) + lead·(t[n+1] − t[n]), which is exact. A hard
+    limit clips that to ±most. A soft one takes most·tanh(free / most), and corrects by `softness`
+    for the state's being elsewhere at mid-step, which makes it of second order.
+    """
+
+    pull: Vector
+    lead: Vector
+    most: Vector
+    inverse: Vector
+    """1 / `most`."""
+    softness: Vector
+    low: Vector
+    high: Vector
+    soft: Index
+    """1 if the limit is soft, else 0."""
+
+    def step(
+        self, state: Vector, target: Vector, coming: Vector, tanh: Callable[[Vector], Vector]
+    ) -> Vector:
+        """Record the next value of `state`, as its target moves from `target` to `coming`."""
+        free = self.pull * (target - state) + self.lead * (coming - target)
+        move = state.code.variable()
+        move[0] = free.at_least(-self.most).at_most(self.most)
+        with state.code.loop(self.soft):
+            bent = tanh(free * self.inverse)
+            guess = bent * self.most
+            move[0] = guess + (self.softness - self.softness * bent * bent) * (free - guess)
+        return (state + move[0]).at_least(self.low).at_most(self.high)
+
+
+def step_constants(rate: Floats, slew: Floats, step: float) -> list[Floats]:
+    """`Relaxation`'s pull, lead, most, inverse and softness, for states that relax at `rate`."""
+    pull, most = -np.expm1(-rate * step), slew * step
+    return [pull, 1 - pull / (rate * step), most, 1 / most, rate * step / 2]
 
 
 @cache
-def _kernel() -> tuple[Callable[..., None], object]:
-    """The compiled recurrence, and the engine that owns its code."""
-    import llvmlite.binding as llvm
+def _relax() -> Callable[..., None]:
+    """A kernel that replaces the targets in `path` by the state that follows them from `start`."""
 
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    machine = llvm.Target.from_default_triple().create_target_machine()
-    module = llvm.parse_assembly(_KERNEL)
-    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=1))
-    passes.getModulePassManager().run(module, passes)
-    engine = llvm.create_mcjit_compiler(module, machine)
-    engine.finalize_object()
-    signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, *[ctypes.c_double] * 7)
-    return signature(engine.get_function_address("relax")), engine
+    def body(
+        code: Code, path: Array, steps: Index, start: Array, constants: Array, soft: Index
+    ) -> None:
+        pull, lead, most, inverse, softness, low, high = (constants[at] for at in range(7))
+        relaxation = Relaxation(pull, lead, most, inverse, softness, low, high, soft)
+        state, target = code.variable(), code.variable()
+        state[0], target[0] = start[0], path[0]
+        path[0] = state[0]
+        with code.loop(steps, 1) as step:
+            coming = path[step]
+            path[step] = state[0] = relaxation.step(state[0], target[0], coming, Vector.exact_tanh)
+            target[0] = coming
+
+    return compile_kernel(body, lanes=1)
 
 
 def integrate(model: Model, u: Floats, period: float, count: int) -> Floats:
@@ -143,7 +123,6 @@ def resting_states(model: Model, coupled: int, level: float) -> Floats:
 
 def _paths(model: Model, coupled: int, start: Floats, fine: Floats, step: float) -> Floats:
     """Every state of one trial along the fine grid."""
-    relax, _ = _kernel()
     paths = np.empty((len(start), len(fine)))
     if coupled:
         ladder = replace(model, a=model.a[:coupled, :coupled], b=model.b[:coupled])
@@ -156,7 +135,6 @@ def _paths(model: Model, coupled: int, start: Floats, fine: Floats, step: float)
         path += model.drift[i] / rate
         for j in np.flatnonzero(model.a[i, :i]):
             path += model.a[i, j] / rate * paths[j]
-        pull = -math.expm1(-rate * step)
-        limits = (model.slew[i] * step, model.soft[i] * rate * step / 2, *model.rails[i])
-        relax(path.ctypes.data, len(fine) - 1, start[i], pull, 1 - pull / (rate * step), *limits)
+        constants = np.array([*step_constants(rate, model.slew[i], step), *model.rails[i]])
+        _relax()(path, len(fine), start[i : i + 1], constants, int(model.soft[i]))
     return paths

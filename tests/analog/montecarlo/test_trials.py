@@ -17,10 +17,10 @@ from gammahw.analog.montecarlo.draws import (
 )
 from gammahw.analog.montecarlo.spectrum import trial_gains
 from gammahw.analog.montecarlo.transient import solve_trials
-from gammahw.analog.solver.lanes import LANES, compile_kernel
 from gammahw.analog.solver.linear import exponential, frequency_response
 from gammahw.analog.solver.transient import Waveform, overdrive, solve, stays_linear, substeps
 from gammahw.analog.topologies.assembly import circuit_model, circuit_netlist
+from gammahw.engines.native.vectors import LANES, compile_kernel
 from tests.analog.helpers import RATE, TOPOLOGIES, WEIGHTS, circuit, design, noise
 
 

@@ -6,7 +6,6 @@ text. Each lane of a vector is an independent trial.
 
 import inspect
 import math
-import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,76 +15,61 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gammahw.arrays import Floats
+from gammahw.engines.native.ir import DOUBLE, Function, Reg, splat, vector_type
 
 LANES = 32
 """Several registers wide, so that a chain of dependent operations keeps the processor busy."""
 
 
 class Code:
-    """The body of the function that is being recorded."""
+    """The body of the kernel that is being recorded."""
 
-    def __init__(self, lanes: int) -> None:
-        self.lanes, self.vector = lanes, f"<{lanes} x double>"
-        self.entry: list[str] = []
-        self.lines: list[str] = []
-
-    def value(self, operation: str) -> str:
-        name = f"%v{len(self.lines)}"
-        self.lines.append(f"{name} = {operation}")
-        return name
+    def __init__(self, function: Function, lanes: int) -> None:
+        self.function, self.lanes = function, lanes
+        self.vector = vector_type(DOUBLE, lanes)
 
     def constant(self, number: float) -> "Vector":
-        return Vector(self, f"splat (double 0x{struct.pack('>d', number).hex()})")
+        return Vector(self, splat(number, DOUBLE, self.lanes))
 
     def variable(self) -> "Array":
         """Room for one vector, as element 0, which lives in registers."""
-        name = f"%variable{len(self.entry)}"
-        self.entry.append(f"{name} = alloca {self.vector}")
-        return Array(self, name)
+        return Array(self, self.function.buffer(self.vector, 1))
 
     @contextmanager
     def loop(self, stop: "Index | int", start: "Index | int" = 0) -> Iterator["Index"]:
         """Repeat the block for each index from `start` up to `stop`."""
-        name = f"loop{len(self.lines)}"
-        self.entry.append(f"%{name}.index = alloca i64")
-        self.lines += [f"store i64 {start}, ptr %{name}.index", f"br label %{name}", f"{name}:"]
-        index = Index(self, self.value(f"load i64, ptr %{name}.index"))
-        more = self.value(f"icmp slt i64 {index}, {stop}")
-        self.lines += [f"br i1 {more}, label %{name}.body, label %{name}.end", f"{name}.body:"]
-        yield index
-        following = index + 1
-        self.lines += [f"store i64 {following}, ptr %{name}.index", f"br label %{name}"]
-        self.lines.append(f"{name}.end:")
+        with self.function.loop(_integer(start), _integer(stop)) as index:
+            yield Index(self, index)
 
 
 @dataclass(frozen=True)
 class _Value:
     code: Code
-    name: str
-
-    def __str__(self) -> str:
-        return self.name
+    reg: Reg
 
 
 class Index(_Value):
     """An integer that all lanes share."""
 
     def __add__(self, other: "Index | int") -> "Index":
-        return Index(self.code, self.code.value(f"add i64 {self}, {other}"))
+        return Index(self.code, self.code.function.binary("add", self.reg, _integer(other)))
 
     def __mul__(self, other: "Index | int") -> "Index":
-        return Index(self.code, self.code.value(f"mul i64 {self}, {other}"))
+        return Index(self.code, self.code.function.binary("mul", self.reg, _integer(other)))
+
+
+def _integer(index: Index | int) -> Reg:
+    return index.reg if isinstance(index, Index) else splat(index, "i64")
 
 
 class Vector(_Value):
     """One double in each lane."""
 
-    def _apply(self, operation: str, other: "Vector | float") -> "Vector":
-        code = self.code
-        return Vector(code, code.value(f"{operation} {code.vector} {self}, {self._like(other)}"))
+    def _apply(self, opcode: str, other: "Vector | float") -> "Vector":
+        return Vector(self.code, self.code.function.binary(opcode, self.reg, self._like(other)))
 
-    def _like(self, other: "Vector | float") -> "Vector":
-        return other if isinstance(other, Vector) else self.code.constant(other)
+    def _like(self, other: "Vector | float") -> Reg:
+        return (other if isinstance(other, Vector) else self.code.constant(other)).reg
 
     def __add__(self, other: "Vector | float") -> "Vector":
         return self._apply("fadd contract", other)
@@ -100,23 +84,22 @@ class Vector(_Value):
         return self._apply("fdiv", other)
 
     def __neg__(self) -> "Vector":
-        return Vector(self.code, self.code.value(f"fneg {self.code.vector} {self}"))
+        negated = self.code.function.emit(f"fneg {self.reg}", DOUBLE, self.code.lanes)
+        return Vector(self.code, negated)
 
     __radd__, __rmul__ = __add__, __mul__
 
     def at_least(self, bound: "Vector | float") -> "Vector":
         """The greater of the two. A NaN in `self` stays."""
-        return self._bounded("olt", self._like(bound))
+        return self._bounded("fcmp olt", self._like(bound))
 
     def at_most(self, bound: "Vector | float") -> "Vector":
-        return self._bounded("ogt", self._like(bound))
+        return self._bounded("fcmp ogt", self._like(bound))
 
-    def _bounded(self, test: str, bound: "Vector") -> "Vector":
-        code = self.code
-        past = f"<{code.lanes} x i1> {self._apply(f'fcmp {test}', bound)}"
-        return Vector(
-            code, code.value(f"select {past}, {code.vector} {bound}, {code.vector} {self}")
-        )
+    def _bounded(self, test: str, bound: Reg) -> "Vector":
+        function = self.code.function
+        past = function.binary(test, self.reg, bound)
+        return Vector(self.code, function.select(past, bound, self.reg))
 
     def tanh(self) -> "Vector":
         """Within 1e-7: Lambert's continued fraction at half the angle, then doubled."""
@@ -126,40 +109,44 @@ class Vector(_Value):
         even = ((square * 28.0 + 3150.0) * square + 62370.0) * square + 135135.0
         return odd * even * 2.0 / (odd * odd + even * even)
 
+    def exact_tanh(self) -> "Vector":
+        """The C library's, which takes the lanes one at a time."""
+        function, result = self.code.function, self.reg
+        function.declarations["declare double @tanh(double)"] = None
+        for lane in range(self.code.lanes):
+            value = function.emit(f"call double @tanh({function.extract(self.reg, lane)})", DOUBLE)
+            result = function.insert(result, value, lane)
+        return Vector(self.code, result)
+
 
 class Array(_Value):
     """Memory. Subscripts count whole vectors; the other methods count 8-byte values."""
 
-    def _place(self, kind: str, index: Index | int) -> str:
-        return self.code.value(f"getelementptr {kind}, ptr {self}, i64 {index}")
+    def _place(self, kind: str, index: Index | int) -> Reg:
+        return self.code.function.at(self.reg, _integer(index), kind)
 
     def __getitem__(self, index: Index | int) -> Vector:
-        code, place = self.code, self._place(self.code.vector, index)
-        return Vector(code, code.value(f"load {code.vector}, ptr {place}, align 8"))
+        code = self.code
+        return Vector(code, code.function.load(self._place(code.vector, index), DOUBLE, code.lanes))
 
     def __setitem__(self, index: Index | int, value: Vector) -> None:
-        place = self._place(self.code.vector, index)
-        self.code.lines.append(f"store {self.code.vector} {value}, ptr {place}, align 8")
+        self.code.function.store(value.reg, self._place(self.code.vector, index))
 
     def integer(self, index: Index | int) -> Index:
-        return Index(self.code, self.code.value(f"load i64, ptr {self._place('i64', index)}"))
+        return Index(self.code, self.code.function.load(self._place("i64", index), "i64"))
 
     def shared(self, index: Index | int) -> Vector:
         """One double, in every lane."""
-        code, kind = self.code, self.code.vector
-        number = code.value(f"load double, ptr {self._place('double', index)}")
-        first = code.value(f"insertelement {kind} poison, double {number}, i64 0")
-        mask = f"<{code.lanes} x i32> zeroinitializer"
-        return Vector(code, code.value(f"shufflevector {kind} {first}, {kind} poison, {mask}"))
+        function = self.code.function
+        number = function.load(self._place(DOUBLE, index), DOUBLE)
+        return Vector(self.code, function.shuffle(number, [0] * self.code.lanes))
 
     def store_complex(self, index: Index | int, real: Vector, imaginary: Vector) -> None:
         """Write the vector at `index` of an array of complex numbers."""
-        code, count = self.code, 2 * self.code.lanes
-        order = ", ".join(f"i32 {n // 2 + n % 2 * code.lanes}" for n in range(count))
-        parts = f"{code.vector} {real}, {code.vector} {imaginary}"
-        pairs = code.value(f"shufflevector {parts}, <{count} x i32> <{order}>")
-        place = self._place(f"<{count} x double>", index)
-        code.lines.append(f"store <{count} x double> {pairs}, ptr {place}, align 8")
+        function, lanes = self.code.function, self.code.lanes
+        order = [place // 2 + place % 2 * lanes for place in range(2 * lanes)]
+        pairs = function.shuffle(real.reg, order, imaginary.reg)
+        function.store(pairs, self._place(pairs.type, index))
 
 
 def compile_kernel(body: Callable[..., None], *, lanes: int = LANES) -> Callable[..., None]:
@@ -169,23 +156,24 @@ def compile_kernel(body: Callable[..., None], *, lanes: int = LANES) -> Callable
     """
     from gammahw.engines.native.jit import compile_function
 
-    code = Code(lanes)
-    table = Array(code, "%arguments")
+    function = Function("void @run(ptr %arguments, i64 %count, ptr %spare)", {})
+    code = Code(function, lanes)
+    table = Array(code, Reg("%arguments", "ptr"))
     arguments: list[Array | Index] = []
     for place, argument in enumerate(list(inspect.signature(body).parameters.values())[1:]):
         value = table.integer(place)
         if argument.annotation is Index:
             arguments.append(value)
         else:
-            arguments.append(Array(code, code.value(f"inttoptr i64 {value} to ptr")))
+            arguments.append(Array(code, function.convert("inttoptr", value.reg, "ptr")))
     body(code, *arguments)
-    head = "define void @run(ptr %arguments, i64 %count, ptr %spare) {"
-    function = compile_function("\n".join([head, *code.entry, *code.lines, "ret void", "}"]))
+    function.do("ret void")
+    compiled = compile_function("\n".join([*function.declarations, function.text()]))
 
     def call(*given: NDArray[Any] | int) -> None:
         held = [v if isinstance(v, int) else np.ascontiguousarray(v) for v in given]
         words = np.array([v if isinstance(v, int) else v.ctypes.data for v in held], np.int64)
-        function(words.ctypes.data, 0, 0)
+        compiled(words.ctypes.data, 0, 0)
 
     return call
 
