@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gammahw.codegen.constants import Constants, literal
 from gammahw.codegen.indexing import Where, index_text
 from gammahw.codegen.layout import Layout
-from gammahw.codegen.netlist import is_literal, is_negation, is_wrap
+from gammahw.codegen.netlist import is_literal, is_negation, is_wrap, viewed
 from gammahw.graph import ops
 from gammahw.graph.affine import Affine
 from gammahw.graph.ops import Op
@@ -92,7 +92,7 @@ class Expressions:
         return max(each.width + (signed and not each.signed) for each in involved)
 
     def _cut(self, op: Op, bits: int, where: Where, own: bool = False) -> Text:
-        if is_literal(_viewed(op)):
+        if is_literal(viewed(op)):
             return Text(literal(op.low, bits, op.signed))
         if self._named(op, own):
             text, width = self._closed(op, where, own), op.width
@@ -104,7 +104,7 @@ class Expressions:
 
     def _at(self, op: Op, width: int, signed: bool, where: Where) -> Text:
         """An operation's exact value, as an expression of that width and signedness."""
-        if is_literal(_viewed(op)):
+        if is_literal(viewed(op)):
             return Text(literal(op.low, width, signed), "neg" if op.low < 0 else "")
         if self._named(op):
             text = self._cut(op, width, where)
@@ -133,7 +133,7 @@ class Expressions:
         return f"$unsigned({text.code})" if self._signed(op) else text.code
 
     def _bit(self, value: Op, place: int, where: Where) -> Text:
-        source = _viewed(value)
+        source = viewed(value)
         flat = isinstance(source, ops.Const) or (isinstance(source, ops.Input) and source.shape)
         text = self._cut(value, value.width, where).code
         if place >= value.width and not value.signed:
@@ -202,10 +202,6 @@ class Expressions:
             choices.append((self._compared(value, limit, where), limit))
         tests = [f"{test.code} ? {self.cut(end, op.width, where)} : " for test, end in choices]
         return "".join(tests) + self.cut(value, op.width, where)
-
-
-def _viewed(op: Op) -> Op:
-    return op.args[0] if isinstance(op, ops.View) else op
 
 
 def part_select(name: str, index: str, bits: int) -> str:

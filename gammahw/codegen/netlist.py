@@ -36,6 +36,16 @@ def is_saturation(op: Op) -> bool:
     return isinstance(op, ops.Fit) and op.overflow != "wrap"
 
 
+def viewed(op: Op) -> Op:
+    """The array that a view reads, or else the operation itself."""
+    return op.args[0] if isinstance(op, ops.View) else op
+
+
+def is_state_array(op: Op) -> bool:
+    """Whether it is an array of registers, or a view of one."""
+    return isinstance(viewed(op), ops.Register) and viewed(op).size > 1
+
+
 def fraction(op: Op) -> int | None:
     """Its fraction bits, unless it is a step inside a cast."""
     return None if op.fractions is None else int(op.fractions[0])
@@ -122,5 +132,9 @@ class _Idioms(Rewriter):
                 return build.op(ops.And, a, b, within=op.within)
             case ops.View(args=(ops.View() as inner,)):
                 return build.append(replace(op, args=(build.op(ops.Copy, inner),)))
+            case ops.ShiftLeft(args=(_, amount)) if not is_literal(amount):
+                # Icarus 11 miscompiles a variable shift that reads a word of a register array.
+                op.args = tuple(build.op(ops.Copy, a) if is_state_array(a) else a for a in op.args)
+                return None
             case _:
                 return None

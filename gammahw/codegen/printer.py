@@ -8,11 +8,12 @@ from gammahw.codegen.constants import Constants, described, literal, typed
 from gammahw.codegen.expressions import Expressions, part_select
 from gammahw.codegen.indexing import Where, index_text
 from gammahw.codegen.layout import Block, Layout
-from gammahw.codegen.netlist import Netlist
+from gammahw.codegen.netlist import Netlist, is_state_array
 from gammahw.codegen.ports import Hardware, Port
 from gammahw.errors import InputError
 from gammahw.graph import ops
 from gammahw.graph.affine import Affine, Shape
+from gammahw.graph.equations import LEGEND, equations
 from gammahw.graph.ops import Op
 
 MAX_ELEMENTS = 1 << 18
@@ -63,6 +64,18 @@ def _folded(line: str) -> list[str]:
     return [head + sign.rstrip() + mark + comment, *(margin + part for part in parts)]
 
 
+def _equations(hardware: Hardware) -> Iterator[str]:
+    for line in equations(hardware.graph):
+        yield from textwrap.wrap(
+            line,
+            _COLUMNS - len("// "),
+            initial_indent="  ",
+            subsequent_indent="      ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+
+
 class _Printer:
     def __init__(self, hardware: Hardware, name: str) -> None:
         if (size := max(op.size for op in hardware.program.ops)) > MAX_ELEMENTS:
@@ -92,7 +105,8 @@ class _Printer:
         logic += [*self._outputs(), *self._properties()]
         sizes = [f"localparam int {name} = {size};" for name, size in self._sizes.items()]
         body = ["", *sizes, *self.constants.lines, *self.constants.tables, *state, *logic]
-        head = [f"// {line}".rstrip() for line in (*self.hardware.about, "", *_HANDSHAKE)]
+        about = (*self.hardware.about, "", *_equations(self.hardware), "", *LEGEND, "", *_HANDSHAKE)
+        head = [f"// {line}".rstrip() for line in about]
         lines = [*head, "", f"module {self.name} (", *self._ports(), ");", *_indented(body)]
         return "\n".join(part for line in [*lines, "", "endmodule\n"] for part in _folded(line))
 
@@ -186,7 +200,7 @@ class _Printer:
             line = f"assign {target} = {self.say.cut(part, op.width, where)};"
             # Outside a loop, Icarus 11 leaves a word undriven that is a word of a register array.
             read = self.layout.leaves(part)
-            if part.size == 1 and any(isinstance(r, ops.Register) and r.size > 1 for r in read):
+            if part.size == 1 and any(map(is_state_array, read)):
                 where, shape = ["k"], (1,)
             yield from self._loops(self._label(op.name, where), shape, where, [line])
             start += part.size
@@ -247,10 +261,14 @@ class _Printer:
         declared = self._element(op, where) != op.name
         total = self.layout.names.fresh(f"{op.name}_each") if declared else op.name
         term = self.say.cut(op.args[0], op.width, [*where, "i"])
-        yield f"logic{typed(op.width, op.signed)} {total};{'' if declared else described(op)}"
+        # The total is written once: chained blocks whose results glitch can hang Icarus 11.
+        partial, count = self.layout.names.fresh(f"{op.name}_partial"), op.args[0].shape[-1]
+        comment = "" if declared else described(op)
+        yield f"logic{typed(op.width, op.signed)} {total}, {partial};{comment}"
         yield "always_comb begin"
-        yield f"  {total} = '0;"
-        yield f"  for (int i = 0; i < {self._count(op.args[0].shape[-1])}; i++) {total} += {term};"
+        yield f"  {partial} = '0;"
+        yield f"  for (int i = 0; i < {self._count(count)}; i++) {partial} += {term};"
+        yield f"  {total} = {partial};"
         yield "end"
         if declared:
             yield self._driven(op, where, total)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gammahw.arrays import Ints
+from gammahw.arrays import Bools, Ints
 from gammahw.graph import ops
 from gammahw.graph.graph import Graph
 from gammahw.graph.lower_fixed import lower_fixed
@@ -199,9 +199,14 @@ class _Meter:
         return self._known[op]
 
     def _traced(self, op: Op) -> _Elements:
-        """Follow the operations that only align, rearrange or add; others use their whole range."""
+        """Follow the operations that only align, rearrange or add; others use their whole range.
+
+        An operation that does nothing in only some variants outlives simplification. It is followed
+        in those, so that a variant costs the same in company as alone.
+        """
         lows, highs = op.lows[:, None], op.highs[:, None]
-        whole = _Elements(lows, highs, lows * 0)
+        zero = (lows == 0) & (highs == 0)
+        whole = _Elements(lows, highs, np.where(zero, _ALL_ZEROS, lows * 0))
         match op:
             case ops.Register(delay=True) | ops.DelayLine():
                 taken = op.taken if isinstance(op, ops.Register) else op.args[0]
@@ -224,11 +229,13 @@ class _Meter:
                 less, more = (b.lows, b.highs) if isinstance(op, ops.Add) else (-b.highs, -b.lows)
                 bounds = np.maximum(a.lows + less, lows), np.minimum(a.highs + more, highs)
                 return _Elements(*bounds, np.minimum(a.zeros, b.zeros))
-            case ops.Fit():
-                # In a variant where it cannot act, it keeps its argument's trailing zeros.
-                pairs = zip(whole[:3], self._elements(op.args[0])[:3], strict=True)
-                low, high, zeros = (np.where(op.acts[:, None], *pair) for pair in pairs)
-                return _Elements(low, high, zeros)
+            case ops.Fit(args=(argument, _, _)):
+                return self._through(argument, ~op.acts, whole)
+            case ops.ShiftRight(args=(argument, amount)):
+                return self._through(argument, amount.highs == 0, whole)
+            case ops.Select(args=(condition, chosen, otherwise)):
+                others = self._through(otherwise, condition.highs == 0, whole)
+                return self._through(chosen, condition.lows == 1, others)
             case ops.View():
                 source = self._elements(op.args[0])
                 index = op.rule.positions(op.shape) if _varies(source) else [0]
@@ -245,6 +252,14 @@ class _Meter:
                 return _Elements(low, high, zeros, all(part.literal for part in parts))
             case _:
                 return whole
+
+    def _through(self, argument: Op, idle: Bools, others: _Elements) -> _Elements:
+        """The elements of `argument` in the variants that are `idle`."""
+        if not idle.any():
+            return others
+        pairs = zip(self._elements(argument)[:3], others[:3], strict=True)
+        lows, highs, zeros = (np.where(idle[:, None], *pair) for pair in pairs)
+        return _Elements(lows, highs, zeros)
 
 
 def _varies(elements: _Elements) -> bool:

@@ -370,7 +370,7 @@ class Log2(Elementwise):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class View(Operation):
-    """Elements of its argument, read by one rule."""
+    """Elements of its argument, read by one rule. It always has its argument's range."""
 
     rule: Affine
 

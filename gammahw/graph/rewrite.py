@@ -31,7 +31,9 @@ class Rewriter(ABC):
             op = object.__new__(type(original))  # as `copy.copy`, in a fifth of the time
             op.__dict__.update(original.__dict__)
             op.args = tuple([new[arg] for arg in op.args])
-            if isinstance(op, ops.Rounded):
+            if isinstance(op, ops.View):  # an index into its source, whose range may have shrunk
+                op = replace(op, within=op.args[0].within)
+            elif isinstance(op, ops.Rounded):
                 op.exact = new.get(op.exact, op.args[0])
             elif isinstance(op, ops.Register | ops.Previous):
                 fed_back.append(op)

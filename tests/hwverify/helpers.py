@@ -41,7 +41,7 @@ def random_vectors(hardware, seed, sequences=6, samples=40):
     return Vectors.joined(parts).with_gaps()
 
 
-def run_together(folder, cases, simulator, rewrite=str):
+def run_together(folder, cases, simulator, rewrite=str, timeout=900):
     """Each (hardware, vectors) under its own self-checking test bench, all in one build."""
     files, benches = {}, []
     for at, (hardware, vectors) in enumerate(cases):
@@ -54,7 +54,9 @@ def run_together(folder, cases, simulator, rewrite=str):
         benches.append(f'  {name}_tb #(.VECTORS("{name}")) bench{at} ();\n')
     write_files(folder, files | {"top.sv": f"module top;\n{''.join(benches)}endmodule\n"})
     sources = simulators.Sources(tuple(sorted(folder.glob("*.sv"))))
-    done = simulators.simulate(sources, "top", simulator, build=folder, folder=folder, timeout=900)
+    done = simulators.simulate(
+        sources, "top", simulator, build=folder, folder=folder, timeout=timeout
+    )
     assert done.stdout.count("PASS") == len(cases), done.stdout[-2000:]
 
 
