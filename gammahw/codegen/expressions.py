@@ -183,7 +183,7 @@ class Expressions:
             return self.cut(op, op.width, where, own=True)
         factors = []
         for arg in op.args:
-            if is_literal(arg):
+            if is_literal(viewed(arg)):  # at its own width, -2'sd2 would be widened to +2
                 factors.append(self._at(arg, op.width, signed, where).within())
             else:
                 text = self.cut(arg, arg.width, where)

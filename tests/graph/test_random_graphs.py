@@ -55,7 +55,7 @@ def test_native_code_equals_the_oracle(seeds, monkeypatch):
             raise
 
 
-@pytest.mark.parametrize("seeds", [[*range(30), 67], *LONG])
+@pytest.mark.parametrize("seeds", [[*range(30), 67, 141], *LONG])
 def test_the_rtl_equals_native_code(seeds, tmp_path):
     modules = [Hardware(RandomGraph(seed).graph) for seed in seeds]
     cases = [(each, random_vectors(each, 0, sequences=3, samples=16)) for each in modules]
