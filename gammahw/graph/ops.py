@@ -308,7 +308,11 @@ class Select(Elementwise):
 
     @classmethod
     def bounds(cls, *args: "Op") -> Range:
-        return union(*args[1:])
+        condition, chosen, otherwise = args
+        decided = [condition.lows == 1, condition.highs == 0]
+        ends = zip(chosen.within, otherwise.within, union(chosen, otherwise), strict=True)
+        lows, highs = (np.where(decided[0], a, np.where(decided[1], b, c)) for a, b, c in ends)
+        return lows, highs
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -4,9 +4,14 @@ It changes no bit of an output or of the state, and no peak or count of overflow
 never folded: they keep their names, and cost what an operand costs.
 """
 
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
 from gammahw.graph import ops
 from gammahw.graph.affine import Affine
-from gammahw.graph.ops import Op, is_number
+from gammahw.graph.ops import Each, Op, is_number
 from gammahw.graph.program import Program
 from gammahw.graph.rewrite import Rewriter
 
@@ -19,12 +24,14 @@ def simplify(program: Program) -> Program:
 class _Simplifier(Rewriter):
     def replacement(self, op: Op) -> Op | None:
         match op:
+            case ops.Less() if op.low == op.high:
+                return self.build.const(op.low)
             case ops.Binary():
-                return self._folded(op) or self._identity(op)
+                return self._folded(op, partial(op.function, dtype=object)) or self._identity(op)
             case ops.Fit() if not op.acts.any():
                 return self._unlimited(op)
             case ops.Select():
-                return self._chosen(*op.args)
+                return self._chosen(*op.args) or self._folded(op, np.where)
             case ops.Register() if op.low == op.high == 0:
                 # The residue of a cast that drops no bits. It stays, as state that nothing reads.
                 self.build.append(op)
@@ -34,16 +41,13 @@ class _Simplifier(Rewriter):
             case _:
                 return None
 
-    def _folded(self, op: ops.Binary) -> Op | None:
-        if isinstance(op, ops.Less) and op.low == op.high:
-            return self.build.const(op.low)
-        a, b = op.args
-        if not isinstance(a, ops.Const) or not isinstance(b, ops.Const):
+    def _folded(self, op: Op, function: Callable[..., Each]) -> Op | None:
+        exact = [arg for arg in op.args if isinstance(arg, ops.Const) and not arg.coefficient]
+        if len(exact) < len(op.args):
             return None
-        if a.coefficient or b.coefficient:
-            return None
-        values = op.function(a.values, b.values, dtype=object)
-        return self.build.array(values, op.shape, literal=a.literal and b.literal)
+        values = function(*(arg.values for arg in exact))
+        values = np.broadcast_to(values, (self.build.variants, op.size))
+        return self.build.array(values, op.shape, literal=all(arg.literal for arg in exact))
 
     def _identity(self, op: ops.Binary) -> Op | None:
         a, b = op.args
