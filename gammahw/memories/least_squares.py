@@ -1,0 +1,118 @@
+"""The best constant weights for any memory on recorded samples: its Wiener filter."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gammahw.arrays import Bools, Floats
+from gammahw.graph.nodes import Bounds
+from gammahw.memories.base import Memory, System, Values
+from gammahw.memories.minima import local_minima
+from gammahw.reference.laguerre import StateSpace
+from gammahw.reference.wiener import DataProblem, best_mixture, mixture_mse
+
+_MINIMA, _PROFILE_POINTS = 8, 96
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A filter with its mean square error, in the desired signal's units."""
+
+    values: Values
+    mse: float
+    weights: Floats
+
+
+class LeastSquares:
+    """Mean products of a memory's taps over the `active` samples, and the fits that follow.
+
+    The taps run from rest at sample 0. The record is never filtered: its correlations are taken
+    once, and the memory's state space gives the rest.
+    """
+
+    def __init__(self, memory: Memory, u: Floats, d: Floats, active: Bools | None = None) -> None:
+        self.memory, self.samples = memory, len(u)
+        self.problem = DataProblem(memory.order, u, d, active)
+
+    def moments(self, values: Values) -> tuple[Floats, Floats]:
+        """The mean products of x₀ to x_K: with each other, and with the desired signal."""
+        size, system = self.memory.order + 1, self._system(self.memory.state_space(values), values)
+        products, cross = self.problem.moments_of(system)
+        return products[:size, :size], cross[:size]
+
+    def means(self, values: Values) -> Floats:
+        """The means of x₀ to x_K."""
+        system = self._system(self.memory.state_space(values), values)
+        return self.problem.means_of(system)[: self.memory.order + 1]
+
+    def sensitivity_moments(self, values: Values, parameter: str) -> Floats:
+        """The mean products of the derivatives of x₀ to x_K by a parameter."""
+        system = self._system(self.memory.sensitivity_space(values, parameter), values)
+        size = self.memory.order + 1
+        return np.pad(self.problem.moments_of(system)[0][1:size, 1:size], (1, 0))
+
+    def gradient_power(self, values: Values, weights: Floats, parameter: str) -> float:
+        """The mean square of the output's derivative by a parameter."""
+        return max(float(weights @ self.sensitivity_moments(values, parameter) @ weights), 0.0)
+
+    def variances(self, values: Values) -> Floats:
+        """The variances of x₀ to x_K."""
+        return np.maximum(np.diag(self.moments(values)[0]) - self.means(values) ** 2, 0.0)
+
+    def solve(self, values: Values) -> Fit:
+        """The weights of least error at these parameters."""
+        products, cross = self.moments(values)
+        weights = best_mixture(products, cross)
+        return Fit(values, mixture_mse(weights, products, cross, self.problem.power), weights)
+
+    def mse(self, values: Values, weights: Floats) -> float:
+        """The error of the filter frozen at these parameters and weights."""
+        if not self.memory.decay(values) > 0:
+            return math.inf
+        return mixture_mse(weights, *self.moments(values), self.problem.power)
+
+    @cached_property
+    def minima(self) -> tuple[Fit, ...]:
+        """The local minima of the error over the parameters, best first."""
+        bounds = self.memory.search_bounds(self.samples)
+        found = local_minima(self._log_error, self.memory, bounds, count=_MINIMA)
+        return tuple(map(self.solve, found))
+
+    def best_within(self, bounds: Mapping[str, Bounds]) -> Fit:
+        """The best filter whose parameters lie within these bounds."""
+        nearest = [
+            {name: float(np.clip(value, *bounds[name])) for name, value in fit.values.items()}
+            for fit in self.minima
+        ]
+        if nearest[0] == self.minima[0].values:
+            return self.minima[0]
+        return self.solve(local_minima(self._log_error, self.memory, bounds, nearest, count=1)[0])
+
+    @cached_property
+    def profile(self) -> tuple[Floats, Floats]:
+        """Rising values of the first parameter, the others at their best, with the least error."""
+        first, best = self.memory.parameters[0], self.minima[0].values
+        low, high = map(first.unbounded, self.memory.search_bounds(self.samples)[first.name])
+        grid = map(first.bounded, np.linspace(low, high, _PROFILE_POINTS))
+        places = np.array(sorted([*grid, *(fit.values[first.name] for fit in self.minima)]))
+        places = places[[self.memory.decay({**best, first.name: at}) > 0 for at in places]]
+        return places, np.array([self.solve({**best, first.name: at}).mse for at in places])
+
+    def basin(self, value: float) -> Bounds:
+        """The range of the first parameter that drains into the same minimum as `value`."""
+        places, errors = self.profile
+        inner = errors[1:-1]
+        crests = places[1:-1][(inner > errors[:-2]) & (inner >= errors[2:])]
+        return (
+            float(crests[crests < value].max(initial=places[0])),
+            float(crests[crests >= value].min(initial=places[-1])),
+        )
+
+    def _log_error(self, values: Values) -> float:
+        return math.log(self.solve(values).mse + 1e-11 * self.problem.power + 1e-300)
+
+    def _system(self, system: System, values: Values) -> StateSpace:
+        return StateSpace(*system, 2 * self.memory.settling_samples(values))
