@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import TypeVar
+
+_T = TypeVar("_T")
 
 
 class GammaError(Exception):
@@ -22,3 +25,10 @@ def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     near = get_close_matches(name, choices, n=1, cutoff=0.5)
     hint = f"did you mean {near[0]!r}?" if near else f"the choices are {', '.join(choices)}"
     return InputError(f"unknown {what} {name!r}: {hint}")
+
+
+def required(value: _T | None, key: str) -> _T:
+    """The value of a design's key, which a complete design has."""
+    if value is None:
+        raise InputError(f"{key} is needed here: give it, or let it be derived from a signal")
+    return value

@@ -1,8 +1,10 @@
 """What a simulation returns: recorded signals, with the overflows and peaks of the run."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+import numpy as np
 
 from gammahw.arrays import Floats
 
@@ -45,3 +47,18 @@ class Trace(Mapping[str, Floats]):
     def __repr__(self) -> str:
         shape = next((column.shape for column in self.columns.values()), ())
         return f"<Trace {shape}: {', '.join(self.columns)}>"
+
+
+def continued(earlier: Trace, later: Trace) -> Trace:
+    """`later`, which went on from the state of `earlier`, with the peaks and overflows of both."""
+    peaks = {name: np.maximum(peak, earlier.peaks[name]) for name, peak in later.peaks.items()}
+    counts = {name: count + earlier.overflows[name] for name, count in later.overflows.items()}
+    return replace(later, peaks=peaks, overflows=counts)
+
+
+def one_run(trace: Trace, run: int = 0) -> Trace:
+    """One run of a batch."""
+    parts = (trace.columns, trace.arrays, trace.peaks, trace.overflows, trace.state)
+    columns, arrays, peaks, counts, state = ({k: v[run] for k, v in p.items()} for p in parts)
+    score = None if trace.score is None else trace.score[run]
+    return Trace(columns, arrays, peaks, counts, state, score, trace.sample_rate)

@@ -40,7 +40,7 @@ def command(
 
     Without -o the table is printed as CSV. With it, an interrupted sweep resumes.
     """
-    from gammahw.studies.sweep import sweep
+    from gammahw.commands.sweep import sweep
     from gammahw.studies.sweep.grid import parse_axes
 
     result = sweep(

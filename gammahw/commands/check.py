@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from gammahw.arguments import checked
-from gammahw.design import DesignLike, load_design
+from gammahw.commands.loading import load_design
+from gammahw.design import DesignLike
 from gammahw.errors import InputError
 from gammahw.files import Content, PathLike
 from gammahw.hwverify.captured import check_trace

@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 from gammahw.analog.analysis.checks import CircuitOutcome, check_circuit
 from gammahw.analog.topologies.registry import topology_of
 from gammahw.arguments import checked
-from gammahw.design import DesignLike, load_design
+from gammahw.commands.loading import load_design
+from gammahw.design import DesignLike
 from gammahw.files import Content
 from gammahw.results import Result
 from gammahw.signals.rate import rate_notes

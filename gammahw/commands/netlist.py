@@ -16,7 +16,8 @@ from gammahw.analog.topologies.parts_list import PartsListRow, parts_list
 from gammahw.analog.topologies.registry import topology_of
 from gammahw.analog.topologies.sizing import size_circuit
 from gammahw.arguments import checked
-from gammahw.design import Design, DesignLike, load_design
+from gammahw.commands.loading import load_design
+from gammahw.design import Design, DesignLike
 from gammahw.errors import InputError, unknown
 from gammahw.files import PathLike, write_files
 from gammahw.results import Shown

@@ -2,38 +2,104 @@
 
 import math
 from collections.abc import Sequence
-from itertools import compress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from gammahw import progress
 from gammahw.arguments import checked
-from gammahw.design import DesignLike, load_design
+from gammahw.arrays import Floats
+from gammahw.commands.loading import load_design
+from gammahw.commands.options import listed, loss_limit
+from gammahw.datapaths.cases import Case, TestCases
+from gammahw.datapaths.protocol import Data, Datapath
+from gammahw.design import Design, DesignLike
 from gammahw.errors import InputError, unknown
+from gammahw.files import Content
+from gammahw.graph.cost import Cost, cost
+from gammahw.graph.formats import Format
+from gammahw.networks.training_data import DataLike
+from gammahw.results import Result
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
-from gammahw.studies.quantization.bench import Bench
-from gammahw.studies.quantization.confirmation import outcomes, tallies
-from gammahw.studies.quantization.hardening import CONFIDENCE, Confirmed, Hardening, search_share
-from gammahw.studies.quantization.judge import Candidate, Measure
-from gammahw.studies.quantization.opening import files_read, listed, loss_limit, open_subject
-from gammahw.studies.quantization.optimization import Optimization, concluded
-from gammahw.studies.quantization.options import GRADIENTS, RULES, named_options
-from gammahw.studies.quantization.ranking import Contest, Entry
-from gammahw.studies.quantization.search import Search
-from gammahw.studies.subject import Subject, trials
+from gammahw.studies.derive import datapath_type
+from gammahw.studies.wordlength.hardening import Confirmed
+from gammahw.studies.wordlength.judge import Candidate, Measure, cost_data
+from gammahw.studies.wordlength.optimization import Optimum, optimum, steadied_at
+from gammahw.studies.wordlength.options import Entry, named_options
+from gammahw.studies.wordlength.words import words_of
 
 LEVELS = (0.5, 1.0, 2.0)
 MAX_LEVELS, MAX_SEEDS = 8, 10_000
 _MEASURES: dict[str, Measure] = {"area": "area", "registers": "registers"}
-_SEEDS = 60
-"""So many passes in a row show a yield of 95% at 95% confidence."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Optimization(Result):
+    """`design` has the chosen formats. If none pass, `confirmed` is None and it has its own.
+
+    Attributes:
+        datapath: With the formats that the design gave, or that were derived for it.
+        entries: The design as it is and with each option that was tried, the chosen one first.
+        uniform: The cheapest design with one length for all words that meets the same test.
+        concessions: How `design` asks less of `verify` than the given one did, and what no format
+            can fix.
+        curves: Block mean squares of one nominal run, in float and with the chosen formats.
+        every: The samples in such a block.
+    """
+
+    kind = "optimize"
+
+    datapath: Datapath
+    test_cases: TestCases
+    limit_db: float
+    measure: Measure
+    entries: Sequence[Entry]
+    confirmed: Confirmed | None
+    uniform: Candidate | None
+    concessions: Sequence[str]
+    curves: tuple[Floats, Floats] | None
+    every: int
+
+    @property
+    def cost(self) -> Cost:
+        return cost(self.datapath.core.graph(self.design))
+
+    @property
+    def given_cost(self) -> Cost:
+        return cost(self.datapath.graph)
+
+    @property
+    def formats(self) -> dict[str, Format]:
+        return words_of(self.datapath.core.graph(self.design))
+
+    def data(self) -> dict[str, Any]:
+        confirmed, uniform = self.confirmed, self.uniform
+        return {
+            "max_loss_db": self.limit_db,
+            "found": confirmed is not None,
+            "formats": self.formats,
+            "cost": cost_data(self.cost),
+            "given_cost": cost_data(self.given_cost),
+            "uniform": uniform
+            and cost_data(uniform.cost) | {"bits": uniform.bits, "formats": uniform.words},
+            "changes": self.entries[0].variant.changes if confirmed else {},
+            "options": [entry.data() for entry in self.entries],
+            "confirmation": confirmed and confirmed.tallies,
+            "confirmed_on_unseen_data": bool(confirmed and confirmed.unseen),
+            "concessions": self.concessions,
+            "notes": self.test_cases.notes,
+        }
+
+    def attachments(self, folder: Path) -> dict[str, Content]:
+        return self.datapath.attachments(folder, self.design)
 
 
 @checked
 def optimize(
     design: DesignLike,
-    input: SignalLike | None = None,
+    input: DataLike | None = None,
     desired: SignalLike | None = None,
     *,
     input_column: Column = None,
@@ -45,16 +111,32 @@ def optimize(
     saturate: bool = True,
     seeds: int | None = None,
     samples: int | None = None,
-    validate: SignalLike | None = None,
+    validate: DataLike | None = None,
     validate_desired: SignalLike | None = None,
 ) -> Optimization:
-    """Search every signal's integer and fraction bits for the least `cost`, "area" or "registers".
+    """Search every signal's integer and fraction bits for the least cost, and confirm the result.
 
-    The loss against float stays under `max_loss_db` (default: `limits.adaptation`) at each of
-    `levels`, with the plant's μ off by up to 5%, and the checks of `verify` still hold. Only
-    formats change, unless `options` names remedies, gradient forms or sign rules to try. With
-    `saturate`, signals that only steer the learning may clip. The result is confirmed on data that
-    the search never saw: `seeds` fresh seeds, the recording `validate`, or a record's last third.
+    The loss against float stays under its limit at each level, from a cold start and with the
+    plant's μ off by up to 5%, and the checks of `verify` still hold.
+
+    Args:
+        design: A design, its tables, or its file.
+        input: A path, `Signal` or array in place of the design's input.
+        desired: The same for the desired signal.
+        input_column: The header or number of the input's column, in a file that has several.
+        desired_column: The same for the desired signal.
+        max_loss_db: The limit on loss; by default `limits.adaptation`.
+        cost: "area" or "registers".
+        levels: The gains on the signals at which the limit must hold, beside 1.
+        options: Remedies, gradient forms or sign rules to try. Without any, only formats change.
+        saturate: Let signals that only steer the learning clip.
+        seeds: How many unseen seeds or segments to confirm on at each level.
+        samples: The length of a run. By default it is made long enough.
+        validate: A second recording to confirm on, in place of a record's last third.
+        validate_desired: Its desired signal, if that has a file of its own.
+
+    Raises:
+        InputError: The design, a signal or an argument cannot be used.
     """
     given = load_design(design)
     limit, names = loss_limit(given, max_loss_db), named_options(listed(options))
@@ -65,38 +147,50 @@ def optimize(
         raise InputError(f"confirm on 1 to {MAX_SEEDS:,} seeds, not {seeds:,}")
     if names:
         given.require_filter("trying options")
+    data, other = (
+        Data(input, desired, input_column, desired_column),
+        Data.for_validation(validate, validate_desired),
+    )
     # A looser limit would otherwise give a design that fails its own `adaptation` check.
     asked = given.updated({"limits.adaptation": max(limit, given.limits.adaptation)})
-    subject = open_subject(
-        asked,
-        input,
-        desired,
-        input_column=input_column,
-        desired_column=desired_column,
-        samples=samples,
-        hold=True,
-        loudest=gains[-1],
-        validate=validate,
-        validate_desired=validate_desired,
+    datapath = datapath_type(asked).load(asked, data).completed()
+    unseen = datapath.unseen(other) if other else None
+    source = datapath.test_cases(samples=samples, hold=True, unseen=unseen)
+    steady, remarks = steadied_at(datapath, source, gains[-1])
+    if steady is not datapath:
+        datapath, source = steady, steady.test_cases(samples=samples, hold=True, unseen=unseen)
+    found = optimum(
+        datapath,
+        source,
+        limit,
+        gains,
+        measure=measure,
+        saturate=saturate,
+        options=names,
+        seeds=seeds,
     )
-    # Rounding does most harm at the lowest level, so that gets the most trials.
-    bench = Bench(subject, trials(4, gains) + trials(4, gains[:1], first=4))
-    entries: list[Entry] = []
-    confirmed = uniform = None
-    if bench.valid.any():
-        with progress.task("Searching formats"):
-            entries = _entries(
-                Contest(bench, search_share(subject) * limit, measure, saturate), names
-            )
-            search, best = entries[0].search, entries[0].best
-            best = best and search.or_given(search.exchanged(best))
-        if best:
-            count = seeds or (_SEEDS if subject.pieces is None else max(2 * subject.pieces, 8))
-            confirmed = Hardening(search, gains, limit).confirmed(best, count)
-            plain = next(entry for entry in entries if not entry.variant.changes)
-            uniform = _uniform(subject, plain, confirmed, limit)
-    inputs = files_read(given, input, desired, validate, validate_desired)
-    return concluded(given, bench, limit, measure, entries, confirmed, uniform, inputs)
+    chosen, concessions = (
+        datapath.design.updated({"limits.adaptation": given.limits.adaptation}),
+        [],
+    )
+    if found.confirmed:
+        chosen = found.confirmed.best.design
+        concessions = [*_concessions(given, datapath.design, chosen), *remarks, *datapath.caveats()]
+    return Optimization(
+        design=chosen,
+        checks=tuple(found.checks()),
+        inputs=(*given.input_files(), *data.files, *(other.files if other else ())),
+        datapath=datapath,
+        test_cases=source,
+        limit_db=limit,
+        measure=measure,
+        entries=found.entries,
+        confirmed=found.confirmed,
+        uniform=found.uniform,
+        concessions=concessions,
+        curves=_curves(found),
+        every=found.evaluation.batch.every,
+    )
 
 
 def _checked_levels(levels: Sequence[float]) -> tuple[float, ...]:
@@ -110,42 +204,28 @@ def _checked_levels(levels: Sequence[float]) -> tuple[float, ...]:
     return gains
 
 
-def _entries(contest: Contest, names: Sequence[str]) -> list[Entry]:
-    """Each option alone, then the best one with each further option that helped, cheapest first."""
-    base = contest.entry()
-    entries = contest.ranked(base, names)
-    helped = [entry.variant.name for entry in entries[: entries.index(base)] if entry.best]
-    taken = helped[:1]
-    for name in helped[1:]:
-        if not any(name in group and set(taken) & set(group) for group in (GRADIENTS, RULES)):
-            leader = entries[0]
-            entries = sorted({*entries, *contest.ranked(leader, [name])}, key=contest.rank)
-            taken += [name] * (entries[0] is not leader)
-    return entries
-
-
-def _uniform(
-    subject: Subject, plain: Entry, confirmed: Confirmed, limit: float
-) -> Candidate | None:
-    """The cheapest design of one word length that passes both the seen and unseen trials."""
-    if plain.best is None:
+def _curves(found: Optimum) -> tuple[Floats, Floats] | None:
+    if found.confirmed is None or not found.evaluation.datapath.steps:
         return None
-    search: Search = plain.search
-    with progress.task("Finding the best uniform word"):
-        # It has the search's margin to spend, and so is no straw man.
-        search.judge.limit = limit
-        passing = search.uniform(plain.best.words)
-        unseen = confirmed.outcomes
-        chosen = list(compress(unseen.trials, ~np.isnan(unseen.losses)))[
-            : 30 * len(confirmed.tallies)
-        ]
-        found = (
-            outcomes(subject, [each.design for each in passing], chosen)
-            if passing and chosen
-            else []
+    one = found.evaluation.on([Case(0)])
+    runs = one.floating, one.outcome(found.confirmed.best.design).trace
+    return np.asarray(runs[0].score)[0], np.asarray(runs[1].score)[0]
+
+
+def _concessions(given: Design, completed: Design, design: Design) -> list[str]:
+    clipped = [
+        name
+        for name, signal in design.formats.signals
+        if signal.allow_overflow and not completed.formats[name].allow_overflow
+    ]
+    said = []
+    if clipped:
+        said.append(
+            f"allow_overflow is set for {', '.join(clipped)}. Such a signal only steers the "
+            "learning, and saturates on purpose; that can slow the start. --no-saturate forbids it."
         )
-    for candidate, result in zip(passing, found, strict=False):
-        counts = tallies(result, limit, subject.pieces, CONFIDENCE)
-        if all(tally.met or tally.passes == tally.judged for tally in counts):
-            return candidate
-    return None
+    if not np.isclose(design.limits.adaptation, given.limits.adaptation):
+        said.append(
+            f"limits.adaptation is raised to the {design.limits.adaptation:g} dB asked for."
+        )
+    return said

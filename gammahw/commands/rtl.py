@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 
 from gammahw.arguments import checked
 from gammahw.codegen.timing import CriticalPath, critical_path
-from gammahw.design import DesignLike, load_design
+from gammahw.commands.loading import load_design
+from gammahw.design import DesignLike
 from gammahw.errors import unknown
 from gammahw.files import Content
 from gammahw.graph.cost import Cost, cost

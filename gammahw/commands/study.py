@@ -8,29 +8,30 @@ from typing import Any
 import numpy as np
 
 from gammahw.arguments import checked
-from gammahw.design import Design, DesignLike, load_design
+from gammahw.commands.loading import load_design
+from gammahw.commands.options import listed, loss_limit
+from gammahw.datapaths.cases import TestCases, cases
+from gammahw.datapaths.protocol import Data, Datapath
+from gammahw.design import Design, DesignLike
 from gammahw.errors import InputError, unknown
 from gammahw.files import Content
 from gammahw.graph.formats import Rounding
+from gammahw.networks.training_data import DataLike
 from gammahw.results import Check, Result
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.studies.background import in_background
-from gammahw.studies.quantization.bench import Bench
-from gammahw.studies.quantization.curves import Curve, Point, loss_curves
-from gammahw.studies.quantization.filter_subject import FilterSubject
-from gammahw.studies.quantization.insights import Insights, insights
-from gammahw.studies.quantization.opening import files_read, listed, loss_limit, open_subject
-from gammahw.studies.quantization.optimization import entry_data
-from gammahw.studies.quantization.options import OPTIONS
-from gammahw.studies.quantization.ranking import Contest, Entry
-from gammahw.studies.quantization.step_map import StepMap, step_map
-from gammahw.studies.quantization.words import wide_design
-from gammahw.studies.subject import Subject, trials
+from gammahw.studies.derive import complete
+from gammahw.studies.evaluate import CaseEvaluation
+from gammahw.studies.filters.insights import Insights
+from gammahw.studies.wordlength.curves import Curve, Point, loss_curves
+from gammahw.studies.wordlength.judge import Terms
+from gammahw.studies.wordlength.options import OPTIONS, Entry, ranked, searched
+from gammahw.studies.wordlength.step_map import StepMap, step_map
+from gammahw.studies.wordlength.words import wide_design
 
 ROUNDINGS: tuple[Rounding, ...] = ("floor", "toward-zero", "half-up", "half-even", "stochastic")
 MAX_SEEDS = 256
-_HEADROOM = 2.0
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -39,10 +40,11 @@ class Study(Result):
 
     kind = "study"
 
-    subject: Subject
+    datapath: Datapath
+    test_cases: TestCases
     limit_db: float
-    trials: int
-    """How many of the trials count."""
+    cases: int
+    """How many of the test cases count."""
     notes: Sequence[str]
     own: Point | None = None
     """The design with all of its own formats."""
@@ -54,7 +56,7 @@ class Study(Result):
 
     @property
     def min_fraction_bits(self) -> dict[str, dict[str, int | None]]:
-        """By signal and rounding, the fewest bits from which on every width passes every trial."""
+        """By signal and rounding, the fewest bits from which on every width passes every case."""
         found: dict[str, dict[str, int | None]] = {}
         for curve in self.curves:
             found.setdefault(curve.signal, {}).update(dict.fromkeys(curve.roundings, curve.fewest))
@@ -63,7 +65,7 @@ class Study(Result):
     @property
     def margin_bits(self) -> dict[str, int | None]:
         """By signal, how many fraction bits the design has to spare with its own rounding."""
-        own, margins = self.subject.graph(self.design).quantizers, dict[str, int | None]()
+        own, margins = self.datapath.graph.quantizers, dict[str, int | None]()
         for name, fewest in self.min_fraction_bits.items():
             least = fewest[own[name].rounding]
             margins[name] = None if least is None else own[name].format.fraction - least
@@ -77,7 +79,7 @@ class Study(Result):
         more, names = self.insights, ("floor_biases", "taps", "ranges", "steps")
         return {
             "max_loss_db": self.limit_db,
-            "trials": self.trials,
+            "trials": self.cases,
             "min_fraction_bits": self.min_fraction_bits,
             "margin_bits": self.margin_bits,
             "diagnosis": self.own and self.own.diagnosis,
@@ -85,18 +87,18 @@ class Study(Result):
             "step_map": self.step_map,
             "theory": more and {name: getattr(more, name) for name in names},
             "limit_cycles": more.limit_cycles if more else [],
-            "ranking": [entry_data(entry) for entry in self.ranking],
+            "ranking": [entry.data() for entry in self.ranking],
             "notes": self.notes,
         }
 
     def attachments(self, folder: Path) -> dict[str, Content]:
-        return self.subject.attachments()
+        return self.datapath.attachments(folder)
 
 
 @checked
 def study(
     design: DesignLike,
-    input: SignalLike | None = None,
+    input: DataLike | None = None,
     desired: SignalLike | None = None,
     *,
     input_column: Column = None,
@@ -108,70 +110,77 @@ def study(
     samples: int | None = None,
     rank: bool = True,
 ) -> Study:
-    """Sweep the fraction bits and rounding of each of `signals` (default: all), the others wide.
+    """Sweep the fraction bits and the rounding of each signal, with the others wide.
 
-    Each point is run on `seeds` seeds or segments beside float, from a cold start and with the
-    plant's μ off by up to 5%, and passes if none loses more than `max_loss_db` (default:
-    `limits.adaptation`). Runs are made long enough unless `samples` is given. `rank` also searches
-    the cheapest formats with each remedy, gradient form and sign rule.
+    Each point is run beside float, from a cold start and with the plant's μ off by up to 5%.
+
+    Args:
+        design: A design, its tables, or its file.
+        input: A path, `Signal` or array in place of the design's input.
+        desired: The same for the desired signal.
+        input_column: The header or number of the input's column, in a file that has several.
+        desired_column: The same for the desired signal.
+        max_loss_db: What no test case may lose; by default `limits.adaptation`.
+        signals: Those to sweep; by default all.
+        roundings: The modes to sweep beside the design's own; by default five.
+        seeds: How many seeds or segments each point is run on.
+        samples: The length of a run. By default it is made long enough.
+        rank: Also search the cheapest formats with each remedy, gradient form and sign rule.
+
+    Raises:
+        InputError: The design, a signal or an argument cannot be used.
     """
     given = load_design(design)
     limit, modes = loss_limit(given, max_loss_db), _roundings(given, listed(roundings))
     if not 2 <= seeds <= MAX_SEEDS:
         raise InputError(f"a study takes 2 to {MAX_SEEDS} seeds, not {seeds}")
-    subject = open_subject(
-        given,
-        input,
-        desired,
-        input_column=input_column,
-        desired_column=desired_column,
-        samples=samples,
-    )
-    known = subject.graph(subject.design).signals
-    chosen = list(dict.fromkeys(name.lower() for name in listed(signals)))
-    chosen = chosen or [name for name in known if name not in subject.idle]
+    data = Data(input, desired, input_column, desired_column)
+    datapath = complete(given, data)
+    known, idle = datapath.graph.signals, datapath.idle
+    working = [name for name in known if name not in idle]
+    chosen = list(dict.fromkeys(name.lower() for name in listed(signals))) or working
     for name in chosen:
         if name not in known:
             raise unknown("signal", name, known)
 
-    bench, notes = Bench(subject, trials(seeds), watch=True), list(subject.notes)
+    source = datapath.test_cases(samples=samples)
+    evaluation, notes = CaseEvaluation(datapath, source, cases(seeds), watch=True), [*source.notes]
     result = Study(
-        design=subject.design,
+        design=datapath.design,
         checks=(),
-        inputs=files_read(given, input, desired),
-        subject=subject,
+        inputs=(*given.input_files(), *data.files),
+        datapath=datapath,
+        test_cases=source,
         limit_db=limit,
-        trials=0,
+        cases=0,
         notes=notes,
     )
-    wide = (
-        wide_design(bench, subject.design, limit, headroom=_HEADROOM) if bench.valid.any() else None
-    )
-    if wide is None or not bench.valid.any():
-        return replace(result, checks=(_unjudged(bench, limit),))
+    wide = datapath.design
+    if evaluation.valid.any():
+        wide = wide_design(evaluation, datapath.design, working, source.ranges, limit)
+    if not evaluation.valid.any():
+        return replace(result, checks=(_unjudged(evaluation, limit),))
     for count, why in (
-        (bench.unstable.sum(), "float itself runs away"),
-        ((~bench.valid & ~bench.unstable & ~bench.touchy).sum(), "float learns nothing"),
-        (bench.touchy.sum(), "even the widest words lose"),
+        (evaluation.unstable.sum(), "float itself runs away"),
+        ((~evaluation.counted.any(axis=1) & ~evaluation.unstable).sum(), "float learns nothing"),
+        (evaluation.excluded.sum(), "even the widest words lose"),
     ):
         if count:
-            notes.append(f"{count} of {seeds} trials are left out, since {why} in them.")
+            notes.append(f"{count} of {seeds} test cases are left out, since {why} in them.")
 
     # The ranking mostly compiles and the curves mostly simulate, so together they fill the cores.
     with in_background(
-        "Trying options", lambda: _ranking(subject, limit) if rank else []
-    ) as ranked:
-        curves = loss_curves(bench, wide, chosen, modes, limit)
+        "Trying options", lambda: _ranking(evaluation, limit) if rank else []
+    ) as ranking:
+        curves = loss_curves(evaluation, wide, chosen, modes, limit)
         result = replace(
             result,
-            trials=int(bench.valid.sum()),
-            own=Point.of(bench, next(bench.paired([subject.design])), 0, limit),
+            cases=int(evaluation.valid.sum()),
+            own=Point.of(evaluation, evaluation.outcome(), 0, limit),
             curves=curves,
-            step_map=_step_map(bench, wide, curves),
-            insights=insights(subject, wide, curves)
-            if isinstance(subject, FilterSubject)
-            else None,
-            ranking=ranked(),
+            step_map=_step_map(evaluation, wide, curves),
+            insights=datapath.insights(source, wide, curves),
+            ranking=ranking(),
         )
     return replace(result, checks=_checks(result))
 
@@ -182,30 +191,31 @@ def _roundings(design: Design, names: Sequence[str]) -> Sequence[Rounding]:
     return list(dict.fromkeys(modes)) or ROUNDINGS
 
 
-def _unjudged(bench: Bench, limit: float) -> Check:
-    if not (bench.unstable | bench.touchy).any():
-        return Check("loss", "not-run", None, limit, "dB", bench.why_void())
+def _unjudged(evaluation: CaseEvaluation, limit: float) -> Check:
+    if not (evaluation.unstable | evaluation.excluded).any():
+        return Check("loss", "not-run", None, limit, "dB", evaluation.why_none_counts())
     advice = "Lower the steps, and run `gammahw verify` on the design first."
-    return Check("loss", "fail", None, limit, "dB", bench.why_void(), advice)
+    return Check("loss", "fail", None, limit, "dB", evaluation.why_none_counts(), advice)
 
 
-def _step_map(bench: Bench, wide: Design, curves: Sequence[Curve]) -> StepMap | None:
-    if bench.subject.step is None:
+def _step_map(evaluation: CaseEvaluation, wide: Design, curves: Sequence[Curve]) -> StepMap | None:
+    """That of the last thing that learns, which is a pole if any is."""
+    datapath = evaluation.datapath
+    if not datapath.steps:
         return None
-    signal, key = bench.subject.step
-    own = bench.subject.graph(wide).quantizers[signal].rounding
+    key, signal = list(datapath.steps.items())[-1]
+    own = datapath.graph.quantizers[signal].rounding
     curve = next((c for c in curves if c.signal == signal and own in c.roundings), None)
-    return step_map(bench, wide, curve, key) if curve else None
+    return step_map(evaluation, wide, curve, key) if curve else None
 
 
-def _ranking(subject: Subject, limit: float) -> list[Entry]:
-    if not isinstance(subject, FilterSubject):
+def _ranking(like: CaseEvaluation, limit: float) -> list[Entry]:
+    if not any(map(like.datapath.option, OPTIONS)):
         return []
-    bench = Bench(subject, trials(2, (0.5, 1.0, 2.0)))
-    if not bench.valid.any():
+    evaluation = like.on(cases(2, (0.5, 1.0, 2.0)))
+    if not evaluation.valid.any():
         return []
-    contest = Contest(bench, limit, strains=False)
-    return contest.ranked(contest.entry(), OPTIONS)
+    return ranked(searched(evaluation, Terms(limit, verified=False)), OPTIONS)
 
 
 def _checks(result: Study) -> tuple[Check, ...]:
@@ -218,13 +228,13 @@ def _checks(result: Study) -> tuple[Check, ...]:
         own.worst_db,
         result.limit_db,
         unit="dB",
-        detail=f"the design's own formats, worst of {result.trials} trials{why}",
+        detail=f"the design's own formats, worst of {result.cases} test cases{why}",
         advice="Widen the signals with the least margin, or run `gammahw optimize`.",
     )
     bits = {name: -np.inf if margin is None else margin for name, margin in margins.items()}
     least = min(bits.values())
     nearest = [name for name, margin in bits.items() if margin == least]
-    quantizers = result.subject.graph(result.design).quantizers
+    quantizers = result.datapath.graph.quantizers
     short = {name: fewest[name][quantizers[name].rounding] for name in bits if bits[name] < 0}
     needs = [f"{name} {'more than a word has' if n is None else n}" for name, n in short.items()]
     margin = Check.at_least(

@@ -12,7 +12,8 @@ from gammahw.analog.spice.ngspice import Deck
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.arguments import checked
 from gammahw.arrays import Floats
-from gammahw.design import Design, DesignLike, load_design
+from gammahw.commands.loading import load_design
+from gammahw.design import Design, DesignLike
 from gammahw.design.tolerance import Tolerance
 from gammahw.errors import InputError
 from gammahw.files import Content

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from gammahw.arguments import checked
-from gammahw.datapaths.dispatch import require_datapath
-from gammahw.design import DesignLike, adapts, design_text, load_design
+from gammahw.commands.loading import load_design
+from gammahw.datapaths.network import require_datapath
+from gammahw.design import DesignLike, adapts, design_text
 from gammahw.design.model import Model, model_of
 from gammahw.errors import InputError
 from gammahw.files import Content, PathLike, refuse_overwrite
@@ -21,10 +22,10 @@ from gammahw.networks.training_data import ARRAYS_FILE, DataLike, TrainingData, 
 from gammahw.results import Result
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
-from gammahw.studies.network.checks import check_learning
-from gammahw.studies.network.online import native_method
-from gammahw.studies.network.prepare import require_learnable, require_record
-from gammahw.studies.network.training import FixedPoint, fixed_point
+from gammahw.studies.networks.checks import check_learning
+from gammahw.studies.networks.data import require_record
+from gammahw.studies.networks.online import native_method
+from gammahw.studies.networks.training import FixedPoint, fixed_point
 
 MODEL_FILE = "model.npz"
 _SAVE_EVERY = 1.0
@@ -86,7 +87,7 @@ class TrainResult(Result):
         if ARRAYS_FILE in self.source.attachments:
             paths["network.data"] = folder.resolve() / ARRAYS_FILE
         design = self.design.updated(paths)
-        frozen = self.fixed.frozen.prepared.design.updated(paths) if self.fixed else design
+        frozen = self.fixed.frozen.datapath.design.updated(paths) if self.fixed else design
         return {
             **self.source.attachments,
             MODEL_FILE: self.model.to_bytes(),
@@ -123,7 +124,6 @@ def train(
         design, input, desired, input_column=input_column, desired_column=desired_column
     )
     dataset = source.dataset
-    require_learnable(source.design)
     if dataset.network.kind != "general":
         require_datapath(source.design)
     if adapts(source.design):
@@ -143,7 +143,7 @@ def train(
     checks, fixed = [check_learning(found)], None
     if model.network.kind != "general":
         fixed = fixed_point(replace(source, design=design), model, found)
-        design, model = (fixed.online or fixed.frozen).prepared.design, fixed.frozen.prepared.model
+        design, model = (fixed.online or fixed.frozen).datapath.design, fixed.frozen.datapath.model
         checks += fixed.checks()
     return TrainResult(
         design=design,

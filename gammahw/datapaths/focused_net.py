@@ -2,32 +2,31 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from gammahw.arrays import Floats
 from gammahw.datapaths.layers import port, show, units, weighted_sum
 from gammahw.design import Design, adapts
-from gammahw.design.filter import Adapt
+from gammahw.design.filter import FROZEN, Adapt
 from gammahw.design.model import Model
 from gammahw.design.network import Layer
-from gammahw.errors import InputError
+from gammahw.errors import InputError, required
 from gammahw.graph.graph import Graph, Score
-from gammahw.graph.nodes import Node, concatenate, select
+from gammahw.graph.nodes import Node, select
+from gammahw.memories.gamma import Gamma
 
 MAX_LEARNING_WEIGHTS = 1 << 14
 """Each one's update is code of its own, and compiling takes longer than in proportion."""
 
-_FROZEN = Adapt(weights="off", mu="off")
+_ADAPT_KEYS = ("weights", "weight_step", "mu", "mu_step", "mu_min", "mu_max")
 
 
 def require_online_rule(adapt: Adapt) -> None:
     """Refuse the keys of `[adapt]` that only the filter has."""
-    allowed = {"weights": ("lms", "off"), "mu": ("lms", "off"), "gradient": ("ladder",)}
-    for key, values in {**allowed, "delay": (0,), "normalize": (False,)}.items():
-        if getattr(adapt, key) not in values:
+    adapt.require_only(_ADAPT_KEYS, "a focused net, which learns by plain backpropagation")
+    for key in ("weights", "mu"):
+        if (rule := getattr(adapt, key)) not in ("lms", "off"):
             raise InputError(
-                f"adapt.{key} = {getattr(adapt, key)!r} is for a [filter]: a focused net learns "
-                'by backpropagation ("lms" or "off"), with the ladder gradient and no delay'
+                f"adapt.{key} = {rule!r} is for a [filter]: a focused net learns by "
+                'backpropagation, so give "lms" or "off"'
             )
 
 
@@ -38,7 +37,7 @@ def focused_net(design: Design, model: Model, *, probes: bool = False) -> Graph:
     and the outputs `error` and `mu`. Each array that learns is a register of that array's name.
     `probes` adds `input`, `memory.output` and each `layerN.output`.
     """
-    adapt, arrays, layers = design.adapt or _FROZEN, model.arrays, model.network.layers()
+    adapt, arrays, layers = design.adapt or FROZEN, model.arrays, model.network.layers()
     require_online_rule(adapt)
     if adapt.weights != "off" and (count := model.network.weight_count()) > MAX_LEARNING_WEIGHTS:
         raise InputError(
@@ -56,12 +55,9 @@ def focused_net(design: Design, model: Model, *, probes: bool = False) -> Graph:
             "memory.mu", "memory.mu", arrays["memory.mu"], bounds=bounds, variable=True
         )
         m = graph.cast("memory.mu_operand", mu)
-    taps = graph.register("memory.tap", "memory.tap", np.zeros((model.network.order, u.size)))
-    line = concatenate([u.reshape(1, -1), taps]).named("memory.line")
-    drop = (line[:-1] - taps).named("memory.drop")
-    graph.assign(taps, graph.add(taps, m * drop))
+    taps = Gamma(model.network.order).build(u, {"mu": m}, prefix="memory.")
 
-    frames = [graph.cast("memory.output", line.reshape(-1))]
+    frames = [graph.cast("memory.output", taps.line.reshape(-1))]
     stages = [_Stage(layer, arrays, adapt) for layer in layers]
     for stage in stages:
         frames.append(stage.forward(frames[-1]))
@@ -87,8 +83,8 @@ def focused_net(design: Design, model: Model, *, probes: bool = False) -> Graph:
         if index:
             error = graph.cast(f"{layers[index - 1].name}.error", stage.back(delta, 0))
         elif adapt.mu != "off":
-            error = graph.cast("memory.error", stage.back(delta, u.size)).reshape(*taps.shape)
-            change = (error * _sensitivities(m, drop)).named("memory.gradient_product").sum(0)
+            error = graph.cast("memory.error", stage.back(delta, u.size)).reshape(-1, u.size)
+            change = taps.gradient("mu", error)
             learned[mu] = graph.add(mu, change.times_power_of_two(_given(adapt, "mu_step")))
     freeze = graph.control("freeze") if design.rtl.freeze else None
     for held, value in learned.items():
@@ -133,9 +129,7 @@ class _Stage:
 
 
 def _given(adapt: Adapt, key: str) -> float:
-    if (value := getattr(adapt, key)) is None:
-        raise InputError(f"adapt.{key} is needed here: give it, or let it be derived from a signal")
-    return float(value)
+    return float(required(getattr(adapt, key), f"adapt.{key}"))
 
 
 def _delta(layer: Layer, error: Node, value: Node) -> Node:
@@ -148,13 +142,3 @@ def _delta(layer: Layer, error: Node, value: Node) -> Node:
     square = (value * value).named(f"{layer.name}.square")
     exact = 1 - square if layer.activation == "tanh" else value - square
     return graph.cast(f"{layer.name}.delta", error * graph.cast(f"{layer.name}.slope", exact))
-
-
-def _sensitivities(m: Node, drop: Node) -> Node:
-    """α = ∂x/∂μ of taps 1 to K."""
-    graph = m.graph
-    alpha = graph.register("memory.sensitivity", "memory.sensitivity", np.zeros(drop.shape))
-    before = concatenate([np.zeros((1, m.size)), alpha])[:-1]
-    change = (m * (before - alpha)).named("memory.sensitivity_product") + drop
-    graph.assign(alpha, graph.add(alpha, change))
-    return alpha

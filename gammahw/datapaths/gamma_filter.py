@@ -1,99 +1,111 @@
-"""The adaptive gamma filter. `docs/arithmetic.md` states the same recursion as equations."""
+"""The adaptive filter on any memory. `docs/arithmetic.md` states the same as equations."""
 
 import math
 from functools import lru_cache
-from typing import TypeVar
 
-import numpy as np
-
-from gammahw.datapaths.gamma_memory import advance_taps, tap_line
 from gammahw.design import Design
-from gammahw.design.filter import Adapt, Rule
-from gammahw.errors import InputError
+from gammahw.design.filter import FROZEN, Adapt, Rule
+from gammahw.errors import InputError, required
 from gammahw.graph.graph import Graph, Score
-from gammahw.graph.nodes import Node, concatenate, dot, maximum, select, sign
+from gammahw.graph.nodes import Node, Stored, concatenate, maximum, select, sign
+from gammahw.memories import Memory, Parameter, memory_of
 
 LEVEL_DECAY = 2.0**-10
-"""The share of `level` that leaks away on each sample."""
+"""The fraction of `level` that leaks away on each sample."""
 
-_FROZEN = Adapt(weights="off", mu="off")
-_T = TypeVar("_T")
+_ADAPT_KEYS = ("weights", "weight_step", "delay", "normalize", "level_min")
+"""The keys of `[adapt]` that do not depend on the memory."""
 
 
 @lru_cache(maxsize=64)
 def gamma_filter(design: Design) -> Graph:
-    """The graph of a design whose μ, weights, steps and limits are filled in.
+    """The graph of a filter whose parameters, weights, steps and limits are filled in.
 
     Its inputs are `u` and `d`, and with `[rtl]` also `freeze`, or `load`, `load_w` and `load_mu`.
-    Its outputs are `output`, `error`, `mu`, and the arrays `x` and `w`.
+    Its outputs are `output`, `error`, the memory's parameters, and the arrays `x` and `w`.
+
+    Raises:
+        InputError: The design leaves out a value, or gives one that its memory does not have.
     """
-    memory, adapt = design.require_filter("the gamma filter"), design.adapt or _FROZEN
-    order, learns_mu = memory.order, adapt.mu != "off"
+    memory, adapt = memory_of(design), design.adapt or FROZEN
+    require_filter_rule(memory, adapt)
     graph = Graph("gamma_filter", design.formats.quantizers())
     u = graph.input("u", "input", offset=design.signal.offset or 0.0)
     d = graph.input("d", "desired", offset=design.signal.desired_offset or 0.0, idle=True)
 
-    bounds = (adapt.mu_min or 0.0, adapt.mu_max or 2.0)
-    if learns_mu:
-        bounds = (_given(adapt.mu_min, "adapt.mu_min"), _given(adapt.mu_max, "adapt.mu_max"))
-    start, weights = _given(memory.mu, "filter.mu"), _given(memory.weights, "filter.weights")
-    mu = graph.parameter("mu", "mu", start, bounds=bounds, variable=learns_mu or design.rtl.load)
+    learning = [parameter.name for parameter in learned_parameters(memory, adapt)]
+    parameters = memory_parameters(graph, design, memory, learning)
+    weights = required(design.require_filter("a filter").weights, "filter.weights")
     w = graph.parameter(
         "weight", "weight", weights, variable=adapt.weights != "off" or design.rtl.load
     )
-
-    stages = order + (learns_mu and adapt.gradient != "ladder")
-    taps, line = tap_line(u, stages)
-    x = line[: order + 1].named("x")
-    m = graph.cast("mu_operand", mu)
-    c = graph.cast("weight_operand", w)
+    operands = {name: graph.cast(f"{name}_operand", held) for name, held in parameters.items()}
+    taps = memory.build(u, operands, gradient=adapt.gradient if learning else "ladder")
+    x, c = taps.line.named("x"), graph.cast("weight_operand", w)
     y = graph.cast("output", (c * x).named("output_product").sum())
     e = graph.cast("error", d - y)
-    drop = advance_taps(taps, line, m)
 
     learned: dict[Node, Node] = {}
-    if adapt.weights != "off" or learns_mu:
+    if adapt.weights != "off" or learning:
         late_e = _delayed("error", e, adapt.delay)
         level = _level(u, adapt) if adapt.normalize else None
         if adapt.weights != "off":
             late_x = x
             if adapt.delay:  # Apart, so that each register is only as wide as its own format.
-                parts = {"input": u, "tap": taps[:order]}
+                parts = {"input": u, "tap": graph.registers["tap"][: memory.order]}
                 late_x = concatenate([_delayed(*part, adapt.delay) for part in parts.items()])
             change = _rule(adapt.weights, late_e, late_x, level, adapt)
-            step = _given(adapt.weight_step, "adapt.weight_step")
+            step = required(adapt.weight_step, "adapt.weight_step")
             learned[w] = graph.add(w, change.times_power_of_two(step))
-        if learns_mu:
-            g = graph.cast("gradient", _gradient(adapt, m, c, drop))
-            change = _rule(adapt.mu, late_e, _delayed("gradient", g, adapt.delay), level, adapt)
-            step = _given(adapt.mu_step, "adapt.mu_step")
-            learned[mu] = graph.add(mu, change.times_power_of_two(step))
-    _control(design, w, mu, learned)
+        for name in learning:
+            site = "gradient" if name == learning[0] else f"{name}_gradient"
+            g = graph.cast("gradient", taps.gradient(name, c[1:]), name=site)
+            late_g = _delayed(site, g, adapt.delay)
+            change = _rule(getattr(adapt, name), late_e, late_g, level, adapt)
+            step = required(getattr(adapt, f"{name}_step"), f"adapt.{name}_step")
+            learned[parameters[name]] = graph.add(parameters[name], change.times_power_of_two(step))
+    control(graph, design, {"w": w, **parameters}, learned)
 
-    for name, node in {"output": y, "error": e, "mu": mu, "x": x, "w": w}.items():
+    for name, node in {"output": y, "error": e, **parameters, "x": x, "w": w}.items():
         graph.output(name, node)
     graph.score = Score("d", y)
     return graph
 
 
-def _given(value: _T | None, key: str) -> _T:
-    if value is None:
-        raise InputError(f"{key} is needed here: give it, or let it be derived from a signal")
-    return value
+def require_filter_rule(memory: Memory, adapt: Adapt) -> None:
+    """Refuse the keys of `[adapt]` that a filter on this memory would ignore."""
+    own = [
+        f"{p.name}{ending}" for p in memory.parameters for ending in ("", "_step", "_min", "_max")
+    ]
+    adapt.require_only([*_ADAPT_KEYS, *own, "gradient"], f"the {memory.title} memory")
+    if adapt.gradient not in memory.gradients:
+        raise InputError(
+            f"adapt.gradient = {adapt.gradient!r} does not apply to the {memory.title} memory: "
+            "remove it"
+        )
 
 
-def _gradient(adapt: Adapt, m: Node, c: Node, drop: Node) -> Node:
-    """∂y/∂μ from the sensitivity ladder, or μ times that from one more tap."""
-    graph, order = m.graph, c.size - 1
-    if adapt.gradient == "last-tap":
-        return (c[order] * drop[order]).named("gradient_product") * order
-    if adapt.gradient == "tap":
-        return dot((c[1:] * drop[1:]).named("gradient_product"), np.arange(1, order + 1))
-    alpha = graph.register("sensitivity", "sensitivity", np.zeros(order))
-    before = concatenate([0, alpha])[:-1].named("sensitivity_before")
-    alpha_drop = (before - alpha).named("sensitivity_drop")
-    graph.assign(alpha, graph.add(alpha, (m * alpha_drop).named("sensitivity_product") + drop))
-    return (c[1:] * alpha).named("gradient_product").sum()
+def learned_parameters(memory: Memory, adapt: Adapt | None) -> list[Parameter]:
+    """Those of a memory's parameters that learn."""
+    return [p for p in memory.parameters if getattr(adapt or FROZEN, p.name) != "off"]
+
+
+def memory_parameters(
+    graph: Graph, design: Design, memory: Memory, learning: list[str]
+) -> dict[str, Stored]:
+    """The memory's parameters: registers if they are `learning` or can be loaded."""
+    values, parameters = memory.values(design.require_filter("a memory")), {}
+    for parameter in memory.parameters:
+        name, ends = parameter.name, []
+        for end, widest in (("min", parameter.low), ("max", parameter.high)):
+            key = f"adapt.{name}_{end}"
+            limit = required(design.value(key), key) if name in learning else design.value(key)
+            ends.append(widest if limit is None else limit)
+        variable = name in learning or design.rtl.load
+        parameters[name] = graph.parameter(
+            name, name, values[name], bounds=(ends[0], ends[1]), variable=variable
+        )
+    return parameters
 
 
 def _delayed(name: str, value: Node, samples: int) -> Node:
@@ -123,23 +135,25 @@ def _rule(rule: Rule, e: Node, v: Node, level: Node | None, adapt: Adapt) -> Nod
         change = select(negative, -v, select(positive, v, 0))
     if level is None or rule == "sign-sign":
         return change
-    lowest = round(math.log2(_given(adapt.level_min, "adapt.level_min")))
+    lowest = round(math.log2(required(adapt.level_min, "adapt.level_min")))
     exponent = level.exponent(lowest, root=rule == "sign-error").named("level_exponent")
     return change.times_power_of_two((-exponent).named("level_shift"))
 
 
-def _control(design: Design, w: Node, mu: Node, learned: dict[Node, Node]) -> None:
-    """Update the weights and μ: `load` overrides `freeze`, which overrides learning."""
-    graph = w.graph
+def control(
+    graph: Graph, design: Design, registers: dict[str, Stored], learned: dict[Node, Node]
+) -> None:
+    """Update the `registers`: `load` overrides `freeze`, which overrides what is `learned`."""
     if design.rtl.freeze:
         freeze = graph.control("freeze")
         learned = {held: select(freeze, held, value) for held, value in learned.items()}
     if design.rtl.load:
-        load = graph.control("load")
-        given = {
-            w: graph.input("load_w", "weight", w.shape, idle=True),
-            mu: graph.clamp(mu, graph.input("load_mu", "mu", idle=True)).named("mu_loaded"),
-        }
-        learned = {held: select(load, new, learned.get(held, held)) for held, new in given.items()}
-    for held, value in learned.items():
-        graph.assign(held, value)
+        load, loaded = graph.control("load"), dict[Node, Node]()
+        for name, held in registers.items():
+            new: Node = graph.input(f"load_{name}", str(held.signal), held.shape, idle=True)
+            if held.bounds:
+                new = graph.clamp(held, new).named(f"{name}_loaded")
+            loaded[held] = select(load, new, learned.get(held, held))
+        learned = loaded
+    for register, value in learned.items():
+        graph.assign(register, value)

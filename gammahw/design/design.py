@@ -1,21 +1,23 @@
 """A whole design, and copies of it with some keys changed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import reduce
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
 
 from gammahw.design.analog import Analog
-from gammahw.design.filter import FILTER_SIGNALS, Adapt, Filter
+from gammahw.design.filter import Adapt, Filter
 from gammahw.design.formats import Formats, SignalFormat
 from gammahw.design.limits import Limits
 from gammahw.design.network import Network
 from gammahw.design.rtl import Rtl
 from gammahw.design.signal import SignalSpec
 from gammahw.design.table import Table, explain
-from gammahw.design.values import Whole
-from gammahw.errors import InputError, unknown
+from gammahw.design.values import Whole, Word
+from gammahw.errors import InputError
+from gammahw.graph.formats import Format
 
 VERSION = 1
 
@@ -24,6 +26,8 @@ class Design(Table):
     """A design file as frozen, validated, hashable data."""
 
     version: Whole = VERSION
+    datapath: Annotated[str, Word] | None = None
+    """The name of a `Datapath` that a program has defined, in place of the next two."""
     filter: Filter | None = None
     network: Network | None = None
     adapt: Adapt | None = None
@@ -44,12 +48,8 @@ class Design(Table):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if (self.filter is None) == (self.network is None):
+        if sum(kind is not None for kind in (self.filter, self.network, self.datapath)) != 1:
             raise InputError("a design has either [filter], with its order, or [network]")
-        names = self.network.signal_names() if self.network else FILTER_SIGNALS
-        for name, _ in self.formats.signals:
-            if name not in names:
-                raise InputError(f"formats: {unknown('key', name, names)}")
         if self.filter and self.adapt and self.filter.mu is not None:
             mu, low, high = self.filter.mu, self.adapt.mu_min, self.adapt.mu_max
             if low is not None and mu < low:
@@ -103,6 +103,23 @@ class Design(Table):
         design._origin = self._origin
         return design
 
+    def with_formats(self, words: Mapping[str, Format]) -> "Design":
+        """A copy in which these signals have other formats. It is quick, as nothing is parsed."""
+        formats = self.formats.with_keys({name: {"format": form} for name, form in words.items()})
+        return self.model_copy(update={"formats": formats})
+
+    def with_overflow_allowed(self, names: Sequence[str]) -> "Design":
+        """A copy in which these signals may overflow."""
+        formats = self.formats.with_keys({name: {"allow_overflow": True} for name in names})
+        return self.model_copy(update={"formats": formats}) if names else self
+
+    def value(self, key: str) -> Any:
+        """What a dotted key holds; None if it, or a table on the way to it, is left out."""
+        parts = _route(key, "")
+        if parts[0] == "formats" and len(parts) == 3:
+            return getattr(self.formats[parts[1]], parts[2])
+        return reduce(lambda table, part: table and getattr(table, part), parts, self)
+
     @property
     def origin(self) -> Path | None:
         """The file that this design was read from."""
@@ -115,7 +132,8 @@ class Design(Table):
     def require_filter(self, job: str) -> Filter:
         """The `[filter]` table, for a `job` that makes no sense on a network."""
         if self.filter is None:
-            raise InputError(f"{job} needs a design with [filter], not [network]")
+            other = "[network]" if self.network else f"the datapath {self.datapath!r}"
+            raise InputError(f"{job} needs a design with [filter], not {other}")
         return self.filter
 
     def __eq__(self, other: object) -> bool:

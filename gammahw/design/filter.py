@@ -1,5 +1,6 @@
 """The `[filter]` and `[adapt]` tables."""
 
+from collections.abc import Collection
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -15,15 +16,11 @@ Mu = Annotated[Number, Field(gt=0, lt=2)]
 Rule = Literal["lms", "sign-error", "sign-sign", "off"]
 Gradient = Literal["ladder", "tap", "last-tap"]
 
-FILTER_SIGNALS = (
-    "input", "desired", "tap", "sensitivity", "weight", "weight_operand", "mu", "mu_operand",
-    "output", "error", "gradient", "level",
-)  # fmt: skip
-
 
 class Filter(Table):
-    """The gamma memory and its weights."""
+    """The memory and its weights."""
 
+    memory: Annotated[str, Word] = "gamma"
     order: Annotated[Whole, Field(ge=1, le=MAX_ORDER)]
     mu: Mu | None = None
     depth: Positive | None = None
@@ -63,3 +60,13 @@ class Adapt(Table):
         if self.mu_min is not None and self.mu_max is not None and self.mu_min > self.mu_max:
             raise InputError(f"mu_min = {self.mu_min} is above mu_max = {self.mu_max}")
         return self
+
+    def require_only(self, keys: Collection[str], what: str) -> None:
+        """Refuse any other key that asks for something, since `what` would ignore it."""
+        for key, value in self:
+            if key not in keys and value not in (Adapt.model_fields[key].default, "off"):
+                raise InputError(f"adapt.{key} = {value!r} does not apply to {what}: remove it")
+
+
+FROZEN = Adapt(weights="off", mu="off")
+"""What a design with no `[adapt]` does."""

@@ -1,6 +1,6 @@
 """The `[formats]` table: default modes, and a format for each signal by name."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any
 
@@ -104,6 +104,19 @@ class Formats(Table):
 
     def __getitem__(self, name: str) -> SignalFormat:
         return dict(self.signals).get(name, _UNSAID)
+
+    def with_keys(self, changes: Mapping[str, Mapping[str, Any]]) -> "Formats":
+        """A copy with some keys of some signals set to values that need no validation."""
+        signals = dict(self.signals)
+        for name, keys in changes.items():
+            signals[name] = signals.get(name, _UNSAID).model_copy(update=keys)
+        return self.model_copy(update={"signals": tuple(sorted(signals.items()))})
+
+    def require_only(self, names: Collection[str]) -> None:
+        """Refuse a key that is none of these signals."""
+        for name, _ in self.signals:
+            if name not in names:
+                raise InputError(f"formats: {unknown('key', name, names)}")
 
     def quantizers(self) -> dict[str, Quantizer]:
         """Every signal that has a format, with the default modes filled in."""

@@ -182,6 +182,11 @@ class Network(Table):
                 shapes[f"{layer.name}.mu"] = (layer.width,)
         return shapes
 
+    def poles(self) -> list[str]:
+        """The names of the trained arrays that hold a μ."""
+        smoothers = [f"{layer.name}.mu" for layer in self.layers() if layer.smoother == "gamma"]
+        return smoothers if self.kind == "msdnn" else ["memory.mu"]
+
     def weight_count(self) -> int:
         """Every trained number: weights, biases and μs."""
         shapes = self.shapes()
@@ -203,25 +208,3 @@ class Network(Table):
             frames += (layer.fan_in - 1 + averaged) * spacing
             spacing *= layer.decimation
         return frames
-
-    def signal_names(self) -> tuple[str, ...]:
-        """The signals of this network's datapath, which `[formats]` may name."""
-        if self.kind == "general":
-            return ()
-        names = ["input", *self.shapes()]
-        if self.kind == "focused":
-            parts = ["tap", "output", "mu_operand", "sensitivity", "error"]
-            names += ["desired", "error", *(f"memory.{part}" for part in parts)]
-        layers = self.layers()
-        for layer in layers:
-            table = layer.activation in ("tanh", "logistic")
-            parts = ["output", *["sum"] * table]
-            if layer.smoother != "none":
-                parts += ["activation", "state"]
-            if layer.smoother == "average" and layer.decimation.bit_count() > 1:
-                parts.append("scale")
-            if self.kind == "focused":
-                parts += ["weight_operand", *["slope", "delta"] * table]
-                parts += ["error"] * (layer is not layers[-1])
-            names += [f"{layer.name}.{part}" for part in parts]
-        return tuple(names)

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gammahw.arrays import Ints
+from gammahw.arrays import Floats, Ints
 from gammahw.errors import InputError
 
 Rounding = Literal[
@@ -86,6 +86,10 @@ class Format:
         """The codes of outside values: rounded half-even, then saturated."""
         held = np.clip(np.asarray(values, dtype=np.float64), self.min, self.max)
         return np.rint(held / self.lsb).astype(np.int64)
+
+    def nearest(self, values: ArrayLike) -> Floats:
+        """Outside values as this format holds them."""
+        return self.load(values).astype(np.float64) * self.lsb
 
     def codes_within(self, low: float, high: float) -> tuple[int, int]:
         """The least and greatest code from `low` to `high`; they cross if there is none."""

@@ -46,18 +46,14 @@ def _substituted(values: Floats, constant: float, slope: float, gain: float) -> 
     return expanded
 
 
-class Ladder:
-    """Elements 1 to `order` as a state s with s[n + 1] = transition · s[n] + feed · u[n]."""
+class StateSpace:
+    """A state s with s[n + 1] = transition · s[n] + feed · u[n].
 
-    def __init__(self, order: int, mu: float) -> None:
-        require_stable(mu)
-        pole, scale = 1 - mu, mu * (2 - mu)
-        alternating = (-pole) ** np.arange(order)
-        below = np.subtract.outer(np.arange(order), np.arange(order))
-        self.transition: Floats = np.where(below > 0, scale * alternating[below - 1], 0.0)
-        self.transition += pole * np.eye(order)
-        self.feed: Floats = math.sqrt(scale) * alternating
-        self.memory = memory_samples(order, mu)
+    Past a lag of `memory` samples, its impulse response is lost in rounding.
+    """
+
+    def __init__(self, transition: Floats, feed: Floats, memory: int) -> None:
+        self.transition, self.feed, self.memory = transition, feed, memory
         self._powers = [self.transition]
         while len(self._powers) <= _LEVELS or 1 << len(self._powers) < self.memory:
             square = self._powers[-1] @ self._powers[-1]
@@ -109,3 +105,15 @@ class Ladder:
         for power in self._powers:
             source = source + power @ source @ power.T
         return source
+
+
+class Ladder(StateSpace):
+    """Laguerre elements 1 to `order`."""
+
+    def __init__(self, order: int, mu: float) -> None:
+        require_stable(mu)
+        pole, scale = 1 - mu, mu * (2 - mu)
+        alternating = (-pole) ** np.arange(order)
+        below = np.subtract.outer(np.arange(order), np.arange(order))
+        transition = np.where(below > 0, scale * alternating[below - 1], 0.0) + pole * np.eye(order)
+        super().__init__(transition, math.sqrt(scale) * alternating, memory_samples(order, mu))

@@ -62,13 +62,18 @@ def tap_noise(order: int, mu: float, rounding: Rounding, *, feedback: bool = Fal
     return np.sqrt(variance * np.r_[0.0, np.cumsum(gains[1:])]) / mu
 
 
+def delay_factor(delay: int) -> float:
+    """By how much updates that lag this many samples lower the limit of a step."""
+    return 1 + delay / 4
+
+
 def weight_step_limit(tap_power: float, delay: int) -> float:
     """A safe bound on the weights' LMS step, for Gaussian taps whose mean squares sum to
     `tap_power`. A delay of 4 halves it."""
-    return 2 / (3 * tap_power * (1 + delay / 4))
+    return 2 / (3 * tap_power * delay_factor(delay))
 
 
 def mu_step_limit(order: int, mu: float, gradient_power: float, delay: int) -> float:
     """A safe bound on μ's LMS step. A change of μ takes the memory's depth to reach the output,
     which makes this K/μ times tighter than the usual bound."""
-    return min(mu, 2 - mu) / (order * gradient_power * (1 + delay / 4))
+    return min(mu, 2 - mu) / (order * gradient_power * delay_factor(delay))

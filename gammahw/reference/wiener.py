@@ -10,6 +10,7 @@ from gammahw.arrays import Floats
 from gammahw.errors import InputError
 from gammahw.reference.laguerre import (
     Ladder,
+    StateSpace,
     gamma_weights,
     laguerre_coefficients,
     memory_samples,
@@ -19,6 +20,19 @@ _RIDGE = 1e-13
 """Added to the correlation matrix, as a fraction of its trace: it covers the rounding in it."""
 _CHUNK = 1 << 16
 _MAX_RESPONSE = 1 << 24
+
+
+def best_mixture(gram: Floats, cross: Floats) -> Floats:
+    """The weights of least error for signals with these mean products: mutual, and with d."""
+    ridge = _RIDGE * np.trace(gram) or 1.0
+    return np.asarray(np.linalg.solve(gram + ridge * np.eye(len(gram)), cross), np.float64)
+
+
+def mixture_mse(weights: Floats, gram: Floats, cross: Floats, power: float) -> float:
+    """The error of any weights for such signals. `power` is the mean square of d."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        mse = power + weights @ (gram @ weights - 2 * cross)
+    return max(float(mse), 0.0) if np.isfinite(mse) else np.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +82,9 @@ class Problem(ABC):
         """
         products, cross = self.moments(mu)
         gram, target = products[:-1, :-1], cross[:-1]
-        ridge = _RIDGE * np.trace(gram) or 1.0
-        best = np.asarray(np.linalg.solve(gram + ridge * np.eye(len(gram)), target), np.float64)
+        best = best_mixture(gram, target)
         remainder = float(cross[-1] - products[-1, :-1] @ best)
-        return Solution(float(mu), self._mse(best, gram, target), best, remainder)
+        return Solution(float(mu), mixture_mse(best, gram, target, self.power), best, remainder)
 
     def mse(self, mu: float, weights: ArrayLike) -> float:
         """The mean square error of the filter frozen at this μ and these weights.
@@ -85,7 +98,7 @@ class Problem(ABC):
         """
         products, cross = self.moments(mu)
         coefficients = laguerre_coefficients(np.asarray(weights, dtype=np.float64), mu)
-        return self._mse(coefficients, products[:-1, :-1], cross[:-1])
+        return mixture_mse(coefficients, products[:-1, :-1], cross[:-1], self.power)
 
     def tap_moments(self, mu: float) -> tuple[Floats, Floats]:
         """Mean products of taps 0 to order + 1: with each other, and with d.
@@ -100,11 +113,6 @@ class Problem(ABC):
         basis = laguerre_coefficients(np.eye(len(cross)), mu)
         with np.errstate(over="ignore", invalid="ignore"):
             return basis.T @ products @ basis, basis.T @ cross
-
-    def _mse(self, coefficients: Floats, gram: Floats, cross: Floats) -> float:
-        with np.errstate(over="ignore", invalid="ignore"):
-            mse = self.power + coefficients @ (gram @ coefficients - 2 * cross)
-        return max(float(mse), 0.0) if np.isfinite(mse) else np.inf
 
 
 class PlantProblem(Problem):
@@ -187,7 +195,10 @@ class DataProblem(Problem):
             raise InputError("the signals hold a value that is not finite, or too large to square")
 
     def moments(self, mu: float) -> tuple[Floats, Floats]:
-        ladder = Ladder(self.order + 1, mu)
+        return self.moments_of(Ladder(self.order + 1, mu))
+
+    def moments_of(self, ladder: StateSpace) -> tuple[Floats, Floats]:
+        """Mean products of the input and any system's states: with each other, and with d."""
         if self._lags < min(ladder.memory, len(self._u)):
             self._correlate(2 * ladder.memory)
         with_input = ladder.project(self._auto)
@@ -197,14 +208,18 @@ class DataProblem(Problem):
         mixed = np.outer(ladder.transition @ with_input, ladder.feed)
         source = mixed + mixed.T + self._auto[0] * np.outer(ladder.feed, ladder.feed)
         source += (starts.T @ starts - stops.T @ stops) / self._count
-        products = np.empty((self.order + 2, self.order + 2))
+        products = np.empty((len(ladder.feed) + 1,) * 2)
         products[1:, 1:] = ladder.accumulate(source)
         products[0] = products[:, 0] = np.concatenate([self._auto[:1], with_input])
         return products, np.concatenate([self._cross[:1], ladder.project(self._cross)])
 
     def means(self, mu: float) -> Floats:
         """The mean of Laguerre elements 0 to order over the active samples."""
-        ladder, mean = Ladder(self.order, mu), self._u.mean(where=self._active)
+        return self.means_of(Ladder(self.order, mu))
+
+    def means_of(self, ladder: StateSpace) -> Floats:
+        """The mean of the input and of any system's states over the active samples."""
+        mean = self._u.mean(where=self._active)
         states = ladder.states(self._u, self._edges)
         source = ladder.feed * mean + (states[0::2] - states[1::2]).sum(axis=0) / self._count
-        return np.append(mean, np.linalg.solve(np.eye(self.order) - ladder.transition, source))
+        return np.append(mean, np.linalg.solve(np.eye(len(source)) - ladder.transition, source))

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from gammahw.design import Design
 from gammahw.signals.rate import rate_text
@@ -37,16 +36,14 @@ def _overflows(run: Simulation) -> Iterator[str]:
     yield "Overflows:" if counts else "No overflows."
     for name, count in counts.items():
         held = run.design.formats[name].format
-        allowed = ", which is allowed" * run.design.formats[name].allow_overflow
+        allowed = ", which is allowed" if run.design.formats[name].allow_overflow else ""
         yield f"  {name}: {count:,} (it peaks at {run.peaks[name]:.4g} in {held}{allowed})"
 
 
 def _value(design: Design, key: str) -> str:
+    value = design.value(key)
     if key.startswith("formats."):
-        return str(design.formats[key.removeprefix("formats.").removesuffix(".format")].format)
-    value: Any = design
-    for part in key.split("."):
-        value = getattr(value, part)
+        return str(value)
     if isinstance(value, tuple):
         shown = [f"{item:.4g}" for item in value]
         return f"[{', '.join(shown if len(shown) < 10 else [*shown[:3], '...', shown[-1]])}]"

@@ -1,15 +1,14 @@
-"""From any filter design to the fixed μ and weights that its circuit is built for."""
+"""From any filter design to the constant parameters and weights that its circuit is built for."""
 
 from dataclasses import dataclass
 
 from gammahw.arrays import Floats
 from gammahw.design import Design, DesignLike, adapts, load_design
-from gammahw.design.filter import Adapt
 from gammahw.signals.rate import ASSUMED_RATE
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.stimulus import Stimulus, load_stimulus
-from gammahw.studies.derive import Derivation, derive
+from gammahw.studies.derive import derive
 
 USUAL_MU = 0.125
 
@@ -43,11 +42,8 @@ def circuit_job(
     )
     stimulus.design.require_filter("a circuit")
     learns = adapts(given)
-    derivation = derive(stimulus, formats=learns)
-    still = derivation.design
-    if learns and still.adapt:
-        still = _learned(derivation, stimulus, still.adapt)
-    return CircuitJob(still, stimulus.u - (still.signal.offset or 0.0), stimulus, learns)
+    datapath = derive(stimulus, formats=learns)
+    return CircuitJob(datapath.assess().frozen.design, datapath.record.input, stimulus, learns)
 
 
 def _with_sample_rate(design: Design) -> Design:
@@ -61,19 +57,3 @@ def _with_sample_rate(design: Design) -> Design:
     if 1e-3 <= rate / ASSUMED_RATE <= 1:
         return design
     return design.updated({"signal.sample_rate": rate / USUAL_MU})
-
-
-def _learned(derivation: Derivation, stimulus: Stimulus, adapt: Adapt) -> Design:
-    from gammahw.datapaths.gamma_filter import gamma_filter
-    from gammahw.engines.run import run
-    from gammahw.studies.frozen import freeze
-    from gammahw.studies.learning import Learning
-
-    design, scoring = derivation.design, derivation.scoring
-    ports = {"u": stimulus.u} | ({} if stimulus.d is None else {"d": stimulus.d})
-    floating, fixed = (
-        run(gamma_filter(design), ports, engine=engine, every=scoring.block, score=True)
-        for engine in ("float", "fixed")
-    )
-    learning = Learning(design, adapt, ports, scoring, derivation.profile, floating, fixed)
-    return freeze(learning, stimulus)[0]

@@ -1,19 +1,53 @@
 """A design's circuit on the same signals as its datapath."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from gammahw.arrays import Floats
+from gammahw.datapaths.protocol import Completion, Feed
 from gammahw.design import adapts
 from gammahw.errors import InputError
-from gammahw.signals.signal import require_finite
-from gammahw.studies.simulation.completion import Completion
-from gammahw.studies.simulation.result import Circuit
+from gammahw.files import PathLike
+from gammahw.signals.signal import MAX_HELD, require_finite
+from gammahw.signals.write import Extent, write_blocks
+from gammahw.studies.simulation.columns import Columns, stimulus_groups
+from gammahw.studies.simulation.result import Circuit, Simulation
 from gammahw.traces import Trace
 
 
-def run_circuit(
+def simulate_feed(
+    feed: Feed,
+    engine: Circuit,
+    record: tuple[str, ...] | None,
+    output: PathLike | None,
+    inputs: tuple[Path, ...],
+) -> Simulation:
+    """What `simulate` gives on a circuit. With `output` it goes there, and never over `inputs`."""
+    order = feed.outline.design.require_filter("a circuit").order
+    own = {"output": ["output"], "x": [f"x{k}" for k in range(order + 1)]}
+    outside = stimulus_groups(feed.has_desired)
+    usual = [name for name in (*outside, *own) if name != "time"]
+    columns = Columns.of(usual if record is None else record, own, outside)
+    if (samples := feed.samples * (feed.runs or 1)) * (order + 2) > MAX_HELD:
+        raise InputError(
+            f"a circuit's run is held in memory, and {samples:,} samples of every tap are past "
+            f"the limit of {MAX_HELD:,} values: take fewer (--samples)"
+        )
+    if output is not None and not columns.names:
+        raise InputError("a trace file needs at least one signal to record")
+    signals = feed.whole()
+    completion, trace = _run_circuit(feed.complete(), *signals, engine)
+    rate = completion.design.signal.sample_rate
+    trace = columns.gathered(replace(trace, sample_rate=rate), completion.core, signals)
+    if output is not None:
+        write_blocks(output, [trace.columns], Extent(feed.samples, rate), inputs=inputs)
+        trace = replace(trace, columns={}, arrays={})
+    return Simulation.of(trace, completion, feed.samples)
+
+
+def _run_circuit(
     completion: Completion, u: Floats, d: Floats | None, engine: Circuit
 ) -> tuple[Completion, Trace]:
     """The taps and the output. An adaptive design's circuit takes the values that it learns."""
@@ -36,4 +70,4 @@ def run_circuit(
     design = complete_circuit(design)
     trace = simulate_circuit(design, u - (design.signal.offset or 0.0), engine=engine)
     peaks = {"output": np.abs(trace["output"]).max(axis=-1)}
-    return Completion(design, notes), replace(trace, peaks=peaks)
+    return Completion(completion.core, design, notes), replace(trace, peaks=peaks)

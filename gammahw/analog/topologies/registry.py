@@ -85,7 +85,7 @@ def _topology_or_reason(design: Design) -> type[Topology] | str:
         return "a circuit needs a design with [filter], not [network]"
     if name == NO_CIRCUIT:
         return f'analog.topology is "{NO_CIRCUIT}"'
-    memory = getattr(design.filter, "memory", "gamma")
+    memory = design.filter.memory
     if topology := _find(name, memory):
         _require_applicable_keys(topology, design.analog)
         return topology

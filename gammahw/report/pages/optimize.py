@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gammahw.arrays import Floats, Ints
-from gammahw.graph.cost import Cost
+from gammahw.commands.optimize import Optimization
+from gammahw.graph.cost import Cost, costs
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
-from gammahw.report.sections import ranking, subject
-from gammahw.studies.quantization.hardening import Confirmed, search_share
-from gammahw.studies.quantization.optimization import Optimization
+from gammahw.report.sections import datapath, ranking
+from gammahw.studies.wordlength.hardening import Confirmed, search_fraction
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,17 +21,17 @@ _MEASURES = {"area": "Multiplier area", "registers": "Register bits"}
 
 
 def build(result: Optimization) -> Page:
-    method = subject.derived(result.subject)
-    method += [Heading("Method"), Text(f"Signal: {result.subject.label}.")]
-    method += map(Text, result.subject.notes)
-    options = ranking.blocks(result.entries, "on the search's trials")
+    method = datapath.derived(result.datapath)
+    method += [Heading("Method"), Text(f"Signal: {result.datapath.label}.")]
+    method += map(Text, result.test_cases.notes)
+    options = ranking.blocks(result.entries, "on the search's test cases")
     if (confirmed := result.confirmed) is None:
         summary = ["No formats meet the target. design.toml has those that were given or derived."]
         return Page(TITLE, summary, [*options, *method])
     method.append(
         Text(
-            f"The search met {confirmed.searched} trials, and held its candidates "
-            f"to {search_share(result.subject):.0%} of the limit. Confirmation took "
+            f"The search met {confirmed.searched} test cases, and kept its candidates "
+            f"to {search_fraction(result.test_cases):.0%} of the limit. Confirmation took "
             f"{confirmed.attempts} of at most 3 attempts."
         )
     )
@@ -61,11 +61,11 @@ def _summary(result: Optimization, confirmed: Confirmed) -> list[str]:
         )
     if changes := result.entries[0].variant.changes:
         lines.append(f"Also changed: {', '.join(f'{key} = {v}' for key, v in changes.items())}.")
-    return [*lines, *subject.summary(result.subject), *result.concessions]
+    return [*lines, *datapath.summary(result.datapath, result.test_cases), *result.concessions]
 
 
 def _formats(result: Optimization) -> list[Block]:
-    before, uniform = result.subject.graph(result.subject.design).quantizers, result.uniform
+    before, uniform = result.datapath.graph.quantizers, result.uniform
     rows = [
         [
             name,
@@ -91,9 +91,9 @@ def _formats(result: Optimization) -> list[Block]:
         Table(["Cost", "Chosen", "Given or derived", "Best uniform"], totals),
         Plot(
             "cost-loss",
-            "Every candidate that was run, with its worst loss on the search's trials. Hollow "
+            "Every candidate that was run, with its worst loss on the search's test cases. Hollow "
             "marks fail another limit, such as an overflow or the taps' SQNR. A cheaper one under "
-            "the limit left too little margin, or failed on further trials.",
+            "the limit left too little margin, or failed on further test cases.",
             partial(_draw_search, result),
         ),
     ]
@@ -101,8 +101,8 @@ def _formats(result: Optimization) -> list[Block]:
 
 def _draw_search(result: Optimization, figure: "Figure") -> None:
     axes, limit = figure.subplots(), result.limit_db
-    tried = list(result.entries[0].search.judge.tried.values())
-    prices = np.array([_price(result, each.cost) for each in tried])
+    tried = list(result.entries[0].judge.tried.values())
+    prices = np.array([_price(result, each) for each in costs([each.graph for each in tried])])
     losses = np.clip([each.loss for each in tried], -0.2 * limit, 60)
     sound = np.array([not each.faults for each in tried])
     axes.plot(prices[sound], losses[sound], "o", color=style.TARGET, ms=3, label="candidates")
@@ -139,20 +139,22 @@ def _confirmation(result: Optimization, confirmed: Confirmed) -> list[Block]:
         ]
         for t in confirmed.tallies
     ]
-    header = ["Level", "Trials", "Judged", "Passed", "Worst loss, dB", "Independent", "Least yield"]
+    header = ["Level", "Cases", "Judged", "Passed", "Worst loss, dB", "Independent", "Least yield"]
     return [
         Heading("Confirmation"),
         Text(
             f"On data that the search {'never saw' if confirmed.unseen else 'had to use'}. "
-            "A trial is not judged if float learns nothing, or if it fails where wide words do not "
-            "follow float either; the bound counts the latter as a failure. The least yield is the "
-            f"Clopper-Pearson bound at {confirmed.tallies[0].confidence:.0%} confidence; trials on "
-            "one piece of a recording count as one."
+            "A test case is not judged if float learns nothing, or if it fails where wide words do "
+            "not follow float either; the bound counts the latter as a failure. The least yield is "
+            f"the Clopper-Pearson bound at {confirmed.tallies[0].confidence:.0%} confidence; cases "
+            "on one piece of a recording count as one."
         ),
         Table(header, rows),
         Plot(
             "confirmation",
-            "Each judged trial's loss" + ", and one run's learning curve." * bool(result.curves),
+            "Each judged test case's loss, and one run's learning curve."
+            if result.curves
+            else "Each judged test case's loss.",
             partial(_draw_confirmation, result, confirmed),
             (9, 3.2),
         ),
@@ -164,7 +166,7 @@ def _draw_confirmation(result: Optimization, confirmed: Confirmed, figure: "Figu
     found, limit, axes = confirmed.outcomes, result.limit_db, panels[0]
     levels = [tally.level for tally in confirmed.tallies]
     places = np.array(
-        [levels.index(t.level) + t.index * 0.618 % 1 * 0.5 - 0.25 for t in found.trials]
+        [levels.index(t.level) + t.index * 0.618 % 1 * 0.5 - 0.25 for t in found.cases]
     )
     losses, failed = np.minimum(found.losses, 4 * limit), found.failed(limit)
     axes.plot(places[~failed], losses[~failed], "o", color=style.HARDWARE, ms=3)

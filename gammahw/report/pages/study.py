@@ -2,14 +2,14 @@
 
 from gammahw.commands.study import Study
 from gammahw.report.page import Block, Heading, Page, Text
-from gammahw.report.sections import quantization_theory, ranking, subject, word_lengths
+from gammahw.report.sections import datapath, quantization_theory, ranking, word_lengths
 
 TITLE = "Quantization study"
 
 
 def build(study: Study) -> Page:
     method = [
-        f"Signal: {study.subject.label}. Loss is the fixed-point MSE over the float MSE on the "
+        f"Signal: {study.datapath.label}. Loss is the fixed-point MSE over the float MSE on the "
         "same samples, with the unquantized desired signal.",
         *study.notes,
     ]
@@ -18,7 +18,7 @@ def build(study: Study) -> Page:
             TITLE, ["No word length can be judged on this signal."], list(map(Text, method))
         )
     more = study.insights
-    terms = "on two trials at each of half, once and twice the level"
+    terms = "on two test cases at each of half, once and twice the level"
     blocks: list[Block] = [
         *word_lengths.blocks(study),
         *(quantization_theory.paths(more) if more else ()),
@@ -29,7 +29,7 @@ def build(study: Study) -> Page:
             else ()
         ),
         *word_lengths.diagnoses(study),
-        *subject.derived(study.subject),
+        *datapath.derived(study.datapath),
         Heading("Method"),
         *map(Text, method),
     ]
@@ -38,8 +38,8 @@ def build(study: Study) -> Page:
 
 def _summary(study: Study) -> list[str]:
     fewest, lines = study.min_fraction_bits, []
-    own = study.subject.graph(study.design).quantizers
-    learner = study.subject.step[0] if study.subject.step else ""
+    own = study.datapath.graph.quantizers
+    learner = ["", *study.datapath.steps.values()][-1]
     if learner in fewest:
         modes = ", ".join(f"{_bits(bits)} {mode}" for mode, bits in fewest[learner].items())
         lines.append(f"Fewest fraction bits of {learner}: {modes}.")
@@ -57,10 +57,9 @@ def _summary(study: Study) -> list[str]:
     cycles = study.insights.limit_cycles if study.insights else ()
     if cycles and cycles[0].period > 1:
         first = cycles[0]
-        lines.append(
-            f"With no input, taps oscillate by {first.amplitude:,} LSB at μ = {first.mu:.4g}."
-        )
-    return lines + subject.summary(study.subject)
+        place = "" if first.mu is None else f" at μ = {first.mu:.4g}"
+        lines.append(f"With no input, taps oscillate by {first.amplitude:,} LSB{place}.")
+    return lines + datapath.summary(study.datapath, study.test_cases)
 
 
 def _bits(bits: int | None) -> str:

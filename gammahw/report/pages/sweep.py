@@ -32,7 +32,7 @@ def build(sweep: Sweep) -> Page:
             (9.0, 3.0),
         )
         for key in sweep
-        if key not in COLUMNS and len(np.unique(sweep[key])) > 1
+        if key not in (*COLUMNS, "accuracy") and len(np.unique(sweep[key])) > 1
     ]
     rows = zip(*(column[:_MOST_ROWS].tolist() for column in sweep.values()), strict=True)
     blocks: list[Block] = [*plots, Table(list(sweep), list(rows))]

@@ -9,9 +9,10 @@ from gammahw.commands.train import MODEL_FILE, DelayLine, TrainResult
 from gammahw.design.model import Model
 from gammahw.networks.scores import LabelScore, TargetScore
 from gammahw.report import style
+from gammahw.report.datapaths import network as datapath
+from gammahw.report.datapaths.network import in_words
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
-from gammahw.report.sections import network as datapath
-from gammahw.report.sections.network import NAMES, in_words
+from gammahw.studies.networks.datapath import NAMES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,15 +33,15 @@ def build(result: TrainResult) -> Page:
         summary.append(_against_delay_line(result, result.delay_line))
     fixed_blocks: list[Block] = []
     if fixed := result.fixed:
-        summary += datapath.summary(fixed.frozen)
-        fixed_blocks += datapath.blocks(fixed.frozen)
+        summary += datapath.findings(fixed.frozen)
+        fixed_blocks += datapath.datapath_blocks(fixed.frozen)
         if fixed.untuned:
             summary.append(
                 f"The saved model trained on through the rounding; before that, fixed point had "
                 f"{in_words(fixed.untuned)}."
             )
         if fixed.online:
-            summary.append(next(datapath.summary(fixed.online)))
+            summary.append(next(datapath.findings(fixed.online)))
             fixed_blocks += datapath.learning_blocks(fixed.online)
     blocks: list[Block] = [
         Heading("Test set"),
@@ -119,7 +120,7 @@ def _structure(model: Model) -> Table:
 
 def _test_set(result: TrainResult) -> list[Block]:
     score, labels = result.score, result.model.labels
-    fixed = result.fixed.frozen.fixed if result.fixed else None
+    fixed = result.fixed.frozen.fixed_score if result.fixed else None
     if isinstance(score, TargetScore):
         assert not isinstance(fixed, LabelScore)
         caption = "The first test frames of the first output, and their errors"

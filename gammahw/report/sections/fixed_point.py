@@ -3,15 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
-from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from gammahw.design import Design
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot, Table, Text
 from gammahw.report.wording import cell
-from gammahw.studies.digital_checks import SignalUse
-from gammahw.studies.noise_checks import Noise
+from gammahw.studies.ranges import SignalUse
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,16 +29,18 @@ def blocks(uses: Sequence[SignalUse]) -> list[Block]:
     ]
 
 
-def noise_blocks(noise: Noise, limit: float) -> list[Block]:
-    """The SQNR of the taps."""
-    taps = noise.sqnr_db[:-1]
-    shown = sorted({*style.spread(len(taps), 9), int(taps.argmin())})
+def noise_blocks(sqnr_db: Mapping[str, float], limit: float) -> list[Block]:
+    """The SQNR of some of the stages, the noisiest among them."""
+    if not (names := list(sqnr_db)):
+        return []
+    noisiest = names.index(min(names, key=sqnr_db.__getitem__))
+    shown = [names[at] for at in sorted({*style.spread(len(names), 9), noisiest})]
     return [
         Text(
-            "Each tap's signal-to-quantization-noise ratio, against float on the unquantized "
-            f"input and at the same μ. The limit is {limit:g} dB."
+            "Each stage's signal-to-quantization-noise ratio, against float on the unquantized "
+            f"input and with the same coefficients. The limit is {limit:g} dB."
         ),
-        Table(["Tap", *(f"x{k}" for k in shown)], [["SQNR, dB", *taps[shown].round(1)]]),
+        Table(["Stage", *shown], [["SQNR, dB", *(round(sqnr_db[name], 1) for name in shown)]]),
     ]
 
 
@@ -57,17 +57,20 @@ def derived_blocks(design: Design, notes: Mapping[str, str]) -> list[Block]:
 
 
 def _value(design: Design, key: str) -> object:
-    if key.startswith("formats."):
-        return design.formats[key.removeprefix("formats.")].format
-    value = attrgetter(key)(design)
+    value = design.value(key)
     if isinstance(value, tuple):
-        return ", ".join(map(cell, value[:9])) + ", …" * (len(value) > 9)
+        return ", ".join([*map(cell, value[:9]), *(["…"] if len(value) > 9 else [])])
     return value
 
 
 def _row(use: SignalUse) -> list[object]:
     quantizer, form = use.quantizer, use.quantizer.format
-    modes = [quantizer.rounding, quantizer.overflow, *["error feedback"] * quantizer.error_feedback]
+    modes: list[str] = [
+        quantizer.rounding,
+        quantizer.overflow,
+    ]
+    if quantizer.error_feedback:
+        modes.append("error feedback")
     span = f"[{form.min:g}, {form.max + form.lsb:g})"
     return [use.name, form, form.bits, span, form.lsb, ", ".join(modes), use.peak, use.overflows]
 

@@ -8,37 +8,40 @@ import numpy as np
 
 from gammahw.report import style
 from gammahw.report.page import Block, Code, Heading, Plot, Table, Text
-from gammahw.studies.quantization.insights import Insights
-from gammahw.studies.quantization.theory import Pair
+from gammahw.studies.filters.insights import Insights, Paths
+from gammahw.studies.filters.theory import Pair
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 def paths(found: Insights) -> list[Block]:
-    if not found.paths:
-        return []
-    caption = (
-        "One trial's μ with too few fraction bits, the other signals wide. The Wiener profile is "
-        "the least error that constant weights reach at each μ; each run ends at its mark."
-    )
-    return [
-        Heading("Where μ goes"),
-        Plot("mu-paths", caption, partial(_draw_paths, found), (9, 3.8)),
-    ]
+    blocks: list[Block] = []
+    for each in found.paths:
+        symbol = each.parameter.symbol
+        caption = (
+            f"One test case's {symbol} with too few fraction bits, the other signals wide. The "
+            f"Wiener profile is the least error that constant weights reach at each {symbol}; each "
+            "run ends at its mark."
+        )
+        plot = Plot(f"{each.parameter.name}-paths", caption, partial(_draw_paths, each), (9, 3.8))
+        blocks += [Heading(f"Where {symbol} goes"), plot]
+    return blocks
 
 
-def _draw_paths(found: Insights, figure: "Figure") -> None:
+def _draw_paths(found: Paths, figure: "Figure") -> None:
     course, profile = figure.subplots(1, 2)
     profile.plot(*found.profile, color=style.INK, lw=1.5, label="Wiener profile")
-    for path, colour in zip(found.paths, style.SERIES, strict=False):
+    for path, colour in zip(found.runs, style.SERIES, strict=False):
         width = 2.6 if path.label == "float" else 1.1
         errors = np.where(path.errors_db < 40, path.errors_db, np.nan)
-        course.plot(path.samples, style.bounded(path.mus), color=colour, lw=width, label=path.label)
-        profile.plot(path.mus, errors, color=colour, lw=width / 2, alpha=0.7)
-        profile.plot(path.mus[-1], errors[-1], "o", color=colour, ms=3 + 2 * width)
-    course.set(xscale="log", xlabel="Sample", ylabel="μ")
-    profile.set(xlabel="μ", ylabel="MSE, dB")
+        course.plot(
+            path.samples, style.bounded(path.values), color=colour, lw=width, label=path.label
+        )
+        profile.plot(path.values, errors, color=colour, lw=width / 2, alpha=0.7)
+        profile.plot(path.values[-1], errors[-1], "o", color=colour, ms=3 + 2 * width)
+    course.set(xscale="log", xlabel="Sample", ylabel=found.parameter.symbol)
+    profile.set(xlabel=found.parameter.symbol, ylabel="MSE, dB")
     figure.legend(loc="outside upper center", ncols=4, frameon=False)
 
 
@@ -52,15 +55,18 @@ def theory(found: Insights) -> list[Block]:
                 "once the weights have settled too, and while μ stays near its valley's floor."
             ),
             Table(
-                ["Fraction bits of μ", "Predicted bias", "Measured"],
-                [[row.fraction_bits, *_both(row.bias)] for row in found.floor_biases],
+                ["Parameter", "Fraction bits", "Predicted bias", "Measured"],
+                [
+                    [row.parameter, row.fraction_bits, *_both(row.bias)]
+                    for row in found.floor_biases
+                ],
             ),
         ]
     if found.taps:
         columns = ("Bias", "Dead band", "Noise")
         blocks += [
             Text(
-                f"The last tap's errors in LSB, with μ frozen at {found.mu:.4g}. The noise is "
+                "The last tap's errors in LSB, frozen where the filter settles. The noise is "
                 "predicted for independent errors, so it is too low where increments are under an "
                 "LSB, and for stochastic rounding, whose stages share one dither."
             ),

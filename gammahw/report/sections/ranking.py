@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gammahw.report.page import Block, Heading, Table, Text
-from gammahw.studies.quantization.ranking import Entry
+from gammahw.studies.wordlength.options import Entry
 
 _SHOWN = ("mu", "weight", "tap")
 
@@ -23,7 +23,7 @@ def blocks(entries: Sequence[Entry], terms: str) -> list[Block]:
         )
         row: list[object] = [None] * 5
         if best:
-            bits = [str(best.words[name].bits) for name in _SHOWN]
+            bits = [str(best.words[name].bits) if name in best.words else "-" for name in _SHOWN]
             saved = base and f"{1 - best.cost.area / max(base.cost.area, 1):.0%}"
             row = [
                 best.cost.multipliers,

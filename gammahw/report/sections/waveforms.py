@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gammahw.commands.verification import Excerpt
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot
+from gammahw.studies.records.comparison import Excerpt
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -11,8 +11,8 @@ from gammahw.commands.study import Study
 from gammahw.graph.formats import ROUNDINGS
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot, Table, Text
-from gammahw.studies.quantization.curves import Curve
-from gammahw.studies.quantization.step_map import StepMap
+from gammahw.studies.wordlength.curves import Curve
+from gammahw.studies.wordlength.step_map import StepMap
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,7 +24,7 @@ _CEILING_DB = 70.0
 
 
 def blocks(study: Study) -> list[Block]:
-    own = study.subject.graph(study.design).quantizers
+    own = study.datapath.graph.quantizers
     fewest, margins = study.min_fraction_bits, study.margin_bits
     modes = [mode for mode in ROUNDINGS if any(mode in row for row in fewest.values())]
     rows = [
@@ -34,7 +34,7 @@ def blocks(study: Study) -> list[Block]:
     found: list[Block] = [
         Heading("Fewest fraction bits"),
         Text(
-            f"From these widths on, none of {study.trials} trials loses more than "
+            f"From these widths on, none of {study.cases} test cases loses more than "
             f"{study.limit_db:g} dB while the other signals are wide. Losses add up, so a design "
             "needs a bit or two more; `gammahw optimize` searches them together."
         ),
@@ -86,7 +86,7 @@ def _draw_curves(study: Study, names: Sequence[str], figure: "Figure") -> None:
 
     columns = min(len(names), 4)
     panels = figure.subplots(-(-len(names) // columns), columns, sharey=True, squeeze=False)
-    own = study.subject.graph(study.design).quantizers
+    own = study.datapath.graph.quantizers
     for axes in panels.ravel()[len(names) :]:
         axes.remove()
     for axes, name in zip(panels.ravel(), names, strict=False):

@@ -1,5 +1,5 @@
-"""Fill in what a filter's design leaves out, from its signal."""
+"""Completing a design: the one place that asks whether it is a filter or a network."""
 
-from gammahw.studies.derive.derivation import Derivation, derive
+from gammahw.studies.derive.completion import complete, datapath_type, derive
 
-__all__ = ["Derivation", "derive"]
+__all__ = ["complete", "datapath_type", "derive"]

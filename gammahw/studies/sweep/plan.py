@@ -2,38 +2,28 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from itertools import islice
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gammahw import progress
-from gammahw.datapaths.gamma_filter import gamma_filter
+from gammahw.datapaths.protocol import Completion, SweepData
 from gammahw.design import Design
 from gammahw.errors import InputError
-from gammahw.signals.rate import ASSUMED_RATE
-from gammahw.signals.signal import CHUNK
-from gammahw.signals.stimulus import Stimulus
-from gammahw.signals.stream import Stream
-from gammahw.studies.derive import derive
+from gammahw.studies.derive import datapath_type
 from gammahw.studies.sweep.grid import Changes
-from gammahw.studies.sweep.task import Signals, Task
+from gammahw.studies.sweep.task import COLUMNS, Task
 
 _SIGNALS = 8
 _TASK_SAMPLES = 600_000_000
 """Samples in all the runs of a task: a few seconds, which is the most that a kill can lose."""
 _DESIGNS = (4, 256)
-_DERIVED_CHUNKS = 32
 _OFFSETS = ("signal.offset", "signal.desired_offset")
-_STRUCTURE = (
-    "filter.order", "filter.depth", "adapt", "adapt.weights", "adapt.mu", "adapt.gradient",
-    "adapt.normalize",
-)  # fmt: skip
-"""Keys for which what the design leaves out is derived anew. Others change the derived design."""
+_DEFAULTS_LEFT_OUT = {"filter": {"memory": "gamma"}}
+"""Keys that version 1 of the store did not know. At these values they leave its digests alone."""
 
 
 @dataclass(frozen=True)
@@ -45,24 +35,28 @@ class Part:
     samples: int
 
     @property
+    def shape(self) -> tuple[int, int, int]:
+        """That of its results."""
+        return len(self.designs), len(self.signals), len(COLUMNS)
+
+    @property
     def work(self) -> int:
         return len(self.designs) * len(self.signals) * self.samples
 
 
 class Plan:
-    """`opened` gives a design's stream. Every point is checked before anything runs."""
+    """Every point is checked before anything runs.
+
+    Attributes:
+        derived: For each choice of the `structure` keys, as JSON, the values that were derived.
+            A sweep that is resumed starts from those of its store.
+    """
 
     def __init__(
-        self, given: Design, rows: Sequence[Changes], opened: Callable[[Design], Stream]
+        self, data: SweepData, rows: Sequence[Changes], derived: Mapping[str, Changes]
     ) -> None:
-        self._given, self._opened = given, opened
-        self.stream = stream = opened(given)
-        us, ds = zip(*islice(stream.chunks(), _DERIVED_CHUNKS), strict=True)
-        d = None if ds[0] is None else np.concatenate(ds)
-        self._stimulus = Stimulus(stream.design, np.concatenate(us), d)
-        self._derived: dict[str, Design] = {}
+        self._data, self.derived, self._designs = data, dict(derived), dict[str, Design]()
         self.original = self._completed({})
-        self._loaded = lru_cache(maxsize=_SIGNALS)(self._load)
 
         numbers: tuple[dict[str, int], dict[str, int]] = {}, {}
         self.places = [
@@ -82,10 +76,10 @@ class Plan:
                 advance(1)
             self.design_digest, digest = digest.hexdigest(), hashlib.sha256()
             for changes in self._signals:
-                stream = _at(changes, self._stream)
-                self.files.update(stream.design.paths())
-                lengths.append((stream.samples, stream.has_desired))
-                for piece in _identity(stream):
+                samples, kind, files = _at(changes, data.describe)
+                self.files.update(files)
+                lengths.append((samples, kind))
+                for piece in data.identity(changes):
                     digest.update(piece)
                 advance(1)
         self.signal_digest = digest.hexdigest()
@@ -93,56 +87,74 @@ class Plan:
 
     def task(self, part: Part) -> Task:
         designs = [self._design(self._hardware[number]) for number in part.designs]
-        return Task(_bare(self.original), designs, [self._loaded(n) for n in part.signals])
-
-    def _load(self, number: int) -> Signals:
-        return Signals.of(self._stream(self._signals[number]))
-
-    def _stream(self, changes: Changes) -> Stream:
-        return self._opened(self._given.updated(changes)) if changes else self.stream
+        original = Completion(self._data.datapath.core, _bare(self.original), {})
+        batch = self._data.batch([self._signals[number] for number in part.signals], original)
+        return Task(original.design, designs, batch)
 
     def _completed(self, structure: Changes) -> Design:
-        if (key := json.dumps(structure)) not in self._derived:
-            design, cleared = self._stimulus.design, dict[str, Any]()
-            if "filter.order" in structure and not any(
-                design.require_filter("a sweep").weights or ()
-            ):
-                cleared["filter.weights"] = None
-            if "filter.depth" in structure:
-                cleared["filter.mu"] = None
-            changed = replace(self._stimulus, design=design.updated(cleared | structure))
-            self._derived[key] = derive(changed).design
-        return self._derived[key]
+        if (key := json.dumps(structure)) not in self._designs:
+            design = self._data.restructured(structure)
+            if key not in self.derived:
+                datapath_type(design)
+                complete = self._data.datapath.with_design(design).completed().design
+                self.derived[key] = differences(design, complete)
+            self._designs[key] = design.updated(self.derived[key])
+        return self._designs[key]
 
     def _design(self, changes: Changes) -> Design:
-        structure = {key: value for key, value in changes.items() if key in _STRUCTURE}
+        structure = {key: value for key, value in changes.items() if key in self._data.structure}
         if "filter.order" in changes and "filter.weights" in changes:
             structure["filter.weights"] = changes["filter.weights"]
         rest = {key: value for key, value in changes.items() if key not in structure}
+        if any(key.startswith("network") for key in rest):
+            raise InputError("a sweep cannot train: of [network], it can change only network.bits")
         return _bare(self._completed(structure)).updated(rest)
 
     def _checked(self, changes: Changes) -> dict[str, Any]:
         design = self._design(changes)
-        graph = gamma_filter(design)
+        datapath_type(design)
+        graph = self._data.datapath.core.graph(design)
         for node in graph.nodes:
             if node.signal:
                 graph.code_bounds(node)
-        return design.model_dump(
-            include={"filter", "adapt", "formats", "signal"}, exclude_none=True
-        )
+        return hardware_keys(design)
 
-    def _cut(self, kinds: Sequence[tuple[int, bool]]) -> Iterator[Part]:
+    def _cut(self, kinds: Sequence[tuple[int, Any]]) -> Iterator[Part]:
         """Signals of one length that meet the same designs run side by side."""
         met: dict[int, set[int]] = {}
         for design, signal in self.places:
             met.setdefault(signal, set()).add(design)
-        groups: dict[tuple[tuple[int, bool], frozenset[int]], list[int]] = {}
+        groups: dict[tuple[tuple[int, Any], frozenset[int]], list[int]] = {}
         for signal, designs in met.items():
             groups.setdefault((kinds[signal], frozenset(designs)), []).append(signal)
         for ((samples, _), shared), members in groups.items():
             for signals in _slices(members, _SIGNALS):
                 size = int(np.clip(_TASK_SAMPLES // (samples * len(signals)), *_DESIGNS))
                 yield from (Part(some, signals, samples) for some in _slices(sorted(shared), size))
+
+
+def hardware_keys(design: Design) -> dict[str, Any]:
+    """The tables of a design on which a sweep's results depend, as its digests have them."""
+    keys = {"datapath", "filter", "adapt", "formats", "signal"}
+    tables = _bare(design).model_dump(include=keys, exclude_none=True)
+    for name, defaults in _DEFAULTS_LEFT_OUT.items():
+        if name in tables:
+            tables[name] = {k: v for k, v in tables[name].items() if defaults.get(k) != v}
+    return tables
+
+
+def differences(before: Design, after: Design) -> Changes:
+    """The dotted keys that turn one design into the other."""
+    old, new = (
+        {
+            f"{name}.{k}": v
+            for name, table in each.to_dict().items()
+            if isinstance(table, dict)
+            for k, v in table.items()
+        }
+        for each in (before, after)
+    )
+    return {key: new.get(key) for key in {**old, **new} if old.get(key) != new.get(key)}
 
 
 def _halves(row: Changes) -> tuple[Changes, Changes]:
@@ -167,18 +179,6 @@ def _at(changes: Changes, job: Callable[[Changes], Any]) -> Any:
     except InputError as error:
         point = ", ".join(f"{key} = {value!r:.60}" for key, value in changes.items())
         raise InputError(f"at {point}: {error}") from None
-
-
-def _identity(stream: Stream) -> Iterable[bytes]:
-    """What makes the samples, wherever their files lie."""
-    spec = stream.design.signal
-    # Stores keep this digest, so a new key must not change it. `resample` shows in the samples.
-    keys = spec.model_dump(exclude={"source", "desired", "resample"})
-    keys["sample_rate"] = spec.sample_rate or ASSUMED_RATE
-    yield repr((spec.built_in, keys)).encode()
-    for recording in filter(None, (stream.input, stream.desired)):
-        for start in range(0, recording.samples, CHUNK):
-            yield recording.fetch(start, min(start + CHUNK, recording.samples)).tobytes()
 
 
 def _slices(items: Sequence[int], size: int) -> Iterator[Sequence[int]]:

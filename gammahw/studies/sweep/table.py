@@ -4,8 +4,8 @@ import csv
 import io
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -44,7 +44,8 @@ class Sweep(Shown, Mapping[str, NDArray[Any]]):
     columns: Mapping[str, NDArray[Any]]
     resumed: int = 0
     inputs: tuple[Path, ...] = ()
-    attachments: Mapping[str, Content] = field(default_factory=dict)
+    attachments: Callable[[Path], Mapping[str, Content]] = lambda folder: {}
+    """Gives the files that must lie beside the saved design, in a folder."""
 
     @property
     def rows(self) -> int:
@@ -74,7 +75,7 @@ class Sweep(Shown, Mapping[str, NDArray[Any]]):
         files: dict[str, Content] = dict(zip(FILES, contents, strict=True))
         report = {"version": VERSION, "kind": self.kind, "rows": self.rows}
         output = output_folder(folder, self.inputs, force=force)
-        return output.write(files | dict(self.attachments), report)
+        return output.write(files | dict(self.attachments(Path(folder))), report)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self.columns:
@@ -101,11 +102,11 @@ def output_folder(folder: PathLike, inputs: Sequence[Path], *, force: bool) -> O
     return OutputFolder(folder, inputs=inputs, force=force, adopted=FILES if is_a_sweeps else ())
 
 
-def tabled(rows: Sequence[Changes], results: Floats) -> dict[str, NDArray[Any]]:
+def tabled(rows: Sequence[Changes], results: Floats, outcome: str) -> dict[str, NDArray[Any]]:
     """The grid's keys beside `results`, which has a column for each of `COLUMNS`."""
     keys = dict.fromkeys(key for row in rows for key in row)
     columns = {key: _array([row.get(key) for row in rows]) for key in keys}
-    named = zip(COLUMNS, results.T, strict=True)
+    named = zip([outcome if name == "mu" else name for name in COLUMNS], results.T, strict=True)
     return columns | {name: values.astype(_TYPES.get(name, float)) for name, values in named}
 
 

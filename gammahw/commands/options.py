@@ -1,0 +1,25 @@
+"""The arguments that `study` and `optimize` share."""
+
+import math
+from collections.abc import Sequence
+
+from gammahw.design import Design
+from gammahw.errors import InputError
+
+MAX_LOSS_DB = 60.0
+
+
+def loss_limit(design: Design, max_loss_db: float | None) -> float:
+    """The limit that is asked for, or else the design's own."""
+    limit = design.limits.adaptation if max_loss_db is None else max_loss_db
+    if not (math.isfinite(limit) and 0 < limit <= MAX_LOSS_DB):
+        raise InputError(
+            f"the limit on loss must be above 0 and at most {MAX_LOSS_DB:g} dB, not {limit:g}: "
+            "set --max-loss-db"
+        )
+    return float(limit)
+
+
+def listed(names: Sequence[str]) -> list[str]:
+    """Names as they are typed: each item with commas or without."""
+    return [part.strip() for part in ",".join(names).split(",") if part.strip()]

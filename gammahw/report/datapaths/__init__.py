@@ -1,0 +1,1 @@
+"""What `verify` shows of each kind of datapath: its summary and its blocks."""

@@ -1,0 +1,1 @@
+"""Learning, for any datapath: the choice of its steps."""

@@ -1,0 +1,180 @@
+"""Batches of long records: held in memory, or streamed a segment at a time."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gammahw.arrays import Bools, Floats
+from gammahw.datapaths.cases import Arithmetic, Batch
+from gammahw.datapaths.core import Core
+from gammahw.design import Design
+from gammahw.design.formats import Formats
+from gammahw.graph.graph import Graph
+from gammahw.studies.scoring import Moments, Scoring, diverged, error_scale, floored_db
+from gammahw.traces import Trace, continued
+
+
+@dataclass(frozen=True, eq=False)
+class RecordBatch(Batch):
+    """Records of one length.
+
+    Attributes:
+        inputs: By port, shaped (cases, samples).
+        scorings: For each case, the scoring of each view. They all have one block.
+        start: Keys that are set in every design before it runs, as for a cold start.
+    """
+
+    core: Core
+    inputs: Mapping[str, Floats]
+    scorings: Sequence[Sequence[Scoring]]
+    start: tuple[tuple[str, Any], ...] = ()
+    rehearsed: bool = False
+    every: int = field(init=False)
+    constant_db: Floats = field(init=False)
+
+    def __post_init__(self) -> None:
+        constants = [
+            [view.relative_db(view.constant_mse) for view in case] for case in self.scorings
+        ]
+        vars(self).update(every=self.scorings[0][0].block, constant_db=np.array(constants))
+
+    def graph(self, design: Design) -> Graph:
+        if self.start:
+            started = _started(design.model_copy(update={"formats": _NO_FORMATS}), self.start)
+            design = started.model_copy(update={"formats": design.formats})
+        return self.core.graph(design)
+
+    def run(
+        self, designs: Sequence[Design], engine: Arithmetic, record: Sequence[str] = ()
+    ) -> list[Trace]:
+        return _run(
+            [self.graph(design) for design in designs], self.inputs, engine, record, self.every
+        )
+
+    def error_db(self, trace: Trace) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            errors = np.einsum("cvb,cb->cv", self._weights, np.asarray(trace.score))
+        return floored_db(errors, self.scorings[0][0].floor)
+
+    def diverged(self, trace: Trace) -> Bools:
+        return diverged(np.asarray(trace.score), [case[0].loudest for case in self.scorings])
+
+    def settled(self, case: int) -> Bools:
+        return self.scorings[case][0].scored
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return np.array([[view.weights / view.variance for view in case] for case in self.scorings])
+
+
+class Segment(NamedTuple):
+    """The next samples of every case, each shaped (cases, samples), and which are scored."""
+
+    inputs: Mapping[str, Floats]
+    scored: Bools
+
+
+class StreamBatch(Batch):
+    """Records of any length, in bounded memory. `segments` gives them anew for each run.
+
+    A trace has the last value of what is recorded. Its score has the blocks of the first segment,
+    then the worst block of all the others, and last the mean over the scored samples.
+    """
+
+    def __init__(self, core: Core, segments: Callable[[], Iterator[Segment]], every: int) -> None:
+        self.core, self.segments, self.every = core, segments, every
+
+    def graph(self, design: Design) -> Graph:
+        return self.core.graph(design)
+
+    def run(
+        self, designs: Sequence[Design], engine: Arithmetic, record: Sequence[str] = ()
+    ) -> list[Trace]:
+        graphs, traces = [self.graph(design) for design in designs], list[Trace]()
+        target = None if "_scales" in vars(self) else _Target(self.every)
+        for segment in self.segments():
+            states = [trace.state for trace in traces] or None
+            latest = _run(graphs, segment.inputs, engine, record, self.every, states)
+            starts = np.arange(0, segment.scored.shape[1], self.every)
+            counts = np.add.reduceat(segment.scored, starts, axis=1, dtype=np.int64)
+            blocks = np.array([trace.score for trace in latest])
+            if not traces:
+                first, (worst, squares), scored = blocks, np.zeros((2, *blocks.shape[:2])), 0
+            else:
+                worst = np.maximum(worst, blocks.max(axis=2))
+            with np.errstate(over="ignore", invalid="ignore"):
+                squares, scored = (
+                    squares + (counts * blocks).sum(axis=2),
+                    scored + counts.sum(axis=1),
+                )
+            traces = list(map(continued, traces, latest)) or latest
+            if target:
+                target.add(segment)
+        if target:
+            self._scales = target.scales()
+            self.constant_db = floored_db(self._scales[1] / self._scales[0])[:, None]
+        scores = np.dstack([first, worst, squares / np.maximum(scored, 1)])
+        return [replace(trace, score=score) for trace, score in zip(traces, scores, strict=True)]
+
+    def error_db(self, trace: Trace) -> Floats:
+        with np.errstate(over="ignore"):
+            return floored_db(np.asarray(trace.score)[:, -1] / self._scales[0])[:, None]
+
+    def diverged(self, trace: Trace) -> Bools:
+        return diverged(np.asarray(trace.score)[:, :-1], self._scales[2])
+
+
+class _Target:
+    """What is known of each case's desired signal once all of it has passed."""
+
+    def __init__(self, every: int) -> None:
+        self._every, self._cases = every, list[tuple[Moments, Moments]]()
+        self._loudest: Floats = np.zeros(())
+
+    def add(self, segment: Segment) -> None:
+        d = segment.inputs.get("d", segment.inputs["u"])
+        self._cases = self._cases or [(Moments(), Moments()) for _ in d]
+        for row, mask, (scored, whole) in zip(d, segment.scored, self._cases, strict=True):
+            scored.add(row[mask])
+            whole.add(row)
+        centred = d - np.array([whole.mean for _, whole in self._cases])[:, None]
+        sums = np.add.reduceat(centred**2, np.arange(0, d.shape[1], self._every), axis=1)
+        self._loudest = np.maximum(self._loudest, sums.max(axis=1) / min(self._every, d.shape[1]))
+
+    def scales(self) -> Floats:
+        """Rows of the scale of errors, the best constant's error, and the loudest block."""
+        constants = [float(scored.variance) for scored, _ in self._cases]
+        scales = [
+            error_scale(constant, float(whole.variance), float(whole.mean))
+            for constant, (_, whole) in zip(constants, self._cases, strict=True)
+        ]
+        return np.array([scales, constants, np.maximum(self._loudest, scales)])
+
+
+_NO_FORMATS = Formats()
+
+
+@lru_cache(maxsize=256)
+def _started(design: Design, start: tuple[tuple[str, Any], ...]) -> Design:
+    return design.updated(dict(start))
+
+
+def _run(
+    graphs: Sequence[Graph],
+    inputs: Mapping[str, Floats],
+    engine: Arithmetic,
+    record: Sequence[str],
+    every: int,
+    states: Any = None,
+) -> list[Trace]:
+    from gammahw.engines.run import run_variants
+
+    if not graphs:
+        return []
+    ports = {port: samples for port, samples in inputs.items() if port in graphs[0].inputs}
+    return run_variants(
+        graphs, ports, engine=engine, record=record, state=states, every=every, score=True
+    )

@@ -1,0 +1,1 @@
+"""The filter as a datapath, with what linear theory knows of it."""

@@ -1,0 +1,132 @@
+"""Where a filter's parameters may start, and where learning can get to from there.
+
+The Wiener filter may be out of reach: gamma taps are so alike that some mixtures of weights take
+LMS longer than any record. The mean of LMS has a closed form, and that ranks the starts.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+import gammahw
+from gammahw.datapaths.gamma_filter import learned_parameters
+from gammahw.datapaths.protocol import Choice, Choices
+from gammahw.design import Design
+from gammahw.design.analog import Analog
+from gammahw.design.filter import FROZEN
+from gammahw.errors import required
+from gammahw.graph.nodes import Bounds
+from gammahw.memories import Memory, Values
+from gammahw.memories.least_squares import Fit
+from gammahw.memories.minima import local_minima
+from gammahw.reference.quantization import delay_factor
+from gammahw.reference.wiener import mixture_mse
+from gammahw.studies.records.record import Record
+
+_BRISK = 0.25
+"""The step, times the taps' total power, at which LMS costs about 0.6 dB of misadjustment."""
+_STARTS = 4
+_WORTH_A_RUN_DB = 6.0
+
+
+@dataclass(frozen=True, eq=False)
+class Starts:
+    """The starts of a design that has its weights, on a record."""
+
+    design: Design
+    memory: Memory
+    record: Record
+
+    def reached(self, values: Values, *, whole: bool = False) -> Fit:
+        """Where the weights are expected to be, with the parameters held, when scoring starts.
+
+        They are fitted to the scored samples, or to the `whole` record.
+        """
+        record, adapt = self.record, self.design.adapt or FROZEN
+        problem = record.least_squares(self.memory, whole=whole)
+        gram, cross = problem.moments(values)
+        weights = np.array(required(self.design.value("filter.weights"), "filter.weights"))
+        if not np.isfinite(gram).all():
+            return Fit(values, math.inf, weights)
+        if adapt.weights != "off" and record.input_power:
+            step = _BRISK / (max(np.trace(gram), record.input_power) * delay_factor(adapt.delay))
+            time = step * 0.75 * record.duty * len(record.u)
+            powers, modes = np.linalg.eigh(gram)
+            powers = np.maximum(powers, 1e-9 / time)
+            gains = -np.expm1(-time * powers) / powers
+            weights = weights + modes @ (gains * (modes.T @ (cross - gram @ weights)))
+        return Fit(values, mixture_mse(weights, gram, cross, problem.problem.power), weights)
+
+    def allowed(self) -> dict[str, Bounds]:
+        """The range in which each parameter's start is looked for."""
+        design, bounds = self.design, self.memory.search_bounds(len(self.record.u))
+        for name, (low, high) in bounds.items():
+            high = min(high, self._circuit_limits(name)[0])
+            for signal in (name, f"{name}_operand"):
+                if held := design.formats[signal].format:
+                    low, high = max(low, held.lsb), min(high, held.max)
+            floor = design.value(f"adapt.{name}_min") or -math.inf
+            ceiling = design.value(f"adapt.{name}_max") or math.inf
+            bounds[name] = min(max(min(low, high), floor), ceiling), min(max(high, floor), ceiling)
+        return bounds
+
+    def promising(self, *, whole: bool = False) -> list[Fit]:
+        """The best few local minima of the reachable error, best first. Given values stay."""
+        memory, bounds = self.memory, self.allowed()
+        given = {name: self.design.value(f"filter.{name}") for name in bounds}
+        bounds |= {name: (value, value) for name, value in given.items() if value is not None}
+
+        def cost(values: Values) -> float:
+            error = self.record.scoring.relative_db(self.reached(values, whole=whole).mse)
+            # Where the parameters make no difference, prefer moderate ones.
+            odd = sum(abs(p.unbounded(values[p.name]) + 1) for p in memory.parameters)
+            return float(error) + 0.01 * odd
+
+        guesses = []
+        if None in given.values():
+            guesses = [
+                fit.values for fit in self.record.least_squares(memory).minima[: 2 * _STARTS]
+            ]
+        found = local_minima(cost, memory, bounds, guesses, count=_STARTS)
+        tidy = [
+            {p.name: float(np.clip(p.tidy(at[p.name]), *bounds[p.name])) for p in memory.parameters}
+            for at in found
+        ]
+        return [self.reached(values) for values in tidy]
+
+    def candidates(self) -> list[Fit]:
+        """Those worth a run; for a signal that changes, also the best for all of it."""
+        starts, scale = self.promising(), self.record.scoring.relative_db
+        best, whole = starts[0], self.record.least_squares(self.memory, whole=True)
+        starts = [
+            start for start in starts if scale(start.mse) <= scale(best.mse) + _WORTH_A_RUN_DB
+        ]
+        if scale(whole.mse(best.values, best.weights) / self.record.duty) > scale(best.mse) + 1:
+            starts.append(self.promising(whole=True)[0])
+        return list({tuple(start.values.values()): start for start in starts}.values())
+
+    def limits(self, start: Values) -> Choices:
+        """Limits around the start and the Wiener minimum, so that they hide nothing better."""
+        choices = {}
+        for parameter in learned_parameters(self.memory, self.design.adapt):
+            name, keys = parameter.name, [f"adapt.{parameter.name}_{end}" for end in ("min", "max")]
+            if None not in map(self.design.value, keys):
+                continue
+            best = self.record.least_squares(self.memory).best_within(self.allowed()).values[name]
+            low, high = sorted((start[name], best))
+            least, most = self.memory.limits_around(parameter, low, high)
+            most = max(min(most, self._circuit_limits(name)[1]), high)
+            for key, limit, side in zip(keys, (least, most), ("below", "above"), strict=True):
+                if self.design.value(key) is None:
+                    choices[key] = Choice(
+                        limit, f"well {side} the start and the best {parameter.symbol}"
+                    )
+        return choices
+
+    def _circuit_limits(self, name: str) -> tuple[float, float]:
+        """The highest start and clamp at which the design's circuit can still be built."""
+        if name != "mu" or self.design.analog.topology == Analog().topology:
+            return math.inf, math.inf
+        # Circuits lie above this package, so they are reached through the public names.
+        return gammahw.mu_range(self.design)[:2]

@@ -1,0 +1,235 @@
+"""Closed forms for a filter, each beside a measurement of its datapath."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gammahw.arrays import Floats
+from gammahw.design import Design
+from gammahw.engines.run import run_variants
+from gammahw.graph.formats import MAX_BITS, MIN_BITS, Format, Rounding
+from gammahw.reference import quantization
+from gammahw.signals.activity import most_active
+from gammahw.studies.evaluate import CaseEvaluation
+from gammahw.studies.filters.datapath import FilterDatapath
+from gammahw.studies.filters.scales import rule_gain
+from gammahw.studies.wordlength.curves import Curve
+
+_NOISE_SAMPLES = 1 << 16
+_TAP_MODES: Sequence[tuple[Rounding, bool]] = (
+    ("floor", False),
+    ("toward-zero", False),
+    ("half-even", False),
+    ("stochastic", False),
+    ("floor", True),
+    ("half-even", True),
+)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """`predicted` is None where the closed form does not apply."""
+
+    predicted: float | None
+    measured: float
+
+
+@dataclass(frozen=True)
+class FloorBias:
+    """How far a floor leaves a parameter from where float settles."""
+
+    parameter: str
+    fraction_bits: int
+    bias: Pair
+
+
+@dataclass(frozen=True)
+class TapEffects:
+    """The last tap's errors in LSB, with the filter frozen at its settled μ."""
+
+    rounding: Rounding
+    error_feedback: bool
+    bias: Pair
+    dead_band: Pair
+    noise: Pair
+
+
+@dataclass(frozen=True)
+class Range:
+    """`worst_case` is the L1 bound for any input with the record's peak, at the settled values."""
+
+    signal: str
+    format: Format
+    observed: float
+    worst_case: float | None
+
+
+@dataclass(frozen=True)
+class StepMargin:
+    """`measured` is the largest power of two at which float did not run away."""
+
+    key: str
+    step: float
+    limit: Pair
+
+
+class Theory:
+    """`evaluation` has the plant unmoved, and watches what learns."""
+
+    def __init__(self, datapath: FilterDatapath, evaluation: CaseEvaluation, wide: Design) -> None:
+        self._datapath, self._evaluation, self._wide = datapath, evaluation, wide
+        self._memory, self._adapt, self._problem = (
+            datapath.memory,
+            datapath.adapt,
+            datapath.least_squares,
+        )
+        self._end = datapath.fit_of(datapath.settled_values)
+
+    def floor_biases(self, curve: Curve) -> list[FloorBias]:
+        """Around the fewest bits of a parameter's floor `curve`."""
+        adapt, name, evaluation = self._adapt, curve.signal, self._evaluation
+        if curve.fewest is None:
+            return []
+        widths = [
+            bits for bits in range(curve.fewest - 2, curve.fewest + 2) if bits in curve.points
+        ]
+        scale = self._memory.gradient_scale(self._end.values, adapt.gradient)
+        step, bend = getattr(adapt, f"{name}_step") * self._gain * scale, self._curvature(name)
+        applies = getattr(adapt, name) == "lms" and not adapt.normalize and bend > 0
+        found, outcomes = (
+            [],
+            evaluation.outcomes([curve.design(self._wide, bits) for bits in widths]),
+        )
+        for bits, outcome in zip(widths, outcomes, strict=True):
+            gaps = outcome.trace[name] - evaluation.floating[name]
+            counted = np.flatnonzero(evaluation.valid).tolist()
+            measured = np.mean([gaps[at, evaluation.batch.settled(at)].mean() for at in counted])
+            predicted = quantization.floor_bias(2.0**-bits, step, bend) if applies else None
+            found.append(FloorBias(name, bits, Pair(predicted, float(measured))))
+        return found
+
+    def _curvature(self, name: str) -> float:
+        """H in MSE ≈ least + H·(parameter − best)², with the weights following if they learn."""
+        end, problem = self._end, self._problem
+        if self._adapt.weights == "off":
+            return problem.gradient_power(end.values, end.weights, name)
+        step = 2e-3 * self._memory.decay(end.values)
+        below, at, above = (
+            problem.solve({**end.values, name: end.values[name] + change}).mse
+            for change in (-step, 0, step)
+        )
+        return (below - 2 * at + above) / (2 * step**2)
+
+    def tap_effects(self) -> list[TapEffects]:
+        """With the design's own format for the taps, and every other signal exact or wide."""
+        datapath, order, values = self._datapath, self._memory.order, self._end.values
+        wide = datapath.core.graph(self._wide).quantizers
+        integer, own = wide["tap"].format.integer, datapath.graph.quantizers["tap"].format
+        tap = Format(integer, min(max(own.fraction, MIN_BITS - integer), MAX_BITS - integer))
+        still = (
+            datapath.with_design(self._wide)
+            .holding(datapath.settled_values)
+            .design.updated({"signal": None})
+        )
+        modes = [{"format": tap, "rounding": mode, "error_feedback": on} for mode, on in _TAP_MODES]
+        # The same graph with wide taps is the reference, so that nothing else rounds differently.
+        finest = {"format": Format(integer, MAX_BITS - integer)}
+        exact, *graphs = (
+            datapath.core.graph(still.updated({"formats.tap": m})) for m in (finest, *modes)
+        )
+        u, held = datapath.record.input, wide["input"].format
+        u, last = held.nearest(u[most_active(u, _NOISE_SAMPLES)]), f"x{order}"
+        ideal, *noisy = run_variants([exact, *graphs], {"u": u}, record=[last])
+        settling = min(4 * self._memory.settling_samples(values), 1 << 20)
+        state = {"tap": np.repeat([[tap.max], [tap.min]], exact.registers["tap"].size, axis=1)}
+        rested = run_variants(
+            graphs, {"u": np.zeros((2, settling))}, record=[last], state=state, every=settling
+        )
+        found = []
+        for (mode, feedback), trace, rest in zip(_TAP_MODES, noisy, rested, strict=True):
+            errors, band = (trace[last] - ideal[last]) / tap.lsb, np.abs(rest[last]).max() / tap.lsb
+            predicted = self._memory.tap_errors(values, mode, feedback=feedback)
+            pairs = map(Pair, predicted, map(float, (errors.mean(), band, errors.std())))
+            found.append(TapEffects(mode, feedback, *pairs))
+        return found
+
+    def ranges(self) -> list[Range]:
+        memory, values, weights = self._memory, self._end.values, self._end.weights
+        peaks, samples = self._evaluation.peaks(), min(2 * memory.settling_samples(values), 1 << 18)
+        kernels = memory.kernels(values, samples)
+        gains = {"input": 1.0, "tap": _l1(kernels[1:]), "output": _l1(weights @ kernels)}
+        slopes = [
+            memory.sensitivity_kernels(values, p.name, samples)
+            for p in self._datapath.learned_parameters
+        ]
+        if slopes and memory.exact_gradient:
+            scale, used = (
+                memory.gradient_scale(values, self._adapt.gradient),
+                self._gradient_weights,
+            )
+            gains |= {
+                "sensitivity": _l1(np.vstack(slopes)),
+                "gradient": scale * _l1(used @ np.array(slopes)),
+            }
+        bounds = {name: gain * peaks["input"] for name, gain in gains.items()}
+        bounds["error"] = bounds["output"] + peaks["desired"]
+        quantizers = self._datapath.graph.quantizers
+        return [Range(n, quantizers[n].format, peak, bounds.get(n)) for n, peak in peaks.items()]
+
+    def step_margins(self) -> list[StepMargin]:
+        adapt, memory, end, found = self._adapt, self._memory, self._end, []
+        if adapt.weights != "off":
+            power = float(np.trace(self._problem.moments(end.values)[0])) * self._gain
+            limit = quantization.weight_step_limit(power, adapt.delay)
+            found.append(self._margin("adapt.weight_step", adapt.weights, limit))
+        for name in (parameter.name for parameter in self._datapath.learned_parameters):
+            powers = (
+                self._problem.gradient_power(end.values, w, name)
+                for w in (end.weights, self._gradient_weights)
+            )
+            power = math.sqrt(math.prod(powers)) * memory.gradient_scale(end.values, adapt.gradient)
+            limit = quantization.mu_step_limit(
+                memory.order, memory.decay(end.values), max(power * self._gain, 1e-300), adapt.delay
+            )
+            found.append(self._margin(f"adapt.{name}_step", getattr(adapt, name), limit))
+        return found
+
+    @property
+    def _gradient_weights(self) -> Floats:
+        """Those that the design's form of the gradient reads."""
+        weights = self._end.weights
+        return (
+            weights * (np.arange(len(weights)) == len(weights) - 1)
+            if self._adapt.gradient == "last-tap"
+            else weights
+        )
+
+    @property
+    def _gain(self) -> float:
+        """What `normalize` does to the size of an LMS update."""
+        return rule_gain(self._adapt, "lms", self._datapath.record, 1.0, 1.0)
+
+    def _margin(self, key: str, rule: str, limit: float) -> StepMargin:
+        """A sign rule's updates are bounded, so it has no such limit: it only gets noisier."""
+        evaluation, design = self._evaluation, self._datapath.design
+        stable = step = design.value(key)
+        top = max(math.ceil(math.log2(min(limit, 2.0**90) / step)), 0) + 8
+        steps = [
+            step * 2.0**n for n in range(max(top - 15, 1), top + 1) if step * 2.0**n <= 2.0**100
+        ]
+        # Halfway, in dB, from the design's own error to none of the signal being removed.
+        own, constant = evaluation.float_db[:, 0], evaluation.batch.constant_db[:, 0]
+        bar = np.maximum((own + constant) / 2, own + 3)
+        outcomes = evaluation.outcomes([design.updated({key: each}) for each in steps], "float")
+        for tried, outcome in zip(steps, outcomes, strict=True):
+            if not (outcome.error_db[:, 0] <= bar)[evaluation.valid].all():
+                break
+            stable = tried
+        return StepMargin(key, step, Pair(limit if rule == "lms" else None, stable))
+
+
+def _l1(responses: Floats) -> float:
+    """The greatest gain of any of these impulse responses for a bounded input."""
+    return float(np.abs(responses).sum(axis=-1).max())

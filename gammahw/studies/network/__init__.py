@@ -1,1 +1,0 @@
-"""Networks in fixed point: derived formats, evaluation, and their side of each command."""

@@ -1,0 +1,47 @@
+"""The checks on a network's scores, which `train`, `verify` and `optimize` share."""
+
+import numpy as np
+
+from gammahw.networks.scores import LabelScore, Score, TargetScore
+from gammahw.results import Check
+from gammahw.studies.scoring import LEARNING_DB, floored_db, loss_db
+
+
+def score_loss(fixed: Score, floating: Score) -> float:
+    """What fixed point costs: a fraction of the examples for a classifier, or else dB of error."""
+    if isinstance(fixed, LabelScore):
+        assert isinstance(floating, LabelScore)
+        return float((floating.confusion - fixed.confusion).trace() / fixed.confusion.sum())
+    assert isinstance(floating, TargetScore)
+    return float(loss_db(*(floored_db(10 ** (s.error_db / 10)) for s in (fixed, floating))))
+
+
+def check_learning(found: Score) -> Check:
+    """A net that learned nothing would do as well in two-bit hardware, so that is a failure."""
+    advice = "look at the learning curves; the net may need more data, context or epochs"
+    if isinstance(found, TargetScore):
+        detail = "test error in float, over that of the best constant"
+        return Check.at_most(
+            "learning", found.error_db, -LEARNING_DB, unit="dB", detail=detail, advice=advice
+        )
+    # Two standard errors above guessing, unless the test set is too small to show even that.
+    chance, count = found.chance, found.confusion.sum()
+    limit = min(chance + 2 * np.sqrt(chance * (1 - chance) / count), 1.0)
+    detail = "test accuracy in float, against what guessing could reach"
+    return Check.at_least("learning", found.accuracy, limit, detail=detail, advice=advice)
+
+
+def check_score(name: str, fixed: Score, floating: Score, limit: float, data: str) -> Check:
+    """What fixed point loses against float on some `data`."""
+    if isinstance(fixed, LabelScore) and isinstance(floating, LabelScore):
+        unit, count = "", int(fixed.confusion.sum())
+        right = [int(score.confusion.trace()) for score in (fixed, floating)]
+        detail = (
+            f"fraction of {data} lost: {right[0]:,} of {count:,} are right, {right[1]:,} in float"
+        )
+    else:
+        unit, detail = "dB", f"fixed-point error over float on {data}"
+    advice = "Give the formats more bits, or more range if they overflow on this data."
+    return Check.at_most(
+        name, score_loss(fixed, floating), limit, unit=unit, detail=detail, advice=advice
+    )

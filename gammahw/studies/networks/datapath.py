@@ -1,0 +1,281 @@
+"""Either network, with its model and its data set."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from gammahw.arrays import Floats
+from gammahw.codegen.ports import Hardware
+from gammahw.datapaths.cases import Batch, TestCases
+from gammahw.datapaths.network import NetworkCore, require_datapath, signal_names
+from gammahw.datapaths.protocol import (
+    Assessment,
+    Choice,
+    Choices,
+    Completion,
+    Data,
+    Datapath,
+    Feed,
+    Playing,
+    SweepData,
+)
+from gammahw.design import Design, adapts, design_text
+from gammahw.design.filter import FROZEN
+from gammahw.design.model import Model, model_of
+from gammahw.design.network import Network
+from gammahw.errors import InputError, required
+from gammahw.files import Content
+from gammahw.networks.seen import without_seen
+from gammahw.networks.training_data import ARRAYS_FILE, load_data
+from gammahw.studies.adaptation.steps import Start, Tuning, tuned
+from gammahw.studies.networks.batches import JoinedBatch
+from gammahw.studies.networks.cases import FrozenCases, OnlineCases
+from gammahw.studies.networks.data import NetworkData, online_batch
+from gammahw.studies.networks.formats import Sizing, without_formats
+from gammahw.studies.scoring import settled_from
+from gammahw.traces import Trace
+
+START_FILE = "start.npz"
+NAMES = {"msdnn": "MSDNN", "focused": "focused gamma net", "general": "general gamma net"}
+
+_USUAL_STEPS = {"adapt.weight_step": -8, "adapt.mu_step": -9}
+"""Exponents for standardised signals."""
+_TUNED_SAMPLES = 200_000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class NetworkDatapath(Datapath):
+    """The datapath of every design with a `[network]` table.
+
+    The network must be trained, unless it learns as it runs: then it starts from seeded random
+    weights. Nothing is derived from the test set.
+    """
+
+    data: NetworkData
+
+    @classmethod
+    def require_valid(cls, design: Design) -> None:
+        network = required(design.network, "[network]")
+        if design.adapt is not None:
+            require_datapath(design)
+        if design.formats.signals:
+            design.formats.require_only(signal_names(network))
+
+    @classmethod
+    def load(cls, design: Design, data: Data, model: Model | None = None) -> Self:
+        network = require_datapath(design)
+        if model is None and (network.model or not adapts(design)):
+            model = model_of(network)
+        if model and model.network.front_end and network.front_end is None:
+            design = design.updated({"network.front_end": model.network.front_end.model_dump()})
+        source = load_data(design, data.input, data.desired, **data.columns)
+        return cls(design=source.design, data=NetworkData.of(source, model, online=adapts(design)))
+
+    @classmethod
+    def feed(cls, design: Design, data: Data, playing: Playing) -> Feed:
+        from gammahw.studies.networks.feed import feed_of
+
+        return feed_of(design, data, playing)
+
+    @classmethod
+    def for_sweep(cls, design: Design, data: Data) -> SweepData:
+        return _NetworkSweepData(design, data)
+
+    @property
+    def model(self) -> Model:
+        return self.data.model
+
+    @property
+    def network(self) -> Network:
+        return self.model.network
+
+    def with_model(self, model: Model, design: Design) -> Self:
+        """The same data with another model, and a design that suits it."""
+        return replace(
+            self, design=design, data=NetworkData(model, self.data.source, adapts(design))
+        )
+
+    def with_values(self) -> Self:
+        path = self.choosing(self._mu_limits())
+        usual = {key: _USUAL_STEPS[key] for key in self.steps if self.design.value(key) is None}
+        if not usual:
+            return path
+        u, d = (self.data.ports("train")[port][:, :_TUNED_SAMPLES] for port in ("u", "d"))
+        batch = online_batch(self.core, u, d, settled_from(u.shape[1]))
+        return path.choosing(tuned(Tuning(path.design, batch, [Start({}, usual)])))
+
+    def _mu_limits(self) -> Choices:
+        adapt = self.design.adapt or FROZEN
+        if adapt.mu == "off":
+            return {}
+        mu, training = (
+            self.model.arrays["memory.mu"],
+            required(self.design.network, "[network]").training,
+        )
+        low = adapt.mu_min or min(training.mu_min, float(mu.min()))
+        high = adapt.mu_max or max(training.mu_max, float(mu.max()))
+        if not low <= mu.min() <= mu.max() <= high:
+            raise InputError(
+                f"μ starts at {mu[0]:g}, outside adapt.mu_min = {low:g} and mu_max = {high:g}"
+            )
+        limits = {"adapt.mu_min": low, "adapt.mu_max": high}
+        return {
+            k: Choice(v, "as in network.training")
+            for k, v in limits.items()
+            if not self.design.value(k)
+        }
+
+    def with_formats(self) -> Self:
+        return self.choosing(Sizing(self.data, self.design).choices())
+
+    @property
+    def core(self) -> NetworkCore:
+        return self.data.core
+
+    @property
+    def title(self) -> str:
+        return f"The {NAMES[self.network.kind]} in fixed point"
+
+    @property
+    def steps(self) -> Mapping[str, str]:
+        adapt, steps = self.design.adapt or FROZEN, {}
+        if adapt.weights != "off":
+            steps["adapt.weight_step"] = f"{self.network.layers()[-1].name}.weight"
+        if adapt.mu != "off":
+            steps["adapt.mu_step"] = "memory.mu"
+        return steps
+
+    def hardware(self, design: Design) -> Hardware:
+        network, model = self.network, self.model
+        widths = " > ".join(map(str, (network.inputs, *network.hidden, network.outputs)))
+        about = [
+            f"The {NAMES[network.kind]} of {widths} units, generated by gammahw.",
+            "Its ports are in the network's own units: apply the model's scaling outside.",
+        ]
+        if network.stride > 1:
+            about.append(f"It gives one row for every {network.stride} samples.")
+        sides = {"u": model.input, "d": model.target}
+        scalings = {port: partial(_scaled, side.offset, side.scale) for port, side in sides.items()}
+        return Hardware(self.core.graph(design), about=tuple(about), scalings=scalings)
+
+    @property
+    def label(self) -> str:
+        dataset = self.data.dataset
+        return (
+            f"{dataset.sizes()['train']:,} training {'samples' if dataset.signal else 'sequences'}"
+        )
+
+    @property
+    def own(self) -> Batch:
+        return self.data.batch("test")
+
+    def stream(self) -> dict[str, Floats]:
+        """The test sequences end to end, or the record of a net that learns as it runs."""
+        examples = self.data.examples("test")
+        return {
+            port: a[examples.mask(examples.inputs)] for port, a in self.data.ports("test").items()
+        }
+
+    def unseen(self, data: Data) -> Self:
+        spec, desired = self.design.signal, data.desired
+        if desired is None and spec.desired is not None:
+            if spec.desired != spec.source or not data.files:
+                raise InputError(
+                    "the desired signal has a file of its own: give --validate-desired"
+                )
+            desired = data.input
+        source = load_data(self.design, data.input, desired, known=self.model.labels)
+        return replace(self, data=NetworkData.of(source, self.model, online=self.data.online))
+
+    def test_cases(
+        self, *, samples: int | None = None, hold: bool = False, unseen: Self | None = None
+    ) -> TestCases:
+        kind = OnlineCases if self.data.online else FrozenCases
+        return kind(self.data, self.design, unseen.data if unseen else None, samples)
+
+    def frozen(self, trace: Trace) -> Self:
+        """It keeps the operands that the learning net multiplied by, so it has that one's bits."""
+        graph, arrays, words = self.graph, dict(self.model.arrays), {}
+        operands = {signal.source: name for name, signal in graph.signals.items() if signal.source}
+        for name in arrays.keys() & trace.state.keys():
+            values = last = trace.state[name][0]
+            if name in operands:
+                form = words[name] = graph.quantizers[operands[name]].format
+                values = form.nearest(last)
+            if graph.signals[name].bounds:
+                values = np.where((values > 0) & (values < 2), values, last)
+            arrays[name] = values.reshape(arrays[name].shape)
+        design = self.design.with_formats(words).updated({"adapt": None})
+        still = self.with_model(replace(self.model, arrays=arrays), design)
+        unused = (name for name, _ in design.formats.signals if name not in still.graph.signals)
+        return still.with_design(design.updated({f"formats.{name}": None for name in unused}))
+
+    def assess(self) -> Assessment:
+        from gammahw.studies.networks.comparison import NetworkComparison
+
+        source = replace(self.data.source, dataset=without_seen(self.data.dataset, self.model))
+        return NetworkComparison(replace(self, data=replace(self.data, source=source)))
+
+    def attachments(self, folder: Path, design: Design | None = None) -> dict[str, Content]:
+        """`design.toml` too, since it must name whatever had no file yet."""
+        files, design = dict(self.data.source.attachments), design or self.design
+        if ARRAYS_FILE in files:
+            design = design.updated({"network.data": folder.resolve() / ARRAYS_FILE})
+        if design.value("network.model") is None:
+            files[START_FILE] = self.model.to_bytes()
+            design = design.updated({"network.model": folder.resolve() / START_FILE})
+        return files | {"design.toml": design_text(design, folder)}
+
+
+class _NetworkSweepData(SweepData):
+    """Each point is scored on the test set."""
+
+    structure = ("network.bits", "adapt", "adapt.weights", "adapt.mu")
+    datapath: NetworkDatapath
+
+    def __init__(self, design: Design, data: Data) -> None:
+        self._given, self._data = design, data
+        self.datapath = NetworkDatapath.load(design, data)
+        self.outcome = "accuracy" if self.datapath.model.labels else "mu"
+        self._last: tuple[Mapping[str, Any], NetworkDatapath] = {}, self.datapath
+
+    def describe(self, changes: Mapping[str, Any]) -> tuple[int, Any, tuple[Path, ...]]:
+        datapath = self._loaded(changes)
+        work = datapath.data.ports("test")["u"].size * datapath.network.weight_count() // 8
+        return max(work, 1), None, tuple(datapath.design.paths())
+
+    def identity(self, changes: Mapping[str, Any]) -> Iterator[bytes]:
+        datapath = self._loaded(changes)
+        examples = datapath.data.examples("test")
+        labels = [] if examples.labels is None else [examples.labels]
+        arrays = [*datapath.data.ports("test").values(), *examples.targets.values(), *labels]
+        return (array.tobytes() for array in [*arrays, *datapath.model.arrays.values()])
+
+    def batch(self, signals: Sequence[Mapping[str, Any]], original: Completion) -> Batch:
+        return JoinedBatch([self._loaded(changes).own for changes in signals])
+
+    def restructured(self, changes: Mapping[str, Any]) -> Design:
+        design = super().restructured(changes)
+        if adapts(design) != self.datapath.data.online:
+            raise InputError(
+                "a network learns at every point of a sweep or at none: make two sweeps"
+            )
+        return without_formats(design) if "network.bits" in changes else design
+
+    def _loaded(self, changes: Mapping[str, Any]) -> NetworkDatapath:
+        if changes and not self.datapath.data.dataset.signal:
+            raise InputError(
+                "this network's data is a set of sequences, which [signal] does not change"
+            )
+        if self._last[0] != changes:
+            design, model = self._given.updated(changes), self.datapath.model
+            self._last = changes, NetworkDatapath.load(design, self._data, model)
+        return self._last[1]
+
+
+def _scaled(offsets: Floats, scales: Floats, values: Floats, channel: int) -> Floats:
+    return (values - offsets[channel]) / scales[channel]

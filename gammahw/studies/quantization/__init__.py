@@ -1,1 +1,0 @@
-"""Word lengths: the parts that `study` and `optimize` are made of."""

@@ -1,0 +1,83 @@
+"""An input and its desired signal, with what is known of them whatever the design is."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from gammahw.arrays import Floats
+from gammahw.datapaths.core import Core
+from gammahw.design import Design
+from gammahw.memories import Memory
+from gammahw.memories.least_squares import LeastSquares
+from gammahw.studies.batches import RecordBatch
+from gammahw.studies.scoring import Scoring
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """`u` and `d` are as they were recorded; everything computed from them is less the offsets."""
+
+    u: Floats
+    d: Floats | None
+    offset: float = 0.0
+    desired_offset: float = 0.0
+    _fits: dict[tuple[Memory, bool], LeastSquares] = field(default_factory=dict, init=False)
+
+    def for_design(self, design: Design) -> "Record":
+        """The same samples with a design's offsets."""
+        offsets = design.signal.offset or 0.0, design.signal.desired_offset or 0.0
+        if offsets == (self.offset, self.desired_offset):
+            return self
+        return Record(self.u, self.d, *offsets)
+
+    @cached_property
+    def input(self) -> Floats:
+        return self.u - self.offset if self.offset else self.u
+
+    @cached_property
+    def target(self) -> Floats:
+        """The desired signal, or the input if there is none."""
+        if self.d is None:
+            return self.input
+        return self.d - self.desired_offset if self.desired_offset else self.d
+
+    @cached_property
+    def scoring(self) -> Scoring:
+        return Scoring.of(self.u, self.d)
+
+    @cached_property
+    def duty(self) -> float:
+        """The fraction of the record that is active."""
+        return float(self.scoring.active.mean())
+
+    @cached_property
+    def input_power(self) -> float:
+        """The input's mean square while the record is active."""
+        return float(self.input @ self.input) / (len(self.u) * self.duty)
+
+    def scoring_after(self, samples: int) -> Scoring:
+        """The scoring of a run that has no learning to wait for, only its memory's filling."""
+        scoring = self.scoring
+        return scoring.scoring(
+            self.target, scoring.scored | scoring.active & (scoring.ends >= samples)
+        )
+
+    def least_squares(self, memory: Memory, *, whole: bool = False) -> LeastSquares:
+        """The fit to the scored samples, or to the `whole` record."""
+        if (memory, whole) not in self._fits:
+            mask = None if whole else self.scoring.mask
+            self._fits[memory, whole] = memory.least_squares(self.input, self.target, mask)
+        return self._fits[memory, whole]
+
+    def excerpt(self, samples: int) -> "Record":
+        """At most this many samples, up to the last active one."""
+        if len(self.u) <= samples:
+            return self
+        stop = max(int(self.scoring.ends[self.scoring.active][-1]) + 1, samples)
+        kept = slice(stop - samples, stop)
+        d = None if self.d is None else self.d[kept]
+        return Record(self.u[kept], d, self.offset, self.desired_offset)
+
+    def batch(self, core: Core, scoring: Scoring | None = None) -> RecordBatch:
+        """The record as one case."""
+        ports = core.ports(self.u[None], None if self.d is None else self.d[None])
+        return RecordBatch(core, ports, [[scoring or self.scoring]])

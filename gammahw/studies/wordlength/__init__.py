@@ -1,0 +1,1 @@
+"""Word lengths: ranges, the one search, loss curves and confirmation."""

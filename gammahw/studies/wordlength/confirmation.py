@@ -1,0 +1,135 @@
+"""Running a chosen design on many cases, and what the count of passes shows."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from gammahw.arrays import Bools, Floats
+from gammahw.datapaths.cases import Case
+from gammahw.design import Design
+from gammahw.studies.evaluate import CaseEvaluation
+from gammahw.studies.yields import least_yield
+
+REQUIRED_YIELD = 29 / 30
+_CASES_AT_ONCE = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """One design on some cases.
+
+    A loss is NaN where float learns nothing or is `unstable`, and in the `excluded` cases, which
+    the design failed but wide words do not follow float in either.
+    """
+
+    cases: tuple[Case, ...]
+    losses: Floats
+    overflows: Bools
+    unstable: Bools
+    excluded: frozenset[Case] = frozenset()
+
+    def failed(self, limit: float) -> Bools:
+        return (self.losses > limit) | self.overflows
+
+    def without(self, excluded: Collection[Case]) -> "Outcomes":
+        kept = np.array([case not in excluded for case in self.cases])
+        losses = np.where(kept, self.losses, np.nan)
+        return Outcomes(
+            self.cases, losses, self.overflows & kept, self.unstable, frozenset(excluded)
+        )
+
+    def hardest(self, limit: float, most: int) -> list[Case]:
+        """The cases that fail, worst first."""
+        order = np.argsort(-np.nan_to_num(self.losses), kind="stable")
+        return [self.cases[at] for at in order if self.failed(limit)[at]][:most]
+
+
+def outcomes(
+    like: CaseEvaluation, designs: Sequence[Design], cases: Sequence[Case]
+) -> list[Outcomes]:
+    """Each design on every case, of which only a few are in memory at a time."""
+    parts: list[list[tuple[Floats, Bools, Bools]]] = [[] for _ in designs]
+    for chosen in _in_batches(cases):
+        evaluation = like.on(chosen)
+        for found, runs in zip(parts, evaluation.outcomes(designs), strict=True):
+            found.append((runs.loss_db, evaluation.overflowed(runs), evaluation.unstable))
+    joined = (map(np.concatenate, zip(*found, strict=True)) for found in parts)
+    return [Outcomes(tuple(cases), losses, over, unstable) for losses, over, unstable in joined]
+
+
+def ill_conditioned(
+    like: CaseEvaluation, wide: Design, cases: Sequence[Case], bar: float
+) -> set[Case]:
+    """The cases in which even `wide` ends more than `bar` dB from float, for better or worse."""
+    found: set[Case] = set()
+    for chosen in _in_batches(cases):
+        evaluation = like.on(chosen)
+        departs = evaluation.counted & (np.abs(evaluation.outcome(wide).gap_db) > bar)
+        found.update(compress(chosen, map(any, departs)))
+    return found
+
+
+def _in_batches(cases: Sequence[Case]) -> Iterator[Sequence[Case]]:
+    for start in range(0, len(cases), _CASES_AT_ONCE):
+        yield cases[start : start + _CASES_AT_ONCE]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The cases at one level. `judged` leaves out those in which float learns nothing or is
+    `unstable`, and the ill-conditioned ones. The fields are keys of `report.json`, in which the
+    cases are `trials` and the ill-conditioned ones `touchy`.
+
+    Cases on one piece of a recording are not independent, so `least_yield` counts each piece once.
+    """
+
+    level: float
+    trials: int
+    judged: int
+    passes: int
+    unstable: int
+    touchy: int
+    worst_loss_db: float
+    independent: int
+    least_yield: float
+    confidence: float
+
+    @property
+    def met(self) -> bool:
+        return self.passes >= REQUIRED_YIELD * (self.judged + self.unstable) - 1e-9
+
+    @property
+    def shown(self) -> bool:
+        """Whether it is met even with the ill-conditioned cases counted as failures."""
+        return self.passes >= REQUIRED_YIELD * (self.judged + self.unstable + self.touchy) - 1e-9
+
+
+def tallies(found: Outcomes, limit: float, pieces: int | None, confidence: float) -> list[Tally]:
+    """The count at each level, with the Clopper-Pearson bound on the fraction that would pass."""
+    counts = []
+    for level in dict.fromkeys(case.level for case in found.cases):
+        here = np.array([case.level == level for case in found.cases])
+        judged, failed = here & ~np.isnan(found.losses), here & found.failed(limit)
+        source = np.array([t.index if pieces is None else t.index % pieces for t in found.cases])
+        excluded = here & np.array([case in found.excluded for case in found.cases])
+        lost = here & found.unstable | excluded
+        used = set(source[judged | lost])
+        clean = used - set(source[failed | lost])
+        counts.append(
+            Tally(
+                level,
+                int(here.sum()),
+                int(judged.sum()),
+                int((judged & ~failed).sum()),
+                int((here & found.unstable).sum()),
+                int(excluded.sum()),
+                float(found.losses[judged].max()) if judged.any() else math.nan,
+                len(used),
+                least_yield(len(clean), len(used), confidence),
+                confidence,
+            )
+        )
+    return counts

@@ -1,0 +1,176 @@
+"""From the formats that a few cases allow to formats that hold on data never seen.
+
+A search overfits its cases: the cheapest words are those that were lucky on them. So its result
+meets further cases, each failure joins the search's own and is repaired, and only then is the
+result confirmed, once, on unseen data.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from gammahw import progress
+from gammahw.datapaths.cases import Case, TestCases, cases
+from gammahw.studies.wordlength.confirmation import (
+    Outcomes,
+    Tally,
+    ill_conditioned,
+    outcomes,
+    tallies,
+)
+from gammahw.studies.wordlength.judge import Candidate, Judge
+from gammahw.studies.wordlength.words import Words
+
+CONFIDENCE = 0.95
+ATTEMPTS = 3
+
+_POOL_SEEDS, _CLEAN_ROUNDS, _MAX_ROUNDS = 16, 3, 10
+_ON_LEARNING = ("adaptation", "convergence")
+_MAX_CASES = 40
+_UNIFORM_SEEDS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Confirmed:
+    """Formats with their confirmation.
+
+    Attributes:
+        unseen: The confirming data did not have to be used to repair the design.
+        searched: How many cases the search and its repairs ran on.
+    """
+
+    best: Candidate
+    price: tuple[int, ...]
+    outcomes: Outcomes
+    tallies: Sequence[Tally]
+    unseen: bool
+    attempts: int
+    searched: int
+
+    @property
+    def holds(self) -> bool:
+        """Whether no level misses its yield through the formats' fault."""
+        return all(tally.met or tally.passes == tally.judged for tally in self.tallies)
+
+
+def search_fraction(source: TestCases) -> float:
+    """The fraction of the limit that the search's own cases may lose. Segments of one recording
+    differ less from each other than from the next recording, so they must leave more room."""
+    return 0.8 if source.pieces is None else 0.5
+
+
+class Hardening:
+    """`limit` is the loss that the result may have at each of `levels`."""
+
+    def __init__(self, judge: Judge, levels: Sequence[float], limit: float) -> None:
+        self._judge, self._levels, self._limit = judge, levels, limit
+        self._source, self._met = judge.evaluation.source, set(judge.evaluation.cases)
+
+    def confirmed(self, best: Words, seeds: int) -> Confirmed:
+        """Harden `best`, then confirm it on `seeds` unseen seeds or segments at each level."""
+        fresh, unseen = self._source.pieces is None, True
+        # The checks on learning score the very samples that are held out, so they must wait.
+        best = self._verified(self._hardened(best), _ON_LEARNING if self._source.holds_out else ())
+        for attempt in range(1, ATTEMPTS + 1):
+            chosen = cases(
+                seeds, self._levels, first=(attempt - 1) * seeds if fresh else 0, unseen=True
+            )
+            found = self.tallied(best, chosen, unseen, attempt)
+            if attempt == ATTEMPTS:
+                break
+            failures = (
+                []
+                if found.holds
+                else found.outcomes.hardest(self._judge.terms.limit, _MAX_CASES // 2)
+            )
+            if (repaired := self._verified(self._repaired(best, failures))) == best:
+                break
+            best, unseen = repaired, fresh
+        return found
+
+    def tallied(
+        self, words: Words, chosen: Sequence[Case], unseen: bool, attempt: int
+    ) -> Confirmed:
+        """Formats on unseen cases, as they are."""
+        with progress.task("Confirming on unseen data"):
+            found = self._outcomes(words, chosen, self._limit)
+        # Each further look at fresh data is another chance to be lucky, so it must show more.
+        risk = (1 - CONFIDENCE) / (attempt**2 if self._source.pieces is None else 1)
+        counts = tallies(found, self._limit, self._source.pieces, 1 - risk)
+        best = self._judge.candidate(words)
+        return Confirmed(
+            best, self._judge.search.price(words), found, counts, unseen, attempt, len(self._met)
+        )
+
+    def uniform(self, like: Words, rival: Confirmed) -> Confirmed | None:
+        """The cheapest formats of one length that pass the search's cases, `verify` and the unseen
+        cases of `rival`. Their search may use all of the limit, so they are no straw man."""
+        judge, tested = self._judge.with_limit(self._limit), rival.outcomes
+        chosen = list(compress(tested.cases, ~np.isnan(tested.losses)))
+        with progress.task("Finding the best uniform word"):
+            for words in judge.uniform(like) if chosen else []:
+                # Only formats that would be handed over need the whole of the confirmation.
+                wins = judge.search.price(words) < rival.price
+                these = tested.cases if wins else chosen[: _UNIFORM_SEEDS * len(self._levels)]
+                found = self.tallied(words, these, rival.unseen, rival.attempts + wins)
+                if found.holds and (not wins or not self._violations(words)):
+                    return found
+        return None
+
+    def _hardened(self, best: Words) -> Words:
+        first, clean, searched = (
+            1 + max(case.index for case in self._met),
+            0,
+            self._judge.terms.limit,
+        )
+        # Segments of one recording soon stop being news.
+        needed = _CLEAN_ROUNDS if self._source.pieces is None else 1
+        with progress.task("Trying the result on further data"):
+            for start in range(first, first + _MAX_ROUNDS * _POOL_SEEDS, _POOL_SEEDS):
+                pool = cases(_POOL_SEEDS, self._levels, first=start)
+                self._met.update(pool)
+                failures = self._outcomes(best, pool, searched).hardest(
+                    (searched + self._limit) / 2, 3
+                )
+                repaired = self._repaired(best, failures)
+                best, clean = repaired, clean + 1 if repaired == best else 0
+                if clean == needed:
+                    break
+        return best
+
+    def _outcomes(self, words: Words, chosen: Sequence[Case], bar: float) -> Outcomes:
+        """A loss above `bar` is excluded if wide words do not follow float in that case either."""
+        judge, evaluation = self._judge, self._judge.evaluation
+        (found,) = outcomes(evaluation, [judge.design_of(words)], chosen)
+        failures, wide = found.hardest(bar, len(chosen)), judge.design_of(judge.roomy)
+        # An option may differ from the original's float run by design, up to the search's limit.
+        gap = judge.terms.limit * (0.5 if judge.design == evaluation.reference else 1.0)
+        return found.without(ill_conditioned(evaluation, wide, failures, gap))
+
+    def _repaired(self, best: Words, failures: Sequence[Case]) -> Words:
+        """`best`, widened to pass these cases too."""
+        if not failures:
+            return best
+        judge, evaluation = self._judge, self._judge.evaluation
+        kept = dict.fromkeys([*failures, *compress(evaluation.cases, evaluation.valid)])
+        judge.use(evaluation.on(list(kept)[:_MAX_CASES]))
+        return judge.or_given(judge.search.repaired(best, judge.knobs) or best)
+
+    def _violations(self, words: Words) -> set[str]:
+        checks = self._source.checks(self._judge.design_of(words))
+        return {check.name for check in checks if check.status == "fail"}
+
+    def _verified(self, best: Words, ignored: Sequence[str] = ()) -> Words:
+        """`best`, widened if `verify` would fail it on a check that wide words pass."""
+        judge = self._judge
+        if not (found := self._violations(best) - {*ignored}):
+            return best
+        allowed = self._violations(judge.roomy) | {*ignored}
+        if found <= allowed:
+            return best
+        return (
+            judge.search.repaired(best, judge.knobs, lambda new: self._violations(new) <= allowed)
+            or best
+        )

@@ -1,0 +1,208 @@
+"""The test that formats must pass in `optimize`, what they cost, and the cheapest that pass."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+from gammahw.design import Design
+from gammahw.graph.cost import Cost, cost, costs
+from gammahw.graph.formats import MIN_BITS
+from gammahw.graph.graph import Graph
+from gammahw.studies.evaluate import CaseEvaluation, worst
+from gammahw.studies.ranges import most_bits
+from gammahw.studies.wordlength.search import Knob, Price, Search
+from gammahw.studies.wordlength.words import (
+    Words,
+    holding_integers,
+    least_integers,
+    wide_design,
+    word,
+    words_of,
+)
+
+Measure = Literal["area", "registers"]
+
+_LUT_BITS = 64
+"""Table bits for a unit of area: what a six-input LUT holds, as it does a bit of a product."""
+_CLIPPED_BITS = 7
+"""The most range that the bisection takes from a signal that may saturate."""
+_NEW_BITS, _ROOM_BITS = 16, 3
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """`loss` is the worst case's in dB. `faults` names what else rules the candidate out."""
+
+    words: Words
+    design: Design
+    graph: Graph
+    loss: float
+    faults: tuple[str, ...]
+
+    @cached_property
+    def cost(self) -> Cost:
+        return cost(self.graph)
+
+    @property
+    def bits(self) -> int:
+        """Of its longest word."""
+        return max(form.bits for form in self.words.values())
+
+
+def cost_data(found: Cost) -> dict[str, Any]:
+    """For `report.json`."""
+    names = ("area", "register_bits", "multipliers", "table_bits")
+    return {name: getattr(found, name) for name in names}
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a search is asked for.
+
+    Attributes:
+        limit: The loss in dB that no case may pass.
+        measure: The cost to minimise.
+        saturate: Signals that only steer the learning may get less range than they reach. No other
+            may overflow at or below the nominal level.
+        verified: The further limits of `verify` hold too.
+    """
+
+    limit: float
+    measure: Measure = "area"
+    saturate: bool = True
+    verified: bool = True
+
+
+class Judge:
+    """Runs formats for `design`, which is the evaluation's reference or that with an option.
+
+    Attributes:
+        integers: The integer bits that hold each searched signal's float peak at every level.
+        tried: Every candidate that has been run.
+    """
+
+    def __init__(self, evaluation: CaseEvaluation, design: Design, terms: Terms) -> None:
+        self.evaluation, self.design, self.terms = evaluation, design, terms
+        self._core, self._ranges = evaluation.datapath.core, evaluation.source.ranges
+        self._graph = graph = self._core.graph(design)
+        idle, peaks = evaluation.datapath.idle, evaluation.peaks(design)
+        self._names = [name for name in graph.signals if name not in idle]
+        self.integers = holding_integers(graph, {n: peaks[n] for n in self._names}, self._ranges)
+        self._clippable = [name for name in self._names if self._may_clip(name)]
+        self.knobs = [Knob(name, integer) for integer in (False, True) for name in self._names]
+        self.search = Search(graph, self._used, self._prices, least_integers(graph, self._ranges))
+        self.tried: dict[Design, Candidate] = {}
+
+    @cached_property
+    def wide(self) -> Words:
+        """The formats from which the search comes down."""
+        limit = self.terms.limit
+        return self._words(
+            wide_design(self.evaluation, self.design, self._names, self._ranges, limit)
+        )
+
+    @property
+    def roomy(self) -> Words:
+        """The wide formats with range to spare, for data that the search has not seen."""
+        return self.search.turned(self.wide, {Knob(name, True): _ROOM_BITS for name in self._names})
+
+    def design_of(self, words: Words) -> Design:
+        design = self.design.with_formats(words)
+        clipped = [name for name in self._clippable if words[name].integer < self.integers[name]]
+        return design.with_overflow_allowed(clipped)
+
+    def candidate(self, words: Words) -> Candidate:
+        """The outcome of formats on the present cases."""
+        self.search.used([words])
+        design = self.design_of(words)
+        return self.tried.get(design) or Candidate(words, design, self._graph, math.inf, ())
+
+    def use(self, evaluation: CaseEvaluation) -> None:
+        """Judge on other cases from now on."""
+        self.evaluation = evaluation
+        self.search.forget()
+
+    def with_limit(self, limit: float) -> "Judge":
+        """The same judge with another limit on loss."""
+        return Judge(self.evaluation, self.design, replace(self.terms, limit=limit))
+
+    def cheapest(self, near: Words | None = None) -> Words | None:
+        """The cheapest formats found, or None if not even the wide ones pass.
+
+        `near` are those of a similar design, which spare most of the bisection.
+        """
+        search, wide = self.search, self.wide
+        if not self.evaluation.valid.any() or not search.passes(wide):
+            return None
+        starts = search.passing([search.widened(self._fitted(near), self._names)]) if near else []
+        if not starts:
+            spare = {Knob(name): form.bits - MIN_BITS for name, form in wide.items()}
+            for name, form in wide.items():
+                clipped = _CLIPPED_BITS if name in self._clippable else 0
+                spare[Knob(name, True)] = form.integer - self.integers[name] + clipped
+            starts = [search.bisected(wide, spare)]
+        return self.or_given(search.descended(starts[0], self.knobs))
+
+    def or_given(self, best: Words) -> Words:
+        """`best`, unless the design's own formats pass and cost less: then what they lead to."""
+        given = self._words(self.design)
+        if self.search.price(given) < self.search.price(best) and self.search.passes(given):
+            return self.search.descended(given, self.knobs)
+        return best
+
+    def uniform(self, like: Words) -> list[Words]:
+        """Passing formats of one length, with ranges for every peak or with those of `like`."""
+        holding = {n: word(self.integers[n], form.fraction, form) for n, form in like.items()}
+        return self.search.uniform([holding, like])
+
+    def _words(self, design: Design) -> Words:
+        words = words_of(self._core.graph(design))
+        return {name: words[name] for name in self._names}
+
+    def _may_clip(self, name: str) -> bool:
+        signal = self._graph.signals[name]
+        steers = signal.learning_only and signal.role != "port" and name not in self._ranges
+        saturates = self._graph.quantizers[name].overflow == "saturate"
+        return self.design.formats[name].allow_overflow or (
+            self.terms.saturate and steers and saturates
+        )
+
+    def _fitted(self, near: Words) -> Words:
+        """`near`, with ranges that suit this design."""
+        most, fitted = most_bits(self._graph), {}
+        for name, wide in self.wide.items():
+            like, integer = near.get(name), self.integers[name]
+            if like and (name in self._clippable or like.integer == integer - 1):
+                integer = min(like.integer, integer)
+            fitted[name] = word(
+                integer, like.fraction if like else _NEW_BITS - integer, wide, most[name]
+            )
+        return fitted
+
+    def _used(self, options: Sequence[Words]) -> list[float]:
+        designs, evaluation = [self.design_of(words) for words in options], self.evaluation
+        violations: list[tuple[str, ...]] = [()] * len(designs)
+        if self.terms.verified:
+            violations = evaluation.source.likely_violations(designs)
+        used = []
+        for words, faults, outcome in zip(
+            options, violations, evaluation.outcomes(designs), strict=True
+        ):
+            if evaluation.overflowed(outcome).any():
+                faults = (*faults, "overflow")
+            loss, design = float(worst(outcome.loss_db)), outcome.design
+            self.tried[design] = Candidate(words, design, self._core.graph(design), loss, faults)
+            used.append(math.inf if faults else loss / self.terms.limit)
+        return used
+
+    def _prices(self, options: Sequence[Words]) -> list[Price]:
+        """The cost that is asked for, then the other, then all the bits, to break ties."""
+        found = costs([self._core.graph(self.design_of(words)) for words in options])
+        prices: list[Price] = []
+        for words, each in zip(options, found, strict=True):
+            both = each.area + each.table_bits // _LUT_BITS, each.register_bits
+            first, second = both if self.terms.measure == "area" else both[::-1]
+            prices.append((first, second, sum(form.bits for form in words.values())))
+        return prices

@@ -1,0 +1,215 @@
+"""The one search for word lengths. It knows a test, a price, and nothing of any datapath.
+
+Each knob, a signal's integer or fraction bits, is bisected with the others wide. From a little
+above those bounds, bits can then be taken off where they save most for the loss that they add.
+Loss is not monotone in the bits, so nothing is accepted that has not itself been run.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from gammahw.graph.formats import MAX_POINT, Format
+from gammahw.graph.graph import Graph
+from gammahw.studies.ranges import most_bits
+from gammahw.studies.wordlength.words import Words, buildable, word
+
+Test = Callable[[Sequence[Words]], Iterable[float]]
+"""For each set of formats, the fraction of its limit that it uses. More than 1 fails."""
+Price = tuple[int, ...]
+Prices = Callable[[Sequence[Words]], Iterable[Price]]
+
+_ALONE = 0.1
+"""The fraction of the limit that one knob may use while it is bisected."""
+_FREE = 0.02
+"""The fraction that a bit may use if taking it off saves nothing: such words stay off the cliff."""
+_LADDERS = ((0, 1, 2, 3), (4, 6, 8, 12), (16, 20, 24, 30))
+"""Bits to add to every word, a batch at a time."""
+
+
+class Knob(NamedTuple):
+    signal: str
+    integer: bool = False
+
+
+Turns = Mapping[Knob, int]
+
+
+def total_bits(options: Sequence[Words]) -> list[Price]:
+    return [(sum(form.bits for form in words.values()),) for words in options]
+
+
+def shortest(lengths: Sequence[int], passes: Callable[[int], bool]) -> int | None:
+    """The first of the rising `lengths` that passes, by bisection; None if none does."""
+    low, high = 0, len(lengths)
+    while low < high:
+        middle = low if low == 0 else (low + high) // 2
+        low, high = (low, middle) if passes(lengths[middle]) else (middle + 1, high)
+    return lengths[low] if low < len(lengths) else None
+
+
+class Search:
+    """Formats for `graph` that pass `test`. `least` has the fewest integer bits of some signals."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        test: Test,
+        prices: Prices = total_bits,
+        least: Mapping[str, int] | None = None,
+    ) -> None:
+        self._graph, self._test, self._prices = graph, test, prices
+        self._most, self._least = most_bits(graph), least or {}
+        self._used: dict[tuple[Format, ...], float] = {}
+        self._priced: dict[tuple[Format, ...], Price] = {}
+
+    def forget(self) -> None:
+        """Run everything anew, since the test has changed."""
+        self._used.clear()
+
+    def used(self, options: Sequence[Words]) -> list[float]:
+        """The fraction of the limit that each uses; infinite for one that cannot be built."""
+        new = {key: words for words in options if (key := _key(words)) not in self._used}
+        built = {key: words for key, words in new.items() if self._allowed(words)}
+        found = (
+            (math.inf if math.isnan(each) else each for each in self._test([*built.values()]))
+            if built
+            else ()
+        )
+        self._used |= dict.fromkeys(new, math.inf) | dict(zip(built, found, strict=True))
+        return [self._used[_key(words)] for words in options]
+
+    def passes(self, words: Words) -> bool:
+        return self.used([words])[0] <= 1
+
+    def passing(self, options: Sequence[Words], bar: float = 1.0) -> list[Words]:
+        """Those that pass, cheapest first."""
+        pairs = zip(options, self.used(options), strict=True)
+        found = list({_key(words): words for words, used in pairs if used <= bar}.values())
+        self._price_all(found)
+        return sorted(found, key=self.price)
+
+    def price(self, words: Words) -> Price:
+        self._price_all([words])
+        return self._priced[_key(words)]
+
+    def turned(self, words: Words, turns: Turns) -> Words:
+        """`words` with bits added, as far as a word allows."""
+        found = dict(words)
+        for name in {knob.signal for knob in turns}:
+            form = words[name]
+            integer = min(form.integer + turns.get(Knob(name, True), 0), MAX_POINT)
+            fraction = form.fraction + turns.get(Knob(name), 0)
+            found[name] = word(integer, fraction, form, self._most[name])
+        return found
+
+    def widened(self, least: Words, names: Sequence[str]) -> Words:
+        """`least`, with more fraction bits for those of `names` that need them.
+
+        If no width passes, something else is at fault, such as a format that the design gives.
+        The words are then made only as wide as still helps.
+        """
+        knobs, extras, used = [Knob(name) for name in names], list[int](), list[float]()
+        for ladder in _LADDERS if names else ():
+            extras += ladder
+            used += self.used([self.turned(least, dict.fromkeys(knobs, bits)) for bits in ladder])
+            if max(used[-2:]) <= _ALONE or 0.95 * used[-2] <= used[-1] <= used[-2] <= 1:
+                break
+        if not used or math.isinf(floor := max(used[-2:])):
+            return least
+        # What wide words still use is not theirs to fix. The 5% is the scatter of such a figure.
+        bar = 1.0 if floor <= 1 else 1.05 * floor + 2 * _ALONE
+        # A pass below a failure is luck.
+        first = next(at for at in range(len(used)) if max(used[at:]) <= bar)
+        if first == 0:
+            return least
+        clean = floor + _ALONE * (bar - floor)
+        top = next(at for at in range(first, len(used)) if max(used[at:]) <= clean)
+        wide = self.turned(least, dict.fromkeys(knobs, extras[top]))
+        spare = {knob: wide[knob.signal].fraction - least[knob.signal].fraction for knob in knobs}
+        uniform = self.turned(least, dict.fromkeys(knobs, extras[first]))
+        return self.passing([self.bisected(wide, spare, bar), uniform], bar)[0]
+
+    def bisected(self, wide: Words, spare: Turns, bar: float = 1.0) -> Words:
+        """From `wide`, which passes, each knob down by as many of its `spare` bits as it can."""
+        (base,) = self.used([wide])
+        allowed = max(base, 0.0) + _ALONE * (bar - max(base, 0.0))
+        low, high = dict.fromkeys(spare, 0), dict(spare)
+        while unsettled := [knob for knob in spare if low[knob] < high[knob]]:
+            middle = {knob: (low[knob] + high[knob] + 1) // 2 for knob in unsettled}
+            tried = self.used([self.turned(wide, {knob: -middle[knob]}) for knob in unsettled])
+            for knob, used in zip(unsettled, tried, strict=True):
+                if used <= allowed:
+                    low[knob] = middle[knob]
+                else:
+                    high[knob] = middle[knob] - 1
+        # Losses add up, so all the savings together may need a few bits back.
+        for ladder in _LADDERS[:2]:
+            turns = [{knob: min(back - bits, 0) for knob, bits in low.items()} for back in ladder]
+            if found := self.passing([self.turned(wide, each) for each in turns], bar):
+                return found[0]
+        return wide
+
+    def descended(self, words: Words, knobs: Sequence[Knob]) -> Words:
+        """From `words`, which pass, bits taken off until no single one can go."""
+        while True:
+            steps = {knob: self.turned(words, {knob: -1}) for knob in knobs}
+            self.passing(list(steps.values()))
+            gains = {knob: self._gain(words, step) for knob, step in steps.items()}
+            knobs = sorted((knob for knob in gains if gains[knob] >= 0), key=lambda k: -gains[k])
+            if not knobs:
+                return words
+            # Several bits go in one round, but not those that are far worse buys than the best.
+            good = [knob for knob in knobs if gains[knob] >= gains[knobs[0]] / 6 or not gains[knob]]
+            counts = {1, -(-len(good) // 4), -(-len(good) // 2), len(good)}
+            words = self.passing([self.turned(words, dict.fromkeys(good[:n], -1)) for n in counts])[
+                0
+            ]
+
+    def repaired(
+        self, words: Words, knobs: Sequence[Knob], accept: Callable[[Words], bool] = bool
+    ) -> Words | None:
+        """The cheapest widening of `words` that passes, and that the slower `accept` takes."""
+        groups = [[knob for knob in knobs if not knob.integer], knobs]
+        rounds: list[list[Turns]] = [[{}], [{knob: 1} for knob in knobs]]
+        rounds += [[dict.fromkeys(group, bits) for group in groups] for bits in (1, 2, 4, 8)]
+        for turns in rounds:
+            passing = self.passing([self.turned(words, turn) for turn in turns])
+            if found := next(filter(accept, passing), None):
+                lean = self.descended(found, knobs) if len(turns[0]) > 1 else found
+                return lean if lean is found or accept(lean) else found
+        return None
+
+    def uniform(self, points: Sequence[Words]) -> list[Words]:
+        """Passing formats that all have one length, cheapest first, with any of these ranges."""
+
+        def sized(bits: int) -> list[Words]:
+            return [
+                {n: word(f.integer, bits - f.integer, f, self._most[n]) for n, f in like.items()}
+                for like in points
+            ]
+
+        lengths = range(2, max(self._most.values()) + 1)
+        if (least := shortest(lengths, lambda bits: bool(self.passing(sized(bits))))) is None:
+            return []
+        return self.passing([words for bits in range(least, least + 3) for words in sized(bits)])
+
+    def _allowed(self, words: Words) -> bool:
+        ranged = all(words[n].integer >= least for n, least in self._least.items() if n in words)
+        return ranged and buildable(self._graph, words)
+
+    def _price_all(self, options: Sequence[Words]) -> None:
+        if new := {key: words for words in options if (key := _key(words)) not in self._priced}:
+            self._priced.update(zip(new, self._prices(list(new.values())), strict=True))
+
+    def _gain(self, old: Words, new: Words) -> float:
+        """The saving for each part of the limit; 0 for a free bit; negative if it must stay."""
+        before, after = self.used([old, new])
+        if after > 1 or total_bits([new]) >= total_bits([old]):
+            return -1.0
+        lost, saved = max(after - before, 0.0), self.price(old)[0] - self.price(new)[0]
+        return -1.0 if saved < 0 or (saved == 0 and lost > _FREE) else saved / (lost + _FREE)
+
+
+def _key(words: Words) -> tuple[Format, ...]:
+    return tuple(words[name] for name in sorted(words))
