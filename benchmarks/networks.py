@@ -17,23 +17,27 @@ from benchmarks.harness import ROOT, Row, best_times
 from benchmarks.networks_rival import ApyMsdnn, c_loop
 from gammahw.engines.run import run
 from gammahw.networks.training_data import load_data
-from gammahw.studies.network.prepare import Prepared, bench_of, completed, prepare
+from gammahw.studies.derive import complete
+from gammahw.studies.networks.data import NetworkData
+from gammahw.studies.networks.datapath import NetworkDatapath
 
 
-def _untrained_digits() -> Prepared:
+def _untrained_digits() -> NetworkDatapath:
     rng, arrays = np.random.default_rng(1), {}
     for part in ("train", "test"):
         arrays[f"{part}_inputs"] = rng.normal(size=(300, 64, 16))
         arrays[f"{part}_labels"] = np.arange(300) % 10
     design = gammahw.load_design(ROOT / "circuits" / "digits.toml")
     source = load_data(design.updated({"network.front_end": None}), arrays)
-    return completed(bench_of(source, None, online=False), source.design, {})
+    return NetworkDatapath(
+        design=source.design, data=NetworkData.of(source, None, online=False)
+    ).completed()
 
 
-def _msdnn(prepared: Prepared) -> Row:
-    u, stride = prepared.bench.ports("test")["u"], prepared.model.network.stride
-    ours = partial(run, prepared.graph, {"u": u}, record=["output"], every=stride)
-    rival = partial(ApyMsdnn(prepared.design, prepared.model), u)
+def _msdnn(datapath: NetworkDatapath) -> Row:
+    u, stride = datapath.data.ports("test")["u"], datapath.model.network.stride
+    ours = partial(run, datapath.graph, {"u": u}, record=["output"], every=stride)
+    rival = partial(ApyMsdnn(datapath.design, datapath.model), u)
     np.testing.assert_array_equal(ours()["output"], rival())
     seconds, theirs = best_times(ours, rival, repeats=40)
     return Row(
@@ -44,11 +48,11 @@ def _msdnn(prepared: Prepared) -> Row:
 def _online(order: int, hidden: int) -> Iterator[Row]:
     design = gammahw.load_design(ROOT / "circuits" / "mackey-glass-online.toml")
     sizes = {"network.order": order, "network.hidden": hidden, "signal.samples": 500_000}
-    prepared = prepare(design.updated(sizes))
-    ports = prepared.stream()
+    datapath = complete(design.updated(sizes))
+    ports = datapath.stream()
     for engine in ("fixed", "float"):
-        ours = partial(run, prepared.graph, ports, engine=engine, record=["output"])
-        rival = partial(c_loop(prepared.design, prepared.model, engine), ports["u"], ports["d"])
+        ours = partial(run, datapath.graph, ports, engine=engine, record=["output"])
+        rival = partial(c_loop(datapath.design, datapath.model, engine), ports["u"], ports["d"])
         np.testing.assert_allclose(
             ours()["output"], rival(), rtol=0, atol=1e-6 * (engine == "float")
         )
@@ -58,7 +62,7 @@ def _online(order: int, hidden: int) -> Iterator[Row]:
 
 
 def measure(trained: str | None = None) -> Iterator[Row]:
-    yield _msdnn(prepare(trained) if trained else _untrained_digits())
+    yield _msdnn(complete(gammahw.load_design(trained)) if trained else _untrained_digits())
     for order, hidden in ((4, 8), (7, 20)):
         yield from _online(order, hidden)
 

@@ -7,14 +7,16 @@ import numpy as np
 import pytest
 
 import gammahw
+from gammahw.datapaths.protocol import Data
 from gammahw.engines.run import run
 from gammahw.errors import InputError
 from gammahw.networks.fit import fit
 from gammahw.networks.forward import forward
 from gammahw.networks.training_data import load_data
-from gammahw.studies.network import evaluation
-from gammahw.studies.network.online import native_method
-from gammahw.studies.network.prepare import prepare
+from gammahw.studies.derive import complete
+from gammahw.studies.networks import comparison
+from gammahw.studies.networks.formats import without_formats
+from gammahw.studies.networks.online import native_method
 from tests.cli.helpers import run_cli
 from tests.datapaths.helpers import CLASSIFIER, ONLINE, PREDICTOR, saved, tones, trained
 
@@ -23,7 +25,7 @@ CIRCUITS = Path(__file__).parents[2] / "circuits"
 
 @pytest.fixture(autouse=True)
 def short_sweep(monkeypatch):
-    monkeypatch.setattr(evaluation, "SHOWN_WORD_LENGTHS", (8,))
+    monkeypatch.setattr(comparison, "SHOWN_WORD_LENGTHS", (8,))
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +55,8 @@ def test_train_reports_fixed_beside_float_with_every_word_of_the_asked_length():
 
 def test_the_input_sqnr_is_that_of_uniform_noise():
     found = trained("msdnn").fixed.frozen
-    step = found.prepared.design.formats["input"].format.lsb
-    assert found.sqnr_db["input"] == pytest.approx(-10 * np.log10(step**2 / 12), abs=0.5)
+    step = found.design.formats["input"].format.lsb
+    assert found.noise.sqnr_db["input"] == pytest.approx(-10 * np.log10(step**2 / 12), abs=0.5)
 
 
 def test_formats_do_not_see_the_test_set_and_its_overflows_fail(classifier):
@@ -64,7 +66,7 @@ def test_formats_do_not_see_the_test_set_and_its_overflows_fail(classifier):
         for gain in (1, 5)
     )
     result = gammahw.verify(bare, loud)
-    assert result.design.formats == prepare(bare, calm).design.formats
+    assert result.design.formats == complete(bare, Data(calm)).design.formats
     assert result.check("overflow").status == "fail"
     assert "formats.input" in result.check("overflow").advice
 
@@ -74,7 +76,7 @@ def test_only_a_table_that_reaches_its_flat_ends_may_saturate(classifier):
         design = classifier.updated({"formats.layer1.sum": None}).updated(
             {"formats.layer1.sum": form}
         )
-        assert prepare(design).design.formats["layer1.sum"].allow_overflow is allowed
+        assert complete(design).design.formats["layer1.sum"].allow_overflow is allowed
 
 
 def test_weights_that_do_not_fit_are_counted_once(classifier):
@@ -84,7 +86,7 @@ def test_weights_that_do_not_fit_are_counted_once(classifier):
 
 
 def test_a_narrow_word_fails_with_a_word_length_that_passes(predictor, monkeypatch):
-    monkeypatch.setattr(evaluation, "SHOWN_WORD_LENGTHS", (12,))
+    monkeypatch.setattr(comparison, "SHOWN_WORD_LENGTHS", (12,))
     check = gammahw.verify(predictor.updated({"formats": None, "network.bits": 4})).check(
         "accuracy"
     )
@@ -122,11 +124,11 @@ def test_an_untrained_net_learns_as_it_runs_and_its_files_reproduce_it(tmp_path)
 
     # With learning frozen from the end state, the learning datapath is the saved frozen one.
 
-    prepared = prepare(again.design.updated({"rtl.freeze": True}))
-    ports = prepared.stream()
-    ended = run(prepared.graph, ports).state
-    state = {name: ended[name] for name in prepared.model.arrays}
-    held = run(prepared.graph, ports | {"freeze": np.ones(8000)}, state=state)
+    datapath = complete(again.design.updated({"rtl.freeze": True}))
+    ports = datapath.stream()
+    ended = run(datapath.graph, ports).state
+    state = {name: ended[name] for name in datapath.model.arrays}
+    held = run(datapath.graph, ports | {"freeze": np.ones(8000)}, state=state)
     np.testing.assert_array_equal(
         gammahw.simulate(tmp_path / "learned.toml")["output"], held["output"]
     )
@@ -145,7 +147,9 @@ def test_an_overflow_outside_the_test_stretch_is_found_and_validation_scores_all
     result = gammahw.verify(predictor, u, validate=clean)
     assert "input 1 time" in result.check("overflow").detail
     assert result.check("validation").status == "pass"
-    assert len(result.unseen[0].targets) > 1400
+    whole = np.mean((gammahw.simulate(predictor, clean)["estimate"][:-1] - clean[1:])[60:] ** 2)
+    expected = 10 * np.log10(whole / clean[61:].var())
+    assert result.data()["validation"]["error_db"]["fixed"] == pytest.approx(expected, abs=0.1)
 
 
 def test_validation_on_data_that_float_cannot_predict_is_not_judged(predictor):
@@ -172,7 +176,7 @@ def test_simulate_gives_the_decisions_that_train_scored(classifier, tmp_path, mo
     result, trace = trained("msdnn"), gammahw.simulate(classifier)
     given = result.model.decide(trace["output"][:, trace["valid"][0] == 1])
     assert np.mean(given == result.source.dataset.test.labels) == result.data()["accuracy"]["fixed"]
-    monkeypatch.setattr("gammahw.studies.network.simulate._BLOCK_VALUES", 500)
+    monkeypatch.setattr("gammahw.studies.simulation.job._BLOCK_VALUES", 500)
     written = gammahw.simulate(classifier, output=tmp_path / "trace.npz")
     with np.load(tmp_path / "trace.npz") as columns:
         for name in trace:
@@ -192,7 +196,7 @@ def test_the_command_line_verifies_what_train_wrote(classifier, tmp_path):
     [
         ({"adapt": None}, "run `gammahw train`"),
         ({"adapt.mu": "sign-sign"}, "adapt.mu = 'sign-sign' is for a"),
-        ({"adapt.delay": 2}, "adapt.delay = 2 is for a"),
+        ({"adapt.delay": 2}, "adapt.delay = 2 does not apply"),
         ({"network.kind": "msdnn", "network.order": 0}, 'only a network of kind "focused"'),
         ({"adapt.mu_min": 0.75}, "μ starts at 0.5, outside"),
         ({"adapt.weight_step": 16.0, "adapt.mu_step": 1.0}, "diverges in floating point"),
@@ -244,12 +248,12 @@ def test_sequences_that_trained_the_model_never_test_it(classifier):
     new = sum(x.tobytes() not in learned for x in drawn)
     assert 0 < new < len(drawn) / 2
 
-    assert gammahw.verify(classifier, grown).evaluation.fixed.confusion.sum() == new
+    assert gammahw.verify(classifier, grown).assessment.fixed_score.confusion.sum() == new
     brief = classifier.updated({"network.training.epochs": 1})
     again = gammahw.train(brief, grown, start=classifier.network.model)
     assert again.score.confusion.sum() == new
     assert f"{len(drawn) - new} of the test set's" in again.source.dataset.notes[-1]
-    assert gammahw.verify(classifier).evaluation.fixed.confusion.sum() == len(before.test)
+    assert gammahw.verify(classifier).assessment.fixed_score.confusion.sum() == len(before.test)
     old = {"inputs": before.train.inputs, "labels": before.train.labels}
     with pytest.raises(InputError, match="was trained on all"):
         gammahw.verify(classifier, old)
@@ -259,11 +263,11 @@ def test_a_given_sqnr_limit_is_checked_and_sizes_derived_words(classifier):
     assert "sqnr" not in classifier.to_dict()["limits"]
     strict = classifier.updated({"limits.sqnr": 40})
     assert statuses(gammahw.verify(strict))["sqnr"] == "fail"
-    result = gammahw.verify(evaluation.without_formats(strict).updated({"network.bits": None}))
+    result = gammahw.verify(without_formats(strict).updated({"network.bits": None}))
     assert statuses(result)["sqnr"] == "pass" and result.design.network.bits > 8
 
 
 def test_validation_data_may_be_a_few_sequences_of_some_labels(classifier):
     few = {name: values[[1, 2, 4, 5]] for name, values in tones(9).items()}
     result = gammahw.verify(classifier, validate=few)
-    assert result.unseen[1].confusion.tolist() == [[0, 0, 0], [0, 2, 0], [0, 0, 2]]
+    assert "4 of 4 are right" in result.check("validation").detail

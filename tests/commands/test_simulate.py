@@ -13,7 +13,7 @@ from vcd.reader import TokenKind, tokenize
 from gammahw import InputError, load_design, read_signal, read_table, save_design, simulate
 from gammahw.signals.signal import CHUNK
 from gammahw.signals.write import Extent, write_blocks
-from gammahw.studies.simulation import completion
+from gammahw.studies.records import feed
 from tests.cli.helpers import run_cli
 
 VECTORS = Path(__file__).parent.parent / "vectors"
@@ -102,7 +102,7 @@ def test_one_derived_design_suits_loud_quiet_and_spiky_rows():
 
 
 def test_a_long_record_is_derived_from_a_part_with_the_peaks_of_all(tmp_path, monkeypatch):
-    monkeypatch.setattr(completion, "DERIVED_CHUNKS", 1)
+    monkeypatch.setattr(feed, "DERIVED_CHUNKS", 1)
     u = np.random.default_rng(1).standard_normal(4 * CHUNK) * np.repeat([0, 1, 0.1, 0.1], CHUNK)
     u[-100] = 40
     np.save(tmp_path / "u.npy", u)

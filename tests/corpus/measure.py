@@ -6,7 +6,7 @@ import time
 import numpy as np
 
 import gammahw
-from gammahw.datapaths.dispatch import datapath
+from gammahw.datapaths.network import NetworkCore
 from gammahw.design.model import Model, Scaling
 from gammahw.graph.cost import cost
 
@@ -14,7 +14,9 @@ from gammahw.graph.cost import cost
 def verified(case):
     """The outcome of `verify`, with the cost of the design that it completes."""
     result, record = _run(gammahw.verify, case)
-    found = cost(datapath(result.design, _stand_in_model(result.design)))
+    model = _stand_in_model(result.design)
+    core = NetworkCore.of(model) if model else result.assessment.datapath.core
+    found = cost(core.graph(result.design))
     return record | {"area": found.area, "register_bits": found.register_bits}
 
 
@@ -53,7 +55,7 @@ def _run(command, case):
 
 
 def _stand_in_model(design):
-    """Any model of a network's shape, since the cost does not depend on the values."""
+    """Any model of a network's shape, so that only the formats decide the cost."""
     network = design.network
     if network is None:
         return None

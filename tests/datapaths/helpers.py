@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 import gammahw
+from gammahw.datapaths.network import signal_names
 from gammahw.design.model import Model, Scaling
 from gammahw.graph.formats import ROUNDINGS, Format
 
@@ -39,7 +40,7 @@ def random_net(seed, kind, *, adapt=None, remedies=False):
         network["order"] = int(rng.integers(1, 4))
     design = gammahw.load_design({"network": network} | ({"adapt": adapt} if adapt else {}))
     formats = {}
-    for name in design.network.signal_names():
+    for name in signal_names(design.network):
         integer, bits = int(rng.integers(1, 4)), int(rng.integers(5, 11))
         formats[f"formats.{name}"] = {
             "format": str(Format(integer, bits - integer)),

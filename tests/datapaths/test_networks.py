@@ -7,16 +7,15 @@ from hypothesis import strategies as st
 
 import gammahw
 from benchmarks.networks_rival import ApyMsdnn, c_loop
-from gammahw.datapaths.dispatch import datapath, network_graph
+from gammahw.datapaths.network import NetworkCore, as_port, signal_names
 from gammahw.design.model import Model, Scaling
 from gammahw.engines.run import run
 from gammahw.errors import InputError
 from gammahw.networks.forward import forward
 from gammahw.networks.online import learn_online
-from gammahw.studies.network.bench import as_port
-from gammahw.studies.network.operations import stage_costs
-from gammahw.studies.network.prepare import prepare
-from gammahw.studies.network.variants import run_designs
+from gammahw.studies.derive import complete
+from gammahw.studies.networks.operations import stage_costs
+from gammahw.studies.networks.variants import run_designs
 from tests.datapaths.helpers import ONLINE, random_model, random_net
 from tests.engines.helpers import assert_same
 
@@ -32,7 +31,7 @@ def frames(model, runs=2, channels=None):
 
 
 def outputs(design, model, u, engine):
-    graph, stride = datapath(design, model), model.network.stride
+    graph, stride = NetworkCore.of(model).graph(design), model.network.stride
     trace = run(graph, {"u": as_port(u)}, engine=engine, record=["output"], every=stride)
     return trace["output"].reshape(len(u), -1, model.network.outputs)
 
@@ -62,7 +61,9 @@ def test_float_learning_equals_the_numpy_rule(seed, rules):
     arrays = {name: array[None].copy() for name, array in model.arrays.items()}
     steps = {"weight_step": 2**-4 * (rules[0] == "lms"), "mu_step": 2**-3 * (rules[1] == "lms")}
     wanted = learn_online(model.network, arrays, u, d, **steps)
-    trace = run(datapath(design, model), {"u": as_port(u), "d": as_port(d)}, engine="float")
+    trace = run(
+        NetworkCore.of(model).graph(design), {"u": as_port(u), "d": as_port(d)}, engine="float"
+    )
     np.testing.assert_allclose(trace["output"], as_port(wanted), rtol=1e-9, atol=1e-12)
     assert set(trace.state) & set(arrays)
     for name in set(trace.state) & set(arrays):
@@ -76,31 +77,37 @@ def test_native_code_equals_fxpmath_in_every_mode(seed, kind):
     design, model = random_net(
         seed, kind if kind == "msdnn" else "focused", adapt=adapt, remedies=True
     )
-    graph, ports = network_graph(design, model, probes=True), {"u": as_port(frames(model)[0])}
+    graph, ports = (
+        NetworkCore.of(model).graph(design, probes=True),
+        {"u": as_port(frames(model)[0])},
+    )
     if adapt:
         ports["d"] = as_port(frames(model, 2, model.network.outputs)[1])
-    assert set(graph.signals) <= set(design.network.signal_names())
+    assert set(graph.signals) <= set(signal_names(design.network))
     assert_same(run(graph, ports), run(graph, ports, engine="fxpmath"))
 
 
 def test_a_fan_in_of_one_keeps_the_name_of_the_port():
     design = gammahw.load_design({"network": {"inputs": 2, "outputs": 2, "fan_in": 1}})
-    graph = datapath(design, random_model(design.network, np.random.default_rng(0)))
+    graph = NetworkCore.of(random_model(design.network, np.random.default_rng(0))).graph(design)
     assert graph.inputs["u"].name == "u"
 
 
 def test_fixed_learning_has_the_bits_of_the_loop_in_c():
-    prepared = prepare(ONLINE)
+    prepared = complete(gammahw.load_design(ONLINE))
     ports, loop = prepared.stream(), c_loop(prepared.design, prepared.model, "fixed")
     ours = run(prepared.graph, ports, record=["output"])["output"]
     np.testing.assert_array_equal(ours, loop(ports["u"], ports["d"]))
     other = prepared.design.updated({"formats.layer1.delta.rounding": "floor"})
-    assert not np.array_equal(ours, run(datapath(other, prepared.model), ports)["output"])
+    assert not np.array_equal(ours, run(prepared.core.graph(other), ports)["output"])
 
 
 def test_freeze_holds_what_learns_and_not_the_taps():
     design, model = random_net(1, "focused", adapt=STEPS)
-    graph, u = datapath(design.updated({"rtl.freeze": True}), model), as_port(frames(model)[0])
+    graph, u = (
+        NetworkCore.of(model).graph(design.updated({"rtl.freeze": True})),
+        as_port(frames(model)[0]),
+    )
     trace = run(graph, {"u": u, "freeze": np.ones(len(u))}, engine="float")
     wanted = forward(model.network, model.arrays, frames(model)[:1]).signals["output"][0]
     np.testing.assert_allclose(trace["output"], as_port(wanted), atol=1e-12)
@@ -112,7 +119,7 @@ def differencer():
     formats = {"input": "Q4.4", "layer1.weight": "Q2.2", "layer1.output": "Q1.4"}
     design = gammahw.load_design({"network": network, "formats": formats})
     arrays = {"layer1.weight": np.array([[[1.0], [-1.0]]])}
-    return datapath(design, Model(design.network, arrays, *[Scaling.identity(1)] * 2))
+    return NetworkCore.of(Model(design.network, arrays, *[Scaling.identity(1)] * 2)).graph(design)
 
 
 def test_idle_frames_count_no_overflow():
@@ -129,8 +136,10 @@ def test_variants_by_layer_equal_the_whole_graph(seed, remedies):
     design, model = random_net(seed, "msdnn", remedies=remedies)
     designs = [design, design.updated({"formats.input": "Q2.3"}), design]
     u, stride = as_port(frames(model)), model.network.stride
-    for each, trace in zip(designs, run_designs(designs, model, u, "fixed"), strict=True):
-        whole = run(datapath(each, model), {"u": u}, record=["output"], every=stride)
+    for each, trace in zip(
+        designs, run_designs(designs, NetworkCore.of(model), u, "fixed"), strict=True
+    ):
+        whole = run(NetworkCore.of(model).graph(each), {"u": u}, record=["output"], every=stride)
         np.testing.assert_array_equal(trace["output"], whole["output"])
         np.testing.assert_equal(trace.overflows, whole.overflows)
 
@@ -138,8 +147,8 @@ def test_variants_by_layer_equal_the_whole_graph(seed, remedies):
 def test_operations_and_storage_by_hand():
     network = {"inputs": 3, "hidden": [4], "outputs": 2, "smoother": ["none", "gamma"]}
     design = gammahw.load_design({"network": network})
-    design = design.updated({f"formats.{n}": "Q1.7" for n in design.network.signal_names()})
-    graph = datapath(design, random_model(design.network, np.random.default_rng(0)))
+    design = design.updated({f"formats.{n}": "Q1.7" for n in signal_names(design.network)})
+    graph = NetworkCore.of(random_model(design.network, np.random.default_rng(0))).graph(design)
     first, second, total = stage_costs(design.network, graph)
     assert (first.multipliers, first.products, first.lookups) == (24, 12, 2)
     assert (first.weight_bits, first.state_bits, first.table_bits) == (28 * 8, 3 * 8 + 1, 256 * 8)
@@ -157,4 +166,4 @@ def test_operations_and_storage_by_hand():
 )
 def test_designs_without_a_datapath_are_refused(tables, message):
     with pytest.raises(InputError, match=message):
-        datapath(gammahw.load_design(tables))
+        complete(gammahw.load_design(tables))

@@ -6,9 +6,12 @@ import numpy as np
 from hypothesis import strategies as st
 
 import gammahw
-from gammahw.design.filter import FILTER_SIGNALS
 from gammahw.graph.formats import ROUNDINGS, Format
 
+FILTER_SIGNALS = (
+    "input", "desired", "tap", "sensitivity", "weight", "weight_operand", "mu", "mu_operand",
+    "output", "error", "gradient", "level",
+)  # fmt: skip
 VECTORS = Path(__file__).parent.parent / "vectors"
 TRACED = sorted(path.stem for path in VECTORS.glob("*.csv"))
 RULES = ["lms", "sign-error", "sign-sign", "off"]

@@ -95,12 +95,25 @@ def test_a_sweep_resumes_and_runs_no_finished_part_again(finished, tmp_path):
         assert_same_table(saved, "sweep")
 
 
-def test_a_sweep_of_a_derived_design_resumes_too(tmp_path):
-    """Its store holds a digest of the derived formats and steps."""
-    folder = interrupted("sweep-derived", tmp_path)
+def test_a_finished_sweep_of_a_derived_design_opens_whole(tmp_path):
+    """Its store holds only a digest of the values that 0.1.0 derived, which are others today."""
+    folder = shutil.copytree(STORED / "sweep-derived", tmp_path / "sweep")
+    stored = gammahw.load_design(folder / "design.toml")
     table = gammahw.sweep(SWEEPS["sweep-derived"], GRID, output=folder)
-    assert table.resumed == 3
+    assert table.resumed == table.rows
+    assert (table.design.formats, table.design.adapt) == (stored.formats, stored.adapt)
     assert_same_table(table, "sweep-derived")
+    other = gammahw.load_design(SWEEPS["sweep-derived"]).updated({"adapt.delay": 1})
+    with pytest.raises(gammahw.InputError, match="another design"):
+        gammahw.sweep(other, GRID, output=folder)
+
+
+def test_an_unfinished_one_starts_again_and_keeps_its_old_parts(tmp_path):
+    folder = interrupted("sweep-derived", tmp_path)
+    old = (folder / "parts/000000.npz").read_bytes()
+    assert gammahw.sweep(SWEEPS["sweep-derived"], GRID, output=folder).resumed == 0
+    assert (folder / "parts/000000.npz.stale").read_bytes() == old
+    assert gammahw.sweep(SWEEPS["sweep-derived"], GRID, output=folder).resumed == 6
 
 
 def test_an_output_folder_takes_a_new_report(tmp_path):

@@ -233,7 +233,7 @@ def test_only_the_topologies_know_their_names():
         and any(uses_of_a_name(path.read_text("utf-8")))
     }
     # These two derive μ below the layer that has `mu_range`.
-    assert found <= {"studies/derive/reach.py", "studies/derive/starts.py"}
+    assert not found
 
 
 @pytest.mark.parametrize(

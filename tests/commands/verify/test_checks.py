@@ -16,9 +16,12 @@ from gammahw.datapaths.gamma_filter import gamma_filter
 from gammahw.engines import oracle
 from gammahw.graph.formats import Quantizer
 from gammahw.report.write import build_page
-from gammahw.studies import convergence, digital_checks, noise_checks
-from gammahw.studies.convergence import check_convergence
-from gammahw.studies.learning import check_adaptation
+from gammahw.signals.stimulus import load_stimulus
+from gammahw.studies import noise
+from gammahw.studies import oracle as replays
+from gammahw.studies.derive import derive
+from gammahw.studies.filters import convergence
+from gammahw.studies.ranges import SignalUse
 from tests.commands.verify.helpers import GOOD, PLANT, STILL, advised, failed
 
 
@@ -31,7 +34,7 @@ def good():
 def verify(monkeypatch):
     """`verify` on a changed design, made quick: no ngspice, and a short replay in fxpmath."""
     monkeypatch.setenv("PATH", "")
-    monkeypatch.setattr(digital_checks, "oracle_samples", lambda graph: 8)
+    monkeypatch.setattr(replays, "oracle_samples", lambda graph: 8)
     return lambda changes, *signals, base=GOOD: gammahw.verify(base.updated(changes), *signals)
 
 
@@ -41,12 +44,12 @@ def test_a_good_design_passes_every_check_and_finds_the_plant(good):
     assert good.learned.adapt is None and good.learned.formats == GOOD.formats
     assert good.learned.filter.mu == pytest.approx(PLANT["mu"], abs=0.003)
     assert good.learned.filter.weights == pytest.approx(PLANT["weights"], abs=0.01)
-    assert good.memory.mu == good.learned.filter.mu
+    assert good.circuits.memory.mu == good.learned.filter.mu
     assert good.learning.wiener_db == pytest.approx(10 * np.log10(1e-4 + 1e-6), abs=0.3)
 
 
 def test_the_losses_are_those_of_the_plain_traces(good):
-    u, d = good.stimulus.u, good.stimulus.d
+    u, d = good.assessment.datapath.record.u, good.assessment.datapath.record.d
     errors = [
         np.mean((d - gammahw.simulate(good.design, u, d, engine=engine)["output"])[-6600:] ** 2)
         for engine in ("float", "fixed")
@@ -87,15 +90,17 @@ def test_fxpmath_fails_if_one_rounding_differs(verify, monkeypatch):
 
 
 def test_fxpmath_sees_a_register_that_no_column_shows(good, monkeypatch):
-    replay = digital_checks.replay
+    replay = replays.replay
 
-    def spoiled(graph, inputs, stretch, engine):
-        trace = replay(graph, inputs, stretch, engine)
+    def spoiled(graph, inputs, segment, engine):
+        trace = replay(graph, inputs, segment, engine)
         wrong = trace.state["sensitivity"] + [0, 2.0**-13 * (engine == "fxpmath")]
         return replace(trace, state={**trace.state, "sensitivity": wrong})
 
-    monkeypatch.setattr(digital_checks, "replay", spoiled)
-    check = digital_checks.check_fxpmath(gamma_filter(GOOD), good.learning.inputs, slice(9, 12), 0)
+    monkeypatch.setattr(replays, "replay", spoiled)
+    check = replays.check_fxpmath(
+        gamma_filter(GOOD), good.assessment.datapath.stream(), slice(9, 12), 0
+    )
     assert (check.status, check.value) == ("fail", 1) and "final sensitivity" in check.detail
 
 
@@ -121,13 +126,15 @@ def test_sqnr_fails_on_a_coarse_word_and_names_it(verify, signal, form):
 
 
 def test_sqnr_is_the_ratio_to_scipys_taps_across_blocks(monkeypatch):
-    monkeypatch.setattr(noise_checks, "_HELD_VALUES", 4 * 700)
+    monkeypatch.setattr(noise, "_HELD_VALUES", 4 * 700)
     u = 0.3 + 0.1 * np.random.default_rng(1).standard_normal(5000)
     fixed, taps = gammahw.simulate(STILL, u)["x"].T, [u]
     for _ in range(2):
         taps.append(lfilter([0, 0.3], [1, -0.7], taps[-1]))
     expected = 10 * np.log10(np.var(taps, axis=1) / np.mean((fixed - taps) ** 2, axis=1))
-    assert noise_checks.NoiseTest(STILL, u).measure().sqnr_db[:3] == pytest.approx(expected)
+    assert [*derive(load_stimulus(STILL, u)).assess().noise.sqnr_db.values()][:3] == pytest.approx(
+        expected
+    )
 
 
 def test_a_dc_level_does_not_hide_a_coarse_input(verify):
@@ -159,7 +166,7 @@ def test_overflow_fails_unless_allowed_and_names_a_format_that_holds(verify):
 def test_a_roomy_format_holds_the_peak(integer, bits, signed, excess):
     form = Format(integer, bits - integer, signed)
     peak = (form.max + form.lsb) * excess
-    roomy = digital_checks.SignalUse("tap", Quantizer(form), peak, peak, 1, False).roomy_format
+    roomy = SignalUse("tap", Quantizer(form), peak, peak, 1, False).roomy_format
     assert peak <= roomy.max < 4 * peak
     assert roomy.fraction == form.fraction or roomy.bits == 32
 
@@ -211,7 +218,7 @@ def test_a_record_that_changes_excuses_a_miss_but_not_a_step_that_could_be_mende
     assert verify(still_mu, u, d).check("convergence").status == "fail"
     wave = lfilter([0.1], [1, -0.9], np.random.default_rng(2).standard_normal(20_000))
     slow = verify(still_mu | {"signal": {}, "adapt.weight_step": 2**-14}, wave)
-    assert slow.stimulus.predicts and slow.check("convergence").status == "fail"
+    assert slow.design.signal.horizon and slow.check("convergence").status == "fail"
 
 
 def test_a_predictor_whose_step_is_far_off_is_not_excused_by_its_record(verify):
@@ -228,8 +235,8 @@ def test_the_start_of_a_record_is_no_excuse_for_a_miss(verify):
     d = lfilter([0, 0.05], [1, -0.95], u) + 1e-3 * random.standard_normal(len(u))
     d[:20] += 0.5
     adapt = {"adapt.mu": "off", "filter.mu": 0.05, "adapt.weight_step": 2**-6}
-    learning = verify(adapt, u, d).learning
-    assert convergence._out_of_reach(learning) is None
+    datapath = verify(adapt, u, d).assessment.datapath
+    assert convergence._out_of_reach(datapath) is None
 
 
 def test_derived_steps_settle_on_a_constant_too(verify):
@@ -237,8 +244,10 @@ def test_derived_steps_settle_on_a_constant_too(verify):
     assert verify({}, base=base).check("convergence").status == "pass"
 
 
-def test_a_lucky_trial_does_not_fail_the_derived_settings(verify, monkeypatch):
-    monkeypatch.setattr(convergence, "_best_trial", lambda *_: ({"adapt.mu_step": 1.0}, 0.0))
+def test_a_lucky_run_does_not_fail_the_derived_settings(verify, monkeypatch):
+    monkeypatch.setattr(
+        convergence, "_other_settings", lambda *_: (({}, np.inf), [({"adapt.mu_step": 1.0}, 0.0)])
+    )
     u = np.sin(0.002 * np.arange(150) ** 2)
     first = verify({}, u, base=gammahw.load_design({"filter": {"order": 4}, "adapt": {}}))
     check = first.check("convergence")
@@ -253,8 +262,11 @@ def test_a_memory_with_more_gain_than_any_word_holds_fails_without_a_crash(verif
 
 def test_a_jittery_filter_is_frozen_at_its_means(verify, good):
     result = verify({"adapt.weight_step": 16.0, "adapt.mu": "off", "filter.mu": 0.3})
-    assert result.averaged and result.frozen.fixed_db < result.learning.fixed_db - 1
-    assert not good.averaged
+    assert (
+        result.assessment.averaged
+        and result.assessment.frozen_score.fixed_db < result.learning.fixed_db - 1
+    )
+    assert not good.assessment.averaged
     assert good.learned.filter.weights == tuple(good.learning.fixed.state["weight"])
 
 
@@ -266,15 +278,11 @@ def test_a_run_that_is_not_finite_fails_and_still_has_a_report(verify, tmp_path)
 
 
 def test_two_losses_within_their_limits_may_not_add_up_to_a_miss(good):
-    learning = good.learning
+    learning, worse = good.learning, good.assessment.datapath.assess()
     lift = 0.8 - (learning.float_db - learning.wiener_db)
-    floating, fixed = (
-        replace(learning.floating, score=learning.floating.score * 10 ** (decibels / 10))
-        for decibels in (lift, lift + 0.4)
-    )
-    worse = replace(learning, floating=floating, fixed=fixed)
-    adaptation = check_adaptation(worse, good.signals)
-    check = check_convergence(worse, adaptation, good.signals)
+    worse.evaluation.float_db += lift
+    worse.fixed = replace(worse.fixed, error_db=worse.evaluation.float_db + 0.4, loss_db=[0.4])
+    *_, check, adaptation = worse.format_checks()
     assert (adaptation.status, check.status) == ("pass", "fail")
     assert check.value == pytest.approx(1.2, abs=0.02)
 

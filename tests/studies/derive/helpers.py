@@ -72,7 +72,7 @@ def derived(design, *signals, **columns):
     derivation = derive(stimulus)
     outcome = measure(derivation.design, stimulus.u, stimulus.d)
     outcome.design, outcome.derivation, outcome.stimulus = derivation.design, derivation, stimulus
-    outcome.wiener_db = derivation.scoring.relative_db(derivation.wiener.mse)
+    outcome.wiener_db = derivation.wiener_db
     outcome.bits = {
         name: held.format.bits for name, held in derivation.design.formats.quantizers().items()
     }

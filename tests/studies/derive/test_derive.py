@@ -123,9 +123,11 @@ def test_leaving_out_the_formats_changes_nothing_else():
 
 def test_limits_of_the_user_bound_the_start_and_the_reachable_minimum():
     outcome = derived(identify(adapt={"mu_max": 0.2}))
+    reachable = outcome.derivation.least_squares.best_within({"mu": (0.001, 0.2)})
+    outcome.wiener_db = outcome.derivation.record.scoring.relative_db(reachable.mse)
     assert_converges(outcome)
-    assert outcome.design.filter.mu <= 0.2 == outcome.derivation.wiener.mu
-    assert outcome.derivation.profile.best.mu == pytest.approx(0.3, rel=0.01)
+    assert outcome.design.filter.mu <= 0.2 == pytest.approx(reachable.values["mu"])
+    assert outcome.derivation.wiener.values["mu"] == pytest.approx(0.3, rel=0.01)
 
 
 def test_a_format_that_is_too_short_does_not_widen_the_others():

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import gammahw
 from gammahw.graph.formats import Format
-from gammahw.signals.stimulus import load_stimulus
-from gammahw.studies.quantization.filter_subject import FilterSubject
+from gammahw.studies.derive import complete
 
 CIRCUITS = Path(__file__).parents[3] / "circuits"
 ROOMY = {
@@ -45,5 +44,7 @@ def uniform(design, bits):
 
 
 @cache
-def subject_of(design, samples=None):
-    return FilterSubject(load_stimulus(design), samples=samples)
+def cases_of(design, samples=None):
+    """A design's datapath, and its test cases."""
+    datapath = complete(design)
+    return datapath, datapath.test_cases(samples=samples)

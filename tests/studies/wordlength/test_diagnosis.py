@@ -4,10 +4,10 @@ from functools import cache
 
 import pytest
 
-from gammahw.studies.quantization.bench import Bench
-from gammahw.studies.quantization.diagnosis import diagnose
-from gammahw.studies.subject import Trial
-from tests.studies.wordlength.helpers import roomy, subject_of
+from gammahw.datapaths.cases import Case
+from gammahw.studies.evaluate import CaseEvaluation
+from gammahw.studies.wordlength.diagnosis import diagnose
+from tests.studies.wordlength.helpers import cases_of, roomy
 
 CASES = [
     ("stalled", {"formats.mu": "UQ1.10"}),
@@ -25,12 +25,12 @@ CASES = [
 
 
 @cache
-def bench():
-    return Bench(subject_of(roomy(), 300_000), [Trial(0)], watch=True)
+def evaluation():
+    return CaseEvaluation(*cases_of(roomy(), 300_000), [Case(0)], watch=True)
 
 
 @pytest.mark.parametrize(("cause", "changes"), CASES, ids=[cause for cause, _ in CASES])
 def test_the_cause_is_named(cause, changes):
-    (runs,) = bench().paired([roomy(changes)])
-    assert runs.losses[0] > 0.5
-    assert diagnose(bench(), runs).cause == cause
+    runs = evaluation().outcome(roomy(changes))
+    assert runs.loss_db[0] > 0.5
+    assert diagnose(evaluation(), runs).cause == cause

@@ -5,20 +5,18 @@ import pytest
 from scipy.stats import binomtest
 
 import gammahw
+from gammahw.datapaths.cases import cases
 from gammahw.datapaths.gamma_filter import gamma_filter
 from gammahw.graph.cost import cost
 from gammahw.signals.stimulus import load_stimulus
-from gammahw.studies.quantization.bench import Bench
-from gammahw.studies.quantization.confirmation import Outcomes, tallies
-from gammahw.studies.quantization.hardening import Confirmed
-from gammahw.studies.quantization.judge import Judge
-from gammahw.studies.quantization.optimization import _level_check
-from gammahw.studies.quantization.search import Search
-from gammahw.studies.quantization.words import words_of
-from gammahw.studies.subject import trials
+from gammahw.studies.evaluate import CaseEvaluation
+from gammahw.studies.wordlength.confirmation import Outcomes, tallies
+from gammahw.studies.wordlength.judge import Judge, Terms
+from gammahw.studies.wordlength.optimization import level_check
+from gammahw.studies.wordlength.words import words_of
 from gammahw.studies.yields import least_yield
 from tests.cli.helpers import run_cli
-from tests.studies.wordlength.helpers import example, quick, subject_of
+from tests.studies.wordlength.helpers import cases_of, example, quick
 
 
 def fresh_passes(design, level, limit=0.5):
@@ -80,38 +78,37 @@ def test_void_trials_never_pass_and_one_recording_counts_once():
     no = np.zeros(8, dtype=bool)
     losses = np.array([0.1, np.nan, 0.2, 0.9, 0.1, 0.1, 0.1, 0.1])
     overflows = np.arange(8) == 7
-    (tally,) = tallies(Outcomes(tuple(trials(8)), losses, overflows, no), 0.5, 2, 0.95)
+    (tally,) = tallies(Outcomes(tuple(cases(8)), losses, overflows, no), 0.5, 2, 0.95)
     assert (tally.judged, tally.passes, tally.independent, tally.met) == (7, 5, 2, False)
     assert tally.least_yield == least_yield(1, 2, 0.95)
 
 
-@pytest.mark.parametrize(("strays", "status"), [(1, "pass"), (2, "not-run")])
-def test_failures_that_wide_words_share_never_become_a_full_yield(strays, status):
-    chosen, no = tuple(trials(30)), np.zeros(30, dtype=bool)
-    losses = np.where(np.arange(30) < strays, 10.0, 0.1)
-    found = Outcomes(chosen, losses, no, no).without(chosen[:strays])
-    (tally,) = counts = tallies(found, 0.5, None, 0.95)
-    check = _level_check(tally, Confirmed(None, found, counts, True, 1, 0), 0.5)
+@pytest.mark.parametrize(("excluded", "status"), [(1, "pass"), (2, "not-run")])
+def test_failures_that_wide_words_share_never_become_a_full_yield(excluded, status):
+    chosen, no = tuple(cases(30)), np.zeros(30, dtype=bool)
+    losses = np.where(np.arange(30) < excluded, 10.0, 0.1)
+    found = Outcomes(chosen, losses, no, no).without(chosen[:excluded])
+    (tally,) = tallies(found, 0.5, None, 0.95)
+    check = level_check(tally, True, 0.5)
     assert check.status == status
-    assert check.detail.startswith(f"{30 - strays} of 30 trials")
-    assert tally.least_yield == least_yield(30 - strays, 30, 0.95)
+    assert check.detail.startswith(f"{30 - excluded} of 30 cases")
+    assert tally.least_yield == least_yield(30 - excluded, 30, 0.95)
 
 
 def test_given_formats_that_pass_are_not_replaced_by_dearer_ones():
-    subject = subject_of(quick(), 6000)
-    terms = {"measure": "area", "saturate": False, "strains": False}
-    judge = Judge(Bench(subject, trials(2)), subject.design, 0.5, **terms)
-    wider = quick({"formats.tap": "Q2.22"})
-    search = Search(judge, words_of(gamma_filter(wider)))
-    (dear,) = judge([search.wide])
-    assert search.or_given(dear).cost.area <= cost(gamma_filter(quick())).area < dear.cost.area
+    datapath, source = cases_of(quick(), 6000)
+    terms = Terms(0.5, saturate=False, verified=False)
+    judge = Judge(CaseEvaluation(datapath, source, cases(2)), datapath.design, terms)
+    dear = judge.candidate(words_of(gamma_filter(quick({"formats.tap": "Q2.22"}))))
+    kept = judge.candidate(judge.or_given(dear.words))
+    assert kept.cost.area <= cost(gamma_filter(quick())).area < dear.cost.area
 
 
 def test_a_memory_whose_float_error_is_zero_gets_formats():
     given = {"filter": {"order": 2, "mu": 0.1}, "signal": {"samples": 6000, "offset": 0.25}}
     result = gammahw.optimize(given, samples=6000, seeds=8)
     assert (result.passed, result.complete) == (True, True)
-    assert result.design.formats["error"] == result.subject.design.formats["error"]
+    assert result.design.formats["error"] == result.datapath.design.formats["error"]
     assert result.cost.area < result.given_cost.area
     assert "subtracted 0.25 from input" in gammahw.render_html(result)
 

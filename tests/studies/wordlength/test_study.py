@@ -5,8 +5,8 @@ import pytest
 
 import gammahw
 from gammahw.graph.formats import Format
-from gammahw.studies.quantization.curves import Curve, Point
-from gammahw.studies.quantization.diagnosis import Diagnosis
+from gammahw.studies.wordlength.curves import Curve, Point
+from gammahw.studies.wordlength.diagnosis import Diagnosis
 from tests.cli.helpers import run_cli
 from tests.studies.wordlength.helpers import example, quick
 

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gammahw.memories import memory_of
 from gammahw.signals.stimulus import load_stimulus
-from gammahw.studies.derive.offsets import choose_offsets
+from gammahw.studies.filters.offsets import choose_offsets
 from tests.studies.derive.helpers import WEIGHTS, assert_sound, derived, plant_output
 
 ADAPTIVE = {"filter": {"order": 4}, "adapt": {}}
@@ -15,7 +16,7 @@ NOISE = np.random.default_rng(0).normal(size=4000)
 
 def offsets(design, *signals):
     stimulus = load_stimulus(design, *signals)
-    choices = choose_offsets(stimulus.design, stimulus.u, stimulus.d)
+    choices = choose_offsets(stimulus.design, memory_of(stimulus.design), stimulus.u, stimulus.d)
     return tuple(choice.value for choice in choices.values())
 
 

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import gammahw
+from gammahw.memories.least_squares import Fit
 from gammahw.reference import discrete, quantization
 from gammahw.reference.wiener import PlantProblem
 from gammahw.signals.stimulus import load_stimulus
-from gammahw.studies.quantization.limit_cycles import limit_cycles
+from gammahw.studies.filters.limit_cycles import limit_cycles
 from tests.studies.wordlength.helpers import roomy
 
 WEIGHTS = np.array([0.1, 0.5, -0.6, 0.4, 0.7])
@@ -55,7 +56,7 @@ def frozen(mu, rounding):
 
 @pytest.mark.parametrize("rounding", ["half-even", "toward-zero", "floor"])
 def test_the_search_finds_the_whole_dead_band_and_no_oscillation_below_1(rounding):
-    (cycle,) = limit_cycles(frozen(0.07, rounding), 0.07, WEIGHTS)
+    (cycle,) = limit_cycles(frozen(0.07, rounding), Fit({"mu": 0.07}, 0.0, WEIGHTS))
     assert (cycle.period, cycle.amplitude) == (1, quantization.dead_band(4, 0.07, rounding)[-1])
 
 
@@ -65,7 +66,7 @@ def test_the_search_finds_the_whole_dead_band_and_no_oscillation_below_1(roundin
     ids=["frozen", "adaptive"],
 )
 def test_each_cycle_comes_with_a_state_that_reproduces_it(design):
-    cycles = limit_cycles(design, design.filter.mu, WEIGHTS)
+    cycles = limit_cycles(design, Fit({"mu": design.filter.mu}, 0.0, WEIGHTS))
     assert cycles[0].period == 2
     assert cycles[0].mu > 1.5
     for cycle in cycles:
@@ -78,4 +79,4 @@ def test_each_cycle_comes_with_a_state_that_reproduces_it(design):
 
 def test_error_feedback_leaves_no_dead_band():
     design = frozen(0.07, "half-even").updated({"formats.tap.error_feedback": True})
-    assert limit_cycles(design, 0.07, WEIGHTS) == []
+    assert limit_cycles(design, Fit({"mu": 0.07}, 0.0, WEIGHTS)) == []

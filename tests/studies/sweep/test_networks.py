@@ -1,0 +1,34 @@
+"""`sweep` on networks."""
+
+import pytest
+
+import gammahw
+from tests.datapaths.helpers import ONLINE, saved
+
+
+def test_a_classifiers_accuracy_at_each_word_length_is_that_of_verify(tmp_path):
+    design = saved("msdnn", tmp_path)
+    table = gammahw.sweep(design, {"network.bits": [3, 8]}, output=tmp_path / "sweep")
+    lengths = gammahw.verify(design).assessment.word_lengths
+    assert table["accuracy"].tolist() == pytest.approx([lengths[3].accuracy, lengths[8].accuracy])
+    assert table["loss_db"][0] > 0.5 > table["loss_db"][1] and table["area"][0] < table["area"][1]
+    assert gammahw.verify(tmp_path / "sweep/design.toml").passed
+    assert gammahw.sweep(design, {"network.bits": [3, 8]}, output=tmp_path / "sweep").resumed == 2
+
+
+def test_a_net_that_learns_is_swept_over_its_steps_and_signals():
+    verified = gammahw.verify(ONLINE)
+    own = verified.design.adapt.weight_step
+    grid = {"adapt.weight_step": [own, own / 256], "signal.samples": [8000, 6000]}
+    table = gammahw.sweep(ONLINE, grid)
+    assert table["fixed_db"][0] == pytest.approx(verified.data()["error_db"]["fixed"], abs=0.1)
+    assert len(set(table["fixed_db"])) == 4 and min(table["loss_db"][2:]) > 3
+
+
+@pytest.mark.parametrize(
+    ("grid", "message"),
+    [({"network.hidden": [4]}, "cannot train"), ({"signal.seed": [1, 2]}, "set of sequences")],
+)
+def test_what_a_sweep_cannot_change_is_refused(grid, message, tmp_path):
+    with pytest.raises(gammahw.InputError, match=message):
+        gammahw.sweep(saved("msdnn", tmp_path), grid)

@@ -1,0 +1,66 @@
+"""The search for bits, on noise that has a closed form."""
+
+from itertools import product
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gammahw.graph.formats import Format
+from gammahw.graph.graph import Graph
+from gammahw.studies.wordlength.search import Knob, Search, shortest
+
+NAMES = ("a", "b", "c")
+LEAST = dict.fromkeys(NAMES, Format(1, 5))
+GRAPH = Graph("three", {})
+for name in NAMES:
+    GRAPH.output(name, GRAPH.input(name, name))
+
+
+def noise_of(needs, elsewhere=0.0):
+    def used(options):
+        bits = np.array([[words[name].fraction for name in NAMES] for words in options])
+        return elsewhere + (0.3 * 4.0 ** (np.array(needs) - bits)).sum(axis=1)
+
+    return used
+
+
+@given(st.lists(st.integers(0, 18), min_size=3, max_size=3))
+def test_each_signal_gets_about_the_bits_that_it_needs(needs):
+    found = Search(GRAPH, noise_of(needs)).widened(LEAST, NAMES)
+    assert noise_of(needs)([found])[0] <= 1
+    for name, need in zip(NAMES, needs, strict=True):
+        assert 5 <= found[name].fraction <= max(need, 5) + 1
+
+
+def test_noise_from_elsewhere_stops_the_widening():
+    assert Search(GRAPH, noise_of([3, 3, 3], elsewhere=50)).widened(LEAST, NAMES) == LEAST
+
+
+@given(
+    st.lists(st.integers(4, 12), min_size=3, max_size=3),
+    st.lists(st.integers(1, 9), min_size=3, max_size=3),
+)
+def test_the_descent_ends_near_the_cheapest_of_all_formats(needs, costs):
+    def prices(options):
+        return [
+            (sum(c * words[n].bits for c, n in zip(costs, NAMES, strict=True)),)
+            for words in options
+        ]
+
+    search, knobs = Search(GRAPH, noise_of(needs), prices), [Knob(name) for name in NAMES]
+    wide = dict.fromkeys(NAMES, Format(1, 24))
+    found = search.descended(search.bisected(wide, dict.fromkeys(knobs, 22)), knobs)
+    near = product(*(range(need - 1, need + 4) for need in needs))
+    best = search.passing(
+        [{n: Format(1, f) for n, f in zip(NAMES, each, strict=True)} for each in near]
+    )[0]
+    assert search.passes(found) and search.price(found)[0] <= 1.05 * search.price(best)[0]
+
+
+@given(st.integers(0, 40))
+def test_the_shortest_length_is_the_first_that_passes(need):
+    lengths = (8, 10, 12, 14, 16, 20, 24)
+    assert shortest(lengths, lambda bits: bits >= need) == next(
+        (n for n in lengths if n >= need), None
+    )
