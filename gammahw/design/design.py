@@ -15,6 +15,7 @@ from gammahw.design.network import Network
 from gammahw.design.rtl import Rtl
 from gammahw.design.signal import SignalSpec
 from gammahw.design.table import Table, explain
+from gammahw.design.target import Target
 from gammahw.design.values import Whole, Word
 from gammahw.errors import InputError
 from gammahw.graph.formats import Format
@@ -33,6 +34,7 @@ class Design(Table):
     adapt: Adapt | None = None
     formats: Formats = Field(default_factory=Formats)
     signal: SignalSpec = Field(default_factory=SignalSpec)
+    target: Target | None = None
     analog: Analog = Field(default_factory=Analog)
     rtl: Rtl = Field(default_factory=Rtl)
     limits: Limits = Field(default_factory=Limits)
@@ -50,6 +52,9 @@ class Design(Table):
     def _consistent(self) -> Self:
         if sum(kind is not None for kind in (self.filter, self.network, self.datapath)) != 1:
             raise InputError("a design has either [filter], with its order, or [network]")
+        for key in ("desired", "desired_column", "plant", "horizon") if self.target else ():
+            if getattr(self.signal, key) is not None:
+                raise InputError(f"[target] and signal.{key} each set the desired signal: keep one")
         if self.filter and self.adapt and self.filter.mu is not None:
             mu, low, high = self.filter.mu, self.adapt.mu_min, self.adapt.mu_max
             if low is not None and mu < low:

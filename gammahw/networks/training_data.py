@@ -76,7 +76,7 @@ def load_data(
             attachments = {ARRAYS_FILE: lambda file: np.savez(file, **arrays)}
         elif path:
             dataset = (load_recordings if path.is_dir() else load_sequences)(network, path, known)
-    elif source is None and design.signal.source is None and design.signal.plant is None:
+    elif source is None and not (design.signal.source or design.signal.plant or design.target):
         raise InputError(
             "there is nothing to train on: give --input, or network.data, signal.source or "
             "signal.plant in the design"
@@ -88,7 +88,8 @@ def load_data(
             adapting, source, desired, input_column=input_column, desired_column=desired_column
         )
         assert stimulus.d is not None
-        design = design.model_copy(update={"signal": stimulus.design.signal})
+        filled = {"signal": stimulus.design.signal, "target": stimulus.design.target}
+        design = design.model_copy(update=filled)
         attachments, record = stimulus.attachments(), (stimulus.u, stimulus.d)
         horizon = design.signal.horizon or 0
         dataset = dataset_of_signal(network, stimulus.u, stimulus.d, horizon=horizon)

@@ -23,6 +23,7 @@ from gammahw.signals.read import read_table
 from gammahw.signals.selection import SignalLike, replaced_keys
 from gammahw.signals.signal import CHUNK, Column, Recording, Signal
 from gammahw.signals.table import SignalTable
+from gammahw.signals.target import TargetResponse, target_response
 
 DEFAULT_RMS = 0.2
 DEFAULT_SAMPLES = 300_000
@@ -42,12 +43,13 @@ class Stream:
     samples: int
     input: Recording | None
     desired: Recording | None
+    target: TargetResponse | None = None
 
     @property
     def has_desired(self) -> bool:
         """Whether the chunks carry a desired signal."""
         spec = self.design.signal
-        return (spec.desired, spec.plant, spec.horizon) != (None, None, None)
+        return (spec.desired, spec.plant, spec.horizon, self.target) != (None, None, None, None)
 
     @property
     def label(self) -> str:
@@ -56,6 +58,8 @@ class Stream:
         words = self.input.name if self.input else f"built-in {spec.built_in}"
         if self.desired:
             return f"{words}, with {self.desired.name} as the desired signal"
+        if self.target:
+            return f"{words}, through {self.target.label}"
         if spec.plant:
             return f"{words}, through the design's plant"
         if spec.horizon is not None:
@@ -117,8 +121,14 @@ class Stream:
             source = self.input.chunks()
         else:
             made = built_in.chunks(spec.built_in or "", samples=self.samples, seed=spec.seed or 0)
+            if self.target and spec.built_in == "white":
+                made = self.target.band_limited(made)
             source = (level * chunk for chunk in made)
-        for u, ahead in _windows(source, self.samples, spec.horizon or 0):
+        if self.target:
+            windows = self.target.pairs(_windows(source, self.samples, self.target.kernel[1]))
+        else:
+            windows = _windows(source, self.samples, spec.horizon or 0)
+        for u, aim in windows:
             if noise:
                 u = u + noise * random.standard_normal(len(u))
             if plant:
@@ -126,7 +136,7 @@ class Stream:
             elif desired:
                 yield u, next(desired)[: len(u)]
             else:
-                yield u, None if spec.horizon is None else ahead
+                yield u, aim if self.has_desired else None
 
     def _levels(self) -> tuple[float, float]:
         """The rms of a built-in stimulus and of its noise, which together make `signal.rms`."""
@@ -190,7 +200,11 @@ def open_stream(
             keys[column] = None
     u = _opened(keys["source"], keys["column"], input, "the input", tables)
     d = _opened(keys["desired"], keys["desired_column"], desired, "the desired signal", tables)
-    if d is None and keys["plant"] is None and keys["horizon"] is None:
+    target = None
+    if d is None and design.target:
+        target = target_response(design, u.sample_rate if u else None)
+        keys["sample_rate"] = target.stated_rate
+    elif d is None and keys["plant"] is None and keys["horizon"] is None:
         if design.adapt is not None:
             keys["horizon"] = 1
         else:
@@ -218,8 +232,9 @@ def open_stream(
             raise InputError(
                 f"{u.name} has {u.samples:,} samples: too few to predict {keys['horizon']} ahead"
             )
-    filled = design.updated({"signal": {k: v for k, v in keys.items() if v is not None}})
-    return Stream(filled, samples, u, d)
+    signal = {key: value for key, value in keys.items() if value is not None}
+    filled = design.updated({"signal": signal, "target": design.target if target else None})
+    return Stream(filled, samples, u, d, target)
 
 
 def _refuse_one_column_twice(table: SignalTable, keys: dict[str, Any]) -> None:

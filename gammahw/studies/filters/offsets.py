@@ -70,7 +70,8 @@ def _matching(design: Design, memory: Memory, u: Floats, d: Floats, offset: floa
     signal = design.signal
     if signal.horizon is not None:
         return offset
-    if offset == 0 and (signal.plant or _level(u) or not np.ptp(u) or not np.ptp(d)):
+    computed = signal.plant or design.target
+    if offset == 0 and (computed or _level(u) or not np.ptp(u) or not np.ptp(d)):
         return 0.0
     if not adapts(design):
         values = {

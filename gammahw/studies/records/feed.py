@@ -98,7 +98,8 @@ def _as_they_are(design: Design, u: Any, d: Any, needs_desired: bool) -> Pair | 
         return (u, d) if isinstance(d, np.ndarray) else None
     spec = design.signal
     targets = (design.adapt, spec.plant, spec.horizon, spec.desired, spec.desired_column)
-    return None if needs_desired and any(each is not None for each in targets) else (u, None)
+    has_own = design.target is not None or any(each is not None for each in targets)
+    return None if needs_desired and has_own else (u, None)
 
 
 @lru_cache(maxsize=64)
@@ -117,7 +118,8 @@ def _settled(kind: Kind, design: Design, formats: bool, has_desired: bool) -> Co
 def _of_stream(kind: Kind, stream: Stream, playing: Playing) -> Feed:
     design, made = stream.design, stream.input and not stream.desired and stream.has_desired
     if made and playing.continues and playing.needs_desired:
-        cause = "the plant would start again" if design.signal.plant else "a block has no future"
+        restarts = design.signal.plant or design.target
+        cause = "the plant would start again" if restarts else "a block has no future"
         raise InputError(f"give d to continue from a state: {cause}")
 
     if not playing.to_file:

@@ -64,6 +64,9 @@ class RecordSweepData(SweepData):
         # Stores keep this digest, so a new key must not change it. `resample` shows in the samples.
         keys = spec.model_dump(include=_SIGNAL_KEYS) | {"sample_rate": sample_rate(stream.design)}
         yield repr((spec.built_in, keys)).encode()
+        if stream.target:
+            kernel, lead = stream.target.kernel
+            yield repr((stream.target.band, lead)).encode() + kernel.tobytes()
         for recording in filter(None, (stream.input, stream.desired)):
             for start in range(0, recording.samples, CHUNK):
                 yield recording.fetch(start, min(start + CHUNK, recording.samples)).tobytes()

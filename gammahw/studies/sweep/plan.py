@@ -159,7 +159,8 @@ def differences(before: Design, after: Design) -> Changes:
 
 def _halves(row: Changes) -> tuple[Changes, Changes]:
     """The keys of the hardware, and those of the signals."""
-    signal = {k: v for k, v in row.items() if k.split(".")[0] == "signal" and k not in _OFFSETS}
+    tables = ("signal", "target")
+    signal = {k: v for k, v in row.items() if k.split(".")[0] in tables and k not in _OFFSETS}
     return {key: value for key, value in row.items() if key not in signal}, signal
 
 
@@ -170,7 +171,7 @@ def _number(known: dict[str, int], changes: Changes) -> int:
 def _bare(design: Design) -> Design:
     """The design with only the offsets of its `[signal]`, so that it names no file."""
     offsets = design.signal.model_dump(include={"offset", "desired_offset"}, exclude_none=True)
-    return design.updated({"signal": offsets})
+    return design.updated({"signal": offsets, "target": None})
 
 
 def _at(changes: Changes, job: Callable[[Changes], Any]) -> Any:
