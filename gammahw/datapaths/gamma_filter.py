@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from itertools import product
 
 from gammahw.design import Design
 from gammahw.design.filter import FROZEN, Adapt, Rule
@@ -30,8 +31,9 @@ def gamma_filter(design: Design) -> Graph:
     memory, adapt = memory_of(design), design.adapt or FROZEN
     require_filter_rule(memory, adapt)
     graph = Graph("gamma_filter", design.formats.quantizers())
-    u = graph.input("u", "input", offset=design.signal.offset or 0.0)
+    port = graph.input("u", "input", offset=design.signal.offset or 0.0)
     d = graph.input("d", "desired", offset=design.signal.desired_offset or 0.0, idle=True)
+    u = graph.delay_line("bulk_delay", port, memory.bulk_delay)
 
     learning = [parameter.name for parameter in learned_parameters(memory, adapt)]
     parameters = memory_parameters(graph, design, memory, learning)
@@ -40,7 +42,7 @@ def gamma_filter(design: Design) -> Graph:
         "weight", "weight", weights, variable=adapt.weights != "off" or design.rtl.load
     )
     operands = {name: graph.cast(f"{name}_operand", held) for name, held in parameters.items()}
-    taps = memory.build(u, operands, gradient=adapt.gradient if learning else "ladder")
+    taps = memory.build(u, operands, gradient=memory.gradient_form(adapt) if learning else "ladder")
     x, c = taps.line.named("x"), graph.cast("weight_operand", w)
     y = graph.cast("output", (c * x).named("output_product").sum())
     e = graph.cast("error", d - y)
@@ -61,7 +63,7 @@ def gamma_filter(design: Design) -> Graph:
             site = "gradient" if name == learning[0] else f"{name}_gradient"
             g = graph.cast("gradient", taps.gradient(name, c[1:]), name=site)
             late_g = _delayed(site, g, adapt.delay)
-            change = _rule(getattr(adapt, name), late_e, late_g, level, adapt)
+            change = _rule(adapt.rule(name), late_e, late_g, level, adapt)
             step = required(getattr(adapt, f"{name}_step"), f"adapt.{name}_step")
             learned[parameters[name]] = graph.add(parameters[name], change.times_power_of_two(step))
     control(graph, design, {"w": w, **parameters}, learned)
@@ -78,7 +80,7 @@ def require_filter_rule(memory: Memory, adapt: Adapt) -> None:
         f"{p.name}{ending}" for p in memory.parameters for ending in ("", "_step", "_min", "_max")
     ]
     adapt.require_only([*_ADAPT_KEYS, *own, "gradient"], f"the {memory.title} memory")
-    if adapt.gradient not in memory.gradients:
+    if adapt.gradient not in (*memory.gradients, FROZEN.gradient):
         raise InputError(
             f"adapt.gradient = {adapt.gradient!r} does not apply to the {memory.title} memory: "
             "remove it"
@@ -87,7 +89,7 @@ def require_filter_rule(memory: Memory, adapt: Adapt) -> None:
 
 def learned_parameters(memory: Memory, adapt: Adapt | None) -> list[Parameter]:
     """Those of a memory's parameters that learn."""
-    return [p for p in memory.parameters if getattr(adapt or FROZEN, p.name) != "off"]
+    return [p for p in memory.parameters if (adapt or FROZEN).rule(p.name) != "off"]
 
 
 def memory_parameters(
@@ -105,7 +107,25 @@ def memory_parameters(
         parameters[name] = graph.parameter(
             name, name, values[name], bounds=(ends[0], ends[1]), variable=variable
         )
+    require_stable(design, memory)
     return parameters
+
+
+def require_stable(design: Design, memory: Memory) -> None:
+    """Refuse a start, or clamps, at which the memory is not stable. What is left out passes."""
+    learning, reach = learned_parameters(memory, design.adapt), {}
+    for parameter in memory.parameters:
+        keys = [f"filter.{parameter.name}"]
+        if parameter in learning or design.rtl.load:
+            keys += [f"adapt.{parameter.name}_min", f"adapt.{parameter.name}_max"]
+        reach[parameter.name] = [key for key in keys if design.value(key) is not None]
+    for corner in product(*reach.values()):
+        if memory.decay(dict(zip(reach, map(design.value, corner), strict=True))) <= 0:
+            where = " and ".join(f"{key} = {design.value(key):g}" for key in corner)
+            raise InputError(
+                f"the {memory.title} memory is not stable at {where}: it needs "
+                f"{memory.stable_where}"
+            )
 
 
 def _delayed(name: str, value: Node, samples: int) -> Node:

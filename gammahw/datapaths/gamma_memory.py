@@ -15,7 +15,8 @@ def gamma_memory(design: Design) -> Graph:
     The input is `u`, and with `rtl.load` also `load` and a port for each parameter, as `load_mu`.
     """
     memory, graph = memory_of(design), Graph("gamma_memory", design.formats.quantizers())
-    u = graph.input("u", "input", offset=design.signal.offset or 0.0)
+    port = graph.input("u", "input", offset=design.signal.offset or 0.0)
+    u = graph.delay_line("bulk_delay", port, memory.bulk_delay)
     parameters = memory_parameters(graph, design, memory, [])
     if parameters:
         control(graph, design.updated({"rtl.freeze": False}), parameters, {})

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
 
 from gammahw.design.analog import Analog
-from gammahw.design.filter import Adapt, Filter
+from gammahw.design.filter import PARAMETERS, Adapt, Filter
 from gammahw.design.formats import Formats, SignalFormat
 from gammahw.design.limits import Limits
 from gammahw.design.network import Network
@@ -55,12 +55,14 @@ class Design(Table):
         for key in ("desired", "desired_column", "plant", "horizon") if self.target else ():
             if getattr(self.signal, key) is not None:
                 raise InputError(f"[target] and signal.{key} each set the desired signal: keep one")
-        if self.filter and self.adapt and self.filter.mu is not None:
-            mu, low, high = self.filter.mu, self.adapt.mu_min, self.adapt.mu_max
-            if low is not None and mu < low:
-                raise InputError(f"filter.mu = {mu} starts below adapt.mu_min = {low}")
-            if high is not None and mu > high:
-                raise InputError(f"filter.mu = {mu} starts above adapt.mu_max = {high}")
+        for name in PARAMETERS:
+            if self.adapt is None or (start := self.value(f"filter.{name}")) is None:
+                continue
+            low, high = self.adapt.limits(name)
+            if low is not None and start < low:
+                raise InputError(f"filter.{name} = {start} starts below adapt.{name}_min = {low}")
+            if high is not None and start > high:
+                raise InputError(f"filter.{name} = {start} starts above adapt.{name}_max = {high}")
         return self
 
     @classmethod
@@ -150,7 +152,8 @@ class Design(Table):
 
 def adapts(design: Design) -> bool:
     """Whether anything in the design learns as it runs."""
-    return design.adapt is not None and (design.adapt.weights, design.adapt.mu) != ("off", "off")
+    adapt = design.adapt
+    return adapt is not None and any(adapt.rule(name) != "off" for name in ("weights", *PARAMETERS))
 
 
 def _route(key: str, value: Any) -> list[str]:

@@ -11,8 +11,13 @@ from gammahw.errors import InputError
 
 MAX_ORDER = 256
 MAX_DELAY = 64
+MAX_BULK_DELAY = 1 << 16
+MAX_GAIN = 2.0**12
+PARAMETERS = ("mu", "nu")
+"""The keys that set a memory's poles."""
 
 Mu = Annotated[Number, Field(gt=0, lt=2)]
+Nu = Annotated[Number, Field(gt=0, lt=1)]
 Rule = Literal["lms", "sign-error", "sign-sign", "off"]
 Gradient = Literal["ladder", "tap", "last-tap"]
 
@@ -23,6 +28,12 @@ class Filter(Table):
     memory: Annotated[str, Word] = "gamma"
     order: Annotated[Whole, Field(ge=1, le=MAX_ORDER)]
     mu: Mu | None = None
+    nu: Nu | None = None
+    """Gamma II only: its poles are (1 − mu) ± j nu."""
+    gain: Annotated[Step, Field(ge=1 / MAX_GAIN, le=MAX_GAIN)] | None = None
+    """Laguerre only: the power of two ahead of its first stage."""
+    bulk_delay: Annotated[Whole, Field(ge=0, le=MAX_BULK_DELAY)] = 0
+    """Samples of plain delay ahead of the memory."""
     depth: Positive | None = None
     """Mean delay of the last tap in seconds: order / (mu · sample_rate)."""
     weights: tuple[Number, ...] | None = None
@@ -40,15 +51,20 @@ class Filter(Table):
 
 
 class Adapt(Table):
-    """How the weights and μ learn."""
+    """How the weights and the memory's parameters learn."""
 
     weights: Annotated[Rule, Word] = "lms"
     mu: Annotated[Rule, Word] = "lms"
+    nu: Annotated[Rule, Word] | None = None
+    """Without it, ν learns by the rule of μ."""
     gradient: Annotated[Gradient, Word] = "ladder"
     weight_step: Step | None = None
     mu_step: Step | None = None
     mu_min: Mu | None = None
     mu_max: Mu | None = None
+    nu_step: Step | None = None
+    nu_min: Nu | None = None
+    nu_max: Nu | None = None
     delay: Annotated[Whole, Field(ge=0, le=MAX_DELAY)] = 0
     normalize: bool = False
     """Divide both steps by the input's level, taken to a power of two."""
@@ -57,9 +73,19 @@ class Adapt(Table):
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
-        if self.mu_min is not None and self.mu_max is not None and self.mu_min > self.mu_max:
-            raise InputError(f"mu_min = {self.mu_min} is above mu_max = {self.mu_max}")
+        for name in PARAMETERS:
+            low, high = self.limits(name)
+            if low is not None and high is not None and low > high:
+                raise InputError(f"{name}_min = {low} is above {name}_max = {high}")
         return self
+
+    def rule(self, name: str) -> Rule:
+        """The rule by which `weights`, `mu` or `nu` learns."""
+        return {"weights": self.weights, "mu": self.mu, "nu": self.nu or self.mu}[name]
+
+    def limits(self, name: str) -> tuple[float | None, float | None]:
+        """The clamps of `mu` or `nu`."""
+        return getattr(self, f"{name}_min"), getattr(self, f"{name}_max")
 
     def require_only(self, keys: Collection[str], what: str) -> None:
         """Refuse any other key that asks for something, since `what` would ignore it."""

@@ -3,14 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from gammahw.arrays import Bools, Floats
 from gammahw.design import Design
-from gammahw.design.filter import Filter
+from gammahw.design.filter import Adapt, Filter
 from gammahw.errors import InputError, required, unknown
 from gammahw.graph.formats import Rounding
 from gammahw.graph.nodes import Bounds, Node
@@ -24,7 +24,7 @@ System = tuple[Floats, Floats]
 """A and B of a state space. Its first states are the taps x₁ to x_K."""
 
 _MEMORIES: dict[str, type["Memory"]] = {}
-_FILTER_KEYS = ("memory", "order", "weights")
+_FILTER_KEYS = ("memory", "order", "bulk_delay", "weights")
 """The keys of `[filter]` that do not depend on the memory."""
 
 
@@ -40,6 +40,8 @@ class Parameter:
     symbol: str
     low: float
     high: float
+    safest: float = 0.5
+    """A value at which the memory is stable whatever its other parameters are."""
 
     def room(self, value: float) -> float:
         """The distance from `value` to the nearer end."""
@@ -62,7 +64,7 @@ class Parameter:
         return self.low + (self.high - self.low) / (1 + math.exp(-position))
 
 
-MU = Parameter("mu", "μ", 0.0, 2.0)
+MU = Parameter("mu", "μ", 0.0, 2.0, safest=1.0)
 
 
 class Taps(NamedTuple):
@@ -92,9 +94,15 @@ class Memory(ABC):
 
     A subclass gives a `name`, by which designs then know it, its `parameters`, `build` and
     `state_space`. All else follows from those, and may be overridden by a closed form.
+
+    Attributes:
+        order: K, the number of taps beside x₀.
+        bulk_delay: The samples by which x₀ lags the filter's input. Least squares and
+            `filling_samples` count it; the graph, state space, kernels and depth start at x₀.
     """
 
     order: int
+    bulk_delay: int = field(default=0, kw_only=True)
 
     name: ClassVar[str]
     title: ClassVar[str]
@@ -104,8 +112,9 @@ class Memory(ABC):
     """The keys of `[filter]` that it takes beside its parameters."""
     gradients: ClassVar[tuple[str, ...]] = ("ladder",)
     """The values of `adapt.gradient` that it can build."""
-    exact_gradient: ClassVar[bool] = True
-    """Its gradient is the derivative on every sample, and not only in the mean."""
+    taps_per_stage: ClassVar[int] = 1
+    """Its order is a multiple of this."""
+    stable_where: ClassVar[str] = "its poles lie inside the unit circle"
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -115,7 +124,15 @@ class Memory(ABC):
     @classmethod
     def of(cls, table: Filter) -> Self:
         """The memory that a `[filter]` table describes."""
-        return cls(table.order)
+        return cls(table.order, bulk_delay=table.bulk_delay)
+
+    def derived_options(self, values: Values) -> dict[str, tuple[float, str]]:
+        """The `options` that a complete design stores, as they suit these parameters, and why."""
+        return {}
+
+    def gradient_form(self, adapt: Adapt) -> str:
+        """The form that it builds: `adapt.gradient`, unless that is a default which it lacks."""
+        return adapt.gradient
 
     @abstractmethod
     def build(
@@ -159,7 +176,8 @@ class Memory(ABC):
 
     def filling_samples(self, values: Values) -> int:
         """The samples after which the taps have forgotten how they started, to about −60 dB."""
-        return math.ceil((self.order + 4 * math.sqrt(self.order) + 4) / self.decay(values))
+        time_constants = self.order + 4 * math.sqrt(self.order) + 4
+        return self.bulk_delay + math.ceil(time_constants / self.decay(values))
 
     def settling_samples(self, values: Values) -> int:
         """A length past which next to nothing of any kernel remains."""
@@ -194,6 +212,14 @@ class Memory(ABC):
     def gradient_scale(self, values: Values, form: str) -> float:
         """About how large a gradient of this form is beside the exact one."""
         return 1.0
+
+    def gradient_kernel(
+        self, values: Values, weights: Floats, parameter: str, form: str, samples: int
+    ) -> Floats:
+        """The impulse response of a parameter's gradient in this form, with weights w₀ to w_K."""
+        slopes = self.sensitivity_kernels(values, parameter, samples)
+        used = weights[-1] * slopes[-1] if form == "last-tap" else weights @ slopes
+        return self.gradient_scale(values, form) * used
 
     def search_bounds(self, samples: int) -> dict[str, Bounds]:
         """Where to look for each parameter on a record of this length."""

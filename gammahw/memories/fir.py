@@ -31,7 +31,7 @@ class DelayLine(Memory):
         return 1.0
 
     def filling_samples(self, values: Values) -> int:
-        return self.order
+        return self.bulk_delay + self.order
 
 
 def _none(parameter: str, weights: Node) -> NoReturn:

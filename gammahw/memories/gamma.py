@@ -1,7 +1,6 @@
 """The gamma memory: a cascade of identical leaky stages."""
 
 from collections.abc import Mapping
-from functools import cached_property
 
 import numpy as np
 
@@ -9,10 +8,10 @@ from gammahw.arrays import Bools, Floats
 from gammahw.graph.formats import Rounding
 from gammahw.graph.nodes import Bounds, Node, concatenate, dot
 from gammahw.memories.base import MU, Memory, Parameter, System, TapErrors, Taps, Values
-from gammahw.memories.least_squares import Fit, LeastSquares
+from gammahw.memories.least_squares import Fit, LeastSquares, ProfiledLeastSquares
 from gammahw.reference import discrete, quantization
 from gammahw.reference.laguerre import laguerre_coefficients
-from gammahw.reference.profile import HIGHEST_MU, Profile, wiener_profile
+from gammahw.reference.profile import HIGHEST_MU
 from gammahw.reference.wiener import Solution
 
 _MAX_GAIN = 2.0**10
@@ -107,7 +106,7 @@ def _sensitivities(mu: Node, drop: Node, signal: str) -> Node:
     return alpha
 
 
-class GammaLeastSquares(LeastSquares):
+class GammaLeastSquares(ProfiledLeastSquares):
     """Solved in the Laguerre basis, since at high order the taps' own matrix is singular."""
 
     def moments(self, values: Values) -> tuple[Floats, Floats]:
@@ -127,24 +126,8 @@ class GammaLeastSquares(LeastSquares):
         with np.errstate(over="ignore", invalid="ignore"):
             return mixtures @ self.problem.tap_moments(mu)[0] @ mixtures.T
 
-    def solve(self, values: Values) -> Fit:
-        return _as_fit(self.problem.solve(values["mu"]))
-
     def mse(self, values: Values, weights: Floats) -> float:
         return self.problem.mse(values["mu"], weights)
 
-    @cached_property
-    def minima(self) -> tuple[Fit, ...]:
-        return tuple(map(_as_fit, self._profile.minima))
-
-    @property
-    def profile(self) -> tuple[Floats, Floats]:
-        return self._profile.mus, self._profile.mses
-
-    @cached_property
-    def _profile(self) -> Profile:
-        return wiener_profile(self.problem)
-
-
-def _as_fit(solution: Solution) -> Fit:
-    return Fit({"mu": solution.mu}, solution.mse, solution.weights)
+    def as_fit(self, solution: Solution) -> Fit:
+        return Fit({"mu": solution.mu}, solution.mse, solution.weights)

@@ -1,6 +1,7 @@
 """The best constant weights for any memory on recorded samples: its Wiener filter."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,8 @@ from gammahw.graph.nodes import Bounds
 from gammahw.memories.base import Memory, System, Values
 from gammahw.memories.minima import local_minima
 from gammahw.reference.laguerre import StateSpace
-from gammahw.reference.wiener import DataProblem, best_mixture, mixture_mse
+from gammahw.reference.profile import Profile, wiener_profile
+from gammahw.reference.wiener import DataProblem, Solution, best_mixture, mixture_mse
 
 _MINIMA, _PROFILE_POINTS = 8, 96
 
@@ -35,7 +37,7 @@ class LeastSquares:
 
     def __init__(self, memory: Memory, u: Floats, d: Floats, active: Bools | None = None) -> None:
         self.memory, self.samples = memory, len(u)
-        self.problem = DataProblem(memory.order, u, d, active)
+        self.problem = DataProblem(memory.order, delayed(u, memory.bulk_delay), d, active)
 
     def moments(self, values: Values) -> tuple[Floats, Floats]:
         """The mean products of x₀ to x_K: with each other, and with the desired signal."""
@@ -78,8 +80,12 @@ class LeastSquares:
     def minima(self) -> tuple[Fit, ...]:
         """The local minima of the error over the parameters, best first."""
         bounds = self.memory.search_bounds(self.samples)
-        found = local_minima(self._log_error, self.memory, bounds, count=_MINIMA)
+        found = local_minima(self._log_error, self.memory, bounds, self.guesses(), count=_MINIMA)
         return tuple(map(self.solve, found))
+
+    def guesses(self) -> list[Values]:
+        """Where to look for valleys that are too narrow for a grid."""
+        return []
 
     def best_within(self, bounds: Mapping[str, Bounds]) -> Fit:
         """The best filter whose parameters lie within these bounds."""
@@ -116,3 +122,31 @@ class LeastSquares:
 
     def _system(self, system: System, values: Values) -> StateSpace:
         return StateSpace(*system, 2 * self.memory.settling_samples(values))
+
+
+class ProfiledLeastSquares(LeastSquares, ABC):
+    """For a memory whose taps span the Laguerre basis, where the error's slope by μ is known."""
+
+    @abstractmethod
+    def as_fit(self, solution: Solution) -> Fit:
+        """A solution with its weights on this memory's taps."""
+
+    def solve(self, values: Values) -> Fit:
+        return self.as_fit(self.problem.solve(values["mu"]))
+
+    @cached_property
+    def minima(self) -> tuple[Fit, ...]:
+        return tuple(map(self.as_fit, self._profile.minima))
+
+    @property
+    def profile(self) -> tuple[Floats, Floats]:
+        return self._profile.mus, self._profile.mses
+
+    @cached_property
+    def _profile(self) -> Profile:
+        return wiener_profile(self.problem)
+
+
+def delayed(signal: Floats, samples: int) -> Floats:
+    """A signal as it comes out of a bulk delay: as long, and 0 at first."""
+    return np.pad(signal, (samples, 0))[: len(signal)] if samples else signal

@@ -12,6 +12,7 @@ from gammahw.memories.base import Memory, Values
 
 _GRID_POINTS = {1: 48, 2: 20}
 """Along each parameter, by how many there are."""
+_UNSTABLE = 1e300
 _APART = 0.01
 """Minima nearer than this on the parameters' unbounded scale are one."""
 
@@ -46,7 +47,7 @@ def local_minima(
     def cost_at(position: Floats) -> float:
         values = values_at(position)
         found = cost(values) if memory.decay(values) > 0 else math.inf
-        return found if math.isfinite(found) else 1e300
+        return found if math.isfinite(found) else _UNSTABLE
 
     points = _GRID_POINTS[len(parameters)]
     grid = np.array(list(product(*(np.linspace(low, high, points) for low, high in ends))))
@@ -55,13 +56,19 @@ def local_minima(
     for guess in guesses:
         position = np.clip([p.unbounded(guess[p.name]) for p in parameters], *ends.T)
         starts.append((cost_at(position), position))
+    starts = [start for start in starts if start[0] < _UNSTABLE] or starts[:1]
 
     spacing = np.diff(ends, axis=1)[:, 0] / points
     found: list[tuple[float, Floats]] = []
     for _, start in sorted(starts, key=lambda pair: pair[0])[: count + 1]:
-        inward = np.where(start > ends.mean(axis=1), -spacing, spacing) / 2
+        # A valley is about as wide as the poles are far from the unit circle.
+        values = values_at(start)
+        widths = np.array([memory.decay(values) / p.room(values[p.name]) for p in parameters])
+        widths = np.clip(widths, 1e-4, 1.0)
+        inward = np.where(start > ends.mean(axis=1), -spacing, spacing) * widths / 2
         simplex = np.vstack([start, start + np.diag(inward)])
-        options = {"initial_simplex": simplex, "xatol": 2e-3, "fatol": 2e-3, "maxfev": 120}
+        tolerances = {"xatol": 2e-3 * widths.min(), "fatol": 2e-3}
+        options = {"initial_simplex": simplex, "maxfev": 120, **tolerances}
         end = minimize(cost_at, start, method="Nelder-Mead", bounds=ends, options=options)
         if all(np.abs(end.x - other).max() > _APART for _, other in found):
             found.append((end.fun, end.x))

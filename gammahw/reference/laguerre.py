@@ -112,8 +112,13 @@ class Ladder(StateSpace):
 
     def __init__(self, order: int, mu: float) -> None:
         require_stable(mu)
-        pole, scale = 1 - mu, mu * (2 - mu)
-        alternating = (-pole) ** np.arange(order)
-        below = np.subtract.outer(np.arange(order), np.arange(order))
-        transition = np.where(below > 0, scale * alternating[below - 1], 0.0) + pole * np.eye(order)
-        super().__init__(transition, math.sqrt(scale) * alternating, memory_samples(order, mu))
+        super().__init__(*ladder_system(order, mu), memory_samples(order, mu))
+
+
+def ladder_system(order: int, mu: float) -> tuple[Floats, Floats]:
+    """The transition and the feed of Laguerre elements 1 to `order`."""
+    pole, scale = 1 - mu, mu * (2 - mu)
+    alternating = (-pole) ** np.arange(order)
+    below = np.subtract.outer(np.arange(order), np.arange(order))
+    transition = np.where(below > 0, scale * alternating[below - 1], 0.0) + pole * np.eye(order)
+    return transition, math.sqrt(scale) * alternating

@@ -194,6 +194,10 @@ class DataProblem(Problem):
         if not np.isfinite(self.power + self._auto[0]):
             raise InputError("the signals hold a value that is not finite, or too large to square")
 
+    def correlations(self) -> tuple[Floats, Floats]:
+        """The means of u[n]·u[n − lag] and of d[n]·u[n − lag], from lag 0 on."""
+        return self._auto, self._cross
+
     def moments(self, mu: float) -> tuple[Floats, Floats]:
         return self.moments_of(Ladder(self.order + 1, mu))
 

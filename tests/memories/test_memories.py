@@ -9,14 +9,21 @@ from gammahw.datapaths.gamma_filter import gamma_filter
 from gammahw.engines.run import run
 from gammahw.graph.cost import cost
 from gammahw.graph.graph import Graph
-from gammahw.memories import Memory, memory_type
+from gammahw.memories import Memory, memory_of, memory_type
 from gammahw.memories.least_squares import LeastSquares
 from gammahw.reference import continuous, discrete
 
 U = np.random.default_rng(0).normal(0, 0.2, 3000)
 D = signal.lfilter([0.1, 0.3], [1, -0.8], U) + np.random.default_rng(1).normal(0, 0.01, 3000)
 ACTIVE = np.arange(3000) % 1000 > 300
-MEMORIES = [("gamma", {"mu": 0.23}), ("gamma", {"mu": 1.3}), ("fir", {})]
+MEMORIES = [
+    ("gamma", {"mu": 0.23}),
+    ("gamma", {"mu": 1.3}),
+    ("laguerre", {"mu": 0.23}),
+    ("laguerre", {"mu": 1.3}),
+    ("gamma2", {"mu": 0.2, "nu": 0.35}),
+    ("fir", {}),
+]
 
 
 def scipy_taps(memory, values, u=U):
@@ -25,11 +32,13 @@ def scipy_taps(memory, values, u=U):
     return np.column_stack([u, states[:, : memory.order]])
 
 
-@pytest.mark.parametrize("order", [1, 4])
+@pytest.mark.parametrize("stages", [1, 3])
 @pytest.mark.parametrize(("name", "values"), MEMORIES)
-def test_the_graph_is_the_state_space(name, values, order):
+def test_the_graph_is_the_state_space(name, values, stages):
+    order = stages * memory_type(name).taps_per_stage
     design = {"filter": {"memory": name, "order": order, **values}, "signal": {"offset": 0}}
-    taps, memory = gammahw.simulate(design, U, engine="float")["x"], memory_type(name)(order)
+    taps = gammahw.simulate(design, U, engine="float")["x"]
+    memory = memory_of(gammahw.load_design(design))
     np.testing.assert_allclose(taps, scipy_taps(memory, values), atol=1e-12)
     impulse = scipy_taps(memory, values, signal.unit_impulse(200)).T
     np.testing.assert_allclose(memory.kernels(values, 200), impulse, atol=1e-12)
@@ -65,7 +74,8 @@ def test_least_squares_is_that_of_the_filtered_record(name, values, closed_form)
     np.testing.assert_allclose(problem.variances(values), taps.var(axis=0), rtol=1e-6)
     for parameter, value in values.items():
         above, below = (
-            scipy_taps(memory, {parameter: value + h})[ACTIVE] @ weights for h in (1e-6, -1e-6)
+            scipy_taps(memory, values | {parameter: value + h})[ACTIVE] @ weights
+            for h in (1e-6, -1e-6)
         )
         expected = np.mean(((above - below) / 2e-6) ** 2)
         assert problem.gradient_power(values, weights, parameter) == pytest.approx(

@@ -12,7 +12,12 @@ from gammahw.arrays import Floats
 from gammahw.codegen.ports import Hardware
 from gammahw.datapaths.cases import TestCases
 from gammahw.datapaths.core import Core
-from gammahw.datapaths.gamma_filter import gamma_filter, learned_parameters, require_filter_rule
+from gammahw.datapaths.gamma_filter import (
+    gamma_filter,
+    learned_parameters,
+    require_filter_rule,
+    require_stable,
+)
 from gammahw.datapaths.protocol import Assessment, Choice, Completion, with_choices
 from gammahw.design import Design, adapts
 from gammahw.design.filter import FROZEN, Adapt
@@ -27,7 +32,11 @@ from gammahw.studies.filters.offsets import choose_offsets
 from gammahw.studies.filters.precision import parameter_fractions, register_fractions
 from gammahw.studies.filters.scales import QUIET_BITS, least_level, stability_limits
 from gammahw.studies.filters.starts import Starts
-from gammahw.studies.filters.values import choose_constant_parameters, choose_plain_values
+from gammahw.studies.filters.values import (
+    choose_constant_parameters,
+    choose_options,
+    choose_plain_values,
+)
 from gammahw.studies.noise import NoiseTest, Probe
 from gammahw.studies.ranges import reach
 from gammahw.studies.records.datapath import RecordDatapath
@@ -65,7 +74,7 @@ class FilterDatapath(RecordDatapath):
                 design.value(key)
                 for key in (f"filter.{p.name}", f"adapt.{p.name}_min", f"adapt.{p.name}_max")
             )
-            keys[f"filter.{p.name}"] = value = next(filter(None, given), p.bounded(-1.0))
+            keys[f"filter.{p.name}"] = value = next(filter(None, given), p.safest)
             if design.adapt:
                 keys |= {
                     f"adapt.{p.name}_step": 1.0,
@@ -97,6 +106,7 @@ class FilterDatapath(RecordDatapath):
         """A format may wait for its part to be turned on, as those of a frozen design do."""
         memory = memory_of(design)
         require_filter_rule(memory, design.adapt or FROZEN)
+        require_stable(design, memory)
         if design.formats.signals:
             table = {"memory": memory.name, "order": min(memory.order, 2)}
             fullest = Design.from_dict({"filter": table, "adapt": {"normalize": True}})
@@ -165,8 +175,9 @@ class FilterDatapath(RecordDatapath):
         stimulus, memory = self.stimulus, self.memory
         path = self.choosing(choose_offsets(self.design, memory, stimulus.u, stimulus.d))
         path = path.choosing(choose_plain_values(path.design, memory))
+        path = path.choosing(choose_options(path.design, memory, path.record))
         if not adapts(path.design):
-            return path.choosing(choose_constant_parameters(path.design, memory, path.record))
+            return path.choosing(choose_constant_parameters(path.design, path.memory, path.record))
         if path.adapt.normalize and path.adapt.level_min is None:
             level = Choice(least_level(path.record), "48 dB below the input's peak")
             path = path.choosing({"adapt.level_min": level})

@@ -21,5 +21,5 @@ def changes(name: str, memory: Memory, adapt: Adapt, registers: Sequence[str]) -
         return {"adapt.gradient": name} if parameters and name in memory.gradients else {}
     if name in RULES:
         return {f"adapt.{key}": name for key in rules}
-    scalable = any(getattr(adapt, key) != "sign-sign" for key in rules)
+    scalable = any(adapt.rule(key) != "sign-sign" for key in rules)
     return {"adapt.normalize": True} if scalable else {}

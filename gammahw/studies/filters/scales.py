@@ -53,13 +53,11 @@ def stability_limits(memory: Memory, adapt: Adapt, record: Record, start: Fit) -
         )
     gains = {"adapt.weight_step": gain}
     for parameter in learned_parameters(memory, adapt):
-        name, scale = parameter.name, memory.gradient_scale(values, adapt.gradient)
+        name, scale = parameter.name, memory.gradient_scale(values, memory.gradient_form(adapt))
         # With little to learn the gradient vanishes, and its noise sets the limit instead.
         least = 0.1 * variance / memory.decay(values) ** 2
         exact = max(problem.gradient_power(values, start.weights, name) / duty, least)
-        gain = (
-            exact * scale * rule_gain(adapt, getattr(adapt, name), record, error, exact * scale**2)
-        )
+        gain = exact * scale * rule_gain(adapt, adapt.rule(name), record, error, exact * scale**2)
         # A change of a parameter takes the memory's depth to reach the output.
         gains[f"adapt.{name}_step"] = gain * memory.order / memory.decay(values)
     return {key: octave(1 / (gain * delay_factor(adapt.delay))) for key, gain in gains.items()}

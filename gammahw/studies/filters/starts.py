@@ -5,6 +5,7 @@ LMS longer than any record. The mean of LMS has a closed form, and that ranks th
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +18,8 @@ from gammahw.design.analog import Analog
 from gammahw.design.filter import FROZEN
 from gammahw.errors import required
 from gammahw.graph.nodes import Bounds
-from gammahw.memories import Memory, Values
+from gammahw.memories import Memory, Parameter, Values
+from gammahw.memories.clamps import stable_limits
 from gammahw.memories.least_squares import Fit
 from gammahw.memories.minima import local_minima
 from gammahw.reference.quantization import delay_factor
@@ -73,9 +75,7 @@ class Starts:
 
     def promising(self, *, whole: bool = False) -> list[Fit]:
         """The best few local minima of the reachable error, best first. Given values stay."""
-        memory, bounds = self.memory, self.allowed()
-        given = {name: self.design.value(f"filter.{name}") for name in bounds}
-        bounds |= {name: (value, value) for name, value in given.items() if value is not None}
+        memory, bounds = self.memory, self._searched()
 
         def cost(values: Values) -> float:
             error = self.record.scoring.relative_db(self.reached(values, whole=whole).mse)
@@ -84,7 +84,7 @@ class Starts:
             return float(error) + 0.01 * odd
 
         guesses = []
-        if None in given.values():
+        if any(low < high for low, high in bounds.values()):
             guesses = [
                 fit.values for fit in self.record.least_squares(memory).minima[: 2 * _STARTS]
             ]
@@ -108,21 +108,39 @@ class Starts:
 
     def limits(self, start: Values) -> Choices:
         """Limits around the start and the Wiener minimum, so that they hide nothing better."""
-        choices = {}
-        for parameter in learned_parameters(self.memory, self.design.adapt):
-            name, keys = parameter.name, [f"adapt.{parameter.name}_{end}" for end in ("min", "max")]
-            if None not in map(self.design.value, keys):
-                continue
-            best = self.record.least_squares(self.memory).best_within(self.allowed()).values[name]
-            low, high = sorted((start[name], best))
-            least, most = self.memory.limits_around(parameter, low, high)
+        adapt, memory = self.design.adapt or FROZEN, self.memory
+        learning = learned_parameters(memory, adapt)
+        if all(None not in adapt.limits(p.name) for p in learning):
+            return {}
+        best = self.record.least_squares(memory).best_within(self._searched(learning)).values
+        alone = {name: (value, value) for name, value in start.items()}
+        both, wide = dict(alone), dict(alone)
+        for parameter in learning:
+            name, (floor, ceiling) = parameter.name, adapt.limits(parameter.name)
+            low, high = sorted((start[name], best[name]))
+            least, most = memory.limits_around(parameter, low, high)
             most = max(min(most, self._circuit_limits(name)[1]), high)
-            for key, limit, side in zip(keys, (least, most), ("below", "above"), strict=True):
-                if self.design.value(key) is None:
-                    choices[key] = Choice(
-                        limit, f"well {side} the start and the best {parameter.symbol}"
-                    )
+            alone[name] = floor or start[name], ceiling or start[name]
+            both[name] = floor or low, ceiling or high
+            wide[name] = floor or least, ceiling or most
+        limits, choices = stable_limits(memory, [alone, both, wide]), {}
+        for p in learning:
+            ends = zip(("min", "max"), ("below", "above"), limits[p.name], strict=True)
+            for end, side, limit in ends:
+                why = f"well {side} the start and the best {p.symbol}"
+                if limit not in wide[p.name]:
+                    why = f"as far {side} the start as the memory is stable within all its limits"
+                if self.design.value(f"adapt.{p.name}_{end}") is None:
+                    choices[f"adapt.{p.name}_{end}"] = Choice(limit, why)
         return choices
+
+    def _searched(self, moving: Sequence[Parameter] = ()) -> dict[str, Bounds]:
+        """`allowed`, with each parameter that is given held there, unless it is `moving`."""
+        bounds = self.allowed()
+        for p in self.memory.parameters:
+            if p not in moving and (value := self.design.value(f"filter.{p.name}")) is not None:
+                bounds[p.name] = value, value
+        return bounds
 
     def _circuit_limits(self, name: str) -> tuple[float, float]:
         """The highest start and clamp at which the design's circuit can still be built."""

@@ -85,6 +85,7 @@ class Theory:
             datapath.adapt,
             datapath.least_squares,
         )
+        self._form = self._memory.gradient_form(self._adapt)
         self._end = datapath.fit_of(datapath.settled_values)
 
     def floor_biases(self, curve: Curve) -> list[FloorBias]:
@@ -95,9 +96,9 @@ class Theory:
         widths = [
             bits for bits in range(curve.fewest - 2, curve.fewest + 2) if bits in curve.points
         ]
-        scale = self._memory.gradient_scale(self._end.values, adapt.gradient)
+        scale = self._memory.gradient_scale(self._end.values, self._form)
         step, bend = getattr(adapt, f"{name}_step") * self._gain * scale, self._curvature(name)
-        applies = getattr(adapt, name) == "lms" and not adapt.normalize and bend > 0
+        applies = adapt.rule(name) == "lms" and not adapt.normalize and bend > 0
         found, outcomes = (
             [],
             evaluation.outcomes([curve.design(self._wide, bits) for bits in widths]),
@@ -160,19 +161,12 @@ class Theory:
         peaks, samples = self._evaluation.peaks(), min(2 * memory.settling_samples(values), 1 << 18)
         kernels = memory.kernels(values, samples)
         gains = {"input": 1.0, "tap": _l1(kernels[1:]), "output": _l1(weights @ kernels)}
-        slopes = [
-            memory.sensitivity_kernels(values, p.name, samples)
-            for p in self._datapath.learned_parameters
-        ]
-        if slopes and memory.exact_gradient:
-            scale, used = (
-                memory.gradient_scale(values, self._adapt.gradient),
-                self._gradient_weights,
-            )
-            gains |= {
-                "sensitivity": _l1(np.vstack(slopes)),
-                "gradient": scale * _l1(used @ np.array(slopes)),
-            }
+        if names := [parameter.name for parameter in self._datapath.learned_parameters]:
+            slopes = [memory.sensitivity_kernels(values, name, samples) for name in names]
+            gradients = [
+                memory.gradient_kernel(values, weights, name, self._form, samples) for name in names
+            ]
+            gains |= {"sensitivity": _l1(np.vstack(slopes)), "gradient": _l1(np.array(gradients))}
         bounds = {name: gain * peaks["input"] for name, gain in gains.items()}
         bounds["error"] = bounds["output"] + peaks["desired"]
         quantizers = self._datapath.graph.quantizers
@@ -189,11 +183,11 @@ class Theory:
                 self._problem.gradient_power(end.values, w, name)
                 for w in (end.weights, self._gradient_weights)
             )
-            power = math.sqrt(math.prod(powers)) * memory.gradient_scale(end.values, adapt.gradient)
+            power = math.sqrt(math.prod(powers)) * memory.gradient_scale(end.values, self._form)
             limit = quantization.mu_step_limit(
                 memory.order, memory.decay(end.values), max(power * self._gain, 1e-300), adapt.delay
             )
-            found.append(self._margin(f"adapt.{name}_step", getattr(adapt, name), limit))
+            found.append(self._margin(f"adapt.{name}_step", adapt.rule(name), limit))
         return found
 
     @property
@@ -202,7 +196,7 @@ class Theory:
         weights = self._end.weights
         return (
             weights * (np.arange(len(weights)) == len(weights) - 1)
-            if self._adapt.gradient == "last-tap"
+            if self._form == "last-tap"
             else weights
         )
 

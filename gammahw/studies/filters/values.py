@@ -9,14 +9,14 @@ from gammahw.datapaths.protocol import Choice, Choices
 from gammahw.design import Design
 from gammahw.design.values import show_si
 from gammahw.errors import InputError
-from gammahw.memories import Memory
+from gammahw.memories import Memory, Values
 from gammahw.signals.rate import rate_text, sample_rate
 from gammahw.studies.filters.starts import Starts
 from gammahw.studies.records.record import Record
 
 
 def choose_plain_values(design: Design, memory: Memory) -> Choices:
-    """The weights, a μ that is given as a depth, and no rule for a μ that does not exist."""
+    """The weights, a μ that is given as a depth, and what follows from the kind of memory."""
     table, choices = design.require_filter("a filter"), {}
     if table.weights is None:
         learns = design.adapt is not None and design.adapt.weights != "off"
@@ -34,7 +34,34 @@ def choose_plain_values(design: Design, memory: Memory) -> Choices:
             )
         why = f"a depth of {show_si(table.depth, 's')} at {at}"
         choices |= {"filter.depth": Choice(None), "filter.mu": Choice(mu, why)}
+    learning = learned_parameters(memory, design.adapt)
+    if design.adapt and learning and memory.gradient_form(design.adapt) != design.adapt.gradient:
+        why = f"the {memory.title} memory's own form"
+        choices["adapt.gradient"] = Choice(memory.gradient_form(design.adapt), why)
+    if all(getattr(table, p.name) is not None for p in memory.parameters):
+        choices |= _options(design, memory, memory.values(table))
     return choices
+
+
+def choose_options(design: Design, memory: Memory, record: Record) -> Choices:
+    """The memory's options, where the parameters that they follow from are left out too."""
+    moderate = {p.name: p.bounded(-1.0) for p in memory.parameters}
+    if not (missing := _options(design, memory, moderate)):
+        return {}
+    if record.d is None:
+        return _options(design, memory, {"mu": _passing_rate(record, memory.order)})
+    if not (design.adapt and design.adapt.weights != "off"):
+        raise InputError(
+            f"weights that do not learn mean nothing without {', '.join(missing)} or filter.mu: "
+            "give one"
+        )
+    best = record.least_squares(memory).best_within(Starts(design, memory, record).allowed())
+    return _options(design, memory, best.values)
+
+
+def _options(design: Design, memory: Memory, values: Values) -> Choices:
+    derived = {f"filter.{key}": Choice(*how) for key, how in memory.derived_options(values).items()}
+    return {key: choice for key, choice in derived.items() if design.value(key) is None}
 
 
 def choose_constant_parameters(design: Design, memory: Memory, record: Record) -> Choices:

@@ -22,7 +22,7 @@ _TASK_SAMPLES = 600_000_000
 """Samples in all the runs of a task: a few seconds, which is the most that a kill can lose."""
 _DESIGNS = (4, 256)
 _OFFSETS = ("signal.offset", "signal.desired_offset")
-_DEFAULTS_LEFT_OUT = {"filter": {"memory": "gamma"}}
+_DEFAULTS_LEFT_OUT = {"filter": {"memory": "gamma", "bulk_delay": 0}}
 """Keys that version 1 of the store did not know. At these values they leave its digests alone."""
 
 
