@@ -77,6 +77,7 @@ class TrainResult(Result):
             "labels": model.labels,
             "weights": model.network.weight_count(),
             "mu": {name: array for name, array in model.arrays.items() if name.endswith(".mu")},
+            "nu": {name: array for name, array in model.arrays.items() if name.endswith(".nu")},
             "examples": dataset.sizes(),
             "best_epoch": self.fit.best,
             "loss": {"train": self.fit.train_loss, "validation": self.fit.validation_loss},
@@ -196,7 +197,8 @@ def _checkpoints(
 
 def _delay_line(dataset: Dataset) -> DelayLine | None:
     network = dataset.network
-    if network.kind == "msdnn" or (network.mu == 1 and not network.training.learn_mu):
+    held_at_1 = network.memory == "gamma" and network.mu == 1 and not network.training.learn_mu
+    if network.kind == "msdnn" or held_at_1 or not network.poles():
         return None
     if network.training.start is not None:  # a net that has a head start is no fair comparison
         return None

@@ -1,8 +1,9 @@
-"""The focused gamma net with its on-line rule. `docs/networks-fixed.md` has the equations."""
+"""The focused net, with its on-line rule. `docs/networks-fixed.md` has the equations."""
 
 from collections.abc import Mapping
 
 from gammahw.arrays import Floats
+from gammahw.datapaths.gamma_filter import learned_parameters, parameter_keys
 from gammahw.datapaths.layers import port, show, units, weighted_sum
 from gammahw.design import Design, adapts
 from gammahw.design.filter import FROZEN, Adapt
@@ -11,19 +12,21 @@ from gammahw.design.network import Layer
 from gammahw.errors import InputError, required
 from gammahw.graph.graph import Graph, Score
 from gammahw.graph.nodes import Node, select
-from gammahw.memories.gamma import Gamma
+from gammahw.memories import Memory
+from gammahw.memories.clamps import require_stable, require_stable_limits
+from gammahw.networks.memory import channel_values, network_memory
 
 MAX_LEARNING_WEIGHTS = 1 << 14
 """Each one's update is code of its own, and compiling takes longer than in proportion."""
 
-_ADAPT_KEYS = ("weights", "weight_step", "mu", "mu_step", "mu_min", "mu_max")
 
-
-def require_online_rule(adapt: Adapt) -> None:
+def require_online_rule(memory: Memory, adapt: Adapt) -> None:
     """Refuse the keys of `[adapt]` that only the filter has."""
-    adapt.require_only(_ADAPT_KEYS, "a focused net, which learns by plain backpropagation")
-    for key in ("weights", "mu"):
-        if (rule := getattr(adapt, key)) not in ("lms", "off"):
+    keys = ["weights", "weight_step", *parameter_keys(memory)]
+    what = f"a focused net on the {memory.title} memory, which learns by plain backpropagation"
+    adapt.require_only(keys, what)
+    for key in ("weights", *(parameter.name for parameter in memory.parameters)):
+        if (rule := adapt.rule(key)) not in ("lms", "off"):
             raise InputError(
                 f"adapt.{key} = {rule!r} is for a [filter]: a focused net learns by "
                 'backpropagation, so give "lms" or "off"'
@@ -34,11 +37,13 @@ def focused_net(design: Design, model: Model, *, probes: bool = False) -> Graph:
     """The input is `u`, in the network's own units, and the output is `output`.
 
     A net that learns starts from `model`. It also has the inputs `d` and, with `[rtl]`, `freeze`,
-    and the outputs `error` and `mu`. Each array that learns is a register of that array's name.
+    and the outputs `error`, `mu` and `nu`, as far as its memory has them. Each array that learns
+    is a register of that array's name.
     `probes` adds `input`, `memory.output` and each `layerN.output`.
     """
     adapt, arrays, layers = design.adapt or FROZEN, model.arrays, model.network.layers()
-    require_online_rule(adapt)
+    memory = network_memory(model.network)
+    require_online_rule(memory, adapt)
     if adapt.weights != "off" and (count := model.network.weight_count()) > MAX_LEARNING_WEIGHTS:
         raise InputError(
             f"a net that learns as it runs has at most {MAX_LEARNING_WEIGHTS:,} weights, not "
@@ -46,19 +51,13 @@ def focused_net(design: Design, model: Model, *, probes: bool = False) -> Graph:
         )
     graph = Graph("focused_net", design.formats.quantizers())
     u = port(graph, "u", "input", layers[0].inputs)
-    m: Node
-    if adapt.mu == "off":
-        mu = m = graph.coefficients("memory.mu", "memory.mu", arrays["memory.mu"])
-    else:
-        bounds = _given(adapt, "mu_min"), _given(adapt, "mu_max")
-        mu = graph.parameter(
-            "memory.mu", "memory.mu", arrays["memory.mu"], bounds=bounds, variable=True
-        )
-        m = graph.cast("memory.mu_operand", mu)
-    taps = Gamma(model.network.order).build(u, {"mu": m}, prefix="memory.")
+    learning = [parameter.name for parameter in learned_parameters(memory, adapt)]
+    poles, operands = _parameters(graph, memory, arrays, adapt)
+    form = memory.gradients[0] if learning else "ladder"
+    taps = memory.build(u, operands, prefix="memory.", gradient=form)
 
     frames = [graph.cast("memory.output", taps.line.reshape(-1))]
-    stages = [_Stage(layer, arrays, adapt) for layer in layers]
+    stages = [_Stage(layer, arrays, adapt, adapts(design)) for layer in layers]
     for stage in stages:
         frames.append(stage.forward(frames[-1]))
     output = show("output", frames[-1])
@@ -72,7 +71,8 @@ def focused_net(design: Design, model: Model, *, probes: bool = False) -> Graph:
     d = port(graph, "d", "desired", output.size, idle=True)
     error = graph.cast("error", d - frames[-1])
     show("error", error)
-    show("mu", mu)
+    for name, pole in poles.items():
+        show(name, pole)
     graph.score = Score("d", output)
 
     learned: dict[Node, Node] = {}
@@ -82,26 +82,51 @@ def focused_net(design: Design, model: Model, *, probes: bool = False) -> Graph:
             learned |= stage.learn(delta, frames[index])
         if index:
             error = graph.cast(f"{layers[index - 1].name}.error", stage.back(delta, 0))
-        elif adapt.mu != "off":
+        elif learning:
             error = graph.cast("memory.error", stage.back(delta, u.size)).reshape(-1, u.size)
-            change = taps.gradient("mu", error)
-            learned[mu] = graph.add(mu, change.times_power_of_two(_given(adapt, "mu_step")))
+            for name in learning:
+                change = taps.gradient(name, error).times_power_of_two(
+                    _given(adapt, f"{name}_step")
+                )
+                learned[poles[name]] = graph.add(poles[name], change)
     freeze = graph.control("freeze") if design.rtl.freeze else None
     for held, value in learned.items():
         graph.assign(held, value if freeze is None else select(freeze, held, value))
     return graph
 
 
+def _parameters(
+    graph: Graph, memory: Memory, arrays: Mapping[str, Floats], adapt: Adapt
+) -> tuple[dict[str, Node], dict[str, Node]]:
+    """The memory's parameters for each channel: as held, and as the multipliers see them."""
+    poles, operands, limits = dict[str, Node](), dict[str, Node](), {}
+    for name in (parameter.name for parameter in memory.parameters):
+        signal = f"memory.{name}"
+        if adapt.rule(name) == "off":
+            poles[name] = operands[name] = graph.coefficients(signal, signal, arrays[signal])
+            continue
+        limits[name] = bounds = _given(adapt, f"{name}_min"), _given(adapt, f"{name}_max")
+        poles[name] = graph.parameter(signal, signal, arrays[signal], bounds=bounds, variable=True)
+        operands[name] = graph.cast(f"{signal}_operand", poles[name])
+    for values in channel_values(memory, arrays):
+        require_stable(memory, [values])
+        require_stable_limits(memory, {name: (at, at) for name, at in values.items()} | limits)
+    return poles, operands
+
+
 class _Stage:
     """One layer's weights: constants, or registers with a narrower operand for the products."""
 
-    def __init__(self, layer: Layer, arrays: Mapping[str, Floats], adapt: Adapt) -> None:
+    def __init__(
+        self, layer: Layer, arrays: Mapping[str, Floats], adapt: Adapt, passes_errors: bool
+    ) -> None:
         self.layer, self.arrays, self.adapt = layer, arrays, adapt
+        self.passes_errors = passes_errors
         self.held: dict[str, Node] = {}
 
     def forward(self, frame: Node) -> Node:
         graph, layer = frame.graph, self.layer
-        if self.adapt.weights == self.adapt.mu == "off":
+        if not self.passes_errors:
             return units(layer, weighted_sum(layer, self.arrays, frame))
         learns = self.adapt.weights != "off"
         for part, shape in {"weight": (layer.width, -1), "bias": (-1,)}.items():

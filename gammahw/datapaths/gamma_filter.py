@@ -2,7 +2,6 @@
 
 import math
 from functools import lru_cache
-from itertools import product
 
 from gammahw.design import Design
 from gammahw.design.filter import FROZEN, Adapt, Rule
@@ -10,6 +9,7 @@ from gammahw.errors import InputError, required
 from gammahw.graph.graph import Graph, Score
 from gammahw.graph.nodes import Node, Stored, concatenate, maximum, select, sign
 from gammahw.memories import Memory, Parameter, memory_of
+from gammahw.memories.clamps import require_stable, require_stable_limits
 
 LEVEL_DECAY = 2.0**-10
 """The fraction of `level` that leaks away on each sample."""
@@ -76,15 +76,19 @@ def gamma_filter(design: Design) -> Graph:
 
 def require_filter_rule(memory: Memory, adapt: Adapt) -> None:
     """Refuse the keys of `[adapt]` that a filter on this memory would ignore."""
-    own = [
-        f"{p.name}{ending}" for p in memory.parameters for ending in ("", "_step", "_min", "_max")
-    ]
+    own = parameter_keys(memory)
     adapt.require_only([*_ADAPT_KEYS, *own, "gradient"], f"the {memory.title} memory")
     if adapt.gradient not in (*memory.gradients, FROZEN.gradient):
         raise InputError(
             f"adapt.gradient = {adapt.gradient!r} does not apply to the {memory.title} memory: "
             "remove it"
         )
+
+
+def parameter_keys(memory: Memory) -> list[str]:
+    """The keys of `[adapt]` that belong to a memory's parameters."""
+    endings = ("", "_step", "_min", "_max")
+    return [f"{parameter.name}{ending}" for parameter in memory.parameters for ending in endings]
 
 
 def learned_parameters(memory: Memory, adapt: Adapt | None) -> list[Parameter]:
@@ -107,25 +111,20 @@ def memory_parameters(
         parameters[name] = graph.parameter(
             name, name, values[name], bounds=(ends[0], ends[1]), variable=variable
         )
-    require_stable(design, memory)
+    require_stable_filter(design, memory)
     return parameters
 
 
-def require_stable(design: Design, memory: Memory) -> None:
+def require_stable_filter(design: Design, memory: Memory) -> None:
     """Refuse a start, or clamps, at which the memory is not stable. What is left out passes."""
-    learning, reach = learned_parameters(memory, design.adapt), {}
-    for parameter in memory.parameters:
-        keys = [f"filter.{parameter.name}"]
-        if parameter in learning or design.rtl.load:
-            keys += [f"adapt.{parameter.name}_min", f"adapt.{parameter.name}_max"]
-        reach[parameter.name] = [key for key in keys if design.value(key) is not None]
-    for corner in product(*reach.values()):
-        if memory.decay(dict(zip(reach, map(design.value, corner), strict=True))) <= 0:
-            where = " and ".join(f"{key} = {design.value(key):g}" for key in corner)
-            raise InputError(
-                f"the {memory.title} memory is not stable at {where}: it needs "
-                f"{memory.stable_where}"
-            )
+    adapt, start, box = design.adapt or FROZEN, {}, {}
+    for p in memory.parameters:
+        start[p.name] = design.value(f"filter.{p.name}") or p.safest
+        moves = adapt.rule(p.name) != "off" or design.rtl.load
+        low, high = adapt.limits(p.name) if moves else (None, None)
+        box[p.name] = low or start[p.name], high or start[p.name]
+    require_stable(memory, [start])
+    require_stable_limits(memory, box)
 
 
 def _delayed(name: str, value: Node, samples: int) -> Node:

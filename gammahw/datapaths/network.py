@@ -13,8 +13,9 @@ from gammahw.design.model import Model, Scaling
 from gammahw.design.network import Network
 from gammahw.errors import InputError, required
 from gammahw.graph.graph import Graph
+from gammahw.networks.memory import network_memory
 
-_LEARNING = {"weight_step": 1.0, "mu_step": 1.0, "mu_min": 0.25, "mu_max": 1.0}
+_LEARNING = {"step": 1.0, "min": 0.5, "max": 0.5}
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def require_datapath(design: Design) -> Network:
     if design.adapt is not None:
         if network.kind != "focused":
             raise InputError('only a network of kind "focused" learns as it runs: remove [adapt]')
-        require_online_rule(design.adapt)
+        require_online_rule(network_memory(network), design.adapt)
     if network.kind == "general":
         raise InputError(
             "a general gamma net runs in floating point only, through `gammahw train`: "
@@ -75,5 +76,7 @@ def signal_names(network: Network) -> tuple[str, ...]:
     narrow = network.changed(inputs=1, outputs=1, hidden=[1] * len(network.hidden))
     arrays = {name: np.full(shape, 0.5) for name, shape in narrow.shapes().items()}
     core = NetworkCore.of(Model(narrow, arrays, Scaling.identity(1), Scaling.identity(1)))
-    learning = {"adapt": _LEARNING} if network.kind == "focused" else {}
+    names = [parameter.name for parameter in network_memory(network).parameters]
+    adapt = {f"{name}_{key}": value for name in names for key, value in _LEARNING.items()}
+    learning = {"adapt": {"weight_step": 1.0, **adapt}} if network.kind == "focused" else {}
     return tuple(core.build(Design(network=narrow).updated(learning), probes=False).signals)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
 
 from gammahw.design.analog import Analog
-from gammahw.design.filter import PARAMETERS, Adapt, Filter
+from gammahw.design.filter import MEMORY_PARAMETERS, PARAMETERS, Adapt, Filter
 from gammahw.design.formats import Formats, SignalFormat
 from gammahw.design.limits import Limits
 from gammahw.design.network import Network
@@ -152,8 +152,9 @@ class Design(Table):
 
 def adapts(design: Design) -> bool:
     """Whether anything in the design learns as it runs."""
-    adapt = design.adapt
-    return adapt is not None and any(adapt.rule(name) != "off" for name in ("weights", *PARAMETERS))
+    adapt, table = design.adapt, design.filter or design.network
+    parameters = MEMORY_PARAMETERS.get(table.memory, PARAMETERS) if table else PARAMETERS
+    return adapt is not None and any(adapt.rule(name) != "off" for name in ("weights", *parameters))
 
 
 def _route(key: str, value: Any) -> list[str]:

@@ -15,6 +15,8 @@ MAX_BULK_DELAY = 1 << 16
 MAX_GAIN = 2.0**12
 PARAMETERS = ("mu", "nu")
 """The keys that set a memory's poles."""
+MEMORY_PARAMETERS = {"gamma": ("mu",), "laguerre": ("mu",), "gamma2": PARAMETERS, "fir": ()}
+"""Those of each memory. A `Memory` that a program defines adds its own."""
 
 Mu = Annotated[Number, Field(gt=0, lt=2)]
 Nu = Annotated[Number, Field(gt=0, lt=1)]

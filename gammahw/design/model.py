@@ -69,6 +69,8 @@ class Model:
                 raise InputError(f"{name} holds a value that is out of range or not finite")
             if name.endswith(".mu") and not 0 < values.min() <= values.max() < 2:
                 raise InputError(f"{name} holds a value outside 0 < μ < 2")
+            if name.endswith(".nu") and not 0 < values.min() <= values.max() < 1:
+                raise InputError(f"{name} holds a value outside 0 < ν < 1")
         if self.labels and len(self.labels) != network.outputs:
             raise InputError(f"{len(self.labels)} labels do not fit {network.outputs} outputs")
 
@@ -80,6 +82,8 @@ class Model:
     def to_bytes(self) -> bytes:
         """The contents of the model's file."""
         network = self.network.model_dump(include={*STRUCTURE, "front_end"}, exclude_none=True)
+        if network["memory"] == "gamma":  # so that 0.1.0, which has no such key, reads the file
+            del network["memory"]
         header = {"format": FORMAT, "version": VERSION, "network": network, "labels": self.labels}
         entries: dict[str, Any] = {"header": np.array(json.dumps(header)), **self._entries()}
         buffer = io.BytesIO()

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError, WrapSerializer, model_validator
 
-from gammahw.design.filter import MAX_ORDER, Mu
+from gammahw.design.filter import MAX_ORDER, MEMORY_PARAMETERS, Mu, Nu
 from gammahw.design.table import FilePath, Table, explain
 from gammahw.design.training import FrontEnd, Training
 from gammahw.design.values import Whole, Word
-from gammahw.errors import InputError
+from gammahw.errors import InputError, unknown
 
 MAX_LAYERS = 32
 MAX_WIDTH = 4096
@@ -42,7 +42,7 @@ PerLayer = Annotated[tuple[T, ...], BeforeValidator(_listed), WrapSerializer(_un
 _MSDNN = {"hidden": (16,) * 5, "fan_in": 2, "decimation": 2, "order": 0, "readout": "mean"}
 
 STRUCTURE = (
-    "kind", "inputs", "hidden", "outputs", "fan_in", "decimation", "smoother", "order",
+    "kind", "inputs", "hidden", "outputs", "fan_in", "decimation", "smoother", "memory", "order",
     "activation", "output_activation", "bias", "readout",
 )  # fmt: skip
 """The keys that a trained model is tied to."""
@@ -85,9 +85,13 @@ class Network(Table):
     decimation: PerLayer[Span] = (1,)
     smoother: PerLayer[Annotated[Smoother, Word]] = ("none",)
     """A single value is for the layers that decimate."""
+    memory: Annotated[str, Word] = "gamma"
+    """That of a focused net, as in `[filter]`."""
     order: Annotated[Whole, Field(ge=0, le=MAX_ORDER)] = 4
     mu: Mu = 0.5
     """Where every memory and gamma smoother starts."""
+    nu: Nu | None = None
+    """Where a gamma II memory starts; by default, at half of the most that is stable."""
     activation: PerLayer[Annotated[Activation, Word]] = ("tanh",)
     output_activation: Annotated[Activation, Word] = "linear"
     bias: bool = True
@@ -132,6 +136,13 @@ class Network(Table):
             raise InputError("a gamma net's order is at least 1")
         if self.kind == "general" and depth > 2:
             raise InputError("a general gamma net has no layers: hidden is one number of neurons")
+        if self.memory not in MEMORY_PARAMETERS:
+            raise unknown("memory", self.memory, MEMORY_PARAMETERS)
+        if self.kind != "focused" and self.memory != "gamma":
+            raise InputError('only a network of kind "focused" has a choice of memory')
+        for key in {"mu", "nu"}.difference(MEMORY_PARAMETERS[self.memory]):
+            if getattr(self, key) != Network.model_fields[key].default:
+                raise InputError(f"{key} does not apply to the memory {self.memory!r}: remove it")
         if (count := self.weight_count()) > MAX_WEIGHTS:
             raise InputError(f"{count:,} weights are more than the limit of {MAX_WEIGHTS:,}")
         return self
@@ -173,7 +184,7 @@ class Network(Table):
             shapes["memory.mu"] = (inputs + neurons,)
             return shapes | ({"neurons.bias": (neurons,)} if self.bias else {})
         if self.kind == "focused":
-            shapes["memory.mu"] = (inputs,)
+            shapes |= dict.fromkeys(self.poles(), (inputs,))
         for layer in self.layers():
             shapes[f"{layer.name}.weight"] = (layer.width, layer.fan_in, layer.inputs)
             if layer.bias:
@@ -183,9 +194,16 @@ class Network(Table):
         return shapes
 
     def poles(self) -> list[str]:
-        """The names of the trained arrays that hold a μ."""
+        """The names of the trained arrays that hold a μ or a ν."""
         smoothers = [f"{layer.name}.mu" for layer in self.layers() if layer.smoother == "gamma"]
-        return smoothers if self.kind == "msdnn" else ["memory.mu"]
+        memory = [f"memory.{name}" for name in MEMORY_PARAMETERS[self.memory]]
+        return smoothers if self.kind == "msdnn" else memory
+
+    def start_of(self, pole: str) -> float:
+        """Where one of `poles` starts."""
+        if pole.endswith(".mu"):
+            return self.mu
+        return self.nu or math.sqrt(self.mu * (2 - self.mu)) / 2
 
     def weight_count(self) -> int:
         """Every trained number: weights, biases and μs."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from gammahw.arrays import Bools, Floats
 from gammahw.design import Design
-from gammahw.design.filter import Adapt, Filter
+from gammahw.design.filter import MEMORY_PARAMETERS, Adapt, Filter
 from gammahw.errors import InputError, required, unknown
 from gammahw.graph.formats import Rounding
 from gammahw.graph.nodes import Bounds, Node
@@ -50,6 +50,10 @@ class Parameter:
     def moved(self, value: float, fraction: float) -> float:
         """`value` changed by a fraction of its room."""
         return value + fraction * self.room(value)
+
+    def scaled(self, value: float, factor: float) -> float:
+        """`value` times a factor where it is small, and still within its range where it is not."""
+        return self.tidy(self.bounded(self.unbounded(value) + math.log(factor)))
 
     def tidy(self, value: float) -> float:
         """`value` to four digits of its room."""
@@ -111,7 +115,7 @@ class Memory(ABC):
     options: ClassVar[tuple[str, ...]] = ()
     """The keys of `[filter]` that it takes beside its parameters."""
     gradients: ClassVar[tuple[str, ...]] = ("ladder",)
-    """The values of `adapt.gradient` that it can build."""
+    """The values of `adapt.gradient` that it can build. The first is exact but for its scale."""
     taps_per_stage: ClassVar[int] = 1
     """Its order is a multiple of this."""
     stable_where: ClassVar[str] = "its poles lie inside the unit circle"
@@ -120,6 +124,7 @@ class Memory(ABC):
         if "name" in vars(cls):
             cls.title = vars(cls).get("title", cls.name)
             _MEMORIES[cls.name] = cls
+            MEMORY_PARAMETERS.setdefault(cls.name, tuple(p.name for p in cls.parameters))
 
     @classmethod
     def of(cls, table: Filter) -> Self:
@@ -168,6 +173,10 @@ class Memory(ABC):
     def decay(self, values: Values) -> float:
         """The distance of the slowest pole from the unit circle; 0 or less if it is unstable."""
         return 1 - float(np.abs(np.linalg.eigvals(self.state_space(values)[0])).max())
+
+    def stabilized(self, values: Mapping[str, Floats], decay: float) -> dict[str, Floats]:
+        """Parameters within their own ranges, moved if together they decay more slowly."""
+        return dict(values)
 
     def depth(self, values: Values) -> float:
         """The mean delay of the last tap in samples, by the energy of its kernel."""

@@ -79,6 +79,11 @@ class GammaII(Memory):
     def decay(self, values: Values) -> float:
         return 1 - math.hypot(1 - values["mu"], values["nu"])
 
+    def stabilized(self, values: Mapping[str, Floats], decay: float) -> dict[str, Floats]:
+        """ν gives way."""
+        highest = np.sqrt(np.maximum((1 - decay) ** 2 - (1 - values["mu"]) ** 2, NU.safest**2))
+        return {"mu": values["mu"], "nu": np.minimum(values["nu"], highest)}
+
     def moved(self, values: Values, fraction: float) -> dict[str, float]:
         """The poles move by a fraction of their distance from the unit circle, the peak's width."""
         decay = self.decay(values)
@@ -90,6 +95,9 @@ class GammaII(Memory):
     def search_bounds(self, samples: int) -> dict[str, Bounds]:
         bounds = super().search_bounds(samples)
         return bounds | {"nu": (bounds["nu"][0], 1 - 2.0**-12)}
+
+    def limits_around(self, parameter: Parameter, low: float, high: float) -> Bounds:
+        return parameter.scaled(low, 1 / 4), parameter.scaled(high, 4)
 
     def least_squares(self, u: Floats, d: Floats, active: Bools | None = None) -> LeastSquares:
         return GammaIILeastSquares(self, u, d, active)

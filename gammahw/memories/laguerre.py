@@ -121,7 +121,7 @@ class Laguerre(Memory):
     def limits_around(self, parameter: Parameter, low: float, high: float) -> Bounds:
         """The taps' power grows with μ, and takes the weights' margin of stability with it."""
         least, most = super().limits_around(parameter, low, high)
-        return least, min(most, parameter.tidy(parameter.bounded(parameter.unbounded(high) + 0.7)))
+        return least, min(most, parameter.scaled(high, 2))
 
     def least_squares(self, u: Floats, d: Floats, active: Bools | None = None) -> LeastSquares:
         return LaguerreLeastSquares(self, u, d, active)

@@ -17,6 +17,7 @@ from gammahw.graph.formats import Format
 from gammahw.networks.augment import variations
 from gammahw.networks.examples import Examples
 from gammahw.networks.losses import objective
+from gammahw.networks.memory import stabilize, training_limits
 from gammahw.networks.smoothing import smoothing_step
 from gammahw.networks.units import Array, Arrays
 
@@ -28,20 +29,30 @@ class Parameters:
     """A network's arrays as views of one vector, with the limits of each element."""
 
     def __init__(self, network: Network, arrays: Mapping[str, Array], dtype: type) -> None:
-        self._names = list(arrays)
+        self._network, self._names = network, list(arrays)
         self.vector: Array = self.flat(arrays).astype(dtype)
         parts = np.split(self.vector, np.cumsum([a.size for a in arrays.values()])[:-1])
         self.arrays: Arrays = {
             name: part.reshape(arrays[name].shape) for name, part in zip(arrays, parts, strict=True)
         }
-        training = network.training
-        mu, self.is_weight = (
-            self.flat({name: np.full(a.shape, name.endswith(end)) for name, a in arrays.items()})
-            for end in (".mu", ".weight")
-        )
-        limits = (training.mu_min, training.mu_max) if training.learn_mu else (self.vector,) * 2
-        self.low: Array = np.where(mu, limits[0], -np.inf).astype(dtype)
-        self.high: Array = np.where(mu, limits[1], np.inf).astype(dtype)
+        self.is_weight = self._where(".weight")
+        self.low: Array = np.full_like(self.vector, -np.inf)
+        self.high: Array = np.full_like(self.vector, np.inf)
+        for name, (low, high) in training_limits(network).items():
+            pole = self._where(f".{name}")
+            if network.training.learn_mu:
+                self.low[pole], self.high[pole] = low, high
+            else:
+                self.low[pole] = self.high[pole] = self.vector[pole]
+
+    def move_to(self, vector: Array) -> None:
+        """Take the nearest values that are within the limits, and stable."""
+        np.clip(vector, self.low, self.high, out=self.vector)
+        if self._network.training.learn_mu:
+            stabilize(self._network, self.arrays)
+
+    def _where(self, ending: str) -> Array:
+        return self.flat({n: np.full(a.shape, n.endswith(ending)) for n, a in self.arrays.items()})
 
     def flat(self, arrays: Mapping[str, Array]) -> Array:
         return np.concatenate([arrays[name].ravel() for name in self._names])
@@ -104,7 +115,7 @@ def _in_batches(
             for weight in smoothed if training.smoothing else ():
                 pull = smoothing_step(weight, training.smoothing_rule)
                 weight += fraction * training.smoothing * pull
-            np.clip(vector - change, parameters.low, parameters.high, out=vector)
+            parameters.move_to(vector - change)
         if job.report(total / len(shown)):
             return
 
@@ -118,16 +129,19 @@ def lbfgs(job: Job) -> None:
     steps, stopped = 0, False
 
     def cost(vector: Array) -> tuple[float, Array]:
-        parameters.vector[:] = vector
+        parameters.move_to(vector)
         loss, gradient = job.evaluate(job.examples)
-        loss += float(decay @ vector**2) / 2
+        # Past the edge of stability the loss is that at the edge, and a spring pulls back.
+        beyond = vector - parameters.vector
+        loss += float(decay @ vector**2 + beyond @ beyond) / 2
+        gradient = np.where(beyond == 0, gradient, beyond)
         # A step of the line search may make a net with feedback blow up; a large cost undoes it.
         if not (loss < 1e30 and np.isfinite(gradient).all()):
             return 1e30, np.zeros_like(vector)
         return loss, gradient + decay * vector
 
     def end_epoch(result: Any) -> bool:
-        parameters.vector[:] = result.x
+        parameters.move_to(result.x)
         return job.report(result.fun - float(decay @ result.x**2) / 2)
 
     def after_step(intermediate_result: Any) -> None:

@@ -143,9 +143,10 @@ class Dataset:
     notes: tuple[str, ...] = ()
 
     def as_delay_line(self) -> "Dataset":
-        """The same data for the same gamma net with μ held at 1, which is a time-delay net."""
+        """The same data for the net with a gamma memory held at μ = 1: a time-delay net."""
         training = self.network.training.model_copy(update={"learn_mu": False})
-        return replace(self, network=self.network.changed(mu=1.0, training=training))
+        keys = {"memory": "gamma", "mu": 1.0, "nu": None}
+        return replace(self, network=self.network.changed(**keys, training=training))
 
     def sizes(self) -> dict[str, int]:
         """The sequences in each part, or the scored frames if the data is one signal."""
@@ -257,7 +258,7 @@ def length_notes(network: Network, lengths: Ints, labelled: bool) -> tuple[str, 
             f"Each sequence starts with {count} more copies of its first frame, so that its "
             f"length is a multiple of the stride, {network.stride}."
         )
-    finite = not any(name.endswith(".mu") for name in network.shapes())
+    finite = not network.poles()
     if labelled and finite and network.readout == "last" and network.context < longest:
         notes.append(f"Only the last {network.context} of {longest} frames reach the decision.")
     return tuple(notes)

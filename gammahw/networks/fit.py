@@ -75,10 +75,12 @@ def _random_starts(data: Dataset) -> Iterator[Model]:
     network, training, scalings = data.network, data.network.training, data.scalings()
     rng, mu = np.random.default_rng([training.seed, 1]), network.mu
     for index in range(training.starts or 1):
-        if index and training.learn_mu:
+        start = network
+        if index and training.learn_mu and network.poles():
             mu = 1.0 if index == 1 and mu != 1 else 2 ** rng.uniform(-4, 0)
             mu = min(max(mu, training.mu_min), training.mu_max)
-        yield Model(network, initial_arrays(network.changed(mu=mu), rng), *scalings, data.labels)
+            start = network.changed(mu=mu, nu=None)
+        yield Model(network, initial_arrays(start, rng), *scalings, data.labels)
 
 
 def _fit_from(
@@ -151,6 +153,11 @@ def has_risen(losses: list[float], times: int) -> bool:
 
 def _online(job: Job) -> None:
     """Steepest descent after every frame, on each sequence in turn."""
+    if job.network.memory != "gamma":
+        raise InputError(
+            f'method = "online" with the memory {job.network.memory!r} needs a rate that is a '
+            "power of two, and targets for all of a frame's outputs or for none"
+        )
     arrays = {name: array[None] for name, array in job.parameters.arrays.items()}
     mu_step = job.rate * job.network.training.learn_mu
     inputs, targets = job.examples.inputs, job.examples.targets["output"]

@@ -52,7 +52,9 @@ def initial_arrays(network: Network, rng: np.random.Generator) -> Arrays:
         if name.endswith(".weight"):
             arrays[name] = rng.normal(0, math.prod(shape[1:]) ** -0.5, shape)
         else:
-            arrays[name] = np.full(shape, network.mu if name.endswith(".mu") else 0.0)
+            arrays[name] = np.full(
+                shape, network.start_of(name) if name in network.poles() else 0.0
+            )
     if network.kind == "general":
         # Weak feedback, so that a net of linear or ReLU neurons starts stable.
         weight = arrays["neurons.weight"]

@@ -28,7 +28,7 @@ def run_layers(
     x = signals["input"]
     focused = network.kind == "focused"
     if focused:
-        exact_taps = memory.taps(x, values["memory.mu"], network.order)
+        exact_taps, slopes = memory.run_memory(memory.network_memory(network), values, x)
         x = signals["memory.tap"] = rounded("memory.tap", exact_taps)
 
     stages: list[tuple[str, list[Back]]] = []
@@ -56,9 +56,9 @@ def run_layers(
                 error = back(error, gradients)
         if focused:
             # Eq. 126 with the backpropagated δ, so that it holds under hidden layers too.
-            alpha = memory.sensitivities(exact_taps, values["memory.mu"])
             error = rounded.through("memory.tap", error)
-            gradients["memory.mu"] = np.einsum("rtki,rtki->i", error, alpha)
+            for name, alpha in slopes().items():
+                gradients[name] = np.einsum("rtki,rtki->i", error, alpha)
         return gradients
 
     return Pass(signals, backward)

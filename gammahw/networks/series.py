@@ -9,6 +9,7 @@ from gammahw.design.network import Network
 from gammahw.errors import InputError
 from gammahw.networks import examples
 from gammahw.networks.examples import Dataset, Examples
+from gammahw.networks.memory import network_memory, starting_values
 
 MAX_SAMPLES = 1 << 24
 _LEAST_SCORED = 8
@@ -58,6 +59,8 @@ def _settling(network: Network) -> int:
     """Output frames until the start from rest has faded, with μ at its starting value."""
     stages = network.order + sum(layer.smoother == "gamma" for layer in network.layers())
     tail = 6 * stages / min(network.mu, 2 - network.mu)
+    if network.memory != "gamma":
+        tail = network_memory(network).filling_samples(starting_values(network))
     return math.ceil((network.context - 1) / network.stride + tail)
 
 

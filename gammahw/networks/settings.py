@@ -6,6 +6,7 @@ from typing import Any
 from gammahw.design.network import Network
 from gammahw.errors import InputError
 from gammahw.networks.examples import Dataset
+from gammahw.networks.memory import starting_values
 from gammahw.networks.series import window_frames
 
 _LBFGS_UP_TO = 50_000
@@ -43,8 +44,13 @@ def settled(data: Dataset) -> Network:
         raise InputError('method = "online" is for a focused net with targets, and has no decay')
     if training.smoothing and network.kind != "msdnn":
         raise InputError("smoothing belongs to an MSDNN")
-    has_mu = any(name.endswith(".mu") for name in network.shapes())
-    if has_mu and training.learn_mu and not training.mu_min <= network.mu <= training.mu_max:
+    if network.kind == "focused":
+        starting_values(network)
+    if (
+        network.poles()
+        and training.learn_mu
+        and not training.mu_min <= network.mu <= training.mu_max
+    ):
         raise InputError(
             f"network.mu = {network.mu} starts outside network.training.mu_min = "
             f"{training.mu_min} and mu_max = {training.mu_max}"

@@ -35,6 +35,8 @@ def adaptive_filter(design: Design, u: ArrayLike, d: ArrayLike | None = None) ->
         InputError: If the design is a network, or lacks μ, the weights or the steps.
     """
     memory = design.require_filter("the reference filter")
+    if memory.memory != "gamma" or memory.bulk_delay:
+        raise InputError("the reference filter is the gamma filter, with no bulk delay")
     adapt = design.adapt or Adapt(weights="off", mu="off")
     weight_step = 0.0 if adapt.weights == "off" else adapt.weight_step
     mu_step = 0.0 if adapt.mu == "off" else adapt.mu_step

@@ -292,5 +292,5 @@ def _depth(design: Design, sample_rate: float) -> float:
     """The memory's mean delay in samples, as far as the design tells it."""
     memory = design.filter
     if memory and memory.depth:
-        return min(memory.depth * sample_rate, 1e7)
-    return min(memory.order / (memory.mu or 0.1), 1e7) if memory else 0.0
+        return min(memory.depth * sample_rate, 1e7) + memory.bulk_delay
+    return min(memory.order / (memory.mu or 0.1), 1e7) + memory.bulk_delay if memory else 0.0

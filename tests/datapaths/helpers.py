@@ -8,6 +8,7 @@ import gammahw
 from gammahw.datapaths.network import signal_names
 from gammahw.design.model import Model, Scaling
 from gammahw.graph.formats import ROUNDINGS, Format
+from gammahw.memories import memory_type
 
 ACTIVATIONS = ["tanh", "logistic", "relu", "linear"]
 
@@ -17,10 +18,13 @@ def random_model(network, rng):
         name: rng.uniform(0.1, 0.9, shape) if name.endswith(".mu") else rng.normal(0, 0.5, shape)
         for name, shape in network.shapes().items()
     }
+    if "memory.nu" in arrays:
+        arrays["memory.mu"] = rng.uniform(0.3, 0.9, network.inputs)
+        arrays["memory.nu"] = rng.uniform(0.2, 0.5, network.inputs)
     return Model(network, arrays, *map(Scaling.identity, (network.inputs, network.outputs)))
 
 
-def random_net(seed, kind, *, adapt=None, remedies=False):
+def random_net(seed, kind, *, adapt=None, remedies=False, memory="gamma"):
     """A design of any structure, with formats narrow enough to round and overflow, and a model."""
     rng = np.random.default_rng(seed)
     depth = int(rng.integers(1, 4))
@@ -37,7 +41,8 @@ def random_net(seed, kind, *, adapt=None, remedies=False):
         network["fan_in"], network["decimation"] = rng.integers(1, 4, (2, depth)).tolist()
         network["smoother"] = rng.choice(["none", "average", "gamma"], depth).tolist()
     else:
-        network["order"] = int(rng.integers(1, 4))
+        network["order"] = int(rng.integers(1, 4)) * memory_type(memory).taps_per_stage
+        network["memory"] = memory
     design = gammahw.load_design({"network": network} | ({"adapt": adapt} if adapt else {}))
     formats = {}
     for name in signal_names(design.network):

@@ -18,6 +18,8 @@ def random_arrays(net, seed=0):
     for name, array in arrays.items():
         if name.endswith(".mu"):
             array[:] = rng.uniform(0.2, 1.3, array.shape)
+        elif name.endswith(".nu"):
+            array[:] = rng.uniform(0.1, 0.5, array.shape)
         elif name.endswith(".bias"):
             array[:] = rng.normal(0, 0.3, array.shape)
     return arrays

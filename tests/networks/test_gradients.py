@@ -66,6 +66,12 @@ def test_each_kind_with_each_unit(keys, activation):
     assert error_of(net, *problem(net, 12)) < 1e-6
 
 
+@pytest.mark.parametrize("memory", ["laguerre", "gamma2", "fir"])
+def test_a_focused_net_on_each_memory(memory):
+    net = network(**FOCUSED | {"memory": memory, "order": 4})
+    assert error_of(net, *problem(net, 12)) < 1e-6
+
+
 def test_rtrl_is_exact_and_the_printed_equation_is_not():
     net = network(**GENERAL, output_activation="logistic")
     arrays, examples = problem(net, 15, runs=1)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gammahw.datapaths.protocol import Validation
+from gammahw.networks.memory import network_memory
 from gammahw.networks.scores import LabelScore, Score
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot, Table, Text
@@ -34,8 +35,8 @@ def summary(runs: NetworkComparison, validation: Validation | None) -> Iterator[
     yield f"{runs.datapath.network.weight_count():,} weights, scored on {tested}."
     yield from findings(runs)
     if runs.datapath.data.online:
-        for name in runs.datapath.network.poles():
-            yield f"It ends at μ = {runs.frozen.model.arrays[name][0]:.4g}."
+        for p in network_memory(runs.datapath.network).parameters:
+            yield f"It ends at {p.symbol} = {runs.frozen.model.arrays[f'memory.{p.name}'][0]:.4g}."
         yield f"learned.toml is the frozen net, with its values in {LEARNED_MODEL}."
     if validation:
         ((key, scores),) = validation.figures.items()

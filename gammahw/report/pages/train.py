@@ -7,12 +7,13 @@ import numpy as np
 
 from gammahw.commands.train import MODEL_FILE, DelayLine, TrainResult
 from gammahw.design.model import Model
+from gammahw.networks.memory import network_memory
 from gammahw.networks.scores import LabelScore, TargetScore
 from gammahw.report import style
 from gammahw.report.datapaths import network as datapath
 from gammahw.report.datapaths.network import in_words
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
-from gammahw.studies.networks.datapath import NAMES
+from gammahw.studies.networks.datapath import network_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,7 +63,7 @@ def build(result: TrainResult) -> Page:
         ),
         *fixed_blocks,
     ]
-    return Page(f"Training of the {NAMES[network.kind]}", summary, blocks)
+    return Page(f"Training of the {network_name(network)}", summary, blocks)
 
 
 def _against_delay_line(result: TrainResult, rival: DelayLine) -> str:
@@ -70,13 +71,14 @@ def _against_delay_line(result: TrainResult, rival: DelayLine) -> str:
         -score.accuracy if isinstance(score, LabelScore) else score.error_db
         for score in (result.score, rival.score)
     )
-    mu = result.model.arrays["memory.mu"]
+    mu, memory = result.model.arrays["memory.mu"], network_memory(result.model.network)
+    at = ", ".join(_poles(result.model))
     text = f"The delay-line net with the same weights (μ = 1) has {in_words(rival.score)}"
     margin = 0.0 if isinstance(rival.score, LabelScore) else 0.1
     if ours < theirs - margin:
-        return f"{text}: the gamma memory does better, at μ = {_span(mu)}."
+        return f"{text}: the {memory.title} memory does better, at {at}."
     losses = [fit.train_loss[fit.best] for fit in (result.fit, rival.fit)]
-    if np.abs(mu - 1).max() < 0.05:
+    if len(memory.parameters) == 1 and np.abs(mu - 1).max() < 0.05:
         cause = "μ went to 1, so the two are the same net: this task needs no deeper memory"
     elif ours <= theirs + margin:
         cause = "the two are as good, so the depth of memory is not what limits this net"
@@ -84,10 +86,10 @@ def _against_delay_line(result: TrainResult, rival: DelayLine) -> str:
         cause = "it fits the training set better, but that does not carry over to the test set"
     else:
         cause = (
-            f"it also fits the training set worse, at μ = {_span(mu)}, so training stopped short "
+            f"it also fits the training set worse, at {at}, so training stopped short "
             "of the best μ; raise network.training.starts or epochs"
         )
-    return f"{text}. The gamma memory does no better: {cause}."
+    return f"{text}. The {memory.title} memory does no better: {cause}."
 
 
 def _span(values: np.ndarray) -> str:
@@ -95,12 +97,19 @@ def _span(values: np.ndarray) -> str:
     return low if low == high else f"{low} to {high}"
 
 
+def _poles(model: Model) -> list[str]:
+    parameters = network_memory(model.network).parameters
+    return [f"{p.symbol} = {_span(model.arrays[f'memory.{p.name}'])}" for p in parameters]
+
+
 def _structure(model: Model) -> Table:
     network, arrays = model.network, model.arrays
     rows: list[tuple[object, ...]] = []
     if network.kind != "msdnn":
-        mu = arrays["memory.mu"]
-        rows.append(("memory", len(mu), network.order + 1, 1, None, None, _span(mu), len(mu)))
+        poles = [arrays[name] for name in network.poles()]
+        width, count = len(poles[0]) if poles else network.inputs, sum(map(len, poles))
+        at = ", ".join(_poles(model)).removeprefix("μ = ") or None
+        rows.append(("memory", width, network.order + 1, 1, None, None, at, count))
     if network.kind == "general":
         width, taps, nodes = arrays["neurons.weight"].shape
         kinds = ", ".join(layer.activation for layer in network.layers())

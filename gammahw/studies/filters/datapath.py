@@ -16,7 +16,7 @@ from gammahw.datapaths.gamma_filter import (
     gamma_filter,
     learned_parameters,
     require_filter_rule,
-    require_stable,
+    require_stable_filter,
 )
 from gammahw.datapaths.protocol import Assessment, Choice, Completion, with_choices
 from gammahw.design import Design, adapts
@@ -106,7 +106,7 @@ class FilterDatapath(RecordDatapath):
         """A format may wait for its part to be turned on, as those of a frozen design do."""
         memory = memory_of(design)
         require_filter_rule(memory, design.adapt or FROZEN)
-        require_stable(design, memory)
+        require_stable_filter(design, memory)
         if design.formats.signals:
             table = {"memory": memory.name, "order": min(memory.order, 2)}
             fullest = Design.from_dict({"filter": table, "adapt": {"normalize": True}})

@@ -11,6 +11,7 @@ import numpy as np
 from gammahw.arrays import Floats
 from gammahw.codegen.ports import Hardware
 from gammahw.datapaths.cases import Batch, TestCases
+from gammahw.datapaths.gamma_filter import learned_parameters
 from gammahw.datapaths.network import NetworkCore, require_datapath, signal_names
 from gammahw.datapaths.protocol import (
     Assessment,
@@ -29,6 +30,7 @@ from gammahw.design.model import Model, model_of
 from gammahw.design.network import Network
 from gammahw.errors import InputError, required
 from gammahw.files import Content
+from gammahw.networks.memory import network_memory, online_limits, starting_values
 from gammahw.networks.seen import without_seen
 from gammahw.networks.training_data import ARRAYS_FILE, load_data
 from gammahw.studies.adaptation.steps import Start, Tuning, tuned
@@ -42,7 +44,13 @@ from gammahw.traces import Trace
 START_FILE = "start.npz"
 NAMES = {"msdnn": "MSDNN", "focused": "focused gamma net", "general": "general gamma net"}
 
-_USUAL_STEPS = {"adapt.weight_step": -8, "adapt.mu_step": -9}
+
+def network_name(network: Network) -> str:
+    """What a sentence calls it."""
+    return NAMES[network.kind].replace("gamma", network_memory(network).title)
+
+
+_USUAL_STEPS = {"adapt.weight_step": -8, "adapt.mu_step": -9, "adapt.nu_step": -9}
 """Exponents for standardised signals."""
 _TUNED_SAMPLES = 200_000
 
@@ -60,6 +68,8 @@ class NetworkDatapath(Datapath):
     @classmethod
     def require_valid(cls, design: Design) -> None:
         network = required(design.network, "[network]")
+        if network.kind == "focused":
+            starting_values(network)
         if design.adapt is not None:
             require_datapath(design)
         if design.formats.signals:
@@ -100,7 +110,7 @@ class NetworkDatapath(Datapath):
         )
 
     def with_values(self) -> Self:
-        path = self.choosing(self._mu_limits())
+        path = self.choosing(self._limits())
         usual = {key: _USUAL_STEPS[key] for key in self.steps if self.design.value(key) is None}
         if not usual:
             return path
@@ -108,26 +118,23 @@ class NetworkDatapath(Datapath):
         batch = online_batch(self.core, u, d, settled_from(u.shape[1]))
         return path.choosing(tuned(Tuning(path.design, batch, [Start({}, usual)])))
 
-    def _mu_limits(self) -> Choices:
-        adapt = self.design.adapt or FROZEN
-        if adapt.mu == "off":
+    def _limits(self) -> Choices:
+        adapt, arrays = self.design.adapt or FROZEN, self.model.arrays
+        choices: dict[str, float] = {}
+        learning = learned_parameters(network_memory(self.network), adapt)
+        if not learning:
             return {}
-        mu, training = (
-            self.model.arrays["memory.mu"],
-            required(self.design.network, "[network]").training,
-        )
-        low = adapt.mu_min or min(training.mu_min, float(mu.min()))
-        high = adapt.mu_max or max(training.mu_max, float(mu.max()))
-        if not low <= mu.min() <= mu.max() <= high:
-            raise InputError(
-                f"μ starts at {mu[0]:g}, outside adapt.mu_min = {low:g} and mu_max = {high:g}"
-            )
-        limits = {"adapt.mu_min": low, "adapt.mu_max": high}
-        return {
-            k: Choice(v, "as in network.training")
-            for k, v in limits.items()
-            if not self.design.value(k)
-        }
+        limits = online_limits(required(self.design.network, "[network]"), arrays, adapt)
+        for p in learning:
+            (low, high), values = limits[p.name], arrays[f"memory.{p.name}"]
+            if not low <= values.min() <= values.max() <= high:
+                raise InputError(
+                    f"{p.symbol} starts at {values[0]:g}, outside adapt.{p.name}_min = {low:g} "
+                    f"and {p.name}_max = {high:g}"
+                )
+            choices |= {f"adapt.{p.name}_min": low, f"adapt.{p.name}_max": high}
+        why = "as in network.training, as far as the memory is stable"
+        return {key: Choice(at, why) for key, at in choices.items() if not self.design.value(key)}
 
     def with_formats(self) -> Self:
         return self.choosing(Sizing(self.data, self.design).choices())
@@ -138,22 +145,22 @@ class NetworkDatapath(Datapath):
 
     @property
     def title(self) -> str:
-        return f"The {NAMES[self.network.kind]} in fixed point"
+        return f"The {network_name(self.network)} in fixed point"
 
     @property
     def steps(self) -> Mapping[str, str]:
         adapt, steps = self.design.adapt or FROZEN, {}
         if adapt.weights != "off":
             steps["adapt.weight_step"] = f"{self.network.layers()[-1].name}.weight"
-        if adapt.mu != "off":
-            steps["adapt.mu_step"] = "memory.mu"
+        for parameter in learned_parameters(network_memory(self.network), adapt):
+            steps[f"adapt.{parameter.name}_step"] = f"memory.{parameter.name}"
         return steps
 
     def hardware(self, design: Design) -> Hardware:
         network, model = self.network, self.model
         widths = " > ".join(map(str, (network.inputs, *network.hidden, network.outputs)))
         about = [
-            f"The {NAMES[network.kind]} of {widths} units, generated by gammahw.",
+            f"The {network_name(network)} of {widths} units, generated by gammahw.",
             "Its ports are in the network's own units: apply the model's scaling outside.",
         ]
         if network.stride > 1:
@@ -234,7 +241,7 @@ class NetworkDatapath(Datapath):
 class _NetworkSweepData(SweepData):
     """Each point is scored on the test set."""
 
-    structure = ("network.bits", "adapt", "adapt.weights", "adapt.mu")
+    structure = ("network.bits", "adapt", "adapt.weights", "adapt.mu", "adapt.nu")
     datapath: NetworkDatapath
 
     def __init__(self, design: Design, data: Data) -> None:

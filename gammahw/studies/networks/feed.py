@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from gammahw.datapaths.gamma_filter import learned_parameters
 from gammahw.datapaths.network import NetworkCore, as_port, require_datapath
 from gammahw.datapaths.protocol import Completion, Data, Feed, Playing
 from gammahw.design import Design, adapts
 from gammahw.design.model import Model, model_of
 from gammahw.design.network import Network
+from gammahw.networks.memory import network_memory
 from gammahw.studies.networks.datapath import NetworkDatapath
 from gammahw.studies.networks.frames import frames_of
 
@@ -62,8 +64,10 @@ def _settled(design: Design, model: Model, formats: bool) -> Completion | None:
     adapt = design.adapt
     if adapt and adapt.weights != "off" and adapt.weight_step is None:
         return None
-    if adapt and adapt.mu != "off" and None in (adapt.mu_step, adapt.mu_min, adapt.mu_max):
-        return None
+    for parameter in learned_parameters(network_memory(model.network), adapt):
+        keys = (f"adapt.{parameter.name}_{key}" for key in ("step", "min", "max"))
+        if None in map(design.value, keys):
+            return None
     graph = completion.graph
     return None if formats and graph.signals.keys() - graph.quantizers.keys() else completion
 

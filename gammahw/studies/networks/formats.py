@@ -16,6 +16,8 @@ from gammahw.graph.formats import MAX_BITS, Format
 from gammahw.graph.functions import evaluate
 from gammahw.graph.graph import Graph
 from gammahw.graph.lower_fixed import MAX_TABLE_BITS
+from gammahw.memories.clamps import least_decay
+from gammahw.networks.memory import channel_values, network_memory
 from gammahw.studies.evaluate import Evaluation, Outcome, largest_peaks
 from gammahw.studies.networks.data import SEEN, NetworkData
 from gammahw.studies.networks.noise import sqnr_shortfalls
@@ -152,7 +154,7 @@ class Sizing:
         for name in ("memory.tap", "memory.sensitivity"):
             if name in signals:
                 why = "the word length, with guard bits for a running sum"
-                yield name, Sized(plain(name, self._leak_bits("memory.mu")), why)
+                yield name, Sized(plain(name, self._memory_leak_bits()), why)
         for name in self.data.model.network.poles():
             yield from self._pole(name, bits)
         for layer in self.data.model.network.layers():
@@ -219,7 +221,7 @@ class Sizing:
         else:
             mu = float(self.data.model.arrays[f"{layer.name}.mu"].max())
             integer += 1 + math.ceil(math.log2(max(mu / (2 - mu), 1.0)))
-            fraction, within = fraction + self._leak_bits(f"{layer.name}.mu"), mu <= 1
+            fraction, within = fraction + _leak_bits(self._decay(f"{layer.name}.mu")), mu <= 1
         state = Format(integer, min(fraction, MAX_BITS - integer))
         yield "state", Sized(state, "the word length, with guard bits for a running sum")
         if (
@@ -231,8 +233,9 @@ class Sizing:
         signal = self._graph.signals[name]
         if signal.variable and signal.bounds:
             # The operand of the least μ must not round to 0, nor that of the largest overflow.
-            bits = max(bits, math.ceil(-math.log2(signal.bounds[0])) + 2)
-            wide = min(bits + _register_bits((self.design.adapt or FROZEN).mu_step), MAX_BITS)
+            bits = max(bits, math.ceil(-math.log2(min(signal.bounds[0], self._decay(name)))) + 2)
+            step = self.design.value(f"adapt.{name.removeprefix('memory.')}_step")
+            wide = min(bits + _register_bits(step), MAX_BITS)
             yield (
                 name,
                 Sized(
@@ -241,20 +244,33 @@ class Sizing:
                 ),
             )
             operand = Format.holding(1.0, min(bits, MAX_BITS), signed=False)
-            yield f"{name}_operand", Sized(operand, "holds every μ from adapt.mu_min up")
+            yield f"{name}_operand", Sized(operand, "holds every value within its limits")
             return
         values = self.data.model.arrays[name]
         form = Format.holding(float(values.max()), bits, signed=False)
-        while form.lsb > values.min() and form.bits < MAX_BITS:
+        while form.lsb > min(values.min(), self._decay(name)) and form.bits < MAX_BITS:
             form = Format(form.integer, form.fraction + 1, False)
         yield name, Sized(form, "holds the trained values")
 
-    def _leak_bits(self, name: str) -> int:
-        """A leaky stage stops moving when μ times its difference is under half an LSB."""
-        least = float(self.data.model.arrays[name].min())
-        if self._graph.signals[name].variable:
-            least = min(least, float(self._seen[-1].floating.state[name].min())) / 4
-        return math.ceil(-math.log2(min(least, 2 - least))) + 2
+    def _decay(self, name: str) -> float:
+        """The least decay that the memory or smoother with this parameter can have."""
+        arrays, signals = self.data.model.arrays, self._graph.signals
+        if not name.startswith("memory."):
+            return float(min(arrays[name].min(), 2 - arrays[name].max()))
+        memory, boxes = network_memory(self.data.model.network), []
+        for values in channel_values(memory, arrays):
+            boxes.append({n: signals[f"memory.{n}"].bounds or (v, v) for n, v in values.items()})
+        return min(least_decay(memory, box) for box in boxes)
+
+    def _memory_leak_bits(self) -> int:
+        arrays, memory = self.data.model.arrays, network_memory(self.data.model.network)
+        channels, margin = channel_values(memory, arrays), 1.0
+        if not channels:
+            return 0
+        poles, state = self.data.model.network.poles(), self._seen[-1].floating.state
+        if learned := {n: state[n].ravel() for n in poles if self._graph.signals[n].variable}:
+            channels, margin = channels + channel_values(memory, {**arrays, **learned}), 4.0
+        return _leak_bits(min(map(memory.decay, channels)) / margin)
 
     def _flat_ends(self, design: Design) -> Choices:
         """A table's address may saturate where the function has stopped changing."""
@@ -282,6 +298,11 @@ def without_formats(design: Design) -> Design:
     return design.updated(
         {f"formats.{name}.{key}": None for name, _ in design.formats.signals for key in keys}
     )
+
+
+def _leak_bits(decay: float) -> int:
+    """A leaky stage stops moving when its decay times its difference is under half an LSB."""
+    return math.ceil(-math.log2(decay)) + 2
 
 
 def _register_bits(step: float | None) -> int:

@@ -5,13 +5,14 @@ import numpy as np
 from gammahw.datapaths.focused_net import focused_net
 from gammahw.datapaths.network import as_port
 from gammahw.design import Design
-from gammahw.design.filter import Adapt
+from gammahw.design.filter import FROZEN, Adapt
 from gammahw.design.model import Model, Scaling
 from gammahw.design.rtl import Rtl
 from gammahw.engines.run import run
 from gammahw.networks.descent import Job
 from gammahw.networks.examples import Dataset
 from gammahw.networks.fit import Method
+from gammahw.networks.memory import online_limits
 
 
 def native_method(dataset: Dataset) -> Method | None:
@@ -30,13 +31,11 @@ def native_method(dataset: Dataset) -> Method | None:
 
 def _learn(job: Job) -> None:
     network, arrays, training = job.network, job.parameters.arrays, job.network.training
-    adapt = Adapt(
-        mu="lms" if training.learn_mu else "off",
-        weight_step=job.rate,
-        mu_step=job.rate,
-        mu_min=training.mu_min,
-        mu_max=training.mu_max,
-    )
+    keys: dict[str, object] = {"mu": "off", "weight_step": job.rate}
+    if training.learn_mu:
+        for name, (low, high) in online_limits(network, arrays, FROZEN).items():
+            keys |= {name: "lms", f"{name}_step": job.rate, f"{name}_min": low, f"{name}_max": high}
+    adapt = Adapt.model_validate(keys)
     inputs, targets = job.examples.inputs, job.examples.targets["output"]
     scalings = Scaling.identity(inputs.shape[2]), Scaling.identity(targets.shape[2])
     design = Design(network=network, adapt=adapt, rtl=Rtl(freeze=True))
