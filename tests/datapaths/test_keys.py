@@ -18,6 +18,14 @@ NORMALISED = {"normalize": True, "level_min": 2.0**-6}
 SIZES = {"inputs": 1, "outputs": 1, "hidden": [2]}
 DATAPATHS = {
     "gamma": {"filter": {"order": 2, "mu": 0.5, "weights": [0, 0, 0]}, "adapt": STEPS | NORMALISED},
+    "laguerre": {
+        "filter": {"memory": "laguerre", "order": 2, "mu": 0.5, "weights": [0, 0, 0]},
+        "adapt": STEPS | NORMALISED,
+    },
+    "gamma2": {
+        "filter": {"memory": "gamma2", "order": 2, "mu": 0.5, "nu": 0.25, "weights": [0, 0, 0]},
+        "adapt": STEPS | NORMALISED | {"nu_step": 0.125, "nu_min": 0.125, "nu_max": 0.375},
+    },
     "fir": {
         "filter": {"memory": "fir", "order": 2, "weights": [0, 0, 0]},
         "adapt": {"weight_step": 0.25} | NORMALISED,
@@ -28,8 +36,9 @@ DATAPATHS = {
 OTHER_VALUES = {
     "weights": "sign-error", "mu": "sign-sign", "gradient": "tap", "weight_step": 0.5,
     "mu_step": 0.5, "mu_min": 0.25, "mu_max": 0.75, "delay": 2, "level_min": 2.0**-4,
+    "nu": "sign-error", "nu_step": 0.5, "nu_min": 0.1875, "nu_max": 0.3125,
 }  # fmt: skip
-SIGNALS = dict.fromkeys(FILTER_SIGNALS)
+SIGNALS = dict.fromkeys([*FILTER_SIGNALS, "nu", "nu_operand"])
 for tables in DATAPATHS.values():
     if "network" in tables:
         SIGNALS |= dict.fromkeys(signal_names(gammahw.load_design(tables).network))
