@@ -5,6 +5,7 @@ from typing import Any
 
 from gammahw.analog.analysis.checks import CircuitOutcome, check_circuit
 from gammahw.analog.analysis.memory_gap import MemoryGap
+from gammahw.analog.fitting.circuit_design import CircuitJob
 from gammahw.analog.learning.checks import LearningCircuit, check_learning_circuit
 from gammahw.analog.topologies.registry import missing_circuit
 from gammahw.datapaths.protocol import Datapath
@@ -67,7 +68,8 @@ def verify_circuits(datapath: Datapath, frozen: Datapath) -> Circuits | None:
     design = datapath.design
     if missing_circuit(design) or not isinstance(datapath, RecordDatapath):
         return None
-    circuit = check_circuit(frozen.design, datapath.record.input)
+    job = CircuitJob.of(datapath, frozen.design)
+    circuit = check_circuit(job.design, job.u, job.fit)
     learner = check_learning_circuit(design, datapath.stimulus) if design.analog.learning else None
     design = design.updated({"analog": circuit.design.to_dict()["analog"]})
     memory = MemoryGap.of(circuit.design, datapath.stimulus.sample_rate)

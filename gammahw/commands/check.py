@@ -163,8 +163,8 @@ def check(
     loaded = load_design(design)
     columns = {"input_column": input_column, "desired_column": desired_column}
     if kind == "netlist":
+        from gammahw.analog.fitting.circuit_design import circuit_job
         from gammahw.hwverify.subcircuit import check_subcircuit
-        from gammahw.studies.circuit_design import circuit_job
 
         job = circuit_job(loaded, input, desired, **columns)
         supplies = {pin.lower(): volts for pin, volts in held.items()}

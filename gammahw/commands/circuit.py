@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from gammahw.analog.analysis.checks import CircuitOutcome, check_circuit
+from gammahw.analog.fitting.circuit_design import circuit_job
 from gammahw.analog.topologies.registry import topology_of
 from gammahw.arguments import checked
 from gammahw.commands.loading import load_design
@@ -15,7 +16,6 @@ from gammahw.signals.rate import rate_notes
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.stimulus import Stimulus
-from gammahw.studies.circuit_design import circuit_job
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -43,9 +43,10 @@ def circuit(
     input_column: Column = None,
     desired_column: Column = None,
 ) -> CircuitResult:
-    """Run the `ngspice` and `circuit` checks and every analysis, with no fixed-point work.
+    """Build a design's circuit, and run its checks and analyses without those of the datapath.
 
     An adaptive design first learns its weights and μ, and the result's design has them frozen.
+    With a desired signal or a target, the circuit's own rate and weights are fitted to that.
 
     Args:
         design: A design, its tables, or the path of its file.
@@ -63,7 +64,7 @@ def circuit(
     job = circuit_job(
         given, input, desired, input_column=input_column, desired_column=desired_column
     )
-    outcome = check_circuit(job.design, job.u)
+    outcome = check_circuit(job.design, job.u, job.fit)
     return CircuitResult(
         design=outcome.design,
         checks=outcome.checks,

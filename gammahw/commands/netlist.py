@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from gammahw.analog.analysis import export
+from gammahw.analog.fitting.circuit_design import circuit_job
 from gammahw.analog.learning.deck import learner_subcircuit
 from gammahw.analog.learning.equations import Learner
 from gammahw.analog.learning.setup import require_learning, set_up
@@ -24,7 +25,6 @@ from gammahw.results import Shown
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.stimulus import Stimulus, load_stimulus
-from gammahw.studies.circuit_design import circuit_job
 from gammahw.studies.derive import derive
 
 Analysis = Literal["tran", "ac", "noise", "learning"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gammahw.analog.fitting.circuit_design import circuit_job
 from gammahw.analog.montecarlo.draws import trial_circuit
 from gammahw.analog.montecarlo.outcome import MonteCarloOutcome, require_model, run_monte_carlo
 from gammahw.analog.montecarlo.population import Yield
@@ -22,7 +23,6 @@ from gammahw.signals.rate import rate_notes
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.stimulus import Stimulus
-from gammahw.studies.circuit_design import circuit_job
 
 TRIALS_FILE = "trials.csv"
 _ROWS = 1 << 16

@@ -108,6 +108,10 @@ class Analog(Table):
     """
 
     topology: Annotated[str, Word] = "buffered"
+    rate: Positive | None = None
+    """1/RC. By default it is fitted to the circuit's job, or with no job is μ · sample rate."""
+    weights: tuple[Number, ...] | None = None
+    """The circuit's own. By default they are fitted too, or with no job are the filter's."""
     capacitance: PartValue | None = None
     resistance: PartValue | None = None
     """By default the one that gives the design's μ with the capacitance."""

@@ -21,6 +21,8 @@ class Limits(Table):
     """ngspice against our model of the topology, as a share of each signal's swing."""
     circuit: Positive = 0.02
     """The circuit against the ideal gamma memory, as a share of each signal's swing."""
+    response: NonNegative = 1.0
+    """The circuit's expected error on its job, over that of the best ladder, in dB."""
     fxpmath: Count = 0
     """Values that may differ between native code and fxpmath."""
     sqnr: Number = 40.0
@@ -33,6 +35,8 @@ class Limits(Table):
     """The float filter's MSE over the Wiener minimum, in dB."""
     adaptation: NonNegative = 0.5
     """The fixed-point MSE over the float MSE, in dB."""
+    performance: Number | None = None
+    """The most error, in dB of the desired signal's variance. Any design must also be of use."""
     validation: NonNegative = 0.5
     """The same loss for the frozen design on data that it has not seen, in dB."""
     accuracy: Share = 0.01

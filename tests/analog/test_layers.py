@@ -6,6 +6,7 @@ LAYERS = [
     {"solver"},
     {"spice"},
     {"topologies"},
+    {"fitting"},
     {"analysis"},
     {"montecarlo", "learning", "gamma_net"},
 ]

@@ -7,6 +7,7 @@ import numpy as np
 
 from gammahw.analog.analysis.advice import Margins, advice, margins
 from gammahw.analog.analysis.compare import magnitudes, relative_errors
+from gammahw.analog.analysis.response import Response, measure_response
 from gammahw.analog.analysis.responses import Analyses, analyse
 from gammahw.analog.analysis.scaling import fitted_circuit, scaled
 from gammahw.analog.analysis.segments import (
@@ -16,6 +17,7 @@ from gammahw.analog.analysis.segments import (
     solver_segment,
     spice_segment,
 )
+from gammahw.analog.fitting.fit import CircuitFit
 from gammahw.analog.solver.linear import respond
 from gammahw.analog.solver.transient import Waveform, overdrive, solve
 from gammahw.analog.spice.ngspice import missing_ngspice
@@ -66,6 +68,7 @@ class CircuitOutcome:
     ngspice_errors: Floats | None
     margins: Margins
     analyses: Analyses | None
+    response: Response | None
 
     def data(self) -> dict[str, Any]:
         """What `report.json` holds of the circuit. Values are in SI units."""
@@ -84,11 +87,12 @@ class CircuitOutcome:
             "ngspice_errors": self.ngspice_errors,
             "least_gbw": self.margins.least_gbw,
             "largest_swing": self.margins.largest_swing,
+            "response": self.response.data() if self.response else None,
             "analyses": self.analyses.data() if self.analyses else None,
         }
 
 
-def check_circuit(design: Design, u: Floats) -> CircuitOutcome:
+def check_circuit(design: Design, u: Floats, fit: CircuitFit | None = None) -> CircuitOutcome:
     """Build the circuit of a design, check it and analyse it.
 
     ngspice gets an active segment. The built-in solver, which that run vouches for, then compares
@@ -98,6 +102,7 @@ def check_circuit(design: Design, u: Floats) -> CircuitOutcome:
     Args:
         design: A filter with a sample rate, and μ or a depth.
         u: The signal, less its offset.
+        fit: The circuit's job, for the `response` check.
 
     Raises:
         InputError: If the design has no circuit, or one that cannot be built.
@@ -135,6 +140,12 @@ def check_circuit(design: Design, u: Floats) -> CircuitOutcome:
         checks.append(
             Check.at_most("circuit", errors.max(), limits.circuit, detail=detail, advice=fix)
         )
+    response, built = None, shown.model if shown.model is not None else shown.ngspice
+    if fit and built is not None:
+        response = measure_response(circuit, fit, shown.wave, built[-1])
+        checks.append(response.check)
+    elif fit:
+        checks.append(Check("response", "not-run", None, limits.response, "dB", reason))
     # `.ac` and `.noise` do not see a clock, so a clocked circuit has analyses only from a model.
     measurable = (
         errors is not None and not unstable and (circuit.topology.has_model or not circuit.clocked)
@@ -152,6 +163,7 @@ def check_circuit(design: Design, u: Floats) -> CircuitOutcome:
         ngspice_errors=disagreement,
         margins=room,
         analyses=analyse(circuit, peaks) if measurable else None,
+        response=response,
     )
 
 

@@ -10,6 +10,7 @@ from gammahw.analog.analysis.noise import noise_band, noise_rms
 from gammahw.analog.analysis.scaling import fitted_circuit, scaled
 from gammahw.analog.analysis.segments import choose_segment, spice_segment
 from gammahw.analog.analysis.sweeps import step_wave, sweep_limits
+from gammahw.analog.fitting.circuit_design import CircuitJob
 from gammahw.analog.solver.transient import Waveform
 from gammahw.analog.spice import decks, measures
 from gammahw.analog.spice.ngspice import Deck
@@ -21,7 +22,6 @@ from gammahw.analog.topologies.sizing import mu_error, size_circuit
 from gammahw.design.values import show_si
 from gammahw.errors import InputError
 from gammahw.signals.rate import rate_notes, rate_text
-from gammahw.studies.circuit_design import CircuitJob
 
 MAX_SAMPLES = 20_000_000
 
@@ -135,13 +135,16 @@ def small_signal_deck(job: CircuitJob, analysis: Literal["ac", "noise"]) -> Expo
 
 
 def _notes(job: CircuitJob, circuit: Circuit) -> Iterator[str]:
+    source = f"mu = {circuit.mu:.6g} at {rate_text(circuit.stated_rate)}"
+    if circuit.fitted:
+        source = f"Fitted to {job.fit.ladders.objective.label}" if job.fit else "From [analog]"
     yield (
-        f"mu = {circuit.mu:.6g} at {rate_text(circuit.stated_rate)}: a rate of "
-        f"{circuit.rate:.6g} per second, and a mean depth of {show_si(circuit.depth, 's')}."
+        f"{source}: a rate of {circuit.rate:.6g} per second, and a mean depth of "
+        f"{show_si(circuit.depth, 's')}."
     )
     yield from rate_notes(job.design)
     weights = ", ".join(f"{weight:.6g}" for weight in circuit.weights)
-    yield f"Weights{', learned with mu on the signal' if job.learned else ''}: {weights}."
+    yield f"Weights: {weights}."
     if missed := mu_error(circuit):
         yield f"The parts miss mu by {missed:+.2%}."
     if defect := circuit.topology.defect(circuit):

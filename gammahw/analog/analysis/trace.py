@@ -12,6 +12,7 @@ from gammahw.errors import InputError
 from gammahw.files import PathLike
 from gammahw.signals.signal import MAX_HELD, require_finite
 from gammahw.signals.write import Extent, write_blocks
+from gammahw.studies.records.record import Record
 from gammahw.studies.simulation.columns import Columns, stimulus_groups
 from gammahw.studies.simulation.result import Circuit, Simulation
 from gammahw.traces import Trace
@@ -52,8 +53,9 @@ def _run_circuit(
 ) -> tuple[Completion, Trace]:
     """The taps and the output. An adaptive design's circuit takes the values that it learns."""
     from gammahw.analog.analysis.checks import simulate_circuit
+    from gammahw.analog.fitting.circuit_design import circuit_job
+    from gammahw.analog.fitting.fit import CircuitFit
     from gammahw.analog.topologies.sizing import complete_circuit
-    from gammahw.studies.circuit_design import circuit_job
 
     design, notes = completion.design, dict(completion.notes)
     if u.ndim not in (1, 2) or not u.size:
@@ -62,11 +64,18 @@ def _run_circuit(
     if adapts(design):
         if u.ndim > 1 or (d is not None and d.ndim > 1):
             raise InputError("each run would learn another circuit: give one, or a learned design")
-        design = design.updated({"adapt": None, "filter": circuit_job(design, u, d).design.filter})
+        learned = circuit_job(design, u, d).design.filter
+        design = design.updated({"adapt": None, "filter": learned})
         notes = {key: why for key, why in notes.items() if not key.startswith("adapt.")}
         notes |= dict.fromkeys(("filter.mu", "filter.weights"), "where learning ended")
     if design.analog.capacitance is None:
         notes["analog.capacitance"] = "keeps the other parts at practical values"
+    # One circuit serves every run, and is fitted on the first.
+    first = Record(np.atleast_2d(u)[0], None if d is None else np.atleast_2d(d)[0])
+    if design.analog.weights is None and (fit := CircuitFit.of(design, first.for_design(design))):
+        derived = ["analog.weights"] if design.analog.rate else ["analog.rate", "analog.weights"]
+        notes |= dict.fromkeys(derived, f"the least error against {fit.ladders.objective.label}")
+        design = fit.design
     design = complete_circuit(design)
     trace = simulate_circuit(design, u - (design.signal.offset or 0.0), engine=engine)
     peaks = {"output": np.abs(trace["output"]).max(axis=-1)}

@@ -157,7 +157,8 @@ class Topology(ABC):
         """The topology that has op-amps where this one has ideal amplifiers, if there is one."""
         return None
 
-    def rate_key(self, spec: Analog) -> str | None:
+    @classmethod
+    def rate_key(cls, spec: Analog) -> str | None:
         """The key that the design gives and that, with the capacitance, fixes the rate."""
         return "analog.resistance" if spec.resistance else None
 

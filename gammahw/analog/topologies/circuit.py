@@ -20,7 +20,10 @@ CHARGE = 1.602176634e-19
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Requirements:
-    """What a design asks of its circuit. `spec` is its `[analog]` table."""
+    """What a design asks of its circuit. `spec` is its `[analog]` table.
+
+    `mu` and `weights` are the circuit's own, where they differ from the filter's.
+    """
 
     spec: Analog
     mu: float
@@ -42,6 +45,11 @@ class Requirements:
     def rate(self) -> float:
         """The 1/RC that the design asks for."""
         return self.mu * self.sample_rate
+
+    @property
+    def fitted(self) -> bool:
+        """Its rate or its weights are its own, and not the discrete filter's."""
+        return self.spec.rate is not None or self.spec.weights is not None
 
     @property
     def depth(self) -> float:

@@ -107,7 +107,8 @@ class GmC(GammaLadder, Modelled):
         schematic.text((start + 2.4, 1.3), f"{pair.designator}: gm, {schematic.rating(pair)}")
         schematic.shunt_capacitor(self.capacitors[tap - 1], end)
 
-    def rate_key(self, spec: Analog) -> str | None:
+    @classmethod
+    def rate_key(cls, spec: Analog) -> str | None:
         return "analog.gm.bias" if spec.gm and spec.gm.bias else None
 
     def offset_key(self, spec: Analog) -> str:

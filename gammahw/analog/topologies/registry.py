@@ -85,6 +85,8 @@ def _topology_or_reason(design: Design) -> type[Topology] | str:
         return "a circuit needs a design with [filter], not [network]"
     if name == NO_CIRCUIT:
         return f'analog.topology is "{NO_CIRCUIT}"'
+    if design.filter.bulk_delay:
+        return "no topology builds the delay line of filter.bulk_delay"
     memory = design.filter.memory
     if topology := _find(name, memory):
         _require_applicable_keys(topology, design.analog)

@@ -47,9 +47,13 @@ class Schematic:
     def text(self, at: Point, text: str, halign: str = "center") -> None:
         self.drawing.add(self.elements.Label().at(at).right().label(text, halign=halign))
 
-    def resistor(self, part: Component, start: Point, length: float) -> None:
-        """A resistor that runs to the right."""
+    def resistor(
+        self, part: Component, start: Point, length: float, trim: Component | None = None
+    ) -> None:
+        """A resistor that runs to the right, with any `trim` that is in series named below it."""
         symbol = self.elements.Resistor().endpoints(start, (start[0] + length, start[1]))
+        if trim is not None:
+            symbol.label(f"+ {trim.designator} {self.rating(trim)}", loc="bottom")
         self.drawing.add(symbol.label(f"{part.designator} {self.rating(part)}"))
 
     def switch(self, label: str, start: Point, length: float) -> None:

@@ -1,5 +1,7 @@
 """From a design's μ and sample rate to the value of every part."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gammahw.analog.topologies.base import Topology
@@ -29,16 +31,19 @@ def complete_circuit(design: Design) -> Design:
     return design.updated({"analog.capacitance": size_circuit(design).capacitance})
 
 
-def size_circuit(design: Design) -> Circuit:
+def size_circuit(design: Design, *, summed: bool = True) -> Circuit:
     """The circuit of a design.
 
     Args:
         design: A filter with μ or a depth. With no sample rate, one is assumed.
+        summed: False sizes the memory alone, for weights that are not yet known.
 
     Raises:
         InputError: If it lacks those, has no circuit, or asks what its topology cannot give.
     """
     topology, required, spec = topology_of(design), _requirements(design), design.analog
+    if not summed:
+        required = replace(required, weights=0 * required.weights)
     if spec.capacitance is not None:
         circuit = build_circuit(topology, required, spec.capacitance)
         if not 1 / MOST_MISS <= (ratio := 1 + mu_error(circuit)) <= MOST_MISS:
@@ -64,16 +69,24 @@ def _requirements(design: Design) -> Requirements:
     memory, sample_rate = design.require_filter("a circuit"), rate.sample_rate(design)
     if not (memory.mu or memory.depth):
         raise InputError("a circuit needs filter.mu or filter.depth")
+    spec = design.analog
+    if spec.weights is not None and len(spec.weights) != memory.order + 1:
+        raise InputError(
+            f"order {memory.order} takes {memory.order + 1} analog.weights, not "
+            f"{len(spec.weights)}: remove them and analog.rate, and both are derived"
+        )
+    mu = memory.mu or memory.order / ((memory.depth or 0) * sample_rate)
     required = Requirements(
-        spec=design.analog,
-        mu=memory.mu or memory.order / ((memory.depth or 0) * sample_rate),
+        spec=spec,
+        mu=spec.rate / sample_rate if spec.rate else mu,
         sample_rate=sample_rate,
         stated_rate=design.signal.sample_rate,
-        weights=np.array(memory.weights or (0.0,) * memory.order + (1.0,)),
+        weights=np.array(spec.weights or memory.weights or (0.0,) * memory.order + (1.0,)),
     )
     if not RATES[0] <= required.rate <= RATES[1]:
+        source = "analog.rate" if spec.rate else "mu · sample_rate"
         raise InputError(
-            f"1/RC = mu · sample_rate = {required.rate:g} is outside {RATES[0]:g} to {RATES[1]:g}"
+            f"1/RC = {source} = {required.rate:g} is outside {RATES[0]:g} to {RATES[1]:g}"
         )
     return required
 

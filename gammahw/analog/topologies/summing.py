@@ -12,7 +12,7 @@ from gammahw.analog.topologies.base import Topology
 from gammahw.analog.topologies.circuit import Circuit, Requirements
 from gammahw.analog.topologies.components import GROUND, Component, Parameter, Resistor
 from gammahw.analog.topologies.schematic import Point, Schematic
-from gammahw.analog.topologies.series import preferred
+from gammahw.analog.topologies.series import preferred, preferred_pair
 from gammahw.arrays import Floats
 from gammahw.design.tolerance import Spread
 from gammahw.design.values import show_si
@@ -140,6 +140,7 @@ class OpAmpSummer(Summer):
 
     The first sums the taps of positive weight, and is left out if there are none. The last sums
     its output with the taps of negative weight, so that each comes out with its own sign.
+    Where one resistor of a series would miss one of `analog.weights`, a trim is in series with it.
     """
 
     height = 2.8
@@ -158,12 +159,19 @@ class OpAmpSummer(Summer):
         self.first, self.last = inverter("p", 1), inverter("y", -1)
         self.link = Resistor("link", ohms, group="feedback")
         self.resistors: dict[int, Resistor] = {}
+        self.trims: dict[int, Resistor] = {}
         self.followers: dict[int, Amplifier] = {}
         for tap in summed:
-            value = preferred(ohms / sizes[tap], required.spec.series)
-            self.resistors[tap] = Resistor(f"w{tap}", value, group="summing")
+            values: tuple[float, ...] = (preferred(ohms / sizes[tap], required.spec.series),)
+            if required.spec.series and required.spec.weights:
+                values = preferred_pair(ohms / sizes[tap], required.spec.series)
+            self.resistors[tap] = Resistor(f"w{tap}", values[0], group="summing")
+            if len(values) > 1:
+                self.trims[tap] = Resistor(f"t{tap}", values[1], group="trim")
             if tap and not buffered:
                 self.followers[tap] = Amplifier(f"f{tap}", spec, "follower")
+        if self.trims:
+            self.height = 3.6
         self.caption = "The taps join the sum by name."
         if not buffered:
             self.caption = "Each tap of the sum has a follower ahead of its resistor."
@@ -173,7 +181,13 @@ class OpAmpSummer(Summer):
         if self.first.taps:
             feedback = [self.first.feedback, self.link, *feedback]
             amplifiers = [self.first.amplifier, *amplifiers]
-        return [*self.resistors.values(), *feedback, *amplifiers, *self.followers.values()]
+        branches = [*self.resistors.values(), *self.trims.values()]
+        return [*branches, *feedback, *amplifiers, *self.followers.values()]
+
+    def _ohms(self, circuit: Circuit, tap: int) -> Floats:
+        """The resistance from a tap to its junction."""
+        ohms = circuit.value(self.resistors[tap].resistance)
+        return ohms + circuit.value(self.trims[tap].resistance) if tap in self.trims else ohms
 
     def built_weights(self, circuit: Circuit) -> Floats:
         first, link, last = (
@@ -181,9 +195,9 @@ class OpAmpSummer(Summer):
             for resistor in (self.first.feedback, self.link, self.last.feedback)
         )
         weights = np.zeros(circuit.order + 1)
-        for tap, resistor in self.resistors.items():
+        for tap in self.resistors:
             gain = first / link if tap in self.first.taps else -1.0
-            weights[tap] = gain * last / circuit.value(resistor.resistance)
+            weights[tap] = gain * last / self._ohms(circuit, tap)
         return weights
 
     def connect(self, netlist: NetlistBuilder, circuit: Circuit) -> None:
@@ -202,6 +216,9 @@ class OpAmpSummer(Summer):
             if follower := self.followers.get(tap):
                 node = follower.name
                 follower.connect(netlist, circuit, f"x{tap}", node, node)
+            if trim := self.trims.get(tap):
+                trim.connect(netlist, circuit, node, trim.name)
+                node = trim.name
             self.resistors[tap].connect(netlist, circuit, node, inverter.junction)
         inverter.feedback.connect(netlist, circuit, inverter.junction, inverter.node)
         inverter.amplifier.connect(netlist, circuit, GROUND, inverter.junction, inverter.node)
@@ -211,7 +228,7 @@ class OpAmpSummer(Summer):
             source = taps[tap]
             if follower := self.followers.get(tap):
                 source = follower.output(equations, circuit, source)
-            return source, 1 / circuit.value(self.resistors[tap].resistance)
+            return source, 1 / self._ohms(circuit, tap)
 
         def inverted(inverter: _Inverter, branches: list[tuple[Form, Floats]]) -> Form:
             feedback = 1 / circuit.value(inverter.feedback.resistance)
@@ -243,12 +260,12 @@ class OpAmpSummer(Summer):
         many = len(taps) > _MOST_BRANCHES_DRAWN
         shown: list[int | None] = [*taps[:2], None, taps[-1]] if many else list(taps)
         for row, tap in enumerate(shown, start=first_row):
-            level = y - 1.2 * row
+            level = y - (1.7 if self.trims else 1.2) * row
             if tap is None:
                 schematic.text((x + 1.8, level + 0.2), f"{len(taps) - 3} more")
                 continue
             schematic.node((x, level), f"x{tap}", "left")
-            schematic.resistor(self.resistors[tap], (x, level), 3.6)
+            schematic.resistor(self.resistors[tap], (x, level), 3.6, self.trims.get(tap))
             if row:
                 schematic.wire((junction, y), (junction, level))
         plus, end = (junction + 1.4, y - 1.0), junction + 3.8

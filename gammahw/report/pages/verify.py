@@ -13,7 +13,8 @@ def build(result: Verification) -> Page:
     analog: list[Block] = []
     if circuits := result.circuits:
         summary += circuit.summary(circuits.circuit)
-        analog += [*memory.blocks(circuits.memory), *circuit.blocks(circuits.circuit)]
+        analog += memory.blocks(circuits.memory, fitted=circuits.circuit.circuit.fitted)
+        analog += circuit.blocks(circuits.circuit)
         if circuits.learning_circuit:
             summary += learning_circuit.summary(circuits.learning_circuit)
             analog += learning_circuit.blocks(circuits.learning_circuit)

@@ -14,7 +14,7 @@ from gammahw.analog.topologies.sizing import mu_error
 from gammahw.design.values import show_si
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot, Table, Text
-from gammahw.report.sections import circuit_analyses, circuit_schematic
+from gammahw.report.sections import circuit_analyses, circuit_response, circuit_schematic
 from gammahw.signals.rate import rate_text
 
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ def blocks(outcome: CircuitOutcome) -> list[Block]:
         caption = f"The circuit on {outcome.waveforms.segment}."
         shown.append(Plot("circuit-waveforms", caption, lambda figure: _draw(figure, outcome)))
         shown.append(_errors(outcome))
+    if outcome.response is not None:
+        shown += circuit_response.blocks(outcome.response, circuit, outcome.design)
     if outcome.analyses is not None:
         shown += circuit_analyses.blocks(outcome.analyses, circuit)
     return shown
@@ -45,12 +47,16 @@ def summary(outcome: CircuitOutcome) -> Iterator[str]:
     circuit, spec = outcome.circuit, outcome.circuit.spec
     missed = mu_error(circuit)
     series = f"{spec.series} parts" if spec.series else "The parts"
+    rate, name = f"μ = {circuit.mu:.4g} at {rate_text(circuit.stated_rate)}", "μ"
+    if circuit.fitted:
+        rate, name = f"1/RC = {circuit.rate:,.6g} per second", "that rate"
     yield (
-        f"Circuit: {circuit.topology.description} of order {circuit.order}, for "
-        f"μ = {circuit.mu:.4g} at {rate_text(circuit.stated_rate)}, a mean depth of "
-        f"{show_si(circuit.depth, 's')}."
-        + (f" {series} miss μ by {missed:+.2%}." if missed else "")
+        f"Circuit: {circuit.topology.description} of order {circuit.order}, for {rate}, a mean "
+        f"depth of {show_si(circuit.depth, 's')}."
+        + (f" {series} miss {name} by {missed:+.2%}." if missed else "")
     )
+    if outcome.response:
+        yield from circuit_response.summary(outcome.response, outcome.design)
     yield from circuit.topology.remarks(circuit)
     if circuit.scale != 1:
         yield (

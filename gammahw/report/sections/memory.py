@@ -18,20 +18,22 @@ _MAX_TAPS = 5
 _RANGE_DB = 80
 
 
-def blocks(gap: MemoryGap) -> list[Block]:
+def blocks(gap: MemoryGap, *, fitted: bool) -> list[Block]:
     reach, worst = gap.agrees_up_to[-1], gap.gaps[-1].max()
     where = "at every frequency" if worst <= AGREEMENT else f"up to {show_si(reach, 'Hz')}"
-    finding = f"Their outputs agree within {AGREEMENT:.0%} of the peak gain {where}"
+    finding = f"With the same weights they agree within {AGREEMENT:.0%} of the peak gain {where}"
     if not reach:
-        finding = f"Their outputs differ by more than {AGREEMENT:.0%} even at low frequencies"
+        finding = f"With the same weights they differ by over {AGREEMENT:.0%} throughout"
     text = (
-        f"The circuit's rate is 1/RC = μ · sample rate = {gap.mu * gap.sample_rate:,.6g} per "
-        f"second, which gives it the mean depth of the discrete memory, {show_si(gap.depth, 's')}. "
+        f"A ladder with 1/RC = μ · sample rate = {gap.mu * gap.sample_rate:,.6g} per "
+        f"second has the mean depth of the discrete memory, {show_si(gap.depth, 's')}. "
         f"The two are different filters, and draw together only as μ falls. {finding}, and the "
         f"largest gap is {worst:.1%}."
     )
     if gap.mu > 1:
         text += " Above μ = 1 the discrete stages are high-pass, which no RC ladder can follow."
+    if fitted:
+        text += " The circuit below therefore has a rate and weights of its own."
     caption = (
         "The discrete memory (solid) and the continuous one (dashed). The gap is the distance "
         "between their complex gains, as a share of the peak gain."

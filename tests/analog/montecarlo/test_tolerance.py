@@ -12,11 +12,11 @@ import gammahw
 from benchmarks.tolerance import Race, ngspice
 from gammahw.analog.analysis.scaling import fitted_circuit
 from gammahw.analog.analysis.segments import Segment, solver_segment
+from gammahw.analog.fitting.circuit_design import circuit_job
 from gammahw.analog.montecarlo import confirmation
 from gammahw.analog.montecarlo import runner as runner
 from gammahw.analog.montecarlo.population import Yield
 from gammahw.analog.montecarlo.segments import trial_runners
-from gammahw.studies.circuit_design import circuit_job
 from tests.analog.helpers import (
     ROOT,
     TOPOLOGIES,

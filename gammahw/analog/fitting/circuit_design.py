@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gammahw.analog.fitting.fit import CircuitFit
 from gammahw.arrays import Floats
 from gammahw.design import Design, DesignLike, adapts, load_design
 from gammahw.signals.rate import ASSUMED_RATE
@@ -9,18 +10,32 @@ from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.stimulus import Stimulus, load_stimulus
 from gammahw.studies.derive import derive
+from gammahw.studies.records.datapath import RecordDatapath
 
 USUAL_MU = 0.125
 
 
 @dataclass(frozen=True, eq=False)
 class CircuitJob:
-    """`design` does not adapt, and has μ and weights. `u` is less its offset."""
+    """What a circuit is built from.
+
+    Attributes:
+        design: It does not adapt, and has the circuit's rate and weights.
+        u: The input, less its offset.
+        fit: The desired signal or the target; None if the design has neither.
+    """
 
     design: Design
     u: Floats
     stimulus: Stimulus
-    learned: bool
+    fit: CircuitFit | None
+
+    @classmethod
+    def of(cls, datapath: RecordDatapath, frozen: Design) -> "CircuitJob":
+        """The job of a complete datapath, whose design is `frozen` once it has learned."""
+        fit, record = CircuitFit.of(frozen, datapath.record), datapath.record
+        design = fit.design if fit else frozen
+        return cls(design, record.input, datapath.stimulus, fit)
 
 
 def circuit_job(
@@ -31,7 +46,7 @@ def circuit_job(
     input_column: Column = None,
     desired_column: Column = None,
 ) -> CircuitJob:
-    """Load the signal and derive what is missing. An adaptive design learns as in `verify`."""
+    """Load the signal, derive what is missing, and fit the circuit to its job as `verify` does."""
     given = load_design(design)
     stimulus = load_stimulus(
         given if input is not None else _with_sample_rate(given),
@@ -41,9 +56,8 @@ def circuit_job(
         desired_column=desired_column,
     )
     stimulus.design.require_filter("a circuit")
-    learns = adapts(given)
-    datapath = derive(stimulus, formats=learns)
-    return CircuitJob(datapath.assess().frozen.design, datapath.record.input, stimulus, learns)
+    datapath = derive(stimulus, formats=adapts(given))
+    return CircuitJob.of(datapath, datapath.assess().frozen.design)
 
 
 def _with_sample_rate(design: Design) -> Design:

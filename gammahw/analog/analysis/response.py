@@ -1,0 +1,148 @@
+"""The `response` check: the circuit as it is built, against its job."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gammahw.analog.fitting.fit import CircuitFit
+from gammahw.analog.fitting.objectives import Baseline, Ratio
+from gammahw.analog.solver.linear import respond
+from gammahw.analog.solver.transient import Waveform
+from gammahw.analog.topologies.assembly import approximate_model
+from gammahw.analog.topologies.circuit import Circuit
+from gammahw.arrays import Floats
+from gammahw.results import Check
+from gammahw.studies.scoring import LEARNING_DB
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Response:
+    """How well a circuit does its job. Errors are in dB of the desired signal's variance.
+
+    Attributes:
+        job: The desired signal or the target, in words.
+        nominal_db: The circuit's error with its parts at their nominal values.
+        expected_db: The same on average, with the weights' spread.
+        best_db: The expected error of the best ladder of ideal parts.
+        filter_db: The error of the frozen discrete filter in floating point.
+        spread: The standard deviation of each weight, as a fraction of it.
+        ratio: The gain of y over that of the job.
+    """
+
+    job: str
+    nominal_db: float
+    expected_db: float
+    best_db: float
+    filter_db: float
+    spread: float
+    ratio: Ratio
+    check: Check
+
+    def data(self) -> dict[str, Any]:
+        ratio = self.ratio
+        return {
+            "mse_db": {
+                "nominal": self.nominal_db,
+                "expected": self.expected_db,
+                "best": self.best_db,
+                "filter": self.filter_db,
+            },
+            "weight_spread": self.spread,
+            "over_target": {
+                "frequency": ratio.hertz,
+                "gain_db": ratio.gain_db,
+                "phase": ratio.phase,
+                "group_delay": ratio.group_delay,
+            },
+        }
+
+
+def measure_response(circuit: Circuit, fit: CircuitFit, wave: Waveform, y: Floats) -> Response:
+    """Run a circuit against its job.
+
+    Its linear equations run on the whole job. What they lack, such as compression or a vendor's
+    op-amps, is measured on one segment and added. A constant offset is left to its own check.
+
+    Args:
+        circuit: The circuit, with its scale.
+        fit: Its job.
+        wave: That segment, in volts.
+        y: What the whole circuit gives on it.
+    """
+    objective, model = fit.ladders.objective, approximate_model(circuit).unbiased()
+    linear = respond(model, wave.samples, wave.period)[-1]
+    lacking = float(np.var(y - linear) / linear.var()) * objective.variance if linear.var() else 0.0
+    ladder = fit.ladders.at(circuit.rate)
+    varying = ladder.spread_mse(circuit.summer.built_weights(circuit))
+    match = objective.match(model, lacking + varying)
+    nominal, expected = (objective.db(match.mse + lacking + more) for more in (0.0, varying))
+    best = objective.db(min(fit.best.mse, ladder.mse))
+    detail = (
+        f"against {objective.label}: {nominal:.1f} dB with nominal parts, {expected:.1f} dB with "
+        f"their spread; the best ladder gives {best:.1f} dB"
+    )
+    limits = fit.given.limits
+    loss = round(expected - best, 6) + 0.0
+    check = Check.at_most("response", loss, limits.response, unit="dB", detail=detail)
+    worst = min(match.baselines, key=lambda each: each.rival_db - each.error_db)
+    if not worst.error_db <= worst.rival_db - LEARNING_DB:
+        check = _of_no_use(worst, detail)
+    elif check.status == "fail":
+        intended = objective.db(ladder.expected_mse(circuit.weights))
+        losses = objective.db(ladder.mse) - best, intended - objective.db(ladder.mse)
+        advice = _advice(circuit, fit, *losses, expected - intended)
+        check = replace(check, advice=advice)
+    elif limits.performance is not None and not expected <= limits.performance:
+        advice = (
+            "No ladder of this order meets limits.performance with such parts: raise filter.order, "
+            "or tighten analog.tolerance.resistance."
+        )
+        check = Check("response", "fail", expected, limits.performance, "dB", detail, advice)
+    return Response(
+        job=objective.label,
+        nominal_db=nominal,
+        expected_db=expected,
+        best_db=best,
+        filter_db=fit.filter_db,
+        spread=ladder.spread,
+        ratio=match.ratio,
+        check=check,
+    )
+
+
+def _of_no_use(baseline: Baseline, detail: str) -> Check:
+    excess = baseline.error_db - baseline.rival_db
+    detail = (
+        f"of no use: on {baseline.where}, it gives {baseline.error_db:.1f} dB and "
+        f"{baseline.rival} gives {baseline.rival_db:.1f} dB; {detail}"
+    )
+    advice = (
+        "A circuit's weights are fixed, so it cannot follow a signal or a plant that changes. To "
+        'verify the datapath alone, set analog.topology = "none".'
+    )
+    value = excess if math.isfinite(excess) else math.inf
+    return Check("response", "fail", value, -LEARNING_DB, "dB", detail, advice)
+
+
+def _advice(circuit: Circuit, fit: CircuitFit, rate: float, weights: float, parts: float) -> str:
+    """The remedy for the largest of three losses: in the rate, in the weights and in the parts."""
+    spec = fit.given.analog
+    if parts >= max(rate, weights):
+        if defect := circuit.topology.defect(circuit):
+            return f"{defect.cause} {defect.remedy}"
+        return (
+            f"The parts cost {parts:.1f} dB against ideal ones, as the job needs more accuracy "
+            "than limits.circuit asks: lower that, and the circuit check names the cause."
+        )
+    if spec.weights is not None:
+        return (
+            "The design's analog.rate and analog.weights do not suit this job, or this tolerance: "
+            "remove both, and they are derived."
+        )
+    if weights > rate:
+        return f"Rounding to {spec.series} costs {weights:.1f} dB: choose a finer analog.series."
+    given = "analog.rate" if spec.rate else circuit.topology.rate_key(spec)
+    fix = f"remove {given}" if given else "choose a finer analog.series, or another capacitance"
+    return f"1/RC is {circuit.rate:.4g} per second, and {fit.best.rate:.4g} is best: {fix}."

@@ -1,0 +1,1 @@
+"""Fitting a circuit to its job: a desired signal, or a target response."""
