@@ -9,6 +9,7 @@ LAYERS = [
     {"fitting"},
     {"analysis"},
     {"montecarlo", "learning", "gamma_net"},
+    {"verification"},
 ]
 
 

@@ -97,11 +97,10 @@ def test_an_order_alone_is_enough(tmp_path):
 
 def test_an_adaptive_design_gets_what_it_learns():
     plant = {"mu": 0.3, "weights": [0.2, -0.5, 0.8]}
-    built = gammahw.netlist(
-        {"filter": {"order": 2}, "adapt": {}, "signal": {"plant": plant}}
-    ).circuit
-    assert built.mu == pytest.approx(0.3, abs=0.01)
-    assert built.weights == pytest.approx(plant["weights"], abs=0.02)
+    deck = gammahw.netlist({"filter": {"order": 2}, "adapt": {}, "signal": {"plant": plant}})
+    assert deck.design.filter.weights == pytest.approx(plant["weights"], abs=0.02)
+    assert deck.circuit.rate == pytest.approx(-np.log(1 - 0.3) * 48000, rel=0.01)
+    assert deck.circuit.weights.sum() == pytest.approx(sum(plant["weights"]), abs=0.01)
 
 
 @pytest.mark.parametrize(

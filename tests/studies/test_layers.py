@@ -14,7 +14,7 @@ LAYERS = [
     {"records"},
     {"filters", "networks"},
     {"derive"},
-    {"circuit_design", "simulation", "sweep"},
+    {"simulation", "sweep"},
 ]
 
 
