@@ -25,6 +25,8 @@ _HEAD = """\
 # Each table's remark, and its keys with an example and a remark.
 _TABLES: dict[str, tuple[str, dict[str, tuple[Any, str]]]] = {
     "filter": ("", {
+        "memory": ("gamma", "gamma, laguerre, gamma2 or fir"),
+        "bulk_delay": (0, "samples of plain delay ahead of the memory"),
         "order": (4, "K: the number of stages, which give the taps x0..xK"),
         "mu": (0.5, 'per sample; the starting value if it adapts. Or: depth = "10m", in seconds'),
         "weights": (None, "w0..wK; default: zeros if they adapt, else the last tap alone"),
@@ -124,7 +126,7 @@ def init(
 def _lines(design: Design, folder: Path, notes: Mapping[str, str]) -> Iterator[str]:
     tables = tomllib.loads(design_text(design, folder))
     defaults = default_design(has_signal=True).to_dict()
-    defaults["filter"].clear()
+    defaults["filter"] = {"bulk_delay": 0}
     order = design.require_filter("init").order
     yield f"{_HEAD}\n\nversion = {design.version}"
     for table, (remark, keys) in _TABLES.items():

@@ -13,7 +13,7 @@ from gammahw.errors import InputError, required
 from gammahw.graph.graph import Graph, Score
 from gammahw.graph.nodes import Node, select
 from gammahw.memories import Memory
-from gammahw.memories.clamps import require_stable, require_stable_limits
+from gammahw.memories.clamps import require_stable
 from gammahw.networks.memory import channel_values, network_memory
 
 MAX_LEARNING_WEIGHTS = 1 << 14
@@ -99,18 +99,16 @@ def _parameters(
     graph: Graph, memory: Memory, arrays: Mapping[str, Floats], adapt: Adapt
 ) -> tuple[dict[str, Node], dict[str, Node]]:
     """The memory's parameters for each channel: as held, and as the multipliers see them."""
-    poles, operands, limits = dict[str, Node](), dict[str, Node](), {}
+    poles, operands = dict[str, Node](), dict[str, Node]()
     for name in (parameter.name for parameter in memory.parameters):
         signal = f"memory.{name}"
         if adapt.rule(name) == "off":
             poles[name] = operands[name] = graph.coefficients(signal, signal, arrays[signal])
             continue
-        limits[name] = bounds = _given(adapt, f"{name}_min"), _given(adapt, f"{name}_max")
+        bounds = _given(adapt, f"{name}_min"), _given(adapt, f"{name}_max")
         poles[name] = graph.parameter(signal, signal, arrays[signal], bounds=bounds, variable=True)
         operands[name] = graph.cast(f"{signal}_operand", poles[name])
-    for values in channel_values(memory, arrays):
-        require_stable(memory, [values])
-        require_stable_limits(memory, {name: (at, at) for name, at in values.items()} | limits)
+    require_stable(memory, channel_values(memory, arrays))
     return poles, operands
 
 

@@ -1,15 +1,17 @@
 """The adaptive filter on any memory. `docs/arithmetic.md` states the same as equations."""
 
 import math
-from functools import lru_cache
+from collections.abc import Mapping
+from functools import lru_cache, partial
 
 from gammahw.design import Design
 from gammahw.design.filter import FROZEN, Adapt, Rule
 from gammahw.errors import InputError, required
+from gammahw.graph.formats import Format
 from gammahw.graph.graph import Graph, Score
 from gammahw.graph.nodes import Node, Stored, concatenate, maximum, select, sign
 from gammahw.memories import Memory, Parameter, memory_of
-from gammahw.memories.clamps import require_stable, require_stable_limits
+from gammahw.memories.clamps import Box, require_stable, require_stable_limits, stable_when_rounded
 
 LEVEL_DECAY = 2.0**-10
 """The fraction of `level` that leaks away on each sample."""
@@ -111,20 +113,48 @@ def memory_parameters(
         parameters[name] = graph.parameter(
             name, name, values[name], bounds=(ends[0], ends[1]), variable=variable
         )
-    require_stable_filter(design, memory)
+    require_stable(memory, [values])
+    graph.admits = partial(_operands_are_stable, memory, reach_of(design, memory))
     return parameters
 
 
-def require_stable_filter(design: Design, memory: Memory) -> None:
-    """Refuse a start, or clamps, at which the memory is not stable. What is left out passes."""
-    adapt, start, box = design.adapt or FROZEN, {}, {}
+def reach_of(design: Design, memory: Memory) -> Box:
+    """Where each parameter can be: within its limits if it can move, else at its start.
+
+    What the design leaves out counts as harmless.
+    """
+    adapt, box = design.adapt or FROZEN, {}
     for p in memory.parameters:
-        start[p.name] = design.value(f"filter.{p.name}") or p.safest
         moves = adapt.rule(p.name) != "off" or design.rtl.load
         low, high = adapt.limits(p.name) if moves else (None, None)
-        box[p.name] = low or start[p.name], high or start[p.name]
+        start = design.value(f"filter.{p.name}") or low or high or p.safest
+        box[p.name] = low or start, high or start
+    return box
+
+
+def require_stable_filter(design: Design, memory: Memory) -> None:
+    """Refuse a start, clamps or operands with which the memory can be unstable."""
+    start = {p.name: design.value(f"filter.{p.name}") or p.safest for p in memory.parameters}
     require_stable(memory, [start])
+    box = reach_of(design, memory)
     require_stable_limits(memory, box)
+    given = {f"{name}_operand": design.formats[f"{name}_operand"].format for name in box}
+    formats = {name: form for name, form in given.items() if form}
+    if not _operands_are_stable(memory, box, formats):
+        keys = " and ".join(f"formats.{name} = {form}" for name, form in formats.items())
+        raise InputError(
+            f"{keys} can round the limits in [adapt] to where the {memory.title} memory is not "
+            "stable: give them more fraction bits, or narrow the limits"
+        )
+
+
+def _operands_are_stable(memory: Memory, box: Box, formats: Mapping[str, Format]) -> bool:
+    """One parameter can round no further than the edge of stability, but two can pass it."""
+    if len(box) < 2 or all(low == high for low, high in box.values()):
+        return True
+    forms = {name: formats.get(f"{name}_operand") for name in box}
+    lsbs = {name: form.lsb if form else 2.0**-60 for name, form in forms.items()}
+    return stable_when_rounded(memory, box, lsbs)
 
 
 def _delayed(name: str, value: Node, samples: int) -> Node:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from gammahw.arrays import Floats
 from gammahw.errors import InputError
 from gammahw.graph import nodes
-from gammahw.graph.formats import Quantizer
+from gammahw.graph.formats import Format, Quantizer
 from gammahw.graph.functions import Function
 from gammahw.graph.nodes import AnyNode, Bounds, Input, Node, Register, Shape, Stored, Table
 from gammahw.graph.signals import SignalInfo, describe_signals
@@ -58,6 +58,8 @@ class Graph:
         self.updates: dict[Node, Node] = {}
         """Each register's next value."""
         self.score: Score | None = None
+        self.admits: Callable[[Mapping[str, Format]], bool] | None = None
+        """Whether formats are safe, where that takes more than a run or a signal's bounds."""
         self._taken: set[str] = set()
         self._scanning = False
         self._original = self

@@ -25,7 +25,7 @@ _BEYOND = 20_000
 _MOST_NAMED = 4
 _UNRESET = "a register keeps its value through a reset"
 _UNGATED = "the state advances while in_valid is low"
-_REGISTERS = {"out_mu": "mu", "out_w": "the weights"}
+_REGISTERS = {"out_mu": "mu", "out_nu": "nu", "out_w": "the weights"}
 
 _RELATIONS: dict[str, Callable[[Ints, Ints], object]] = {
     "has the wrong sign": lambda got, wanted: np.abs(got + wanted).max() <= 1,

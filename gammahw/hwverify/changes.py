@@ -10,6 +10,8 @@ from gammahw.design.filter import Adapt, Gradient, Rule
 from gammahw.errors import InputError
 from gammahw.graph.formats import ROUNDINGS, Format
 from gammahw.graph.ops import Fit, Rounded
+from gammahw.memories.base import MU
+from gammahw.memories.gamma2 import NU
 
 _MODES = tuple(mode for mode in ROUNDINGS if mode != "stochastic")
 _VERBS = {"saturate": "saturates", "wrap": "wraps"}
@@ -50,13 +52,14 @@ def mode_changes(design: Design, hardware: Hardware) -> Iterator[Change]:
 
 
 def clamp_changes(design: Design, hardware: Hardware) -> Iterator[Change]:
-    """Each clamp of μ left out."""
+    """Each clamp of μ or ν left out."""
     clamped = [name for name, signal in hardware.graph.signals.items() if signal.bounds]
-    if design.adapt and design.adapt.mu != "off" and clamped:
-        for key, value, sign in (("mu_max", 2 - 2.0**-40, 1), ("mu_min", 2.0**-60, -1)):
-            yield Change.of(
-                f"mu is not clamped at {key}", f"adapt.{key}", value, (clamped[0], sign)
-            )
+    for p in (MU, NU):
+        signal = next((name for name in clamped if name.rpartition(".")[2] == p.name), None)
+        if design.adapt and design.adapt.rule(p.name) != "off" and signal:
+            for end, value, sign in (("max", p.high - 2.0**-40, 1), ("min", 2.0**-60, -1)):
+                text = f"{p.name} is not clamped at {p.name}_{end}"
+                yield Change.of(text, f"adapt.{p.name}_{end}", value, (signal, sign))
 
 
 def further_changes(design: Design, hardware: Hardware) -> Iterator[Change]:
@@ -78,6 +81,10 @@ def further_changes(design: Design, hardware: Hardware) -> Iterator[Change]:
     yield from clamp_changes(design, hardware)
     if design.filter:
         yield from _words(hardware)
+        if ours := design.filter.bulk_delay:
+            for delay in (ours - 1, ours + 1):
+                text = f"the bulk delay is {delay}, where the design has {ours}"
+                yield Change.of(text, "filter.bulk_delay", delay)
         if any(design.filter.weights or ()):
             zeros = (0.0,) * (design.filter.order + 1)
             yield Change.of("the weights start at 0", "filter.weights", zeros)
@@ -97,7 +104,7 @@ def _acting(hardware: Hardware) -> tuple[list[str], list[str]]:
 
 
 def _steps(adapt: Adapt) -> Iterator[Change]:
-    for key in ("weight_step", "mu_step"):
+    for key in ("weight_step", "mu_step", "nu_step"):
         if step := getattr(adapt, key):
             for factor in (0.25, 0.5, 2, 4):
                 text = f"{key} is {step * factor:g}, where the design has {step:g}: a wrong shift"
@@ -121,7 +128,15 @@ def _algorithm(adapt: Adapt) -> Iterator[Change]:
 def _words(hardware: Hardware) -> Iterator[Change]:
     """A bit more or less in a signal that has no port, and an operand that is not narrowed."""
     forms = {name: hardware.graph.quantizers[name].format for name in hardware.graph.signals}
-    for signal in ("tap", "sensitivity", "gradient", "weight_operand", "mu_operand", "level"):
+    for signal in (
+        "tap",
+        "sensitivity",
+        "gradient",
+        "weight_operand",
+        "mu_operand",
+        "nu_operand",
+        "level",
+    ):
         if form := forms.get(signal):
             sizes = [
                 (form.integer + i, form.fraction + f) for i, f in ((0, 1), (0, -1), (1, 0), (-1, 0))

@@ -29,7 +29,7 @@ from gammahw.hwverify.vectors import (
 
 _ROUNDS = ((384, 64, 3), (160, 512, 3), (64, 8192, 1))
 """How many sequences to try, how long each is, and in how many each fault should show."""
-_MOST_TRIED = 64
+_MOST_TRIED, _FEWEST = 64, 8
 _TAIL = 12
 """Samples after a hit or an injected fault, for other faults there to reach the outputs."""
 _BUDGET = 1 << 22
@@ -153,10 +153,14 @@ class Search:
     @cached_property
     def _pools(self) -> list[list[Codes]]:
         random, longest = np.random.default_rng(0), affordable(self.hardware)
-        return [
-            [patterns.sequence(self.hardware, random, min(samples, longest)) for _ in range(count)]
-            for count, samples, _ in _ROUNDS
-        ]
+        lag, pools = patterns.lag(self.hardware), []
+        for count, samples, _ in _ROUNDS:
+            # Each sequence must first wait for a delay line to fill, so fewer of them do more.
+            samples = min(samples, longest)
+            parts = min(1 + lag // samples, count // _FEWEST, longest // samples)
+            pool = range(max(count * samples // (parts * samples + lag), _FEWEST))
+            pools.append([patterns.lagged(self.hardware, random, samples, parts) for _ in pool])
+        return pools
 
     def _departures(self, mutants: Sequence[Graph], sequences: Sequence[Codes]) -> Ints:
         responses = (advance(self.hardware, sequence, None)[0] for sequence in sequences)

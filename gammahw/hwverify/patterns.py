@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from gammahw.arrays import Floats, Ints
 from gammahw.codegen.ports import Codes, Hardware, Port
+from gammahw.graph.nodes import DelayLine
 
 Size = tuple[int, int]
 
@@ -84,3 +85,26 @@ def sequence(hardware: Hardware, random: Generator, samples: int) -> Codes:
             values = _pattern(random, samples, port)
         codes[port.name] = np.clip(np.rint(values), port.low, port.high).astype(np.int64)
     return codes
+
+
+def lag(hardware: Hardware) -> int:
+    """The samples for which a delay line holds back the first input."""
+    first = next(iter(hardware.graph.inputs.values()))
+    lines = (node for node in hardware.graph.nodes if isinstance(node, DelayLine))
+    return max((line.samples for line in lines if line.args[0] is first), default=0)
+
+
+def lagged(hardware: Hardware, random: Generator, samples: int, parts: int) -> Codes:
+    """Several sequences in a row, with the first input early by its `lag`.
+
+    That input then goes on as it began, so that the delay line is never empty at a reset.
+    """
+    sequences, early = [sequence(hardware, random, samples) for _ in range(parts)], lag(hardware)
+    codes = {name: np.concatenate([each[name] for each in sequences]) for name in sequences[0]}
+    first = hardware.inputs[0].name
+    return {
+        name: np.pad(values, ((0, early), (0, 0)), "wrap")
+        if name == first
+        else np.pad(values, ((early, 0), (0, 0)))
+        for name, values in codes.items()
+    }

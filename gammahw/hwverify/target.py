@@ -17,6 +17,7 @@ from gammahw.files import Content
 from gammahw.graph.graph import Graph
 from gammahw.hwverify.changes import Change, mode_changes
 from gammahw.hwverify.golden import GAPLESS, Found, Search, affordable
+from gammahw.hwverify.patterns import lag
 from gammahw.hwverify.vectors import Vectors, length, loaded
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
@@ -70,7 +71,7 @@ class Target:
     def golden(self, samples: int | None = None) -> Vectors:
         """`samples` of the design's own signal, then the cover points."""
         available = len(next(iter(self.samples.values())))
-        usual = min(OWN_SAMPLES, affordable(self.hardware), available)
+        usual = min(min(OWN_SAMPLES, affordable(self.hardware)) + lag(self.hardware), available)
         own = self.own(usual if samples is None else samples)
         return Vectors.joined([own, *self.found.sequences]).with_gaps(after=GAPLESS)
 

@@ -76,6 +76,9 @@ class _ToolRuns:
         return self.synthesis.latches, "after synthesis in Yosys"
 
     def prove(self) -> tuple[int, str]:
+        signals = self.generated.hardware.graph.signals
+        bounded = sum(signal.bounds is not None for signal in signals.values())
+        claim = "mu and nu stay in their limits" if bounded > 1 else "mu stays in its limits"
         if yosys.prove(self.path, timeout=TOOL_SECONDS):
-            return 0, "Yosys proves that mu stays in its limits"
-        return 1, "Yosys cannot prove that mu stays in its limits"
+            return 0, f"Yosys proves that {claim}"
+        return 1, f"Yosys cannot prove that {claim}"

@@ -14,6 +14,7 @@ from gammahw.design.filter import MEMORY_PARAMETERS, Adapt, Filter
 from gammahw.errors import InputError, required, unknown
 from gammahw.graph.formats import Rounding
 from gammahw.graph.nodes import Bounds, Node
+from gammahw.reference.quantization import MEAN_ERROR, error_variance
 
 if TYPE_CHECKING:
     from gammahw.memories.least_squares import LeastSquares
@@ -174,6 +175,14 @@ class Memory(ABC):
         """The distance of the slowest pole from the unit circle; 0 or less if it is unstable."""
         return 1 - float(np.abs(np.linalg.eigvals(self.state_space(values)[0])).max())
 
+    def tidy(self, values: Values, digits: int) -> dict[str, float]:
+        """The parameters to so many digits of their room, or of the decay if that is less."""
+        decay, found = self.decay(values), {}
+        for p in self.parameters:
+            size = min(p.room(values[p.name]), decay if decay > 0 else 1.0)
+            found[p.name] = round(values[p.name], digits - 1 - math.floor(math.log10(size)))
+        return found
+
     def stabilized(self, values: Mapping[str, Floats], decay: float) -> dict[str, Floats]:
         """Parameters within their own ranges, moved if together they decay more slowly."""
         return dict(values)
@@ -244,6 +253,25 @@ class Memory(ABC):
     def tap_errors(self, values: Values, rounding: Rounding, *, feedback: bool) -> TapErrors:
         """The closed forms for rounding the taps, with error feedback or without."""
         return TapErrors()
+
+    def linear_tap_errors(
+        self, values: Values, rounding: Rounding, spread: Floats, *, feedback: bool
+    ) -> TapErrors:
+        """The bias and the noise of white rounding errors, from the state space.
+
+        Column j of `spread` is what an error in stage j adds to the next state.
+        """
+        if rounding == "toward-zero":  # Its error has a sign that follows the signal.
+            return TapErrors()
+        a, last = self.state_space(values)[0], np.eye(1, self.order, self.order - 1)[0]
+        samples = min(2 * self.settling_samples(values), 1 << 18)
+        # Run backwards from the last tap, one system gives its response to every stage.
+        responses = spread.T @ _impulse_responses((a.T, last), samples)
+        if feedback:
+            responses = np.diff(responses, append=0.0)
+        bias = MEAN_ERROR.get(rounding, 0.0) * float(responses.sum()) + 0.0
+        noise = math.sqrt(error_variance(rounding) * float(np.sum(responses**2)))
+        return TapErrors(0.0 if feedback else bias, None, noise)
 
     def least_squares(self, u: Floats, d: Floats, active: Bools | None = None) -> "LeastSquares":
         """The best weights for matching `d` on the `active` samples, at any parameters."""

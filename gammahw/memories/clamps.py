@@ -1,5 +1,6 @@
 """Limits on a memory's parameters within which it is stable wherever they go."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise, product
 
@@ -38,6 +39,15 @@ def require_stable_limits(memory: Memory, box: Box) -> None:
 def least_decay(memory: Memory, box: Box) -> float:
     """The least decay within a box. It is at a corner, since the stable region is convex."""
     return min(map(memory.decay, corners(box)))
+
+
+def stable_when_rounded(memory: Memory, box: Box, lsbs: Mapping[str, float]) -> bool:
+    """Whether it is stable throughout a box whose sides move out to grids of these spacings."""
+    rounded = {
+        name: (math.floor(low / lsbs[name]) * lsbs[name], math.ceil(high / lsbs[name]) * lsbs[name])
+        for name, (low, high) in box.items()
+    }
+    return least_decay(memory, rounded) >= 0
 
 
 def stable_limits(memory: Memory, nested: Sequence[Box]) -> Box:

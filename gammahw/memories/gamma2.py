@@ -8,8 +8,9 @@ import numpy as np
 
 from gammahw.arrays import Bools, Floats
 from gammahw.errors import InputError
+from gammahw.graph.formats import Rounding
 from gammahw.graph.nodes import Bounds, Node, concatenate
-from gammahw.memories.base import MU, Memory, Parameter, System, Taps, Values
+from gammahw.memories.base import MU, Memory, Parameter, System, TapErrors, Taps, Values
 from gammahw.memories.least_squares import LeastSquares
 
 NU = Parameter("nu", "ν", 0.0, 1.0, safest=2.0**-30)
@@ -98,6 +99,9 @@ class GammaII(Memory):
 
     def limits_around(self, parameter: Parameter, low: float, high: float) -> Bounds:
         return parameter.scaled(low, 1 / 4), parameter.scaled(high, 4)
+
+    def tap_errors(self, values: Values, rounding: Rounding, *, feedback: bool) -> TapErrors:
+        return self.linear_tap_errors(values, rounding, np.eye(self.order), feedback=feedback)
 
     def least_squares(self, u: Floats, d: Floats, active: Bools | None = None) -> LeastSquares:
         return GammaIILeastSquares(self, u, d, active)

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from gammahw.arrays import Bools, Floats
 from gammahw.design.filter import MAX_GAIN, Adapt, Filter
+from gammahw.graph.formats import Rounding
 from gammahw.graph.nodes import Bounds, Node, concatenate
-from gammahw.memories.base import MU, Memory, Parameter, System, Taps, Values
+from gammahw.memories.base import MU, Memory, Parameter, System, TapErrors, Taps, Values
 from gammahw.memories.least_squares import Fit, LeastSquares, ProfiledLeastSquares
 from gammahw.reference.laguerre import gamma_weights, ladder_system, laguerre_coefficients
 from gammahw.reference.wiener import Solution
@@ -122,6 +123,12 @@ class Laguerre(Memory):
         """The taps' power grows with μ, and takes the weights' margin of stability with it."""
         least, most = super().limits_around(parameter, low, high)
         return least, min(most, parameter.scaled(high, 2))
+
+    def tap_errors(self, values: Values, rounding: Rounding, *, feedback: bool) -> TapErrors:
+        """An error passes down the chain within its sample, times μ − 1 at each stage."""
+        stages = np.subtract.outer(np.arange(self.order), np.arange(self.order))
+        spread = np.tril((values["mu"] - 1) ** np.abs(stages))
+        return self.linear_tap_errors(values, rounding, spread, feedback=feedback)
 
     def least_squares(self, u: Floats, d: Floats, active: Bools | None = None) -> LeastSquares:
         return LaguerreLeastSquares(self, u, d, active)

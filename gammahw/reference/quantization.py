@@ -13,6 +13,11 @@ MEAN_ERROR: dict[Rounding, float] = {"floor": -0.5, "ceil": 0.5}
 """The mean of a rounding's error, in LSB, where that is not 0."""
 
 
+def error_variance(rounding: Rounding) -> float:
+    """The variance of a rounding's error in LSB², where what it rounds spans several LSB."""
+    return {"stochastic": 1 / 6, "toward-zero": 1 / 3}.get(rounding, 1 / 12)
+
+
 def matched_curvature(order: int, mu: float, last_weight: float, input_power: float) -> float:
     """H in MSE ≈ least + H·(μ − best)², for white input and a plant that the filter can match.
 
@@ -51,7 +56,7 @@ def tap_noise(order: int, mu: float, rounding: Rounding, *, feedback: bool = Fal
     Noise that enters a stage reaches the tap j stages on through G^(j+1) / μ. Error feedback
     differences it first. Small increments make the error depend on the signal, and so larger.
     """
-    variance = {"stochastic": 1 / 6, "toward-zero": 1 / 3}.get(rounding, 1 / 12)
+    variance = error_variance(rounding)
     gains = noise_gains(order, mu)
     if feedback:
         # (1 − z⁻¹)·G^j / μ is G^(j−1) − G^j, a sample later.

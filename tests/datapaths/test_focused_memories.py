@@ -12,6 +12,7 @@ from gammahw.datapaths.network import NetworkCore, as_port, signal_names
 from gammahw.design.model import load_model, model_of, read_archive
 from gammahw.engines.run import run
 from gammahw.networks.forward import forward
+from gammahw.networks.memory import online_limits
 from tests.datapaths.helpers import random_net
 from tests.engines.helpers import assert_same
 
@@ -79,7 +80,7 @@ def test_a_model_is_tied_to_its_memory_and_gamma_goes_unsaid(tmp_path):
 def test_an_unstable_model_or_clamp_is_refused():
     design, model, _, _ = net("gamma2")
     with pytest.raises(gammahw.InputError, match=r"nu = 0\.9, which the limits"):
-        NetworkCore.of(model).graph(design.updated({"adapt.nu_max": 0.9}))
+        online_limits(model.network, model.arrays, design.updated({"adapt.nu_max": 0.9}).adapt)
     ringing = {**model.arrays, "memory.nu": np.full(model.network.inputs, 0.999)}
     with pytest.raises(gammahw.InputError, match="not stable"):
         NetworkCore.of(replace(model, arrays=ringing)).graph(design.updated({"adapt": None}))

@@ -39,11 +39,12 @@ def build(study: Study) -> Page:
 def _summary(study: Study) -> list[str]:
     fewest, lines = study.min_fraction_bits, []
     own = study.datapath.graph.quantizers
-    learner = ["", *study.datapath.steps.values()][-1]
-    if learner in fewest:
+    learning = list(study.datapath.steps.values())
+    learners = [name for name in learning[1:] or learning if name in fewest]
+    for learner in learners:
         modes = ", ".join(f"{_bits(bits)} {mode}" for mode, bits in fewest[learner].items())
         lines.append(f"Fewest fraction bits of {learner}: {modes}.")
-    if rest := [name for name in fewest if name != learner]:
+    if rest := [name for name in fewest if name not in learners]:
         each = ", ".join(f"{name} {_bits(fewest[name][own[name].rounding])}" for name in rest)
         lines.append(f"With the design's own rounding: {each}.")
     base = next((entry.best for entry in study.ranking if not entry.variant.changes), None)

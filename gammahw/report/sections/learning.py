@@ -39,8 +39,10 @@ def blocks(datapath: FilterDatapath, learning: Learning) -> list[Block]:
         "score the active samples in the shaded part."
     )
     if datapath.memory.parameters:
+        others = "".join(f", with {p.symbol} at its best" for p in datapath.memory.parameters[1:])
         caption += (
-            " The Wiener profile is the least error that constant weights reach there at each μ; "
+            " The Wiener profile is the least error that constant weights reach there at each "
+            f"μ{others}; "
             "the runs' paths lie over it, and end at the marks."
         )
     size = (9, 5.6 if datapath.memory.parameters else 3.0)
@@ -85,8 +87,14 @@ def _draw(datapath: FilterDatapath, learning: Learning, figure: "Figure") -> Non
     panels["errors"].axhline(
         learning.wiener_db, color=style.INK, ls=":", lw=1, label="Wiener minimum"
     )
-    for best in learning.wiener.values.values():
+    for parameter in parameters:
+        best = learning.wiener.values[parameter.name]
         panels["poles"].axhline(best, color=style.INK, ls=":", lw=1)
+        if len(parameters) > 1:
+            end = (scoring.samples, best)
+            panels["poles"].annotate(
+                f" {parameter.symbol}", end, va="center", annotation_clip=False
+            )
     first = int(scoring.scored.argmax()) * scoring.block
     labels = {
         "errors": "MSE, dB",

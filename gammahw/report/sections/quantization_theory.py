@@ -50,9 +50,10 @@ def theory(found: Insights) -> list[Block]:
     if found.floor_biases:
         blocks += [
             Text(
-                "A floor takes half an LSB from every update, which leaves μ low by "
-                "LSB / (2 · mu_step · H). H is the curvature of the Wiener profile. That holds "
-                "once the weights have settled too, and while μ stays near its valley's floor."
+                "A floor takes half an LSB from every update, which leaves a parameter low by "
+                "LSB / (2 · step · H). H is the curvature of the Wiener profile, times the scale "
+                "of the gradient's form. That holds once the weights have settled too, and while "
+                "the parameter stays near its valley's floor."
             ),
             Table(
                 ["Parameter", "Fraction bits", "Predicted bias", "Measured"],
@@ -86,8 +87,8 @@ def theory(found: Insights) -> list[Block]:
         ]
     blocks += [
         Text(
-            "Ranges. The worst case is the L1 bound for any input with the observed peak, with μ "
-            "and the weights where they settle; a run can pass it on the way there."
+            "Ranges. The worst case is the L1 bound for any input with the observed peak, with the "
+            "memory and the weights where they settle; a run can pass it on the way there."
         ),
         Table(
             ["Signal", "Format", "Observed peak", "Worst case"],
@@ -98,7 +99,8 @@ def theory(found: Insights) -> list[Block]:
         blocks += [
             Text(
                 "The steps' limits, with the delay counted: 2 / (3 · Σ E[x²]) for the weights and "
-                "μ / (K · E[g²]) for μ, each over 1 + delay / 4. Twice the level quarters them."
+                "δ / (K · E[g²]) for a parameter, each over 1 + delay / 4. δ is the distance of "
+                "the poles from the unit circle. Twice the level quarters the limits."
             ),
             Table(
                 ["Step", "Value", "Predicted limit", "Largest that ran stably", "Margin"],
@@ -120,16 +122,21 @@ def limit_cycles(found: Insights) -> list[Block]:
     cycles, heading = found.limit_cycles, Heading("Limit cycles")
     if not cycles:
         return [heading, Text("With no input, none of the random states that were tried repeats.")]
-    rows = [[c.period, c.mu, c.amplitude, c.output_peak] for c in cycles]
+    symbols = {"mu": "μ", "nu": "ν"}
+    names = [name for name in symbols if getattr(cycles[0], name) is not None]
+    rows = [[c.period, *(getattr(c, n) for n in names), c.amplitude, c.output_peak] for c in cycles]
     state = {name: np.asarray(values).tolist() for name, values in cycles[0].state.items()}
     return [
         heading,
         Text(
             "With no input, these states repeat for ever. They were found from random starts at "
-            "the settled μ and at its limits. A period of 1 is the dead band: taps stuck away "
-            "from 0. report.json has each state; this runs the first."
+            "the settled parameters and at their limits. A period of 1 is the dead band: taps "
+            "stuck away from 0. report.json has each state; this runs the first."
         ),
-        Table(["Period", "μ", "Largest tap, LSB", "Largest output"], rows),
+        Table(
+            ["Period", *(symbols[name] for name in names), "Largest tap, LSB", "Largest output"],
+            rows,
+        ),
         Code(
             'design = gammahw.load_design("design.toml")\n'
             "u = [design.signal.offset or 0.0] * 100\n"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gammahw.report.page import Block, Heading, Table, Text
 from gammahw.studies.wordlength.options import Entry
 
-_SHOWN = ("mu", "weight", "tap")
+_SHOWN = ("mu", "nu", "weight", "tap")
 
 
 def blocks(entries: Sequence[Entry], terms: str) -> list[Block]:
@@ -13,6 +13,7 @@ def blocks(entries: Sequence[Entry], terms: str) -> list[Block]:
     if len(entries) < 2:
         return []
     base = next(entry.best for entry in entries if not entry.variant.changes)
+    shown = [n for n in _SHOWN if any(entry.best and n in entry.best.words for entry in entries)]
     rows: list[list[object]] = []
     for entry in entries:
         option, best = entry.variant, entry.best
@@ -23,7 +24,7 @@ def blocks(entries: Sequence[Entry], terms: str) -> list[Block]:
         )
         row: list[object] = [None] * 5
         if best:
-            bits = [str(best.words[name].bits) if name in best.words else "-" for name in _SHOWN]
+            bits = [str(best.words[name].bits) if name in best.words else "-" for name in shown]
             saved = base and f"{1 - best.cost.area / max(base.cost.area, 1):.0%}"
             row = [
                 best.cost.multipliers,
@@ -41,5 +42,5 @@ def blocks(entries: Sequence[Entry], terms: str) -> list[Block]:
             "the original design's float run, and steps are tuned anew where the algorithm "
             "changes. Areas within about 5% are a tie. An empty row found no formats."
         ),
-        Table([*header, f"Bits of {' / '.join(_SHOWN)}", "Loss in float, dB", "Steps"], rows),
+        Table([*header, f"Bits of {' / '.join(shown)}", "Loss in float, dB", "Steps"], rows),
     ]

@@ -12,9 +12,11 @@ from gammahw.datapaths.protocol import Choice, Choices
 from gammahw.design import Design
 from gammahw.design.limits import Limits
 from gammahw.errors import InputError
+from gammahw.memories.clamps import least_decay
 from gammahw.results import Check
 from gammahw.studies.adaptation.steps import Start, Tuner, octave
 from gammahw.studies.filters.datapath import FilterDatapath
+from gammahw.studies.filters.starts import Starts
 
 if TYPE_CHECKING:
     from gammahw.studies.filters.comparison import FilterComparison
@@ -86,7 +88,7 @@ def _other_settings(datapath: FilterDatapath) -> tuple[Tried, list[Tried]]:
     kept = {key: Choice(design.value(key)) for key in keys if key not in own}
     roomy = {**kept, **_room(datapath)}
     best = {
-        f"filter.{p.name}": Choice(float(f"{datapath.wiener.values[p.name]:.3g}"))
+        f"filter.{p.name}": Choice(datapath.memory.tidy(datapath.wiener.values, 3)[p.name])
         for p in datapath.learned_parameters
     }
     try:
@@ -94,6 +96,16 @@ def _other_settings(datapath: FilterDatapath) -> tuple[Tried, list[Tried]]:
     except InputError:
         return ({}, math.inf), [({}, math.inf)]
     starts = [Start(roomy, own), Start({**roomy, **best}, own)]
+    box = {p.name: (datapath.values[p.name],) * 2 for p in datapath.memory.parameters}
+    for name in (p.name for p in datapath.learned_parameters):
+        box[name] = roomy[f"adapt.{name}_min"].value, roomy[f"adapt.{name}_max"].value
+    if least_decay(datapath.memory, box) <= 0:  # No limits hold both the start and the best.
+        at_best = Starts(opened.design, datapath.memory, datapath.record)
+        values = {
+            **datapath.wiener.values,
+            **{k.removeprefix("filter."): c.value for k, c in best.items()},
+        }
+        starts = [Start(kept, own), Start({**best, **at_best.limits(values)}, own)]
     derived, tried = _tried(Tuner(tuning), design)
     tried += _tried(Tuner(replace(tuning, starts=starts, frozen_db=None)), design)[1]
     return ({}, math.inf) if all(key in datapath.notes for key in keys) else derived, tried
@@ -180,7 +192,7 @@ def _misplaced(datapath: FilterDatapath, values: Mapping[str, float]) -> tuple[s
     )
     value, best = values[p.name], wiener[p.name]
     low, high = (datapath.design.value(f"adapt.{p.name}_{end}") for end in ("min", "max"))
-    start = f"filter.{p.name} = {best:.3g}"
+    start = f"filter.{p.name} = {datapath.memory.tidy(wiener, 3)[p.name]}"
     if not low <= best <= high:
         key, bound = (f"adapt.{p.name}_min", low) if best < low else (f"adapt.{p.name}_max", high)
         return f"{key} = {bound:g} keeps {p.symbol} from it", f"Move {key} past {best:.3g}."

@@ -182,7 +182,8 @@ class FilterDatapath(RecordDatapath):
             level = Choice(least_level(path.record), "48 dB below the input's peak")
             path = path.choosing({"adapt.level_min": level})
         if any(path.design.value(key) is None for key in _needed_keys(path.design)):
-            return path.tuned()
+            path = path.tuned()
+            require_stable_filter(path.design, memory)
         return path
 
     def tuning(self, record: Record) -> Tuning:

@@ -7,6 +7,7 @@ import numpy as np
 from gammahw.arrays import Floats
 from gammahw.datapaths.gamma_filter import gamma_filter, learned_parameters
 from gammahw.design import Design
+from gammahw.design.filter import PARAMETERS
 from gammahw.engines.run import run
 from gammahw.graph.graph import Graph
 from gammahw.memories import Values, memory_of
@@ -28,6 +29,7 @@ class LimitCycle:
 
     period: int
     mu: float | None
+    nu: float | None
     amplitude: int
     output_peak: float
     state: State
@@ -35,6 +37,7 @@ class LimitCycle:
 
 def limit_cycles(design: Design, settled: Fit) -> list[LimitCycle]:
     """The largest cycle of each period, at the settled parameters and at each of their limits."""
+    design = design.updated({"filter.bulk_delay": 0})  # With no input it holds only zeros.
     memory, places = memory_of(design), [settled.values]
     for parameter in learned_parameters(memory, design.adapt):
         limits = (design.value(f"adapt.{parameter.name}_{end}") for end in ("min", "max"))
@@ -76,8 +79,8 @@ def _at(design: Design, graph: Graph, values: Values, weights: Floats) -> list[L
         if repeats.any():
             at = int(np.lexsort((peaks, amplitudes * repeats))[-1])
             state = {name: values[at] for name, values in start.items()}
-            mu = float(course["mu"][at, 0]) if "mu" in values else None
-            cycles.append(LimitCycle(period, mu, int(amplitudes[at]), float(peaks[at]), state))
+            mu, nu = (float(course[name][at, 0]) if name in values else None for name in PARAMETERS)
+            cycles.append(LimitCycle(period, mu, nu, int(amplitudes[at]), float(peaks[at]), state))
             pending &= ~repeats
     return cycles
 

@@ -9,6 +9,7 @@ from gammahw.datapaths.protocol import Choice, Choices
 from gammahw.design import Design, adapts
 from gammahw.design.limits import FLOOR
 from gammahw.memories import Memory
+from gammahw.memories.least_squares import delayed
 from gammahw.reference.profile import wiener_profile
 from gammahw.reference.wiener import DataProblem, Solution
 from gammahw.studies.scoring import Scoring
@@ -92,7 +93,9 @@ def _matching(design: Design, memory: Memory, u: Floats, d: Floats, offset: floa
         return _rounded(level, precision) if offset else _level(d)
 
     def fit(offset: float, desired_offset: float) -> tuple[DataProblem, Solution]:
-        problem = DataProblem(order, u - offset, d - desired_offset, fitted)
+        problem = DataProblem(
+            order, delayed(u - offset, memory.bulk_delay), d - desired_offset, fitted
+        )
         return problem, wiener_profile(problem, low=max(4 * order / count, problem.lowest_mu)).best
 
     problem, best = fit(rest, level)

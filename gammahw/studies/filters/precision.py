@@ -6,9 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from gammahw.arrays import Floats
-from gammahw.datapaths.gamma_filter import learned_parameters
+from gammahw.datapaths.gamma_filter import learned_parameters, reach_of
 from gammahw.design import Design
 from gammahw.memories import Memory
+from gammahw.memories.clamps import least_decay
 from gammahw.memories.least_squares import Fit
 from gammahw.studies.adaptation.steps import octave
 from gammahw.studies.records.record import Record
@@ -34,6 +35,7 @@ def parameter_fractions(design: Design, memory: Memory, record: Record, at: Fit)
         to_output = float(at.weights @ moments @ at.weights) / (10 * output)
         # It must also tell its limits from the ends of its stable range.
         room = min(parameter.room(design.value(f"adapt.{name}_{end}")) for end in ("min", "max"))
+        room = min(room, least_decay(memory, reach_of(design, memory)) / len(memory.parameters))
         step = 2 * math.sqrt(_PART / max(to_taps, to_output, 1e-200))
         found[f"{name}_operand"] = -octave(min(step, room, parameter.room(at.values[name]) / 16))
     return found

@@ -90,7 +90,10 @@ class Starts:
             ]
         found = local_minima(cost, memory, bounds, guesses, count=_STARTS)
         tidy = [
-            {p.name: float(np.clip(p.tidy(at[p.name]), *bounds[p.name])) for p in memory.parameters}
+            {
+                name: float(np.clip(value, *bounds[name]))
+                for name, value in memory.tidy(at, 4).items()
+            }
             for at in found
         ]
         return [self.reached(values) for values in tidy]

@@ -132,7 +132,7 @@ class Theory:
         still = (
             datapath.with_design(self._wide)
             .holding(datapath.settled_values)
-            .design.updated({"signal": None})
+            .design.updated({"signal": None, "filter.bulk_delay": 0})
         )
         modes = [{"format": tap, "rounding": mode, "error_feedback": on} for mode, on in _TAP_MODES]
         # The same graph with wide taps is the reference, so that nothing else rounds differently.

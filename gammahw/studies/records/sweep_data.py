@@ -40,7 +40,7 @@ class RecordSweepData(SweepData):
 
     structure = (
         "filter.memory", "filter.order", "filter.depth", "adapt", "adapt.weights", "adapt.mu",
-        "adapt.gradient", "adapt.normalize",
+        "adapt.gradient", "adapt.normalize", "adapt.nu", "filter.gain", "filter.bulk_delay",
     )  # fmt: skip
 
     def __init__(self, kind: type[RecordDatapath], design: Design, data: Data) -> None:

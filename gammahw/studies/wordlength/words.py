@@ -29,13 +29,16 @@ def word(integer: int, fraction: int, like: Format, most: int = MAX_BITS) -> For
 
 
 def buildable(graph: Graph, words: Words) -> bool:
-    """Whether, with these formats, each bounded value such as μ has a code within its bounds."""
+    """Whether, with these formats, each bounded value such as μ has a code within its bounds,
+    and the graph admits them.
+    """
     for name, signal in graph.signals.items():
         if signal.bounds and name in words:
             low, high = words[name].codes_within(*signal.bounds)
             if low > high:
                 return False
-    return True
+    own = {name: quantizer.format for name, quantizer in graph.quantizers.items()}
+    return graph.admits is None or graph.admits({**own, **words})
 
 
 def least_integers(graph: Graph, ranges: Mapping[str, float]) -> dict[str, int]:
