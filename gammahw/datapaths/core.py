@@ -10,8 +10,6 @@ from gammahw.design.formats import Formats
 from gammahw.design.signal import SignalSpec
 from gammahw.graph.graph import Graph
 
-_NO_FORMATS = Formats()
-
 
 @dataclass(frozen=True)
 class Core:
@@ -52,7 +50,7 @@ class Core:
 @lru_cache(maxsize=256)
 def _with_formats(core: Core, design: Design, probes: bool) -> Graph:
     spec = _offsets(design.signal.offset or 0.0, design.signal.desired_offset or 0.0)
-    bare = design.model_copy(update={"formats": _NO_FORMATS, "signal": spec})
+    bare = design.model_copy(update={"formats": design.formats.bare(), "signal": spec})
     return _swapped(_built(core, bare, probes), design.formats)
 
 

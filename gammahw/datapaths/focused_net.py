@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from gammahw.arrays import Floats
 from gammahw.datapaths.gamma_filter import learned_parameters, parameter_keys
 from gammahw.datapaths.layers import port, show, units, weighted_sum
+from gammahw.datapaths.ports import error_operand
 from gammahw.design import Design, adapts
 from gammahw.design.filter import FROZEN, Adapt
 from gammahw.design.model import Model
@@ -76,6 +77,7 @@ def focused_net(design: Design, model: Model, *, probes: bool = False) -> Graph:
     graph.score = Score("d", output)
 
     learned: dict[Node, Node] = {}
+    error = error_operand(design, error)
     for index, stage in reversed(list(enumerate(stages))):
         delta = _delta(stage.layer, error, frames[index + 1])
         if adapt.weights != "off":

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from functools import lru_cache, partial
 
+from gammahw.datapaths.ports import error_operand
 from gammahw.design import Design
 from gammahw.design.filter import FROZEN, Adapt, Rule
 from gammahw.errors import InputError, required
@@ -16,7 +17,7 @@ from gammahw.memories.clamps import Box, require_stable, require_stable_limits, 
 LEVEL_DECAY = 2.0**-10
 """The fraction of `level` that leaks away on each sample."""
 
-_ADAPT_KEYS = ("weights", "weight_step", "delay", "normalize", "level_min")
+_ADAPT_KEYS = ("weights", "weight_step", "leakage", "delay", "normalize", "level_min")
 """The keys of `[adapt]` that do not depend on the memory."""
 
 
@@ -51,7 +52,7 @@ def gamma_filter(design: Design) -> Graph:
 
     learned: dict[Node, Node] = {}
     if adapt.weights != "off" or learning:
-        late_e = _delayed("error", e, adapt.delay)
+        late_e = _delayed("error", error_operand(design, e), adapt.delay)
         level = _level(u, adapt) if adapt.normalize else None
         if adapt.weights != "off":
             late_x = x
@@ -60,7 +61,10 @@ def gamma_filter(design: Design) -> Graph:
                 late_x = concatenate([_delayed(*part, adapt.delay) for part in parts.items()])
             change = _rule(adapt.weights, late_e, late_x, level, adapt)
             step = required(adapt.weight_step, "adapt.weight_step")
-            learned[w] = graph.add(w, change.times_power_of_two(step))
+            change = change.times_power_of_two(step)
+            if adapt.leakage:
+                change = change - w.times_power_of_two(adapt.leakage).named("weight_leak")
+            learned[w] = graph.add(w, change)
         for name in learning:
             site = "gradient" if name == learning[0] else f"{name}_gradient"
             g = graph.cast("gradient", taps.gradient(name, c[1:]), name=site)
@@ -80,6 +84,8 @@ def require_filter_rule(memory: Memory, adapt: Adapt) -> None:
     """Refuse the keys of `[adapt]` that a filter on this memory would ignore."""
     own = parameter_keys(memory)
     adapt.require_only([*_ADAPT_KEYS, *own, "gradient"], f"the {memory.title} memory")
+    if adapt.leakage and adapt.weights == "off":
+        raise InputError('adapt.leakage does not apply with adapt.weights = "off": remove it')
     if adapt.gradient not in (*memory.gradients, FROZEN.gradient):
         raise InputError(
             f"adapt.gradient = {adapt.gradient!r} does not apply to the {memory.title} memory: "

@@ -1,6 +1,7 @@
 """The core of either network: its graph with a model's values, and the scaling around it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from gammahw.datapaths.core import Core
 from gammahw.datapaths.focused_net import focused_net, require_online_rule
 from gammahw.datapaths.msdnn import msdnn
 from gammahw.design import Design
+from gammahw.design.formats import ERROR_OPERAND
 from gammahw.design.model import Model, Scaling
 from gammahw.design.network import Network
 from gammahw.errors import InputError, required
@@ -78,5 +80,7 @@ def signal_names(network: Network) -> tuple[str, ...]:
     core = NetworkCore.of(Model(narrow, arrays, Scaling.identity(1), Scaling.identity(1)))
     names = [parameter.name for parameter in network_memory(network).parameters]
     adapt = {f"{name}_{key}": value for name in names for key, value in _LEARNING.items()}
-    learning = {"adapt": {"weight_step": 1.0, **adapt}} if network.kind == "focused" else {}
+    learning: dict[str, Any] = {}
+    if network.kind == "focused":
+        learning = {"adapt": {"weight_step": 1.0, **adapt}, f"formats.{ERROR_OPERAND}": "Q1.15"}
     return tuple(core.build(Design(network=narrow).updated(learning), probes=False).signals)

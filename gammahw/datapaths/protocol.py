@@ -12,6 +12,7 @@ from gammahw.codegen.ports import Hardware
 from gammahw.datapaths.cases import Batch, TestCases
 from gammahw.datapaths.core import Core
 from gammahw.design import Design, adapts
+from gammahw.design.formats import PORTS
 from gammahw.errors import InputError
 from gammahw.files import Content
 from gammahw.graph.graph import Graph
@@ -36,8 +37,11 @@ Choices = Mapping[str, Choice]
 
 
 def with_choices(design: Design, choices: Choices) -> Design:
-    """The design with these choices made."""
+    """The design with these choices made. A port whose format is a choice is not locked."""
     values = {key: choice.value for key, choice in choices.items()}
+    for port in PORTS:
+        if values.get(f"formats.{port}.format") and design.formats[port].locked is None:
+            values[f"formats.{port}.locked"] = False
     return design.updated(values) if values else design
 
 

@@ -102,6 +102,8 @@ class Design(Table):
                 if not isinstance(table, dict):
                     raise InputError(f"{key}: {parent} is a value, not a table")
             else:
+                if parents[:1] == ["formats"] and last == "format" and not table.get("locked"):
+                    table.pop("locked", None)  # A format that was derived is now given.
                 if value is None:
                     table.pop(last, None)
                 else:

@@ -1,9 +1,9 @@
 """The `[filter]` and `[adapt]` tables."""
 
 from collections.abc import Collection
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
 from gammahw.design.table import Table
 from gammahw.design.values import Number, Positive, Step, Whole, Word
@@ -22,6 +22,17 @@ Mu = Annotated[Number, Field(gt=0, lt=2)]
 Nu = Annotated[Number, Field(gt=0, lt=1)]
 Rule = Literal["lms", "sign-error", "sign-sign", "off"]
 Gradient = Literal["ladder", "tap", "last-tap"]
+
+
+def _leakage(value: Any, as_step: ValidatorFunctionWrapHandler) -> float:
+    if value in (0, "0"):
+        return 0.0
+    if (fraction := float(as_step(value))) >= 1:
+        raise InputError(f"should be 0 or a power of two below 1, not {value}")
+    return fraction
+
+
+Leakage = Annotated[Step, WrapValidator(_leakage)]
 
 
 class Filter(Table):
@@ -68,8 +79,12 @@ class Adapt(Table):
     nu_min: Nu | None = None
     nu_max: Nu | None = None
     delay: Annotated[Whole, Field(ge=0, le=MAX_DELAY)] = 0
-    normalize: bool = False
-    """Divide both steps by the input's level, taken to a power of two."""
+    leakage: Leakage | None = None
+    """The fraction of each weight that is lost on each sample. Left out, it is 0, unless the
+    weights' step and format are left out too and would drift without it."""
+    normalize: bool | None = None
+    """Divide the steps by the input's level, taken to a power of two. Left out, it is off, unless
+    the steps are left out too and the level varies."""
     level_min: Step | None = None
     """The least level that `normalize` divides by, so that silence gives a finite update."""
 
@@ -92,7 +107,7 @@ class Adapt(Table):
     def require_only(self, keys: Collection[str], what: str) -> None:
         """Refuse any other key that asks for something, since `what` would ignore it."""
         for key, value in self:
-            if key not in keys and value not in (Adapt.model_fields[key].default, "off"):
+            if key not in keys and value and value not in (Adapt.model_fields[key].default, "off"):
                 raise InputError(f"adapt.{key} = {value!r} does not apply to {what}: remove it")
 
 

@@ -17,6 +17,11 @@ from gammahw.design.values import Word
 from gammahw.errors import InputError, unknown
 from gammahw.graph.formats import Format, Overflow, Quantizer, Rounding
 
+PORTS = ("input", "desired", "output", "error")
+"""The signals that are wired to something else, so that their formats are a contract."""
+ERROR_OPERAND = "error_operand"
+"""The one signal that a graph has only if the design names it."""
+
 _AMBIGUOUS = {
     "round": "half-even, half-up or half-away",
     "nearest": "half-even, half-up or half-away",
@@ -49,6 +54,8 @@ class SignalFormat(Table):
     error_feedback: bool = False
     allow_overflow: bool = False
     """Overflows of this signal are intended, and do not fail the `overflow` check."""
+    locked: bool | None = None
+    """`optimize` keeps its format. Left out, that holds for a port alone."""
 
     @classmethod
     def _prepare(cls, data: Any) -> Any:
@@ -105,6 +112,19 @@ class Formats(Table):
     def __getitem__(self, name: str) -> SignalFormat:
         return dict(self.signals).get(name, _UNSAID)
 
+    def names(self, name: str) -> bool:
+        """Whether it says anything of that signal."""
+        return self[name] != _UNSAID
+
+    def is_locked(self, name: str) -> bool:
+        """Whether the signal has a format that no search may change."""
+        said = self[name]
+        return said.format is not None and (name in PORTS if said.locked is None else said.locked)
+
+    def bare(self) -> "Formats":
+        """No more than decides which signals a graph has."""
+        return _WITH_OPERAND if self.names(ERROR_OPERAND) else _NONE
+
     def with_keys(self, changes: Mapping[str, Mapping[str, Any]]) -> "Formats":
         """A copy with some keys of some signals set to values that need no validation."""
         signals = dict(self.signals)
@@ -130,3 +150,7 @@ class Formats(Table):
             for name, signal in self.signals
             if signal.format is not None
         }
+
+
+_NONE = Formats()
+_WITH_OPERAND = _NONE.with_keys({ERROR_OPERAND: {"locked": False}})

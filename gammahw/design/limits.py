@@ -10,6 +10,8 @@ from gammahw.design.values import NonNegative, Number, Positive, Whole
 FLOOR = 1e-6
 """Added to every relative MSE, so that a target without noise is judged fairly: −60 dB."""
 
+MAX_STABILITY = 64
+
 Count = Annotated[Whole, Field(ge=0)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 
@@ -37,6 +39,10 @@ class Limits(Table):
     """The fixed-point MSE over the float MSE, in dB."""
     performance: Number | None = None
     """The most error, in dB of the desired signal's variance. Any design must also be of use."""
+    stability: Annotated[Number, Field(ge=1, le=MAX_STABILITY)] = 2.0
+    """The least factor by which the steps can grow with no burst."""
+    drift: NonNegative | None = None
+    """The fixed-point MSE over the float MSE after a long run, in dB. By default `adaptation`."""
     validation: NonNegative = 0.5
     """The same loss for the frozen design on data that it has not seen, in dB."""
     accuracy: Share = 0.01

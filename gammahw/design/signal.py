@@ -110,6 +110,8 @@ class SignalSpec(Table):
     input_snr_db: _Decibels | None = None
     """Adds white noise to a built-in stimulus. A predictor still aims at the clean one."""
     horizon: Annotated[Whole, Field(ge=0, le=MAX_HORIZON)] | None = None
+    varying: StrictBool | None = None
+    """The plant changes, so a filter that is of use only while it adapts is what is wanted."""
     offset: Number | None = None
     desired_offset: Number | None = None
 

@@ -121,6 +121,8 @@ def _algorithm(adapt: Adapt) -> Iterator[Change]:
             if value != (ours := getattr(adapt, key)):
                 text = f"adapt.{key} is {value}, where the design has {ours}"
                 yield Change.of(text, f"adapt.{key}", value)
+    if adapt.leakage:
+        yield Change.of("the weights do not leak", "adapt.leakage", 0)
     if adapt.normalize:
         yield Change.of("the steps are not normalized", "adapt.normalize", False)
 

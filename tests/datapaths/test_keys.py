@@ -36,7 +36,7 @@ DATAPATHS = {
 OTHER_VALUES = {
     "weights": "sign-error", "mu": "sign-sign", "gradient": "tap", "weight_step": 0.5,
     "mu_step": 0.5, "mu_min": 0.25, "mu_max": 0.75, "delay": 2, "level_min": 2.0**-4,
-    "nu": "sign-error", "nu_step": 0.5, "nu_min": 0.1875, "nu_max": 0.3125,
+    "nu": "sign-error", "nu_step": 0.5, "nu_min": 0.1875, "nu_max": 0.3125, "leakage": 2.0**-8,
 }  # fmt: skip
 SIGNALS = dict.fromkeys([*FILTER_SIGNALS, "nu", "nu_operand"])
 for tables in DATAPATHS.values():

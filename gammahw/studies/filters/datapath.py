@@ -21,6 +21,7 @@ from gammahw.datapaths.gamma_filter import (
 from gammahw.datapaths.protocol import Assessment, Choice, Completion, with_choices
 from gammahw.design import Design, adapts
 from gammahw.design.filter import FROZEN, Adapt
+from gammahw.design.formats import ERROR_OPERAND
 from gammahw.errors import InputError
 from gammahw.graph.graph import Graph
 from gammahw.memories import Memory, Parameter, Values, memory_of
@@ -109,7 +110,10 @@ class FilterDatapath(RecordDatapath):
         require_stable_filter(design, memory)
         if design.formats.signals:
             table = {"memory": memory.name, "order": min(memory.order, 2)}
-            fullest = Design.from_dict({"filter": table, "adapt": {"normalize": True}})
+            formats = {ERROR_OPERAND: "Q1.15"}
+            fullest = Design.from_dict(
+                {"filter": table, "adapt": {"normalize": True}, "formats": formats}
+            )
             design.formats.require_only(Core(cls.build).graph(cls.outline(fullest)).signals)
 
     @property

@@ -22,7 +22,10 @@ _TASK_SAMPLES = 600_000_000
 """Samples in all the runs of a task: a few seconds, which is the most that a kill can lose."""
 _DESIGNS = (4, 256)
 _OFFSETS = ("signal.offset", "signal.desired_offset")
-_DEFAULTS_LEFT_OUT = {"filter": {"memory": "gamma", "bulk_delay": 0}}
+_DEFAULTS_LEFT_OUT: dict[str, dict[str, Any]] = {
+    "adapt": {"leakage": 0.0},
+    "filter": {"memory": "gamma", "bulk_delay": 0},
+}
 """Keys that version 1 of the store did not know. At these values they leave its digests alone."""
 
 
@@ -136,7 +139,13 @@ class Plan:
 def hardware_keys(design: Design) -> dict[str, Any]:
     """The tables of a design on which a sweep's results depend, as its digests have them."""
     keys = {"datapath", "filter", "adapt", "formats", "signal"}
-    tables = _bare(design).model_dump(include=keys, exclude_none=True)
+    design = _bare(design)
+    unlocked = design.formats.with_keys({n: {"locked": None} for n, _ in design.formats.signals})
+    tables = design.model_copy(update={"formats": unlocked}).model_dump(
+        include=keys, exclude_none=True
+    )
+    if "adapt" in tables:
+        tables["adapt"].setdefault("normalize", False)
     for name, defaults in _DEFAULTS_LEFT_OUT.items():
         if name in tables:
             tables[name] = {k: v for k, v in tables[name].items() if defaults.get(k) != v}
