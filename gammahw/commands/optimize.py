@@ -13,8 +13,10 @@ from gammahw.arrays import Floats
 from gammahw.commands.loading import load_design
 from gammahw.commands.options import listed, loss_limit
 from gammahw.datapaths.cases import Case, TestCases
+from gammahw.datapaths.ports import with_error_operand
 from gammahw.datapaths.protocol import Data, Datapath
-from gammahw.design import Design, DesignLike
+from gammahw.design import Design, DesignLike, adapts
+from gammahw.design.formats import ERROR_OPERAND
 from gammahw.errors import InputError, unknown
 from gammahw.files import Content
 from gammahw.graph.cost import Cost, cost
@@ -26,7 +28,7 @@ from gammahw.signals.signal import Column
 from gammahw.studies.derive import datapath_type
 from gammahw.studies.wordlength.hardening import Confirmed
 from gammahw.studies.wordlength.judge import Candidate, Measure, cost_data
-from gammahw.studies.wordlength.optimization import Optimum, optimum, steadied_at
+from gammahw.studies.wordlength.optimization import Optimum, carried_levels, optimum, steadied_at
 from gammahw.studies.wordlength.options import Entry, named_options
 from gammahw.studies.wordlength.words import words_of
 
@@ -154,8 +156,12 @@ def optimize(
     # A looser limit would otherwise give a design that fails its own `adaptation` check.
     asked = given.updated({"limits.adaptation": max(limit, given.limits.adaptation)})
     datapath = datapath_type(asked).load(asked, data).completed()
+    if adapts(datapath.design):
+        narrow = datapath.with_design(with_error_operand(datapath.design))
+        datapath = narrow if ERROR_OPERAND in narrow.graph.signals else datapath
     unseen = datapath.unseen(other) if other else None
     source = datapath.test_cases(samples=samples, hold=True, unseen=unseen)
+    gains, capped = carried_levels(datapath, source, gains)
     steady, remarks = steadied_at(datapath, source, gains[-1])
     if steady is not datapath:
         datapath, source = steady, steady.test_cases(samples=samples, hold=True, unseen=unseen)
@@ -175,7 +181,12 @@ def optimize(
     )
     if found.confirmed:
         chosen = found.confirmed.best.design
-        concessions = [*_concessions(given, datapath.design, chosen), *remarks, *datapath.caveats()]
+        concessions = [
+            *_concessions(given, datapath.design, chosen),
+            *capped,
+            *remarks,
+            *datapath.caveats(),
+        ]
     return Optimization(
         design=chosen,
         checks=tuple(found.checks()),

@@ -1,7 +1,7 @@
 """The main job: a design's fixed-point datapath and its circuit, each against floating point."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from gammahw.datapaths.protocol import Assessment, Data, Validation
 from gammahw.design import Design, DesignLike, adapts
 from gammahw.files import Content
 from gammahw.networks.training_data import DataLike
-from gammahw.results import Result
+from gammahw.results import Check, Result
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.studies.background import in_background
@@ -100,6 +100,7 @@ def verify(
         checks = [*(circuits.checks if circuits else ()), *judged()]
     validation = assessment.validation(unseen) if unseen else None
     if validation:
+        checks = [_on_both(check, validation.performance) for check in checks]
         checks.append(validation.check)
     learned = circuits.frozen if circuits else frozen.design
     return Verification(
@@ -107,8 +108,18 @@ def verify(
         checks=tuple(assessment.unless_untested(checks)),
         inputs=(*given.input_files(), *(validation.files if validation else ())),
         verdict_notes=circuits.notes if circuits else assessment.notes(),
+        headline=assessment.headline(),
         assessment=assessment,
         learned=learned if adapts(design) else None,
         validation=validation,
         circuits=circuits,
     )
+
+
+def _on_both(check: Check, unseen: Check | None) -> Check:
+    """A check that has passed on the design's own data must pass on the unseen data too."""
+    if unseen is None or check.name != unseen.name or check.status != "pass":
+        return check
+    if unseen.status == "pass":
+        return replace(check, detail=f"{check.detail}; {unseen.value:.2f} dB on the unseen data")
+    return replace(unseen, detail=f"on the unseen data, {unseen.detail}")

@@ -16,7 +16,7 @@ def error_operand(design: Design, error: Node) -> Node:
 
 def with_error_operand(design: Design) -> Design:
     """The same bits, with a format of its own for the error that the updates see."""
-    if design.formats[ERROR_OPERAND].format:
+    if design.formats[ERROR_OPERAND].format or not design.formats["error"].format:
         return design
     return design.with_formats({ERROR_OPERAND: design.formats.quantizers()["error"].format})
 

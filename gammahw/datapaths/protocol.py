@@ -40,7 +40,7 @@ def with_choices(design: Design, choices: Choices) -> Design:
     """The design with these choices made. A port whose format is a choice is not locked."""
     values = {key: choice.value for key, choice in choices.items()}
     for port in PORTS:
-        if values.get(f"formats.{port}.format") and design.formats[port].locked is None:
+        if values.get(f"formats.{port}.format") and not design.formats[port].locked:
             values[f"formats.{port}.locked"] = False
     return design.updated(values) if values else design
 
@@ -136,11 +136,13 @@ class Feed:
 
 
 class Validation(NamedTuple):
-    """A frozen datapath on unseen data: the check, its figures, and the files that it read."""
+    """A frozen datapath on unseen data: the check of its loss, its figures, the files that it read,
+    and the `performance` check on that data."""
 
     check: Check
     figures: Any
     files: tuple[Path, ...]
+    performance: Check | None = None
 
 
 class Assessment(ABC):
@@ -175,6 +177,10 @@ class Assessment(ABC):
         """The checks, less the passes that any design would get on this data."""
         return list(checks)
 
+    @abstractmethod
+    def headline(self) -> str:
+        """What it reaches, in a sentence or two."""
+
     def notes(self) -> tuple[str, ...]:
         """Sentences for the verdict's own line."""
         return ()
@@ -191,12 +197,14 @@ class Datapath(ABC):
     Attributes:
         design: The design.
         notes: By dotted key, why each derived value was chosen.
+        long_runs: Those already made on its own data, which its variants share.
     """
 
     name: ClassVar[str]
 
     design: Design
     notes: Mapping[str, str] = field(default_factory=dict)
+    long_runs: dict[Design, Any] = field(default_factory=dict)
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -311,6 +319,11 @@ class Datapath(ABC):
     @abstractmethod
     def own(self) -> Batch:
         """The one case on which `verify` scores it."""
+
+    @property
+    def replay(self) -> Batch:
+        """Data on which it can learn again and again with no reset."""
+        return self.own
 
     @abstractmethod
     def stream(self) -> dict[str, Floats]:

@@ -15,6 +15,8 @@ from gammahw.design import Design, adapts
 from gammahw.results import Check
 from gammahw.signals.activity import most_active
 from gammahw.studies import oracle
+from gammahw.studies.adaptation.drift import drift_of
+from gammahw.studies.adaptation.stability import check_stability
 from gammahw.studies.checks import check_loss, check_overflow, check_sqnr, symbol
 from gammahw.studies.evaluate import Evaluation, Outcome
 from gammahw.studies.noise import Noise, NoiseTest
@@ -76,7 +78,22 @@ class Comparison(Assessment, Generic[D]):
         return self.noise_test.measure()[0]
 
     def checks(self, *, advise: bool = True) -> list[Check]:
-        return [self.fxpmath(), *self.format_checks(advise=advise)]
+        return [self.fxpmath(), *self.format_checks(advise=advise), *self.use_checks(advise=advise)]
+
+    def use_checks(self, *, advise: bool = True) -> list[Check]:
+        """Whether it is of use, and stays so on louder data and in a long run."""
+        checks = [check] if (check := self.performance()) else []
+        if adapts(self.design):
+            with progress.task("Raising the steps"):
+                checks.append(check_stability(self.datapath, advise=advise))
+            # What is lost from the start has its advice in `adaptation`.
+            later = advise and not self.fixed.loss_db[0] > self.design.limits.adaptation
+            checks.append(drift_of(self.datapath).check(self.design, advise=later))
+        return checks
+
+    @abstractmethod
+    def performance(self) -> Check | None:
+        """The fixed-point error beside simpler means and any target; None if there is no error."""
 
     def format_checks(self, *, advise: bool = True) -> list[Check]:
         """The checks that depend on the design, and not on gammahw's own soundness."""
@@ -157,7 +174,8 @@ class Comparison(Assessment, Generic[D]):
             fixed, ideal = (
                 t[name][0, settled] for t in (self.fixed.trace, self.evaluation.floating)
             )
-            if fixed.ndim == 1 and abs(fixed.mean() - ideal.mean()) > 2 * ideal.std():
+            scatter = max(2 * ideal.std(), 0.005 * abs(ideal.mean()))
+            if fixed.ndim == 1 and abs(fixed.mean() - ideal.mean()) > scatter:
                 verb = "settles" if np.ptp(fixed) else "stalls"
                 place = f"{fixed.mean():.4g}, where float reaches {ideal.mean():.4g}"
                 return f"{symbol(name)} {verb} at {place}."

@@ -16,6 +16,8 @@ from gammahw.graph.graph import Graph
 from gammahw.studies.scoring import Moments, Scoring, diverged, error_scale, floored_db
 from gammahw.traces import Trace, continued
 
+_LEAST_PASSES = 5
+
 
 @dataclass(frozen=True, eq=False)
 class RecordBatch(Batch):
@@ -68,6 +70,54 @@ class RecordBatch(Batch):
     @cached_property
     def _weights(self) -> Floats:
         return np.array([[view.weights / view.variance for view in case] for case in self.scorings])
+
+
+class RepeatedBatch(Batch):
+    """One record played again and again with no reset, for at least so many samples.
+
+    A trace's arrays have the recorded registers after each pass. Its score has each block's worst
+    in any pass, then each block's mean over the last quarter of the passes.
+    """
+
+    def __init__(self, once: Batch, samples: int) -> None:
+        assert isinstance(once, RecordBatch)
+        self._once, self.every, self.constant_db = once, once.every, once.constant_db
+        length = once.scorings[0][0].samples
+        self.passes = max(-(-samples // length), _LEAST_PASSES)
+        self.samples = self.passes * length
+
+    def graph(self, design: Design) -> Graph:
+        return self._once.graph(design)
+
+    def run(
+        self, designs: Sequence[Design], engine: Arithmetic, record: Sequence[str] = ()
+    ) -> list[Trace]:
+        graphs, traces = [self.graph(design) for design in designs], list[Trace]()
+        courses, worst, late = [], np.zeros(()), np.zeros(())
+        counted = -(-self.passes // 4)
+        for left in reversed(range(self.passes)):
+            states = [trace.state for trace in traces] or None
+            latest = _run(graphs, self._once.inputs, engine, (), self.every, states)
+            traces = list(map(continued, traces, latest)) or latest
+            courses.append([{name: trace.state[name] for name in record} for trace in latest])
+            scores = np.array([trace.score for trace in latest])
+            worst = np.maximum(worst, scores)
+            if left < counted:
+                late = late + scores / counted
+        return [
+            replace(
+                trace,
+                arrays={n: np.stack([each[at][n] for each in courses], axis=1) for n in record},
+                score=np.hstack([worst[at], late[at]]),
+            )
+            for at, trace in enumerate(traces)
+        ]
+
+    def error_db(self, trace: Trace) -> Floats:
+        return self._once.error_db(replace(trace, score=np.hsplit(np.asarray(trace.score), 2)[1]))
+
+    def diverged(self, trace: Trace) -> Bools:
+        return self._once.diverged(replace(trace, score=np.hsplit(np.asarray(trace.score), 2)[0]))
 
 
 class Segment(NamedTuple):

@@ -1,7 +1,7 @@
 """The checks that hold for any datapath, each from a figure that was measured elsewhere."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from gammahw.results import Check
 from gammahw.studies.evaluate import Evaluation, Outcome
@@ -57,6 +57,17 @@ def check_loss(name: str, evaluation: Evaluation, fixed: Outcome, limit: float) 
         return Check(name, "not-run", None, limit, "dB", detail)
     detail = f"MSE {fixed_db:.2f} dB in fixed point, {float_db:.2f} dB in float"
     return Check.at_most(name, float(fixed.loss_db[0]), limit, unit="dB", detail=detail)
+
+
+def check_performance(error_db: float, rivals: Mapping[str, float], target: float | None) -> Check:
+    """An error beats that of each of the `rivals` by enough to be of use, and meets any target."""
+    name = min(rivals, key=rivals.__getitem__)
+    limit, detail = rivals[name] - LEARNING_DB, f"{name} gives {rivals[name]:.2f} dB"
+    if target is not None and target < limit:
+        limit, detail = target, f"the target is limits.performance; {detail}"
+    elif not error_db <= limit:
+        detail = f"of no use: {detail}"
+    return Check.at_most("performance", error_db, limit, unit="dB", detail=f"the MSE; {detail}")
 
 
 def symbol(name: str) -> str:

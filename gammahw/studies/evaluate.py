@@ -146,7 +146,12 @@ class CaseEvaluation(Evaluation):
         return CaseEvaluation(self.datapath, self.source, chosen)
 
     def overflowed(self, outcome: Outcome) -> Bools:
-        """For each case at or below the nominal level, whether it overflows as `verify` forbids."""
+        """For each case at or below the nominal level, whether it overflows as `verify` forbids.
+
+        A rare peak beyond a locked format is no search's fault, and counts by its loss alone.
+        """
+        formats = outcome.design.formats
+        spared = [*self.datapath.idle, *filter(formats.is_locked, outcome.trace.overflows)]
         nominal = np.array([case.level <= 1 for case in self.cases])
-        excess = outcome.overflows(self.datapath.idle) > outcome.design.limits.overflow
+        excess = outcome.overflows(spared) > outcome.design.limits.overflow
         return np.asarray(excess & nominal & self.valid)

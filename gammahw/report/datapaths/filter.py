@@ -14,9 +14,24 @@ closing = record.closing
 def summary(runs: FilterComparison, validation: Validation | None) -> Iterator[str]:
     yield from record.summary(runs, validation)
     values = runs.frozen.values
-    if learned := [f"{p.symbol} = {values[p.name]:.4g}" for p in runs.datapath.learned_parameters]:
+    learned, benefit = runs.datapath.learned_parameters, runs.benefit
+    places = ", ".join(f"{p.symbol} = {values[p.name]:.4g}" for p in learned)
+    symbols = " and ".join(p.symbol for p in learned)
+    if learned and (benefit is None or benefit.moves):
         depth = runs.datapath.memory.depth(values)
-        yield f"Learned: {', '.join(learned)}, a mean depth of {depth:.4g} samples."
+        yield f"Learned: {places}, a mean depth of {depth:.4g} samples."
+    elif benefit:
+        yield (
+            f"{symbols} does not learn: it stays near its start, at {places}, and from 10% away it "
+            f"comes only {max(benefit.recovered, 0):.0%} of the way back."
+        )
+    if benefit and not benefit.gains:
+        keys = " and ".join(f'adapt.{p.name} = "off"' for p in learned)
+        yield (
+            f"Learning {symbols} gains nothing on this record: with {keys}, a run in float is as "
+            f"good to within 0.1 dB, and takes {benefit.multipliers_held} multipliers in place "
+            f"of {benefit.multipliers}."
+        )
 
 
 def blocks(runs: FilterComparison, validation: Validation | None) -> list[Block]:

@@ -14,6 +14,12 @@ from gammahw.studies.records.comparison import LEARNED_FILE, RecordComparison
 def summary(runs: RecordComparison[Any], validation: Validation | None) -> Iterator[str]:
     stimulus, spec = runs.datapath.stimulus, runs.design.signal
     yield f"Signal: {stimulus.label}; {len(stimulus.u):,} samples at {rate_text(spec.sample_rate)}."
+    for wild in runs.datapath.wild:
+        name = "input" if wild.port == "u" else "desired signal"
+        yield (
+            f"Sample {wild.sample:,} of the {name} is wild, {abs(wild.by):.3g} from what its "
+            "neighbours imply. It is put right for every figure but the overflows."
+        )
     offsets = {"the input": spec.offset, "the desired signal": spec.desired_offset}
     if taken := [f"{value:.6g} from {name}" for name, value in offsets.items() if value]:
         yield f"Offsets subtracted before the datapath: {' and '.join(taken)}."

@@ -7,6 +7,7 @@ from typing import Any
 from gammahw.design import adapts
 from gammahw.memories.least_squares import Fit
 from gammahw.results import Check
+from gammahw.studies.filters.benefit import Benefit, benefit
 from gammahw.studies.filters.convergence import check_convergence
 from gammahw.studies.filters.datapath import FilterDatapath
 from gammahw.studies.records.comparison import RecordComparison
@@ -56,10 +57,16 @@ class FilterComparison(RecordComparison[FilterDatapath]):
             float(self.fixed.error_db[0, 0]),
         )
 
+    @cached_property
+    def benefit(self) -> Benefit | None:
+        """What learning the memory's parameters is worth."""
+        return benefit(self.datapath)
+
     def data(self) -> dict[str, Any]:
         learning = self.learning
         return super().data() | {
             "learning": learning and learning.data(),
+            "parameter_benefit": self.benefit,
             "learned": learning and self.frozen.design.to_dict()["filter"],
         }
 

@@ -14,14 +14,13 @@ from gammahw.design.limits import Limits
 from gammahw.errors import InputError
 from gammahw.memories.clamps import least_decay
 from gammahw.results import Check
+from gammahw.studies.adaptation.drift import drift_of
 from gammahw.studies.adaptation.steps import Start, Tuner, octave
 from gammahw.studies.filters.datapath import FilterDatapath
 from gammahw.studies.filters.starts import Starts
 
 if TYPE_CHECKING:
     from gammahw.studies.filters.comparison import FilterComparison
-
-_UNSTABLE = "float is unstable"
 
 Tried = tuple[dict[str, float], float]
 """Changes to a design, with the excess over the Wiener minimum that they leave."""
@@ -36,15 +35,9 @@ def check_convergence(runs: "FilterComparison", adaptation: Check, advise: bool)
     """
     datapath, limits = runs.datapath, runs.design.limits
     wiener_db, limit = datapath.wiener_db, limits.convergence
-    excess = float(runs.evaluation.float_db[0, 0]) - wiener_db
-    places = [
-        f"{p.symbol} = {datapath.wiener.values[p.name]:.4g}" for p in datapath.memory.parameters
-    ]
-    minimum = " at ".join(
-        filter(None, [f"the Wiener minimum is {wiener_db:.2f} dB", ", ".join(places)])
-    )
+    excess, minimum = float(runs.evaluation.float_db[0, 0]) - wiener_db, _minimum(datapath)
     if not excess <= limit:
-        return _missed(runs, excess, minimum) if advise else None
+        return _missed(datapath) if advise else None
     total = float(runs.fixed.error_db[0, 0]) - wiener_db
     if total > limit and adaptation.status != "fail" and limits.adaptation <= Limits().adaptation:
         detail = f"float is within the limit, at {excess:.2f} dB, but fixed point is not; {minimum}"
@@ -55,34 +48,65 @@ def check_convergence(runs: "FilterComparison", adaptation: Check, advise: bool)
     return Check.at_most("convergence", excess, limit, unit="dB", detail=minimum)
 
 
-def _missed(runs: "FilterComparison", excess: float, minimum: str) -> Check:
-    """A failure with its cause, unless the record is what keeps every setting from the minimum."""
-    datapath, limit = runs.datapath, runs.design.limits.convergence
+def _minimum(datapath: FilterDatapath) -> str:
+    said, best = f"the Wiener minimum is {datapath.wiener_db:.2f} dB", datapath.wiener.values
+    places = [f"{p.symbol} = {best[p.name]:.4g}" for p in datapath.memory.parameters]
+    return f"{said} at {', '.join(places)}" if places else said
+
+
+def _excess(datapath: FilterDatapath) -> float:
+    return float(datapath.float_run.float_db[0, 0]) - datapath.wiener_db
+
+
+def _missed(datapath: FilterDatapath) -> Check:
+    """A failure with its cause, unless a recording is too short or too varied for any setting.
+
+    The filter then learns on the recording in a loop, and is held to the minimum of all of it.
+    """
+    design, excess, limit = datapath.design, _excess(datapath), datapath.design.limits.convergence
+    derived = all(key in datapath.notes for key in _learning_keys(datapath))
+    fixable, advice = (False, "") if derived else _remedy(datapath)
+    later = ""
+    if not (fixable or design.signal.plant or datapath.float_run.unstable.any()):
+        long, replayed = drift_of(datapath), datapath.replayed
+        if (left := long.float_db - replayed.wiener_db) <= limit:
+            detail = (
+                f"after {long.samples:,} samples of the record in a loop, since one pass leaves "
+                f"{excess:.2f} dB; over all of the record, {_minimum(replayed)}"
+            )
+            return Check.at_most("convergence", left, limit, unit="dB", detail=detail)
+        later = f"; {left:.2f} dB is still left after {long.samples:,} samples in a loop"
+    detail = f"{_cause(datapath)}; {_minimum(datapath)}{later}"
+    advice = _remedy(datapath)[1] if derived else advice
+    return Check.at_most("convergence", excess, limit, unit="dB", detail=detail, advice=advice)
+
+
+def _remedy(datapath: FilterDatapath) -> tuple[bool, str]:
+    """Whether other settings remove most of the miss, and advice if a run shows that any help."""
+    excess, limit = _excess(datapath), datapath.design.limits.convergence
     with progress.task("Looking for steps that would do"):
         derived, tried = _other_settings(datapath)
     changes, left = min(
         tried, key=lambda pair: (max(pair[1], limit), pair[1] > limit / 2, len(pair[0]))
     )
-    cause, remedy = _diagnosis(runs)
     # The best of many runs on one record gains a little by chance.
     reaches, gains = left <= limit, not excess - left <= limit
     settings = ", ".join(f"{key} = {value!r}" for key, value in changes.items())
-    found = f"Set {settings}: a run in float is then at {left:.2f} dB." if reaches or gains else ""
-    # The derived settings were chosen for their frozen weights too, which a lucky run ignores.
-    fixable = cause == _UNSTABLE
-    if derived[0]:  # The record is no excuse for what the derived settings would fix.
-        fixable |= (reaches and gains) or excess - derived[1] > max(excess / 2, limit)
-    if not fixable and (reason := _out_of_reach(datapath)):
-        return Check("convergence", "not-run", excess, limit, "dB", f"{reason}; {minimum}", found)
-    detail, advice = f"{cause}; {minimum}", found if reaches else f"{found} {remedy}".strip()
-    return Check.at_most("convergence", excess, limit, unit="dB", detail=detail, advice=advice)
+    advice = f"Set {settings}: a run in float is then at {left:.2f} dB." if reaches or gains else ""
+    return (reaches and gains) or excess - derived[1] > max(excess / 2, limit), advice
+
+
+def _learning_keys(datapath: FilterDatapath) -> list[str]:
+    """The steps, and the start and the limits of each parameter that learns."""
+    keys = [*datapath.steps]
+    for p in datapath.learned_parameters:
+        keys += [f"filter.{p.name}", f"adapt.{p.name}_min", f"adapt.{p.name}_max"]
+    return keys
 
 
 def _other_settings(datapath: FilterDatapath) -> tuple[Tried, list[Tried]]:
     """What deriving would change, and all that the tuner ran around that and around the design."""
-    design, keys = datapath.design, [*datapath.steps]
-    for p in datapath.learned_parameters:
-        keys += [f"filter.{p.name}", f"adapt.{p.name}_min", f"adapt.{p.name}_max"]
+    design, keys = datapath.design, _learning_keys(datapath)
     opened = datapath.with_design(design.updated(dict.fromkeys([*keys, "formats"])))
     own = {key: octave(design.value(key)) for key in datapath.steps}
     kept = {key: Choice(design.value(key)) for key in keys if key not in own}
@@ -108,7 +132,7 @@ def _other_settings(datapath: FilterDatapath) -> tuple[Tried, list[Tried]]:
         starts = [Start(kept, own), Start({**best, **at_best.limits(values)}, own)]
     derived, tried = _tried(Tuner(tuning), design)
     tried += _tried(Tuner(replace(tuning, starts=starts, frozen_db=None)), design)[1]
-    return ({}, math.inf) if all(key in datapath.notes for key in keys) else derived, tried
+    return derived, tried
 
 
 def _tried(tuner: Tuner, design: Design) -> tuple[Tried, list[Tried]]:
@@ -116,7 +140,8 @@ def _tried(tuner: Tuner, design: Design) -> tuple[Tried, list[Tried]]:
     best, found = tuner.best(), {}
     for candidate, errors in tuner.errors.items():
         values = {key: choice.value for key, choice in tuner.choices(candidate).items()}
-        found[candidate] = {k: v for k, v in values.items() if v != design.value(k)}, errors.online
+        changes = {key: value for key, value in values.items() if value != design.value(key)}
+        found[candidate] = changes, errors.online if tuner.is_clear(candidate) else math.inf
     return found[best], list(found.values())
 
 
@@ -133,57 +158,34 @@ def _room(datapath: FilterDatapath) -> Choices:
     return room
 
 
-def _out_of_reach(datapath: FilterDatapath) -> str | None:
-    """Why this record cannot judge convergence. That of a design's own plant always can."""
-    spec, record, best = datapath.design.signal, datapath.record, datapath.wiener.values
-    scoring = record.scoring
-    if spec.plant:
-        return None
-    earlier = scoring.spread(scoring.active & ~scoring.scored)
-    # The signals before the record are unknown, so no filter fits while its memory fills.
-    earlier[: min(datapath.memory.settling_samples(best), np.count_nonzero(earlier) // 2)] = False
-    if earlier.any() and datapath.adapt.weights != "off":
-        # The minimum is fitted in hindsight. Could a perfect learner have known it beforehand?
-        past = datapath.memory.least_squares(record.input, record.target, earlier).solve(best)
-        gap = (
-            scoring.relative_db(datapath.least_squares.mse(best, past.weights)) - datapath.wiener_db
-        )
-        if gap > max(datapath.design.limits.convergence, Limits().convergence) / 2:
-            return (
-                "the record is too short or changes too much: even the best weights for its "
-                f"earlier part miss by {gap:.1f} dB"
-            )
-    if spec.horizon is not None:
-        return "the record is too short for a predictor to settle on the minimum"
-    return None
-
-
-def _diagnosis(runs: "FilterComparison") -> tuple[str, str]:
-    """Why the float run misses the minimum, and what to change."""
-    datapath, evaluation = runs.datapath, runs.evaluation
-    steps = " and ".join(datapath.steps)
-    if evaluation.unstable.any():
-        return _UNSTABLE, f"Lower {steps}."
-    excess = float(evaluation.float_db[0, 0]) - datapath.wiener_db
+def _cause(datapath: FilterDatapath) -> str:
+    """Why the float run misses the minimum."""
+    if datapath.float_run.unstable.any():
+        return "float is unstable"
+    best, scale = datapath.wiener.values, datapath.record.scoring.relative_db
+    enough = min(_excess(datapath) / 2, datapath.design.limits.convergence)
 
     def explains(mse: float) -> bool:
-        gap = datapath.record.scoring.relative_db(mse) - datapath.wiener_db
-        return bool(gap > min(excess / 2, runs.design.limits.convergence))
+        return bool(scale(mse) - datapath.wiener_db > enough)
 
+    if datapath.adapt.weights != "off":
+        reached = Starts(datapath.design, datapath.memory, datapath.record).reached(best)
+        if explains(reached.mse):
+            spread = np.linalg.cond(datapath.least_squares.moments(best)[0])
+            return (
+                f"the taps are ill-conditioned, with an eigenvalue spread of {spread:.0e} at the "
+                "minimum, so LMS cannot learn its weights in a record of this length"
+            )
     mean = datapath.fit_of(datapath.settled_values)
     held = mean if datapath.adapt.weights == "off" else datapath.least_squares.solve(mean.values)
     if datapath.learned_parameters and explains(held.mse):
         return _misplaced(datapath, mean.values)
     if explains(mean.mse):
-        return (
-            "the weights have not settled by the end of the record",
-            "Use a longer record, a larger adapt.weight_step or a lower filter.order: "
-            "the taps are correlated, so some mixtures of weights learn slowly.",
-        )
-    return "the filter jitters about the minimum", f"Lower {steps}, on a longer record if need be."
+        return "the weights have not settled by the end of the record"
+    return "the filter jitters about the minimum"
 
 
-def _misplaced(datapath: FilterDatapath, values: Mapping[str, float]) -> tuple[str, str]:
+def _misplaced(datapath: FilterDatapath, values: Mapping[str, float]) -> str:
     """The same for the parameter that is farthest from its best value."""
     wiener = datapath.wiener.values
     p = max(
@@ -192,13 +194,9 @@ def _misplaced(datapath: FilterDatapath, values: Mapping[str, float]) -> tuple[s
     )
     value, best = values[p.name], wiener[p.name]
     low, high = (datapath.design.value(f"adapt.{p.name}_{end}") for end in ("min", "max"))
-    start = f"filter.{p.name} = {datapath.memory.tidy(wiener, 3)[p.name]}"
     if not low <= best <= high:
         key, bound = (f"adapt.{p.name}_min", low) if best < low else (f"adapt.{p.name}_max", high)
-        return f"{key} = {bound:g} keeps {p.symbol} from it", f"Move {key} past {best:.3g}."
+        return f"{key} = {bound:g} keeps {p.symbol} from it"
     if not datapath.same_valley({p.name: np.asarray(best)}, {p.name: np.asarray(value)}):
-        return f"{p.symbol} ends in another valley, at {value:.4g}", f"Start from {start}."
-    return (
-        f"{p.symbol} has only reached {value:.4g}",
-        f"Start from {start}, raise adapt.{p.name}_step or use a longer record.",
-    )
+        return f"{p.symbol} ends in another valley, at {value:.4g}"
+    return f"{p.symbol} has only reached {value:.4g}"

@@ -18,7 +18,7 @@ from gammahw.datapaths.gamma_filter import (
     require_filter_rule,
     require_stable_filter,
 )
-from gammahw.datapaths.protocol import Assessment, Choice, Completion, with_choices
+from gammahw.datapaths.protocol import Assessment, Choice, Choices, Completion, with_choices
 from gammahw.design import Design, adapts
 from gammahw.design.filter import FROZEN, Adapt
 from gammahw.design.formats import ERROR_OPERAND
@@ -28,6 +28,7 @@ from gammahw.memories import Memory, Parameter, Values, memory_of
 from gammahw.memories.least_squares import Fit, LeastSquares
 from gammahw.memories.minima import local_minima
 from gammahw.studies.adaptation.steps import Start, Tuning, octave
+from gammahw.studies.evaluate import Evaluation
 from gammahw.studies.filters import options
 from gammahw.studies.filters.offsets import choose_offsets
 from gammahw.studies.filters.precision import parameter_fractions, register_fractions
@@ -35,6 +36,7 @@ from gammahw.studies.filters.scales import QUIET_BITS, least_level, stability_li
 from gammahw.studies.filters.starts import Starts
 from gammahw.studies.filters.values import (
     choose_constant_parameters,
+    choose_normalization,
     choose_options,
     choose_plain_values,
 )
@@ -51,6 +53,7 @@ _USUAL_WEIGHT, _USUAL_PARAMETER = -5, -7
 _COLD = (0.3, -0.3, 0.2, -0.2, 0.15, -0.15, 0.1, -0.1, 0.05, -0.05)
 """Starts to try, farthest first, as fractions of the settled parameters."""
 _FAR_ENOUGH = 0.15
+_LEAKAGES, _LEAKAGE_DB = [2.0**-n for n in range(14, 26, 2)], 0.05
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -182,6 +185,7 @@ class FilterDatapath(RecordDatapath):
         path = path.choosing(choose_options(path.design, memory, path.record))
         if not adapts(path.design):
             return path.choosing(choose_constant_parameters(path.design, path.memory, path.record))
+        path = path.choosing(choose_normalization(path.design, list(path.steps), path.record))
         if path.adapt.normalize and path.adapt.level_min is None:
             level = Choice(least_level(path.record), "48 dB below the input's peak")
             path = path.choosing({"adapt.level_min": level})
@@ -236,9 +240,21 @@ class FilterDatapath(RecordDatapath):
         ]
         return float(record.scoring.relative_db(np.mean(errors)))
 
+    def against_creep(self) -> Choices:
+        """The most leakage that costs next to nothing, unless the weights' rule was given."""
+        if self.adapt.leakage is not None or "adapt.weight_step" not in self.notes:
+            return {}
+        designs = [self.design.updated({"adapt.leakage": each}) for each in _LEAKAGES]
+        losses = Evaluation(self.replay, self.design).losses(designs, "float")[:, 0]
+        why = f"it holds the weights where the input does not, for under {_LEAKAGE_DB:g} dB"
+        for leakage, loss in zip(_LEAKAGES, losses, strict=True):
+            if loss < _LEAKAGE_DB:
+                return {"adapt.leakage": Choice(leakage, why)}
+        return {}
+
     def sizing_starts(self) -> list[Design]:
         """A start at the best parameters would hide a register too short to move them."""
-        away = self._moved_start(self.values, -0.1 / math.sqrt(self.memory.order))
+        away = self.moved_start(self.values, -0.1 / math.sqrt(self.memory.order))
         return [self.design, self.design.updated(away)] if away else [self.design]
 
     def demands(self) -> Demands:
@@ -276,7 +292,8 @@ class FilterDatapath(RecordDatapath):
                 for name, each in signals.items()
                 if signals[each.source or name].role == "coefficient"
             }
-            spare = dict.fromkeys(signals.keys() - {*coefficient, "level"}, QUIET_BITS)
+            if "adapt.normalize" not in self.notes:
+                spare = dict.fromkeys(signals.keys() - {*coefficient, "level"}, QUIET_BITS)
         poles = [
             name for p in memory.parameters if p.low >= 0 for name in (p.name, f"{p.name}_operand")
         ]
@@ -350,7 +367,7 @@ class FilterDatapath(RecordDatapath):
         moved = self.memory.moved(self.values, fraction)
         return self.design.updated({f"filter.{name}": value for name, value in moved.items()})
 
-    def _moved_start(self, values: Values, fraction: float) -> dict[str, float]:
+    def moved_start(self, values: Values, fraction: float) -> dict[str, float]:
         """The keys that start what learns a fraction away from `values`, within its limits."""
         moved, keys = self.memory.moved(values, fraction), {}
         for name in (parameter.name for parameter in self.learned_parameters):
@@ -368,7 +385,7 @@ class FilterDatapath(RecordDatapath):
         ]
         if not gaps or max(gaps) >= _FAR_ENOUGH:
             return zeros, None
-        return zeros, (self._moved_start(settled, far) for far in _COLD if abs(far) > max(gaps))
+        return zeros, (self.moved_start(settled, far) for far in _COLD if abs(far) > max(gaps))
 
     def noise_test(self, values: Mapping[str, Floats]) -> NoiseTest:
         """A learned parameter is put on its operand's grid: that rounding is `adaptation`'s."""

@@ -1,6 +1,7 @@
 """A filter's weights and parameters, where they need no run."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,11 +9,14 @@ from gammahw.datapaths.gamma_filter import learned_parameters
 from gammahw.datapaths.protocol import Choice, Choices
 from gammahw.design import Design
 from gammahw.design.values import show_si
-from gammahw.errors import InputError
+from gammahw.errors import InputError, required
 from gammahw.memories import Memory, Values
+from gammahw.signals.activity import BLOCK, block_powers
 from gammahw.signals.rate import rate_text, sample_rate
 from gammahw.studies.filters.starts import Starts
 from gammahw.studies.records.record import Record
+
+_VARYING = 3.0
 
 
 def choose_plain_values(design: Design, memory: Memory) -> Choices:
@@ -62,6 +66,20 @@ def choose_options(design: Design, memory: Memory, record: Record) -> Choices:
 def _options(design: Design, memory: Memory, values: Values) -> Choices:
     derived = {f"filter.{key}": Choice(*how) for key, how in memory.derived_options(values).items()}
     return {key: choice for key, choice in derived.items() if design.value(key) is None}
+
+
+def choose_normalization(design: Design, steps: Sequence[str], record: Record) -> Choices:
+    """On where the level varies, unless a step is given: its meaning would change."""
+    adapt = required(design.adapt, "[adapt]")
+    if adapt.normalize is not None or design.analog.learning or any(map(design.value, steps)):
+        return {}
+    if adapt.weights == "sign-sign":
+        return {}
+    powers = block_powers(record.input, max(min(len(record.u) // 16, BLOCK), 1))
+    if not powers.max() > _VARYING * powers.mean():
+        return {}
+    why = f"the input's loudest block has {powers.max() / powers.mean():.0f} times its mean power"
+    return {"adapt.normalize": Choice(True, why)}
 
 
 def choose_constant_parameters(design: Design, memory: Memory, record: Record) -> Choices:

@@ -2,8 +2,12 @@
 
 import numpy as np
 
+from gammahw.design import Design
+from gammahw.errors import InputError
+from gammahw.networks.examples import Examples
 from gammahw.networks.scores import LabelScore, Score, TargetScore
 from gammahw.results import Check
+from gammahw.studies.checks import check_performance
 from gammahw.studies.scoring import LEARNING_DB, floored_db, loss_db
 
 
@@ -29,6 +33,20 @@ def check_learning(found: Score) -> Check:
     limit = min(chance + 2 * np.sqrt(chance * (1 - chance) / count), 1.0)
     detail = "test accuracy in float, against what guessing could reach"
     return Check.at_least("learning", found.accuracy, limit, detail=detail, advice=advice)
+
+
+def check_use(design: Design, examples: Examples, stride: int, found: Score) -> Check | None:
+    """`performance`, for a network that is scored on targets."""
+    if not isinstance(found, TargetScore):
+        if design.limits.performance is not None:
+            raise InputError("limits.performance is an error in dB, which a classifier has not")
+        return None
+    rivals, targets = {"a constant": 0.0}, examples.targets["output"]
+    last = examples.inputs[:, stride - 1 :: stride]
+    if design.signal.horizon and last.shape == targets.shape:
+        relative = np.nanmean((targets - last) ** 2) / (np.nanvar(targets) or 1.0)
+        rivals["the last sample"] = float(floored_db(relative))
+    return check_performance(found.error_db, rivals, design.limits.performance)
 
 
 def check_score(name: str, fixed: Score, floating: Score, limit: float, data: str) -> Check:

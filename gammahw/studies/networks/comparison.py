@@ -16,7 +16,7 @@ from gammahw.networks.scores import LabelScore, Score
 from gammahw.results import Check
 from gammahw.studies.assessment import Comparison
 from gammahw.studies.checks import check_overflow
-from gammahw.studies.networks.checks import check_learning, check_score, score_loss
+from gammahw.studies.networks.checks import check_learning, check_score, check_use, score_loss
 from gammahw.studies.networks.datapath import NetworkDatapath
 from gammahw.studies.networks.formats import Sizing, without_formats
 from gammahw.studies.networks.noise import noise_test
@@ -70,6 +70,16 @@ class NetworkComparison(Comparison[NetworkDatapath]):
     def checks(self, *, advise: bool = True) -> list[Check]:
         return [check_learning(self.float_score), *super().checks(advise=advise)]
 
+    def performance(self) -> Check | None:
+        data = self._data
+        return check_use(self.design, data.examples("test"), data.core.stride, self.fixed_score)
+
+    def headline(self) -> str:
+        fixed, ideal = _value(self.fixed_score), _value(self.float_score)
+        if isinstance(self.fixed_score, LabelScore):
+            return f"{fixed:.1%} of the test set is right in fixed point, and {ideal:.1%} in float."
+        return f"The test error is {fixed:.1f} dB in fixed point, and {ideal:.1f} dB in float."
+
     def validation(self, unseen: Datapath) -> Validation:
         assert isinstance(unseen, NetworkDatapath)
         frozen = unseen.with_model(self.frozen.model, self.frozen.design)
@@ -84,7 +94,8 @@ class NetworkComparison(Comparison[NetworkDatapath]):
         if overflow.status == "fail":
             check = replace(check, detail=f"{check.detail}; {overflow.detail}")
         figures = {_key(fixed): {"float": _value(floating), "fixed": _value(fixed)}}
-        return Validation(check, figures, frozen.data.source.design.input_files())
+        use = check_use(design, frozen.data.examples("all"), frozen.core.stride, fixed)
+        return Validation(check, figures, frozen.data.source.design.input_files(), use)
 
     def data(self) -> dict[str, Any]:
         scores, key = {"float": self.float_score, "fixed": self.fixed_score}, _key(self.fixed_score)

@@ -33,6 +33,7 @@ from gammahw.files import Content
 from gammahw.networks.memory import network_memory, online_limits, starting_values
 from gammahw.networks.seen import without_seen
 from gammahw.networks.training_data import ARRAYS_FILE, load_data
+from gammahw.studies.adaptation.drift import drift_of
 from gammahw.studies.adaptation.steps import Start, Tuning, tuned
 from gammahw.studies.networks.batches import JoinedBatch
 from gammahw.studies.networks.cases import FrozenCases, OnlineCases
@@ -105,9 +106,8 @@ class NetworkDatapath(Datapath):
 
     def with_model(self, model: Model, design: Design) -> Self:
         """The same data with another model, and a design that suits it."""
-        return replace(
-            self, design=design, data=NetworkData(model, self.data.source, adapts(design))
-        )
+        data = NetworkData(model, self.data.source, adapts(design))
+        return replace(self, design=design, data=data, long_runs={})
 
     def with_values(self) -> Self:
         path = self.choosing(self._limits())
@@ -137,7 +137,11 @@ class NetworkDatapath(Datapath):
         return {key: Choice(at, why) for key, at in choices.items() if not self.design.value(key)}
 
     def with_formats(self) -> Self:
-        return self.choosing(Sizing(self.data, self.design).choices())
+        sized = self.choosing(Sizing(self.data, self.design).choices())
+        missing = [name for name in self.graph.signals if not self.design.formats[name].format]
+        if not missing or not adapts(self.design) or self.design.value("network.bits"):
+            return sized
+        return sized.choosing(drift_of(sized).choices(sized.design, missing))
 
     @property
     def core(self) -> NetworkCore:
@@ -180,6 +184,10 @@ class NetworkDatapath(Datapath):
     def own(self) -> Batch:
         return self.data.batch("test")
 
+    @property
+    def replay(self) -> Batch:
+        return self.data.batch("validation")
+
     def stream(self) -> dict[str, Floats]:
         """The test sequences end to end, or the record of a net that learns as it runs."""
         examples = self.data.examples("test")
@@ -196,7 +204,8 @@ class NetworkDatapath(Datapath):
                 )
             desired = data.input
         source = load_data(self.design, data.input, desired, known=self.model.labels)
-        return replace(self, data=NetworkData.of(source, self.model, online=self.data.online))
+        data_set = NetworkData.of(source, self.model, online=self.data.online)
+        return replace(self, data=data_set, long_runs={})
 
     def test_cases(
         self, *, samples: int | None = None, hold: bool = False, unseen: Self | None = None

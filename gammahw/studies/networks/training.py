@@ -33,7 +33,11 @@ class FixedPoint:
         """Of the frozen net, and of the learning one too; of a name that both have, the worse."""
         found: dict[str, Check] = {}
         for comparison in filter(None, (self.frozen, self.online)):
-            for check in (comparison.fxpmath(), *comparison.format_checks()):
+            for check in (
+                comparison.fxpmath(),
+                *comparison.format_checks(),
+                *comparison.use_checks(),
+            ):
                 if check.name not in found or check.status == "fail":
                     found[check.name] = check
         return list(found.values())

@@ -103,7 +103,9 @@ class RecordCases(TestCases):
     def checks(self, design: Design) -> list[Check]:
         comparison = self._datapath.with_design(design).assess()
         assert isinstance(comparison, Comparison)
-        return comparison.format_checks(advise=False)
+        checks = comparison.format_checks(advise=False)
+        aimed = design.limits.performance is not None and comparison.performance()
+        return [*checks, aimed] if aimed else checks
 
     @cached_property
     def _noise_test(self) -> NoiseTest:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gammahw.arrays import Floats
+from gammahw.datapaths.cases import Batch
 from gammahw.datapaths.protocol import Datapath, Validation
 from gammahw.design import Design, adapts, design_text
 from gammahw.files import Content
@@ -17,14 +18,18 @@ from gammahw.signals.activity import most_active
 from gammahw.signals.rate import rate_data, rate_notes
 from gammahw.studies import oracle
 from gammahw.studies.assessment import Comparison
+from gammahw.studies.checks import check_performance
 from gammahw.studies.evaluate import Evaluation
 from gammahw.studies.noise import EXACT_DB, NoiseTest
+from gammahw.studies.records.baselines import LongFilter, last_sample_db, long_filter
 from gammahw.studies.records.datapath import RecordDatapath
 from gammahw.studies.scoring import LEARNING_DB
 from gammahw.traces import Trace
 
 LEARNED_FILE = "learned.toml"
-_CLEARLY_DB = 1.0
+_CLEARLY_DB, _FAR_DB = 1.0, 6.0
+_OTHER_PLANT_DB = 10.0
+"""Another recording of one plant can be some decibels worse, but not this many."""
 
 R = TypeVar("R", bound=RecordDatapath)
 
@@ -131,6 +136,50 @@ class RecordComparison(Comparison[R]):
             oracle.replay(graph, ports, segment, "fixed"),
         )
 
+    @cached_property
+    def long_filter(self) -> LongFilter | None:
+        """What a long FIR filter reaches on the scored samples."""
+        return None if self.datapath.record.d is None else long_filter(self.datapath.record)
+
+    def performance(self) -> Check | None:
+        datapath, spec, limits = self.datapath, self.design.signal, self.design.limits
+        if datapath.record.d is None:
+            if limits.performance is None:
+                return None
+            detail = "limits.performance is given, but there is no desired signal"
+            return Check("performance", "not-run", None, limits.performance, "dB", detail)
+        rivals = _rivals(datapath)
+        check = check_performance(float(self.fixed.error_db[0, 0]), rivals, limits.performance)
+        if check.status == "fail" or not adapts(self.design) or spec.horizon or spec.varying:
+            return check
+        # A large step can follow a signal that has nothing to do with the input.
+        before = max(int(datapath.own.settled(0).argmax()) - 1, 0)
+        still = datapath.holding({n: self.fixed.trace[n][0, before] for n in datapath.watched})
+        (trace,) = datapath.own.run([still.design], "fixed")
+        frozen = check_performance(float(datapath.own.error_db(trace)[0, 0]), rivals, None)
+        if frozen.status == "pass":
+            return check
+        detail = (
+            f"it reaches {check.value:.2f} dB only by following the signal: this is the MSE with "
+            "what it had learned frozen before the scored samples"
+        )
+        advice = "If the plant really changes, say so with signal.varying = true."
+        return replace(frozen, detail=detail, advice=advice)
+
+    def headline(self) -> str:
+        if self.datapath.record.d is None:
+            return f"The output is {self.noise.sqnr_db['output']:.1f} dB above its rounding noise."
+        error_db, rival = float(self.fixed.error_db[0, 0]), self.long_filter
+        said = f"The error is {error_db:.1f} dB of the desired signal in fixed point."
+        if rival is None:
+            return said
+        said += (
+            f" An FIR filter of {rival.taps:,} taps reaches {rival.error_db:.1f} dB on this record"
+        )
+        if rival.error_db < float(self.evaluation.float_db[0, 0]) - _FAR_DB:
+            return f"{said}: `gammahw fit` searches other memories and orders."
+        return f"{said}."
+
     def unless_untested(self, checks: Sequence[Check]) -> list[Check]:
         """Any design passes on an input that is 0 throughout, so such a pass says nothing."""
         if self.datapath.record.input.any():
@@ -147,11 +196,38 @@ class RecordComparison(Comparison[R]):
             rate_notes(self.design) if "depth" in self.datapath.notes.get("filter.mu", "") else ()
         )
 
+    def _overflow_batches(self) -> list[Batch]:
+        return [self.datapath.raw] if self.datapath.wild else []
+
     def validation(self, unseen: Datapath) -> Validation:
         assert isinstance(unseen, RecordDatapath)
-        score = FrozenScore.of(unseen.with_design(self.frozen.design))
-        check = _check_validation(score, self.design.limits.validation)
-        return Validation(check, score, unseen.stimulus.design.input_files())
+        frozen = unseen.with_design(self.frozen.design)
+        score, files = FrozenScore.of(frozen), unseen.stimulus.design.input_files()
+        performance = self._unseen_performance(frozen, score)
+        return Validation(_check_validation(frozen, score), score, files, performance)
+
+    def _unseen_performance(self, frozen: RecordDatapath, score: FrozenScore) -> Check:
+        """Without a target, a plant that is said to stay the same must not have become another."""
+        spec, target = self.design.signal, self.design.limits.performance
+        if spec.varying and adapts(self.design):
+            learning = frozen.with_design(self.design)
+            (trace,) = learning.own.run([self.design], "fixed")
+            return check_performance(
+                float(learning.own.error_db(trace)[0, 0]), _rivals(learning), target
+            )
+        check = check_performance(score.fixed_db, _rivals(frozen), target)
+        if check.status == "fail" or target is not None or spec.horizon or not self.frozen_score:
+            return check
+        rival, own_db = long_filter(frozen.record), self.frozen_score.fixed_db
+        if rival is None or score.fixed_db <= (
+            limit := max(own_db, rival.error_db) + _OTHER_PLANT_DB
+        ):
+            return check
+        detail = (
+            f"the MSE; it is {own_db:.2f} dB on its own record, and an FIR filter reaches "
+            f"{rival.error_db:.2f} dB here, so what it learned does not carry over"
+        )
+        return Check.at_most("performance", score.fixed_db, limit, unit="dB", detail=detail)
 
     def data(self) -> dict[str, Any]:
         stimulus = self.datapath.stimulus
@@ -160,6 +236,8 @@ class RecordComparison(Comparison[R]):
             "signal": signal | rate_data(self.design),
             "averaged": self.averaged,
             "frozen": self.frozen_score,
+            "long_filter": self.long_filter and self.long_filter._asdict(),
+            "wild_samples": [wild._asdict() for wild in self.datapath.wild],
         }
 
     def attachments(self, folder: Path, learned: Design | None) -> dict[str, Content]:
@@ -196,28 +274,26 @@ class RecordComparison(Comparison[R]):
         return check
 
 
-def _check_validation(score: FrozenScore, limit: float) -> Check:
+def _rivals(datapath: RecordDatapath) -> dict[str, float]:
+    """The errors of what needs no filter, on the samples on which the datapath is scored."""
+    rivals = {"a constant": float(datapath.own.constant_db[0, 0])}
+    if datapath.design.signal.horizon:
+        rivals["the last sample"] = last_sample_db(datapath.record, datapath.own.scorings[0][0])
+    return rivals
+
+
+def _check_validation(frozen: RecordDatapath, score: FrozenScore) -> Check:
     """The frozen datapath's loss in fixed point. It must also beat a constant."""
-    loss = score.fixed_db - score.float_db
+    loss, limit = score.fixed_db - score.float_db, frozen.design.limits.validation
     detail = f"frozen MSE {score.fixed_db:.2f} dB in fixed point, {score.float_db:.2f} dB in float"
     if not score.float_db <= score.constant_db:
-        return Check.at_most(
-            "validation",
-            score.float_db - score.constant_db,
-            0.0,
-            unit="dB",
-            detail=f"worse than a constant on unseen data: {detail}",
-            advice="The weights fit only the data that they were learned on. Lower "
-            "adapt.weight_step, learn on a longer record, or check signal.offset and "
-            "signal.desired_offset.",
-        )
+        detail = f"worse than a constant on unseen data: {detail}"
+        over = score.float_db - score.constant_db
+        return Check.at_most("validation", over, 0.0, unit="dB", detail=detail)
     if not score.useful and loss <= limit:
         reason = f"{detail}: within {LEARNING_DB:g} dB of a constant, so any format would pass"
         return Check("validation", "not-run", None, limit, "dB", reason)
     if score.overflows:
         detail += f"; overflowed: {', '.join(score.overflows)}"
-        names = ", ".join(f"formats.{name}" for name in score.overflows)
-        advice = f"Give {names} more integer bits."
-    else:
-        advice = "Give formats.input, formats.tap and formats.output more fraction bits."
+    advice = "" if loss <= limit else RecordComparison(frozen).loss_advice(limit)
     return Check.at_most("validation", loss, limit, unit="dB", detail=detail, advice=advice)

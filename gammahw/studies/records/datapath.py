@@ -15,6 +15,8 @@ from gammahw.datapaths.cases import TestCases
 from gammahw.datapaths.core import Core
 from gammahw.datapaths.protocol import (
     Assessment,
+    Choice,
+    Choices,
     Completion,
     Data,
     Datapath,
@@ -28,12 +30,15 @@ from gammahw.files import Content
 from gammahw.graph.graph import Graph
 from gammahw.signals import activity
 from gammahw.signals.stimulus import Stimulus, load_stimulus
-from gammahw.studies.adaptation.steps import Start, Tuning, octave, steadied, tuned
+from gammahw.studies.adaptation.drift import drift_of
+from gammahw.studies.adaptation.stability import with_margin
+from gammahw.studies.adaptation.steps import MARGIN, Start, Tuning, octave, steadied, tuned
 from gammahw.studies.batches import RecordBatch
 from gammahw.studies.evaluate import Evaluation, largest_peaks
 from gammahw.studies.noise import NoiseTest, Probe
 from gammahw.studies.ranges import merged_peaks
 from gammahw.studies.records.record import Record
+from gammahw.studies.records.wild import Wild, tamed
 from gammahw.studies.wordlength.sizing import LOSS_FRACTION, Demands, Sizing
 from gammahw.traces import Trace
 
@@ -51,7 +56,7 @@ class RecordDatapath(Datapath):
 
     Attributes:
         stimulus: The signals, with where they came from.
-        record: The same samples with their statistics.
+        record: The same samples with their statistics, and with any `wild` ones replaced.
     """
 
     adapt_keys: ClassVar[Sequence[str]] = ()
@@ -59,6 +64,7 @@ class RecordDatapath(Datapath):
 
     stimulus: Stimulus
     record: Record
+    wild: Sequence[Wild] = ()
 
     @staticmethod
     @abstractmethod
@@ -67,8 +73,11 @@ class RecordDatapath(Datapath):
 
     @classmethod
     def of(cls, stimulus: Stimulus) -> Self:
-        record = Record(stimulus.u, stimulus.d).for_design(stimulus.design)
-        return cls(design=stimulus.design, stimulus=stimulus, record=record)
+        u, d, spec, wild = stimulus.u, stimulus.d, stimulus.design.signal, tuple[Wild, ...]()
+        if d is not None and not spec.built_in:
+            u, d, wild = tamed(u, d, spec.horizon)
+        record = Record(u, d).for_design(stimulus.design)
+        return cls(design=stimulus.design, stimulus=stimulus, record=record, wild=wild)
 
     @classmethod
     def outline(cls, design: Design) -> Design:
@@ -114,12 +123,18 @@ class RecordDatapath(Datapath):
         return self.tuned() if None in map(self.design.value, self.steps) else self
 
     def tuned(self) -> Self:
-        """With the best start and steps. Those of a long record are confirmed on all of it."""
+        """With the best start and steps. Their margin is then confirmed in a longer run."""
         chosen = self.choosing(tuned(self.tuning(self.record.excerpt(_TUNED_SAMPLES))))
-        if len(self.record.u) > _TUNED_SAMPLES:
-            derived = [key for key in self.steps if key in chosen.notes]
-            lower = steadied(chosen.design, derived, chosen.own) or {}
-            return chosen.with_design(chosen.design.updated(lower))
+        keys = list(self.steps)
+        derived = [key for key in keys if key in chosen.notes]
+        factor = max(2**MARGIN, self.design.limits.stability)
+        for batch in [
+            chosen.replay,
+            *([chosen.own] if len(self.record.u) > _TUNED_SAMPLES else []),
+        ]:
+            if derived and (lower := with_margin(chosen.design, keys, derived, batch, factor)):
+                why = "lowered to stay well clear of divergence in a longer run"
+                chosen = chosen.choosing({key: Choice(step, why) for key, step in lower.items()})
         return chosen
 
     def tuning(self, record: Record) -> Tuning:
@@ -131,7 +146,19 @@ class RecordDatapath(Datapath):
     def with_formats(self) -> Self:
         if all(self.design.formats[name].format for name in self.graph.signals):
             return self
-        return self.choosing(Sizing(self._stable().demands()).choices())
+        sized = self.choosing(Sizing(self._stable().demands()).choices())
+        if not adapts(self.design):
+            return sized
+        if Evaluation(sized.own, sized.design).outcome().loss_db[0] > self.design.limits.adaptation:
+            return sized  # A format that is given is too short from the start.
+        if drift_of(sized).creeps(sized.design):
+            sized = sized.choosing(sized.against_creep())
+        missing = [name for name in self.graph.signals if not self.design.formats[name].format]
+        return sized.choosing(drift_of(sized).choices(sized.design, missing))
+
+    def against_creep(self) -> Choices:
+        """Keys that hold the weights where the input does not."""
+        return {}
 
     def demands(self) -> Demands:
         """What the derived formats must do."""
@@ -147,6 +174,8 @@ class RecordDatapath(Datapath):
         if self.record.d is None:
             whole[0][0].excluded[:] = True
         peaks = merged_peaks(*(largest_peaks(run.floating) for run, _ in whole))
+        if self.wild:
+            peaks = merged_peaks(peaks, largest_peaks(Evaluation(self.raw, self.design).floating))
         long = len(self.record.u) > 2 * _REHEARSED_SAMPLES and self.record.d is not None
         return Demands(
             self.design,
@@ -198,6 +227,20 @@ class RecordDatapath(Datapath):
             return self.record.batch(self.core)
         return self.record.batch(self.core, self.record.scoring_after(self.filling_samples()))
 
+    @property
+    def raw(self) -> RecordBatch:
+        """The samples as they were recorded, the wild ones too."""
+        return Record(self.stimulus.u, self.stimulus.d).for_design(self.design).batch(self.core)
+
+    @property
+    def replayed(self) -> Self:
+        """With its record in a loop."""
+        return replace(self, record=self.record.looped(self.filling_samples()))
+
+    @cached_property
+    def replay(self) -> RecordBatch:
+        return self.replayed.record.batch(self.core)
+
     def filling_samples(self) -> int:
         """The samples after which it has forgotten how it started, while nothing learns."""
         return len(self.record.u) // 8
@@ -221,9 +264,7 @@ class RecordDatapath(Datapath):
                 f"the design is made for {self.stimulus.sample_rate:.9g} Hz, but the validation "
                 f"signal is sampled at {other.sample_rate:.9g} Hz: resample it"
             )
-        return replace(
-            self, stimulus=other, record=Record(other.u, other.d).for_design(self.design)
-        )
+        return replace(self.of(other).with_design(self.design), notes=self.notes)
 
     def test_cases(
         self, *, samples: int | None = None, hold: bool = False, unseen: Self | None = None

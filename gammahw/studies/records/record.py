@@ -2,24 +2,43 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
-from gammahw.arrays import Floats
+import numpy as np
+
+from gammahw.arrays import Bools, Floats
 from gammahw.datapaths.core import Core
 from gammahw.design import Design
 from gammahw.memories import Memory
 from gammahw.memories.least_squares import LeastSquares
 from gammahw.studies.batches import RecordBatch
-from gammahw.studies.scoring import Scoring
+from gammahw.studies.scoring import Scoring, settled_from
+
+_LOOPED_SAMPLES, _LONGEST_LOOP = 1 << 18, 1 << 20
+
+
+class Loop(NamedTuple):
+    """`refilling` marks the samples after each joint, on which the memory holds the wrong past."""
+
+    scoring: Scoring
+    refilling: Bools
+    times: int
 
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """`u` and `d` are as they were recorded; everything computed from them is less the offsets."""
+    """`u` and `d` are as they were recorded; everything computed from them is less the offsets.
+
+    Attributes:
+        loop: If it is a shorter record repeated, how that is scored and where it must not learn.
+    """
 
     u: Floats
     d: Floats | None
     offset: float = 0.0
     desired_offset: float = 0.0
+    loop: Loop | None = None
+    _loops: dict[int, "Record"] = field(default_factory=dict, init=False)
     _fits: dict[tuple[Memory, bool], LeastSquares] = field(default_factory=dict, init=False)
 
     def for_design(self, design: Design) -> "Record":
@@ -42,7 +61,7 @@ class Record:
 
     @cached_property
     def scoring(self) -> Scoring:
-        return Scoring.of(self.u, self.d)
+        return self.loop.scoring if self.loop else Scoring.of(self.u, self.d)
 
     @cached_property
     def duty(self) -> float:
@@ -77,7 +96,37 @@ class Record:
         d = None if self.d is None else self.d[kept]
         return Record(self.u[kept], d, self.offset, self.desired_offset)
 
+    def looped(self, filling: int) -> "Record":
+        """The record at least twice, and often enough for any filter worth building to settle.
+
+        It is scored on whole passes. For `filling` samples after each joint, nothing learns or is
+        scored.
+        """
+        if self.loop:
+            return self
+        once = self.excerpt(_LONGEST_LOOP)
+        block, blocks = once.scoring.block, len(once.u) // once.scoring.block
+        waiting = min(1 << (filling // block).bit_length(), blocks // 4)
+        if waiting not in self._loops:
+            times = max(-(-_LOOPED_SAMPLES // (blocks * block)), 2)
+            u, d = (
+                None if x is None else np.tile(x[: blocks * block], times) for x in (once.u, once.d)
+            )
+            assert u is not None
+            refilling = np.arange(blocks) < waiting
+            active = once.scoring.active[:blocks]
+            active = np.tile(active & ~refilling if active[waiting:].any() else ~refilling, times)
+            scored = active & (np.arange(blocks * times) >= settled_from(times) * blocks)
+            scoring = Scoring.on(u if d is None else d, block, scored, active)
+            loop = Loop(scoring, np.tile(np.repeat(refilling, block), times), times)
+            self._loops[waiting] = Record(u, d, self.offset, self.desired_offset, loop)
+        return self._loops[waiting]
+
     def batch(self, core: Core, scoring: Scoring | None = None) -> RecordBatch:
         """The record as one case."""
         ports = core.ports(self.u[None], None if self.d is None else self.d[None])
-        return RecordBatch(core, ports, [[scoring or self.scoring]])
+        if self.loop is None:
+            return RecordBatch(core, ports, [[scoring or self.scoring]])
+        ports["freeze"] = self.loop.refilling[None].astype(np.float64)
+        start = ("rtl.load", False), ("rtl.freeze", True)
+        return RecordBatch(core, ports, [[scoring or self.scoring]], start)

@@ -13,6 +13,8 @@ import numpy as np
 
 from gammahw import progress
 from gammahw.datapaths.cases import Case, TestCases, cases
+from gammahw.design import adapts
+from gammahw.studies.adaptation.drift import drift_of
 from gammahw.studies.wordlength.confirmation import (
     Outcomes,
     Tally,
@@ -27,7 +29,7 @@ CONFIDENCE = 0.95
 ATTEMPTS = 3
 
 _POOL_SEEDS, _CLEAN_ROUNDS, _MAX_ROUNDS = 16, 3, 10
-_ON_LEARNING = ("adaptation", "convergence")
+_ON_LEARNING = ("adaptation", "convergence", "performance")
 _MAX_CASES = 40
 _UNIFORM_SEEDS = 30
 
@@ -72,7 +74,8 @@ class Hardening:
         """Harden `best`, then confirm it on `seeds` unseen seeds or segments at each level."""
         fresh, unseen = self._source.pieces is None, True
         # The checks on learning score the very samples that are held out, so they must wait.
-        best = self._verified(self._hardened(best), _ON_LEARNING if self._source.holds_out else ())
+        waiting = _ON_LEARNING if self._source.holds_out else ()
+        best = self._lasting(self._verified(self._hardened(best), waiting))
         for attempt in range(1, ATTEMPTS + 1):
             chosen = cases(
                 seeds, self._levels, first=(attempt - 1) * seeds if fresh else 0, unseen=True
@@ -87,7 +90,7 @@ class Hardening:
             )
             if (repaired := self._verified(self._repaired(best, failures))) == best:
                 break
-            best, unseen = repaired, fresh
+            best, unseen = self._lasting(repaired), fresh
         return found
 
     def tallied(
@@ -115,7 +118,7 @@ class Hardening:
                 wins = judge.search.price(words) < rival.price
                 these = tested.cases if wins else chosen[: _UNIFORM_SEEDS * len(self._levels)]
                 found = self.tallied(words, these, rival.unseen, rival.attempts + wins)
-                if found.holds and (not wins or not self._violations(words)):
+                if found.holds and (not wins or self._is_sound(words)):
                     return found
         return None
 
@@ -144,7 +147,7 @@ class Hardening:
         """A loss above `bar` is excluded if wide words do not follow float in that case either."""
         judge, evaluation = self._judge, self._judge.evaluation
         (found,) = outcomes(evaluation, [judge.design_of(words)], chosen)
-        failures, wide = found.hardest(bar, len(chosen)), judge.design_of(judge.roomy)
+        failures, wide = found.hardest(bar, len(chosen)), judge.roomy_ideal
         # An option may differ from the original's float run by design, up to the search's limit.
         gap = judge.terms.limit * (0.5 if judge.design == evaluation.reference else 1.0)
         return found.without(ill_conditioned(evaluation, wide, failures, gap))
@@ -157,6 +160,17 @@ class Hardening:
         kept = dict.fromkeys([*failures, *compress(evaluation.cases, evaluation.valid)])
         judge.use(evaluation.on(list(kept)[:_MAX_CASES]))
         return judge.or_given(judge.search.repaired(best, judge.knobs) or best)
+
+    def _is_sound(self, words: Words) -> bool:
+        return not self._violations(words) and self._lasting(words) == words
+
+    def _lasting(self, best: Words) -> Words:
+        """`best`, widened if it would drift."""
+        design = self._judge.design_of(best)
+        if not adapts(design):
+            return best
+        drift = drift_of(self._judge.evaluation.datapath.with_design(design))
+        return best if drift.holds(design) else {**best, **(drift.lasting(design, [*best]) or {})}
 
     def _violations(self, words: Words) -> set[str]:
         checks = self._source.checks(self._judge.design_of(words))

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from gammahw.datapaths.ports import error_port
 from gammahw.design import Design
+from gammahw.design.formats import ERROR_OPERAND
 from gammahw.graph.cost import Cost, cost, costs
 from gammahw.graph.formats import MIN_BITS
 from gammahw.graph.graph import Graph
@@ -80,6 +82,8 @@ class Judge:
 
     Attributes:
         integers: The integer bits that hold each searched signal's float peak at every level.
+        locked: The signals that keep their formats. Unless it is one of them, the port `error`
+            follows the desired signal and the output.
         tried: Every candidate that has been run.
     """
 
@@ -88,30 +92,52 @@ class Judge:
         self._core, self._ranges = evaluation.datapath.core, evaluation.source.ranges
         self._graph = graph = self._core.graph(design)
         idle, peaks = evaluation.datapath.idle, evaluation.peaks(design)
-        self._names = [name for name in graph.signals if name not in idle]
-        self.integers = holding_integers(graph, {n: peaks[n] for n in self._names}, self._ranges)
+        working = [name for name in graph.signals if name not in idle]
+        self.integers = holding_integers(graph, {n: peaks[n] for n in working}, self._ranges)
+        self.locked = [name for name in working if design.formats.is_locked(name)]
+        self._follows = ERROR_OPERAND in working and "error" not in self.locked
+        kept = [*self.locked, "error"] if self._follows else self.locked
+        self._names = [name for name in working if name not in kept]
         self._clippable = [name for name in self._names if self._may_clip(name)]
         self.knobs = [Knob(name, integer) for integer in (False, True) for name in self._names]
         self.search = Search(graph, self._used, self._prices, least_integers(graph, self._ranges))
         self.tried: dict[Design, Candidate] = {}
 
     @cached_property
+    def ideal(self) -> Design:
+        """The design with words that do no harm, for the locked signals too."""
+        names, limit = list(self.integers), self.terms.limit
+        return wide_design(self.evaluation, self.design, names, self._ranges, limit)
+
+    @property
     def wide(self) -> Words:
         """The formats from which the search comes down."""
-        limit = self.terms.limit
-        return self._words(
-            wide_design(self.evaluation, self.design, self._names, self._ranges, limit)
-        )
+        return self._words(self.ideal)
 
     @property
     def roomy(self) -> Words:
         """The wide formats with range to spare, for data that the search has not seen."""
         return self.search.turned(self.wide, {Knob(name, True): _ROOM_BITS for name in self._names})
 
+    @property
+    def roomy_ideal(self) -> Design:
+        """`ideal` with range to spare."""
+        words = words_of(self._core.graph(self.ideal))
+        turns = {Knob(name, True): _ROOM_BITS for name in self.integers}
+        return self.design.with_formats(self.search.turned(words, turns))
+
+    def would_pass_unlocked(self) -> bool:
+        """Whether wide words for the locked signals too meet the limit and the checks."""
+        loss = float(worst(self.evaluation.outcome(self.ideal).loss_db))
+        faults = self.evaluation.source.likely_violations([self.ideal])[0]
+        return loss <= self.terms.limit and not faults
+
     def design_of(self, words: Words) -> Design:
-        design = self.design.with_formats(words)
         clipped = [name for name in self._clippable if words[name].integer < self.integers[name]]
-        return design.with_overflow_allowed(clipped)
+        if self._follows:
+            ports = {**words_of(self._graph), **words}
+            words = {**words, "error": error_port(self._graph, ports, self.integers["error"])}
+        return self.design.with_formats(words).with_overflow_allowed(clipped)
 
     def candidate(self, words: Words) -> Candidate:
         """The outcome of formats on the present cases."""
@@ -143,7 +169,7 @@ class Judge:
                 clipped = _CLIPPED_BITS if name in self._clippable else 0
                 spare[Knob(name, True)] = form.integer - self.integers[name] + clipped
             starts = [search.bisected(wide, spare)]
-        return self.or_given(search.descended(starts[0], self.knobs))
+        return self.or_given(search.exchanged(search.descended(starts[0], self.knobs), self.knobs))
 
     def or_given(self, best: Words) -> Words:
         """`best`, unless the design's own formats pass and cost less: then what they lead to."""

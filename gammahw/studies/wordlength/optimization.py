@@ -1,5 +1,6 @@
 """The course of `optimize`: steady the steps, search, harden, confirm, and judge the result."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,8 +8,10 @@ from gammahw import progress
 from gammahw.datapaths.cases import TestCases, cases
 from gammahw.datapaths.protocol import Datapath
 from gammahw.design import Design
+from gammahw.design.formats import PORTS
 from gammahw.results import Check
 from gammahw.studies.adaptation.steps import steadied
+from gammahw.studies.assessment import Comparison
 from gammahw.studies.evaluate import CaseEvaluation
 from gammahw.studies.wordlength.confirmation import REQUIRED_YIELD, Tally
 from gammahw.studies.wordlength.hardening import Confirmed, Hardening, search_fraction
@@ -47,7 +50,10 @@ class Optimum:
             level_check(tally, self.confirmed.unseen, self.limit)
             for tally in self.confirmed.tallies
         ]
-        return checks + _verify_check(source, design) + source.final_checks(design)
+        comparison = self.evaluation.datapath.with_design(design).assess()
+        assert isinstance(comparison, Comparison)
+        checks += _verify_check(source, design) + source.final_checks(design)
+        return checks + comparison.use_checks()
 
     def _unmet(self) -> Check:
         """Why no formats were found."""
@@ -59,13 +65,34 @@ class Optimum:
             return Check("loss", "fail", None, limit, "dB", evaluation.why_none_counts(), advice)
         judge = next(entry.judge for entry in self.entries if not entry.variant.changes)
         wide = judge.candidate(judge.wide)
-        if wide.faults:
+        if judge.locked and judge.would_pass_unlocked():
+            names = ", ".join(f"formats.{name}" for name in judge.locked)
+            detail = f"no words are wide enough beside the locked {names}"
+            advice = "A run with those wide too passes: widen them, or give them locked = false."
+        elif wide.faults:
             detail = f"even the widest words fail the {' and '.join(wide.faults)} check of verify"
             advice = "Run `gammahw verify` for the cause, or loosen that key of [limits]."
         else:
             detail = "even the widest words lose too much to leave a margin under the limit"
             advice = "The run hangs on tiny differences. Lower the steps, or raise --max-loss-db."
         return Check("loss", "fail", wide.loss, limit, "dB", detail, advice)
+
+
+def carried_levels(
+    datapath: Datapath, source: TestCases, levels: Sequence[float]
+) -> tuple[tuple[float, ...], list[str]]:
+    """The levels, with none louder than the locked formats can carry, and a remark if any was."""
+    formats, signals = datapath.design.formats, datapath.graph.signals
+    names = [name for name in PORTS if name in signals and formats.is_locked(name)]
+    if not names or levels[-1] <= 1:
+        return tuple(levels), []
+    peaks, quantizers = CaseEvaluation(datapath, source, cases(8)).peaks(), formats.quantizers()
+    room = {name: quantizers[name].format.max / (_SPARE * peaks[name] or 1e-30) for name in names}
+    name = min(room, key=room.__getitem__)
+    if (top := max(math.floor(10 * room[name]) / 10, 1.0)) >= levels[-1]:
+        return tuple(levels), []
+    said = f"The locked formats.{name} would clip a louder signal, so the top level is {top:g}×."
+    return tuple(sorted({min(level, top) for level in levels})), [said]
 
 
 def steadied_at(datapath: Datapath, source: TestCases, level: float) -> tuple[Datapath, list[str]]:

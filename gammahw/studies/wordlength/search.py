@@ -166,6 +166,26 @@ class Search:
                 0
             ]
 
+    def exchanged(self, words: Words, knobs: Sequence[Knob]) -> Words:
+        """`words`, which no single bit can leave, with cheap bits added so that dear ones can go.
+
+        Without this, the corpus's `tones` and `on-dc` cost a tenth more.
+        """
+        while True:
+            more = [self.turned(words, {knob: 1}) for knob in knobs]
+            self._price_all(more)
+            costs = [self.price(each)[0] - self.price(words)[0] for each in more]
+            cheap = [
+                knob for knob, cost in zip(knobs, costs, strict=True) if cost <= max(costs) / 4
+            ]
+            start = self.turned(words, {knob: 2 for knob in cheap if not knob.integer})
+            start = start if self.passes(start) else words
+            dear = [knob for knob in knobs if knob not in cheap]
+            found = self.descended(self.descended(start, dear), knobs)
+            if self.price(found)[0] >= self.price(words)[0]:
+                return words
+            words = found
+
     def repaired(
         self, words: Words, knobs: Sequence[Knob], accept: Callable[[Words], bool] = bool
     ) -> Words | None:

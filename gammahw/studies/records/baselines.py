@@ -1,0 +1,64 @@
+"""What other means reach on a record, to set a design's error beside."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gammahw.arrays import Floats
+from gammahw.studies.records.record import Record
+from gammahw.studies.scoring import Scoring
+
+_LENGTHS = (16, 128, 1024, 4096)
+_SAMPLES_PER_TAP, _SAMPLES, _REFINEMENTS = 8, 1 << 18, 2
+_WORTH_MORE_TAPS_DB = 0.5
+
+
+class LongFilter(NamedTuple):
+    """An FIR filter's length, and its error on the scored samples in dB of the desired variance."""
+
+    taps: int
+    error_db: float
+
+
+def last_sample_db(record: Record, scoring: Scoring) -> float:
+    """The error of a predictor that repeats its input."""
+    assert record.d is not None
+    return float(scoring.mse_db(scoring.score(record.d - record.u)))
+
+
+def long_filter(record: Record) -> LongFilter | None:
+    """The best of some FIR filters, each fitted to the samples before the scored ones.
+
+    None if the record is too short for any, or its input is silent there.
+    """
+    from scipy.signal import oaconvolve
+
+    record = record.excerpt(_SAMPLES)
+    scoring, best = record.scoring, None
+    u, d = (x / (np.sqrt(scoring.variance) or 1.0) for x in (record.input, record.target))
+    known = int(scoring.mask.argmax())
+    for taps in _LENGTHS:
+        if known < _SAMPLES_PER_TAP * taps or not 1e-200 < u[:known] @ u[:known] < 1e200:
+            break
+        errors = d - oaconvolve(u, _fitted(u[:known], d[:known], taps))[: len(u)]
+        error_db = float(scoring.mse_db(scoring.score(errors) * scoring.variance))
+        if best is None or error_db < best.error_db - _WORTH_MORE_TAPS_DB:
+            best = LongFilter(taps, error_db)
+    return best
+
+
+def _fitted(u: Floats, d: Floats, taps: int) -> Floats:
+    """Levinson's solution takes `d` to be 0 after the record. Each refinement undoes more of it."""
+    from scipy.linalg import solve_toeplitz
+    from scipy.signal import fftconvolve
+
+    def correlation(x: Floats) -> Floats:
+        return np.asarray(fftconvolve(x, u[::-1])[len(u) - 1 :][:taps])
+
+    column = correlation(u)
+    column[0] *= 1 + 1e-9
+    weights = solve_toeplitz(column, correlation(d))
+    for _ in range(_REFINEMENTS):
+        errors = d - fftconvolve(u, weights)[: len(u)]
+        weights += solve_toeplitz(column, correlation(errors))
+    return np.asarray(weights)
