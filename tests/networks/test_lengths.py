@@ -218,6 +218,10 @@ def test_simulate_gives_no_value_for_padding(trained, tmp_path):
     rows = padded([each[:, None] for each in expected], np.nan)[..., 0]
     np.testing.assert_array_equal(batch["output0"], rows)
     np.testing.assert_array_equal(np.isnan(batch["u"]), np.isnan(rows))
+    listed = [each[0, :, 0] for each in singles[90:]]
+    np.testing.assert_array_equal(gammahw.simulate(design, listed)["output0"], rows)
+    with pytest.raises(gammahw.InputError, match="u has rows of different lengths"):
+        gammahw.simulate({"filter": {"order": 1}}, listed)
     gammahw.simulate(design, output=tmp_path / "trace.npz")
     with np.load(tmp_path / "trace.npz") as written:
         np.testing.assert_array_equal(written["output0"], np.concatenate(expected))
