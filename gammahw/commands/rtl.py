@@ -21,6 +21,7 @@ from gammahw.hwverify.target import Target, load_target
 from gammahw.hwverify.tool_checks import tool_checks
 from gammahw.hwverify.vectors import Response, Vectors
 from gammahw.results import Result
+from gammahw.signals.rate import depth_notes
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 
@@ -125,7 +126,8 @@ def rtl(
         raise unknown("export", kind, export.FORMATS)
     tool = simulators.choose(simulator)
     columns = {"input_column": input_column, "desired_column": desired_column}
-    target = load_target(design, input, desired, **columns, memory=memory)
+    given = load_design(design)
+    target = load_target(given, input, desired, **columns, memory=memory)
     vectors = target.golden(samples)
     coverage = target.search.coverage(vectors)
     generated = Generated.of(target.hardware, vectors, unreached(coverage))
@@ -134,7 +136,7 @@ def rtl(
     return RtlResult(
         design=target.design,
         checks=checks,
-        verdict_notes=tuple(_notes(target, tools=tools)),
+        verdict_notes=(*depth_notes(given, target.design), *_notes(target, tools=tools)),
         target=target,
         generated=generated,
         coverage=coverage,

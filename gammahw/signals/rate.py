@@ -8,6 +8,10 @@ from gammahw.design import Design
 from gammahw.design.values import show_si
 
 ASSUMED_RATE = 48000.0
+ASSUMED_TIME = "time (s at an assumed 48 kHz)"
+"""The header of a text file's time column, if no rate is known."""
+ASSUMED_COMMENT = "No sample rate is known: 48 kHz is assumed."
+"""The comment in a WAV or a VCD, whose header must have a rate."""
 
 
 def sample_rate(design: Design) -> float:
@@ -26,6 +30,16 @@ def rate_notes(design: Design) -> tuple[str, ...]:
         return ()
     return (
         f"No sample rate is known, so the circuit is sized for {rate_text(None)}: set "
+        "signal.sample_rate.",
+    )
+
+
+def depth_notes(given: Design, complete: Design) -> tuple[str, ...]:
+    """What a datapath's verdict line must say if μ comes from a depth at the assumed rate."""
+    if complete.signal.sample_rate or not (given.filter and given.filter.depth):
+        return ()
+    return (
+        f"No sample rate is known, so μ gives filter.depth only at {rate_text(None)}: set "
         "signal.sample_rate.",
     )
 

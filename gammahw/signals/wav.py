@@ -10,6 +10,7 @@ import numpy as np
 
 from gammahw.arrays import Floats
 from gammahw.errors import InputError
+from gammahw.signals.rate import ASSUMED_COMMENT
 from gammahw.signals.signal import CHUNK, Recording
 
 _UNKNOWN_SIZES = (range(0x7FFF0000, 0x80000001), range(0xFFFF0000, 1 << 32))
@@ -43,8 +44,9 @@ def open_wav(path: Path) -> list[Recording]:
         return _Amended(path, *amendment) if amendment else nullcontext(path)
 
     try:
-        with source() as opened:
-            info = soundfile.info(opened)
+        with source() as opened, soundfile.SoundFile(opened) as info:
+            count, samples = info.channels, info.frames
+            rate = None if info.comment == ASSUMED_COMMENT else float(info.samplerate)
     except soundfile.LibsndfileError as error:
         raise InputError(f"{path.name} is not a readable WAV file: {error.error_string}") from None
 
@@ -64,10 +66,10 @@ def open_wav(path: Path) -> list[Recording]:
                 raise InputError(f"cannot read {path.name}: {error.error_string}") from None
             return values
 
-        name = path.name if info.channels == 1 else f"{path.name}, channel {index + 1}"
-        return Recording(name, info.frames, float(info.samplerate), fetch)
+        name = path.name if count == 1 else f"{path.name}, channel {index + 1}"
+        return Recording(name, samples, rate, fetch)
 
-    return [channel(index) for index in range(info.channels)]
+    return [channel(index) for index in range(count)]
 
 
 def _true_size(path: Path) -> tuple[int, bytes] | None:

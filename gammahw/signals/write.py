@@ -17,7 +17,7 @@ import numpy as np
 from gammahw.arrays import Floats
 from gammahw.errors import InputError
 from gammahw.files import PathLike, write_file
-from gammahw.signals.rate import ASSUMED_RATE
+from gammahw.signals.rate import ASSUMED_COMMENT, ASSUMED_RATE, ASSUMED_TIME
 
 Block = Mapping[str, Floats]
 """The same segment of every column, by name."""
@@ -32,7 +32,7 @@ class Extent:
 
     samples: int
     sample_rate: float | None
-    """None if it is not known. A WAV or a VCD must have one, and takes the assumed rate."""
+    """None if it is not known. A file that needs one takes the assumed rate, and says so."""
     double: bool = False
     """A WAV needs 64-bit samples, since the words are wider than a float32 holds."""
 
@@ -76,10 +76,11 @@ def _write_text(path: Path, names: list[str], blocks: Iterator[Block], extent: E
         csv.write_csv(pyarrow.RecordBatch.from_arrays(arrays, names), sink, options)
         return sink.getvalue()
 
+    headers = [ASSUMED_TIME if n == "time" and not extent.sample_rate else n for n in names]
     rows = max(_CSV_VALUES // len(names), 1)
     pending: deque[Future[Any]] = deque()
     with path.open("wb") as file, ThreadPoolExecutor(_FORMATTERS) as pool:
-        file.write(f"{separator.join(names)}\n".encode())
+        file.write(f"{separator.join(headers)}\n".encode())
         for block in blocks:
             for start in range(0, len(block[names[0]]), rows):
                 pending.append(pool.submit(text, [block[n][start : start + rows] for n in names]))
@@ -92,7 +93,8 @@ def _write_npz(path: Path, names: list[str], blocks: Iterator[Block], extent: Ex
     """An archive takes one member at a time, so all columns but the first wait in a spool."""
     header = {"descr": "<f8", "fortran_order": False, "shape": (extent.samples,)}
     with zipfile.ZipFile(path, "w") as archive, tempfile.TemporaryFile(dir=path.parent) as spool:
-        archive.comment = json.dumps({"sample_rate": extent.sample_rate}).encode()
+        assumed = {} if extent.sample_rate else {"assumed_sample_rate": ASSUMED_RATE}
+        archive.comment = json.dumps({"sample_rate": extent.sample_rate, **assumed}).encode()
 
         def member(name: str) -> IO[bytes]:
             file = archive.open(f"{name}.npy", "w", force_zip64=True)
@@ -129,6 +131,8 @@ def _write_wav(path: Path, names: list[str], blocks: Iterator[Block], extent: Ex
         with soundfile.SoundFile(
             path, "w", rate, len(names), subtype, format="RF64" if large else "WAV"
         ) as file:
+            if not extent.sample_rate:
+                file.comment = ASSUMED_COMMENT
             for block in blocks:
                 with np.errstate(over="ignore"):
                     frames = np.stack([block[name] for name in names], axis=1, dtype=kind)
@@ -152,7 +156,8 @@ def _write_vcd(path: Path, names: list[str], blocks: Iterator[Block], extent: Ex
             break
     if ticks < 1:
         raise InputError(f"a VCD cannot hold the rate {extent.sample_rate:g} Hz: use .csv or .npz")
-    with path.open("w") as file, VCDWriter(file, timescale=timescale, date="") as writer:
+    comment = "" if extent.sample_rate else ASSUMED_COMMENT
+    with path.open("w") as file, VCDWriter(file, timescale, date="", comment=comment) as writer:
         variables = [writer.register_var("gammahw", name, "real") for name in names]
         done, last = 0, np.full(len(names), np.nan)
         for block in blocks:

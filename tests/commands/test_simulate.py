@@ -48,7 +48,7 @@ def test_a_streamed_run_has_the_bits_of_a_whole_one(tmp_path, engine, suffix):
     whole = simulate(design, engine=engine, record=record)
     streamed = simulate(design, engine=engine, record=record, output=path)
     table = read_table(path)
-    assert table.names == ("output", "d", "w1") and table.sample_rate == 48000
+    assert table.names == ("output", "d", "w1") and table.sample_rate is None
     assert all(np.array_equal(table[name], whole[name]) for name in table)
     assert (streamed.peaks, streamed.overflows) == (whole.peaks, whole.overflows)
     assert bool(whole.overflows["input"]) == (engine == "fixed")

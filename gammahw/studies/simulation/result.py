@@ -10,6 +10,7 @@ from gammahw.design import Design
 from gammahw.errors import InputError
 from gammahw.files import PathLike
 from gammahw.results import Shown
+from gammahw.signals.rate import rate_text
 from gammahw.signals.write import Extent, write_blocks
 from gammahw.traces import Trace
 
@@ -20,8 +21,8 @@ Circuit = Literal["analog", "ngspice"]
 class Simulation(Trace, Shown):
     """A trace, with the complete design that was run.
 
-    `derived` says, by dotted key, why each value that the design left out was chosen. A run that
-    went to a file holds no columns.
+    `derived` says, by dotted key, why each value that the design left out was chosen, and under
+    `time` whether that column rests on an assumed rate. A run that went to a file holds no columns.
     """
 
     kind = "trace"
@@ -32,9 +33,10 @@ class Simulation(Trace, Shown):
 
     @classmethod
     def of(cls, trace: Trace, completion: Completion, samples: int) -> "Simulation":
-        return cls(
-            **vars(trace), design=completion.design, derived=completion.notes, samples=samples
-        )
+        derived = dict(completion.notes)
+        if "time" in trace.columns and not trace.sample_rate:
+            derived["time"] = f"no sample rate is known, so it is in seconds at {rate_text(None)}"
+        return cls(**vars(trace), design=completion.design, derived=derived, samples=samples)
 
     def save(self, path: PathLike) -> Path:
         """Write the columns of one run to a .csv, .tsv, .npz, .wav or .vcd file."""
