@@ -1,21 +1,20 @@
 """The columns of a captured trace: reading them, and the ports and codes that they stand for."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from gammahw.arrays import Bools, Floats, Ints
+from gammahw.arrays import Ints
 from gammahw.codegen.ports import Hardware, Port
 from gammahw.errors import InputError, unknown
 from gammahw.files import open_text, read_text
 from gammahw.hwverify.exports import RESTART
 from gammahw.hwverify.vcd import is_dump, read_dump
 from gammahw.hwverify.wiring import HANDSHAKE
-from gammahw.signals.buses import Bits, Field, TableColumn, as_floats, bit_range
+from gammahw.signals.buses import TableColumn, bit_range
 from gammahw.signals.cells import read_cell
 from gammahw.signals.layout import Ports
 from gammahw.signals.read import read_table
@@ -74,7 +73,7 @@ def read_trace(path: Path, headers: Headers, *, hexadecimal: bool) -> list[Table
     if path.suffix.lower() in (".hex", ".mem"):
         return [_hex_file(path)]
     if path.suffix.lower() in (".npz", ".mat"):
-        return [TableColumn(Field(name), values) for name, values in read_table(path).items()]
+        return [TableColumn(name, values) for name, values in read_table(path).items()]
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
@@ -97,57 +96,43 @@ def _hex_file(path: Path) -> TableColumn:
             words.append(word)
         elif word != len(words):
             raise InputError(f"{path.name}: the address {cell:.20} skips words, or goes back")
-    return TableColumn(Field(path.stem, radix=16), as_floats(words), words)
+    return TableColumn(path.stem, words, 16)
 
 
-@dataclass(frozen=True, eq=False)
 class Column:
-    """Numbers as they were written. `words` has them exactly, if they are bit patterns or wide."""
+    """A column as `numbers`, with 0 where X, Z or NaN is `unknown`.
 
-    numbers: Floats
-    unknown: Bools
-    words: Sequence[int] | None
-    bus: Bits | None
+    It `is_words` if it holds bit patterns, or is `packed` with several codes in each.
+    """
 
-    @classmethod
-    def of(cls, column: TableColumn, *, packed: bool) -> "Column":
-        """X, Z and NaN are `unknown`. A `packed` column holds several codes in each word."""
+    def __init__(self, column: TableColumn, *, packed: bool) -> None:
         if column.fault:
             raise InputError(column.fault)
-        known = np.isfinite(column.values)
-        numbers = np.clip(np.where(known, column.values, 0), -_HUGE, _HUGE)
-        if packed and (numbers % 1).any():
-            raise InputError(f"{column.field.name} packs several codes: it must hold whole numbers")
-        words = column.integers() if packed or column.words is not None else None
-        return cls(numbers, ~known, words, bit_range(column.field.name))
-
-    @property
-    def whole(self) -> bool:
-        return not (self.numbers % 1).any()
+        self._column, self.is_words = column, packed or column.radix is not None
+        self.unknown = ~np.isfinite(column.values)
+        self.numbers = np.clip(np.where(self.unknown, 0, column.values), -_HUGE, _HUGE)
+        self.whole = not (self.numbers % 1).any()
+        if packed and not self.whole:
+            raise InputError(f"{column.name} packs several codes: it must hold whole numbers")
 
     def codes(self, port: Port) -> Ints:
         """As codes of a port, shaped (rows, elements). A negative code may be written unsigned,
         unless the column has a minus sign: there a number past the top is an overflow.
         """
-        if self.bus and self.bus.low < 0 and port.count == 1 and -self.bus.low != port.fraction:
+        bus = bit_range(self._column.name)
+        if bus and bus.low < 0 and port.count == 1 and -bus.low != port.fraction:
             raise InputError(
-                f"{self.bus.bus} has {-self.bus.low} fraction bits, but the design's {port.name} "
+                f"{bus.bus} has {-bus.low} fraction bits, but the design's {port.name} "
                 f"is {port.format}"
             )
-        if self.words is None:
-            codes = self.numbers.astype(np.int64)[:, None]
-        else:
-            words = self.words
-            if self.bus and port.signed and port.count == 1:
-                sign = 1 << (self.bus.bits - 1)
-                words = [word - 2 * sign if sign <= word < 2 * sign else word for word in words]
+        if self.is_words:
             mask, top = (1 << port.bits) - 1, port.bits * (port.count - 1)
             rows = [
                 [*(word >> at & mask for at in range(0, top, port.bits)), _top(word >> top, port)]
-                for word in words
+                for word in self._column.words(signed=port.signed and port.count == 1)
             ]
             codes = np.array(rows, dtype=np.int64).reshape(-1, port.count)
-        if port.count == 1 and (codes < 0).any() and self.words is None:
+        elif ((codes := self.numbers.astype(np.int64)[:, None]) < 0).any():
             return codes
         return np.where((codes >= 0) & (codes >> port.bits == 0), port.wrapped(codes), codes)
 

@@ -43,7 +43,7 @@ class TraceFile:
         headers = Headers(hardware, names)
         for path in paths:
             for column in read_trace(path, headers, hexadecimal=hexadecimal):
-                header = column.field.name
+                header = column.name
                 if (label := headers.label(header)) is None:
                     self.ignored.append(header)
                 elif label in self.columns:
@@ -52,7 +52,7 @@ class TraceFile:
                     )
                 else:
                     packed = label in hardware.ports and hardware.ports[label].count > 1
-                    self.columns[label] = Column.of(column, packed=packed)
+                    self.columns[label] = Column(column, packed=packed)
                     self.headers[label] = header
         for theirs, label in headers.given.items():
             if label not in self.columns:
@@ -123,7 +123,7 @@ class TraceFile:
             {name: found[2] for name, found in ports.items()},
             self.headers,
         )
-        patterns = all(column.words is not None for column in given)
+        patterns = all(column.is_words for column in given)
         return Recording(inputs, self._starts(samples, resetting), capture, as_codes or patterns)
 
     def _of(self, ports: Sequence[Port]) -> list[Column]:
@@ -169,7 +169,7 @@ class TraceFile:
 
     def _element(self, port: Port, at: int, column: Column, as_codes: bool) -> Ints:
         single = replace(port, shape=())
-        if as_codes or column.words is not None:
+        if as_codes or column.is_words:
             if port.key in self.hardware.parts:
                 form = self.hardware.parts[port.key][at]
                 single = replace(single, bits=form.bits, signed=form.signed, fraction=form.fraction)

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from gammahw.errors import InputError
-from gammahw.signals.buses import Field, TableColumn, as_floats, bit_range, join_buses
+from gammahw.signals.buses import TableColumn, bit_range, join_buses
 from gammahw.signals.cells import read_cell
 
 _MAX_ROWS = 1 << 24
@@ -54,8 +54,7 @@ def read_dump(text: str, meaning: Meaning, file: str) -> list[TableColumn]:
         known = {cell: read_cell(cell.translate(_WEAK), radix) for cell in set(history[code])}
         faults = [f"{file}, {name}: {c!r:.40} is not a number" for c in known if known[c] is None]
         values = [known[cell] or 0 for cell in history[code]]
-        words, fault = None if is_real else values, min(faults, default="")
-        column = TableColumn(Field(name, radix=radix), as_floats(values), words, fault)
+        column = TableColumn(name, values, radix, min(faults, default=""))
         (reals if is_real else buses).append(column)
     return [*join_buses(buses), *reals]
 

@@ -1,11 +1,11 @@
 """Reading files of arrays: NPY and NPZ, without pickle, and MATLAB's MAT."""
 
 import json
-import math
-import warnings
+import pickle
+import sys
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from tokenize import TokenError
@@ -16,11 +16,20 @@ import numpy as np
 from gammahw.arrays import Floats
 from gammahw.errors import InputError
 from gammahw.signals import timing
-from gammahw.signals.buses import Field, TableColumn
+from gammahw.signals.buses import TableColumn
 from gammahw.signals.headers import rate_of_constant
 from gammahw.signals.layout import MAX_COLUMNS
-from gammahw.signals.signal import CHUNK, Recording, as_samples, refuse_too_long, require_finite
+from gammahw.signals.signal import (
+    CHUNK,
+    MAX_HELD,
+    Recording,
+    as_samples,
+    refuse_too_long,
+    require_finite,
+)
 from gammahw.signals.table import SignalTable
+from gammahw.tools import run_tool
+from gammahw.unfinished import scratch_folder
 
 _DAMAGED = (ValueError, TypeError, EOFError, SyntaxError, OverflowError, TokenError)
 _TIMES = ("t", "time", "tout", "timestamp")
@@ -78,52 +87,33 @@ def open_npz(path: Path) -> SignalTable:
             refuse_too_long(sum(member.file_size for member in members) // 8, path.name)
             arrays = {name: archive[name] for name in archive.files}
             comment = archive.zip.comment
-            stated = json.loads(comment).get("sample_rate") if comment.startswith(b"{") else None
+            notes = json.loads(comment) if comment.startswith(b"{") else {}
     except InputError:
         raise
     except (*_DAMAGED, zipfile.BadZipFile, zlib.error, MemoryError, RuntimeError) as error:
         raise InputError(f"{path.name} is truncated or is not an NPZ of numbers: {error}") from None
-    if stated is not None:
-        arrays = {"sample_rate": np.asarray(stated)} | arrays
+    if notes.get("sample_rate") is not None:
+        arrays = {"sample_rate": np.asarray(notes["sample_rate"])} | arrays
+    elif "assumed_sample_rate" in notes:
+        arrays.pop("time", None)
     vectors = {name: a for name, a in arrays.items() if a.size == max(a.shape, default=1)}
     return _of_arrays(vectors, path.name)
 
 
 def open_mat(path: Path) -> SignalTable:
     """The real vectors and matrices of a MAT file up to version 7, those in structures too."""
-    from scipy.io import loadmat, whosmat
-
-    try:
-        refuse_too_long(sum(math.prod(shape) for _, shape, _ in whosmat(path)), path.name)
-        with warnings.catch_warnings(action="error"):
-            variables = loadmat(path, simplify_cells=True)
-    except InputError:
-        raise
-    except Exception as error:  # SciPy raises a dozen kinds for a damaged file
-        cause = "it is of version 7.3" if isinstance(error, NotImplementedError) else error
-        raise InputError(
-            f"{path.name} is truncated or is no MAT file that can be read ({cause!s:.80}): save "
-            "plain arrays with save -v7"
-        ) from None
-    return _of_arrays(dict(_flattened(variables, "")), path.name)
-
-
-def _flattened(value: Any, name: str) -> Iterator[tuple[str, Any]]:
-    """Each real scalar and vector, under its name in MATLAB. A matrix's longer axis is time."""
-    if isinstance(value, dict):
-        for key, item in value.items():
-            if not key.startswith("__"):
-                yield from _flattened(item, f"{name}.{key}" if name else key)
-    elif isinstance(value, list):
-        for at, item in enumerate(value, 1):
-            yield from _flattened(item, f"{name}({at})")
-    elif (array := np.asarray(value)).dtype.kind in "fiub" and array.size:
-        if array.ndim < 2:
-            yield name, array
-        elif array.ndim == 2 and min(array.shape) <= MAX_COLUMNS:
-            tall = array.shape[0] >= array.shape[1]
-            for at, vector in enumerate(array.T if tall else array, 1):
-                yield f"{name}(:,{at})" if tall else f"{name}({at},:)", vector
+    with scratch_folder() as folder:
+        limits = str(MAX_HELD), str(MAX_COLUMNS)
+        program = [sys.executable, "-P", str(Path(__file__).with_name("load_mat.py"))]
+        done = run_tool([*program, str(path.absolute()), *limits], folder=folder, timeout=3600)
+        if done.returncode:
+            cause = done.stdout.strip().rpartition("\n")[2] or "it is damaged"
+            raise InputError(
+                f"{path.name} is truncated or is no MAT file that can be read ({cause:.80}): save "
+                "plain arrays with save -v7"
+            )
+        with (folder / "arrays.pickle").open("rb") as file:
+            return _of_arrays(pickle.load(file), path.name)
 
 
 def _of_arrays(arrays: Mapping[str, Any], file: str) -> SignalTable:
@@ -143,7 +133,7 @@ def _of_arrays(arrays: Mapping[str, Any], file: str) -> SignalTable:
             rates.append(rate)
         elif array.ndim and leaf.lower() in _TIMES:
             require_finite(values := as_samples(array, label).ravel(), label)
-            times.append(TableColumn(Field("time"), values))
+            times.append(TableColumn("time", values))
         elif array.ndim:
             signals[name] = as_samples(array, label).ravel()
     if not signals:

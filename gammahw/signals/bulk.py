@@ -1,4 +1,4 @@
-"""Parsing a block of a text table at once, and gathering its columns."""
+"""Parsing a block of a text table at once."""
 
 import io
 
@@ -8,52 +8,24 @@ from gammahw.arrays import Floats
 from gammahw.signals.cells import SPACES
 from gammahw.signals.layout import Layout
 
-Pieces = list[Floats]
 
-
-class Growing:
-    """A column that is appended to. Fresh memory is slow, so each value is copied only once."""
-
-    def __init__(self) -> None:
-        self._values = np.empty(0)
-        self.size = 0
-
-    def extend(self, pieces: Pieces, fraction: float) -> None:
-        """Append the pieces, after which this `fraction` of the file has been read."""
-        size = self.size + sum(map(len, pieces))
-        if size > len(self._values):
-            room = max(min(int(1.1 * size / fraction), 64 * size), size + size // 4)
-            held, self._values = self.values, np.empty(room)
-            self._values[: self.size] = held
-        np.concatenate(pieces, out=self._values[self.size : size])
-        self.size = size
-
-    @property
-    def values(self) -> Floats:
-        return self._values[: self.size]
-
-
-def parse_block(
-    block: bytes, layout: Layout, places: list[int], decimal: str
-) -> dict[int, Pieces] | None:
+def parse_block(block: bytes, layout: Layout, places: list[int]) -> list[Floats] | None:
     """Those columns, or None unless every line is empty or a regular row of finite numbers."""
-    plain = not any(field.is_clock or field.radix for field in layout.fields.values())
+    plain = not any(column.is_clock or column.radix for column in layout.columns.values())
     if not plain or b"#" in block or block.isspace():
         return None
     parse = _parse_spaced if layout.separator == SPACES else _parse_separated
     try:
-        columns = parse(block, layout, places, decimal)
+        columns = parse(block, layout, places)
     except ValueError:
         return None
-    if not all(pieces and all(np.isfinite(p).all() for p in pieces) for pieces in columns):
-        return None
     # A stray quote would make one cell of the lines after it.
-    if b'"' in block and sum(map(len, columns[0])) != block.strip().count(b"\n") + 1:
+    if b'"' in block and len(columns[0]) != block.strip().count(b"\n") + 1:
         return None
-    return dict(zip(places, columns, strict=True))
+    return columns if all(np.isfinite(column).all() for column in columns) else None
 
 
-def _parse_separated(block: bytes, layout: Layout, places: list[int], decimal: str) -> list[Pieces]:
+def _parse_separated(block: bytes, layout: Layout, places: list[int]) -> list[Floats]:
     import pyarrow
     from pyarrow import csv
 
@@ -66,19 +38,15 @@ def _parse_separated(block: bytes, layout: Layout, places: list[int], decimal: s
             column_types=dict.fromkeys(names, pyarrow.float64()),
             include_columns=names,
             null_values=[],
-            decimal_point=decimal,
+            decimal_point=layout.decimal or ".",
         ),
     )
-    return [
-        [np.frombuffer(part.buffers()[1], np.float64, len(part)) for part in column.chunks if part]
-        for column in table.columns
-    ]
+    whole = (column.combine_chunks() for column in table.columns)
+    return [np.frombuffer(column.buffers()[1], np.float64, len(column)) for column in whole]
 
 
-def _parse_spaced(block: bytes, layout: Layout, places: list[int], decimal: str) -> list[Pieces]:
-    if decimal != ".":
-        raise ValueError("NumPy reads only decimal points")
+def _parse_spaced(block: bytes, layout: Layout, places: list[int]) -> list[Floats]:
     rows = np.loadtxt(io.StringIO(block.decode()), ndmin=2)
-    if rows.shape[1] != layout.width:
-        raise ValueError("the rows changed their width")
-    return [[rows[:, place]] for place in places]
+    if rows.shape[1] != layout.width or layout.decimal == ",":
+        raise ValueError("the rows changed their width or their decimal mark")
+    return [rows[:, place] for place in places]

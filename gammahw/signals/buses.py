@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,29 +13,29 @@ from gammahw.arrays import Floats
 _RANGE = re.compile(r"(.+?) ?[\[(](-?\d{1,4})(?:(?::|\.\.| downto | to )(-?\d{1,4}))?[\])]")
 
 
-@dataclass(frozen=True)
-class Field:
-    """A column's header and unit. It holds words in `radix`, times of day, or else numbers."""
+@dataclass(eq=False)
+class TableColumn:
+    """A column as far as its `fault`. With a `radix` its `cells` are exact words; X or Z is NaN."""
 
     name: str
-    unit: str = ""
+    cells: Any
     radix: int | None = None
+    fault: str = ""
+    unit: str = ""
     is_clock: bool = False
 
+    @cached_property
+    def values(self) -> Floats:
+        """The cells as an array. A word too wide for a float is clipped."""
+        cells = [min(max(word, -1e300), 1e300) for word in self.cells] if self.radix else self.cells
+        return np.asarray(cells, dtype=np.float64)
 
-@dataclass(frozen=True, eq=False)
-class TableColumn:
-    """A column as far as its `fault`, with NaN for X or Z. `words` has bit patterns exactly."""
-
-    field: Field
-    values: Floats
-    words: Sequence[float] | None = None
-    fault: str = ""
-
-    def integers(self) -> list[int]:
-        """The exact values, with 0 for X or Z."""
-        exact = self.values.tolist() if self.words is None else self.words
-        return [int(word) if -np.inf < word < np.inf else 0 for word in exact]
+    def words(self, *, signed: bool = False) -> list[int]:
+        """The exact values, with 0 for X or Z. If `signed`, a bus's top bit is its sign."""
+        words = [int(word) if -np.inf < word < np.inf else 0 for word in self.cells]
+        if signed and (bus := bit_range(self.name)):
+            return [word - (1 << bus.bits) if word >> bus.bits - 1 == 1 else word for word in words]
+        return words
 
 
 class Bits(NamedTuple):
@@ -58,19 +59,11 @@ def bit_range(name: str, *, single: bool = False) -> Bits | None:
     return Bits(match[1], max(ends), min(ends))
 
 
-def as_floats(values: Sequence[float]) -> Floats:
-    """Numbers as an array. A word too wide for a float is clipped."""
-    try:
-        return np.array(values, dtype=np.float64)
-    except OverflowError:
-        return np.array([min(max(value, -1e300), 1e300) for value in values], dtype=np.float64)
-
-
 def join_buses(columns: Sequence[TableColumn]) -> list[TableColumn]:
     """The columns, with the bits or slices of each bus as one. The highest index is the top bit."""
     buses: dict[str | int, list[tuple[Bits, TableColumn]]] = {}
     for at, column in enumerate(columns):
-        part = bit_range(column.field.name, single=True)
+        part = bit_range(column.name, single=True)
         buses.setdefault(part.bus if part else at, []).append((part or Bits("", 0, 0), column))
     return [_joined(parts) for parts in buses.values()]
 
@@ -80,19 +73,19 @@ def _joined(parts: Sequence[tuple[Bits, TableColumn]]) -> TableColumn:
     for part, column in parts:
         if part == whole:
             return column
-    field = Field(f"{whole.bus}[{whole.high}:{whole.low}]", radix=2)
+    name = f"{whole.bus}[{whole.high}:{whole.low}]"
     present = {bit for part, _ in parts for bit in range(part.low, part.high + 1)}
     faults = [column.fault for _, column in parts if column.fault]
     if missing := set(range(whole.low, whole.high)) - present:
-        faults.append(f"the bus {field.name} lacks bit {max(missing)}: capture all of its bits")
-    size = min(len(column.values) for _, column in parts)
+        faults.append(f"the bus {name} lacks bit {max(missing)}: capture all of its bits")
+    size = min(len(column.cells) for _, column in parts)
     words, unknown = np.zeros(size, dtype=object), np.zeros(size, dtype=bool)
     for part, column in parts:
-        pattern = np.array(column.integers()[:size], dtype=object) % (1 << part.bits)
+        pattern = np.array(column.words()[:size], dtype=object) % (1 << part.bits)
         words |= pattern << (part.low - whole.low)
         unknown |= np.isnan(column.values[:size])
-    values = np.where(unknown, np.nan, as_floats(words.tolist()))
-    return TableColumn(field, values, words.tolist(), faults[0] if faults else "")
+    words[unknown] = np.nan
+    return TableColumn(name, words.tolist(), 2, faults[0] if faults else "")
 
 
 def bus_samples(column: TableColumn) -> Floats:
@@ -101,11 +94,10 @@ def bus_samples(column: TableColumn) -> Floats:
     A radix says only how the bus was displayed. So the other reading is taken where this one leaps
     from end to end of the range and the other never does, as with an offset-binary converter.
     """
-    unsigned, bus = column.values, bit_range(column.field.name)
-    if column.words is None or not bus or not 1 < bus.bits <= 64 or unsigned.min(initial=0) < 0:
+    unsigned, bus = column.values, bit_range(column.name)
+    if not (column.radix and bus and 1 < bus.bits <= 64) or unsigned.min(initial=0) < 0:
         return unsigned
-    span = 2.0**bus.bits
-    signed = as_floats([word - (word >> (bus.bits - 1) << bus.bits) for word in column.integers()])
-    usual, other = (unsigned, signed) if column.field.radix == 10 else (signed, unsigned)
-    leaps = [abs(np.diff(reading)).max(initial=0) > 0.875 * span for reading in (usual, other)]
+    signed = TableColumn(column.name, column.words(signed=True), 10).values
+    usual, other = (unsigned, signed) if column.radix == 10 else (signed, unsigned)
+    leaps = [abs(np.diff(read)).max(initial=0) > 0.875 * 2**bus.bits for read in (usual, other)]
     return other if leaps == [True, False] and len(np.unique(usual)) > 2 else usual

@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -17,13 +17,13 @@ _NUMBERS = {
     decimal: re.compile(_NUMBER.replace("MARK", f"[{decimal or '.,'}]"), re.IGNORECASE | re.ASCII)
     for decimal in (".", ",", None)
 }
-_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _PREFIXED = re.compile(r"(?:0|[0-9]*'s?)([xhb])([0-9a-fxzu?_-]+)", re.IGNORECASE)
 _UNKNOWN = re.compile(r"[xzu?]+", re.IGNORECASE)
 _DIGITS = re.compile(r"[0-9a-fxzuw?_-]+", re.IGNORECASE)
 _TIME_OF_DAY = re.compile(
-    r"(?:(?:[0-9]+[./-][0-9a-z]+[./-][0-9]+,? +(?=.*:.*:))?([0-9]{1,4}):)?"
-    r"([0-9]{1,2}):([0-9]{2}(?:[.,][0-9]+)?)(?: ?([ap])m)?",
+    r"(?:(?:[0-9]+(?:[./-][0-9a-z]+[./-][0-9]+,?| days) +(?=.*:.*:))?([0-9]{1,4}):)?"
+    r"([0-9]{1,2}):([0-9]{2}(?:[.,][0-9]+|:[0-9]{3})?)(?: ?([ap])m)?",
     re.IGNORECASE,
 )
 _COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A|##)")
@@ -79,18 +79,25 @@ def read_cell(cell: str, radix: int | None = None, decimal: str | None = None) -
     return math.nan if in_bits or _UNKNOWN.fullmatch(cell) else None
 
 
-def decimal_mark(cells: Iterable[str], separator: str, file: str) -> str | None:
-    """The mark that these cells use, or None if they are all whole numbers."""
-    numbers = [cell for cell in cells if number(cell) is not None]
+def decimal_mark(columns: Sequence[Sequence[str]], separator: str, file: str) -> str | None:
+    """The mark that these columns use, or None if they hold only whole numbers."""
+    numbers = [cell for cells in columns for cell in cells if number(cell) is not None]
     commas = [cell for cell in numbers if "," in cell]
     points = sum("." in cell for cell in numbers)
+    doubtful = [("comma", commas)] if commas and (separator != ";" or points) else []
+    for cells in columns:
+        # Whole numbers up to 999 beside 1.058 and 2.340 are most likely counts in thousands.
+        pointed = [cell for cell in cells if "." in cell]
+        if len(pointed) >= 8 and any(re.fullmatch(r"[+-]?[0-9]{3}", cell) for cell in cells):
+            doubtful.append(("point", pointed))
+    for mark, cells in doubtful:
+        if all(map(GROUPED.fullmatch, cells)):
+            raise InputError(
+                f"{file}: the {mark} in {cells[0]!r} may be a decimal mark or may group thousands. "
+                "Save the numbers with no grouping, or all with a point and as many decimals"
+            )
     if not commas:
         return "." if points else None
-    if all(map(_GROUPED.fullmatch, commas)) and (separator != ";" or points):
-        raise InputError(
-            f"{file}: the comma in {commas[0]!r} may be a decimal mark or may group thousands. "
-            "Save the numbers with a decimal point and no grouping"
-        )
     return "," if len(commas) >= points else "."
 
 
@@ -109,4 +116,4 @@ def clock(cell: str) -> float | None:
     hours = int(match[1] or 0)
     if match[4]:
         hours = hours % 12 + (12 if match[4] in "pP" else 0)
-    return 3600 * hours + 60 * int(match[2]) + float(match[3].replace(",", "."))
+    return 3600 * hours + 60 * int(match[2]) + float(re.sub("[,:]", ".", match[3]))

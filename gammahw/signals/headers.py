@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from gammahw.design.values import parse_si
 from gammahw.errors import InputError
-from gammahw.signals.cells import cell_at, number
+from gammahw.signals.cells import GROUPED, cell_at, number
 
 Row = Sequence[str]
 
@@ -15,12 +15,12 @@ _SECONDS = {
     spelling: scale
     for short, long, scale in (
         ("", "", 1.0), ("m", "milli", 1e-3), ("u", "micro", 1e-6), ("µ", "micro", 1e-6),
-        ("μ", "micro", 1e-6), ("n", "nano", 1e-9), ("p", "pico", 1e-12),
+        ("μ", "micro", 1e-6), ("n", "nano", 1e-9), ("p", "pico", 1e-12), ("f", "femto", 1e-15),
     )
     for spelling in (f"{short}s", f"{short}sec", f"{short}secs", f"{long}second", f"{long}seconds")
 } | {
-    "millis": 1e-3, "micros": 1e-6, "min": 60.0, "minute": 60.0, "minutes": 60.0, "h": 3600.0,
-    "hr": 3600.0, "hour": 3600.0, "hours": 3600.0, "day": 86400.0, "days": 86400.0,
+    "millis": 1e-3, "micros": 1e-6, "nanos": 1e-9, "min": 60.0, "minute": 60.0, "minutes": 60.0,
+    "h": 3600.0, "hr": 3600.0, "hour": 3600.0, "hours": 3600.0, "day": 86400.0, "days": 86400.0,
 }  # fmt: skip
 _OTHER_UNIT = re.compile(
     r"[kmuµμn]?(v|volts?|a|amps?|amperes?|w|watts?|pa|g)|db\w?|sequence|%|-|°c|[(\[].*[)\]]"
@@ -30,22 +30,22 @@ _TIME_WORDS |= {"elapsed", "zeit", "temps", "tiempo", "tempo"}
 _COUNT_WORDS = {"sample", "samples", "index", "tick", "ticks", "step", "steps", "cycles"}
 _INDEX_NAMES = _COUNT_WORDS | {"", "n", "k", "i", "x", "no", "nr", "id", "idx", "row", "sequence"}
 _INDEX_NAMES |= {"sample number", "sample no", "sample index", "unnamed 0", "point", "x axis"}
-_INDEX_NAMES |= {"number", "x value", "sample in buffer", "sample in window"}
+_INDEX_NAMES |= {"number", "scan", "x value", "sample in buffer", "sample in window"}
 _RADIXES = {"hex": 16, "bin": 2, "oct": 8, "ascii": 256, "signed": 10, "dec": 10}
 
 _SETTING = (
-    r"(?:^[;% ]*|^META |\t|, )(?:(?:x|time|horizontal)[\s_]?)?(?:{key})"
+    r"(?:^[;%\s]*|^META |\t|, )(?:(?:x|time|horizontal)[\s_]?)?(?:{key})"
     r"(?:[\s_]?[(\[]?(?P<ahead>{prefix})(?:{unit})[)\]]?)?[\s=:,]*(?:ch[0-9]:)?"
-    r"(?P<value>[0-9]+(?:[.,][0-9]+)?(?:e[+-]?[0-9]+)?)"
+    r"\+?(?P<value>[0-9]+(?:[.,][0-9]+)?(?:e[+-]?[0-9]+)?)"
     r"(?:\s|, ?)?(?P<prefix>{prefix})(?:{unit})?"
-    r" *(?:\t|[,.;] |[,;]*$)(?!min|h\b|hr|hour|day)"
+    r" *(?:\t|[,.;] |[,;]*$| \w+ ?=)(?!min|h\b|hr|hour|day)"
 )
 _INTERVAL, _RATE = (
     re.compile(_SETTING.format(key=key, unit=unit, prefix="(?-i:[pnuµμmkKMG]?)"), re.IGNORECASE)
     for key, unit in (
         (
             r"(?:sampl(?:e|ing)|time)[\s_]?(?:interval|period|step)|t?inc(?:rement)?|dt"
-            r"|delta[\s_]?[tx]",
+            r"|delta[\s_]?[tx]|(?-i:Ts)|^interval(?=.*[0-9]\s?[mu]?s$)",
             "s|secs?|seconds?",
         ),
         (
@@ -92,7 +92,11 @@ def radix_named(text: str) -> int | None:
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", text).lower())
+    """In lower case. `timeMs`, `timems` and `10ms` are two words each."""
+    parted = re.sub(
+        r"(?<=[a-z]{3})(?=[A-Z])|(?i:(?:(?<=\bt)|(?<=0)|(?<=time))(?=[muµn]s\b))", " ", text
+    )
+    return re.findall(r"[^\W_]+", parted.lower())
 
 
 def names_time(name: str) -> bool:
@@ -108,7 +112,8 @@ def seconds_per_unit(name: str, unit: str) -> float | None:
     if not scales and counts_samples(name, unit):
         return 1.0 if words == ["x", "value"] else None  # LabVIEW's time
     if scales and (words[-1] in _SECONDS or _TIME_WORDS.intersection(words)):
-        return scales[-1]
+        multiple = re.search(r"[(\[]x?(10+) ?[muµn]?s[)\]]", name + unit)
+        return scales[-1] * (float(multiple[1][:9]) if multiple else 1)
     return 1.0 if _TIME_WORDS.intersection(words) else None
 
 
@@ -122,30 +127,30 @@ def counts_samples(name: str, unit: str) -> bool:
     return timed or " ".join(words) in _INDEX_NAMES or unit.lower() in ("sequence", "samples")
 
 
-def stated_rate(rows: Sequence[Row]) -> float | None:
-    """The rate in `Sample Interval,1e-6` or `fs = 8 kHz`, or under a header `Increment`."""
-    lines = ["\t".join(row) for row in rows]
+def stated_rate(rows: Sequence[Row], decimal: str | None = None) -> float | None:
+    """The rate in `Sample Interval,1e-6` or `fs = 8 kHz`, or under a header `Increment`.
+
+    Only the table's own `decimal` mark tells what `250.000 Hz` or `48,000 Hz` means.
+    """
+    lines = [re.sub(r"([:= ]\d{1,3})\t(?=\d{3}\b)", r"\1,", "\t".join(row)) for row in rows]
     for row, below in pairwise(rows):
         lines += [
             f"dt {cell_at(below, at)}" for at, c in enumerate(row) if c.lower() == "increment"
         ]
-    return _rate_in(lines)
+    for pattern in (_INTERVAL, _RATE):
+        for match in filter(None, (pattern.search(line[:1000]) for line in lines)):
+            digits, prefix = match["value"], match["prefix"] or match["ahead"] or ""
+            if pattern is _RATE and not prefix and GROUPED.fullmatch(digits):
+                if not decimal:
+                    continue
+                digits = re.sub(f"[^0-9{decimal}]", "", digits)
+            with suppress(InputError):
+                if 1e-30 < (value := parse_si(digits.replace(",", ".") + prefix)) < 1e30:
+                    return value if pattern is _RATE else float(f"{1 / value:.12g}")
+    return None
 
 
 def rate_of_constant(name: str, value: float) -> float | None:
     """The rate that a constant states, if its name is one such as `fs`, `Ts` or `Period (ms)`."""
     key = re.sub(r"(?i)^(ts|tinterval|period|interval)(?![a-z])", "dt", name)
-    return _rate_in([f"{key} {value:.17e}"])
-
-
-def _rate_in(lines: Sequence[str]) -> float | None:
-    for pattern in (_INTERVAL, _RATE):
-        for match in filter(None, (pattern.search(line[:1000]) for line in lines)):
-            prefix = match["prefix"] or match["ahead"] or ""
-            grouped = not prefix and re.fullmatch(r"[0-9]{1,3}[.,][0-9]{3}", match["value"])
-            if pattern is _RATE and grouped:
-                continue
-            with suppress(InputError):
-                if 1e-30 < (value := parse_si(match["value"].replace(",", ".") + prefix)) < 1e30:
-                    return value if pattern is _RATE else float(f"{1 / value:.12g}")
-    return None
+    return stated_rate([[key, f"{value:.17e}"]])

@@ -247,7 +247,7 @@ def _bode_rows(path: Path) -> Floats:
     for column, units in zip(columns, (("hz",), ("db",), ("deg", "°")), strict=True):
         if column.fault:
             raise InputError(column.fault)
-        header = f"{column.field.name} {column.field.unit}".strip()
+        header = f"{column.name} {column.unit}".strip()
         if (stated := _UNIT.search(header)) and stated[1].lower() not in units:
             raise InputError(
                 f"{path.name} should have hertz, gain in dB and phase in degrees, in that order, "

@@ -62,10 +62,9 @@ def rate_of_columns(
     """
     rates, uneven = [], None
     for column in columns:
-        field = column.field
-        label = f"{file}: column {field.name or 1!r}"
-        times = _past_midnight(column.values) if field.is_clock else column.values
-        named = 1.0 if field.is_clock else seconds_per_unit(field.name, field.unit)
+        label = f"{file}: column {column.name or 1!r}"
+        times = _past_midnight(column.values) if column.is_clock else column.values
+        named = 1.0 if column.is_clock else seconds_per_unit(column.name, column.unit)
         unix = unix_unit(times) if named in (None, 1) else None
         # Whole numbers with no unit may be ticks of any length, so a stated rate comes first.
         whole = named in (None, 1) and not unix and not (times[:_LOOK] % 1).any()

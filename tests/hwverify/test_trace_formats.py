@@ -118,6 +118,14 @@ def test_logic_analysers_in_every_radix(tmp_path, radix, spelling):
         assert assert_trace_matches(DESIGN, tmp_path / "t.csv").data()["rows"] == 60
 
 
+def test_an_analysers_row_of_x_amid_a_trace_is_named(tmp_path):
+    rows = [f"{n}, {u}, {y},\n" for n, (u, y) in enumerate(PAIRS)]
+    rows.insert(30, "30, X, X,\n")
+    (tmp_path / "t.csv").write_text("time unit: s, in_u, out_y,\n" + "".join(rows))
+    with pytest.raises(InputError, match="line 32: 'X' stands among"):
+        gammahw.check(DESIGN, trace=tmp_path / "t.csv")
+
+
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_traces_in_any_encoding(tmp_path, encoding):
     rows = "".join(f"{u};{y}\r\n" for u, y in PAIRS)

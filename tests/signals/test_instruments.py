@@ -136,6 +136,14 @@ def test_designs_and_signals_in_any_encoding(tmp_path, encoding):
     assert stimulus.design.filter.depth == 20e-6
 
 
+def test_a_mat_file_that_crashes_scipy_is_refused(tmp_path):
+    savemat(path := tmp_path / "a.mat", {"u": np.arange(50.0)})
+    doubles, no_type = (struct.pack("<II", kind, 400) for kind in (9, 0))
+    path.write_bytes(path.read_bytes().replace(doubles, no_type))
+    with pytest.raises(InputError, match="no MAT file that can be read"):
+        read_signal(path)
+
+
 def test_mat_files(tmp_path):
     u, path = np.sin(np.arange(50.0)), tmp_path / "a.mat"
     both = np.column_stack([-u, u])

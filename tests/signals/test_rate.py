@@ -57,3 +57,25 @@ def test_no_later_run_takes_the_assumed_rate_for_a_stated_one(unrated, tmp_path)
     assert gammahw.init(tmp_path / "new.toml", unrated).signal.sample_rate is None
     assert gammahw.simulate(DESIGN, unrated, output=tmp_path / "y.npz").sample_rate is None
     assert gammahw.read_table(tmp_path / "y.npz").sample_rate is None
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".npz", ".wav", ".vcd"])
+@pytest.mark.parametrize("rate", [None, 48000])
+def test_a_trace_file_says_whether_its_rate_is_assumed(tmp_path, suffix, rate):
+    path, signal = tmp_path / f"y{suffix}", gammahw.Signal(NOISE, rate)
+    trace = gammahw.simulate(DESIGN, signal, record=["time", "output"])
+    assert ("time" in trace.derived) == (rate is None) and trace["time"][48] == 1e-3
+    assert (b"assumed" in trace.save(path).read_bytes()) == (rate is None)
+    if suffix != ".vcd":
+        table = gammahw.read_table(path)
+        assert table.sample_rate == rate and np.array_equal(table[len(table)], trace["output"])
+
+
+def test_the_verdict_on_rtl_names_a_depth_at_the_assumed_rate():
+    def notes(design, rate):
+        result = gammahw.rtl(design, gammahw.Signal(NOISE, rate), tools=False)
+        return " ".join(result.verdict_notes)
+
+    deep = {"filter": {"order": 1, "depth": "1ms"}}
+    assert "filter.depth only at an assumed 48 kHz" in notes(deep, None)
+    assert "assumed" not in notes(deep, 8000) + notes(DESIGN, None)

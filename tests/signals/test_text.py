@@ -103,6 +103,7 @@ LAYOUTS = {
     "X with a unit": ("X (ms),CH1\n" + rows("{n},{v}"), None, 1000),
     "a period column": ("v,Sample Period ns\n" + rows("{v},40"), None, 25e6),
     "a period given once": ("v,Period (ms)\n0.5,2\n" + rows("{v},")[5:], None, 500),
+    "a first column given once": ("Period (ms),v\n2" + rows(",{v}"), None, 500),
     "a rate column": ("fs,v\n" + rows("250,{v}"), None, 250),
     "a period that varies": ("Period,v\n" + rows("{w},{v}"), "v", None),
     "a generator's period": ("#Period: 1 ms\n#Frequency: 1 kHz\nv\n" + rows("{v}"), None, None),
@@ -160,6 +161,28 @@ LAYOUTS = {
         2,
         1000,
     ),
+    "a long count and a space": ("timestamp, v\n" + rows("17000000000{n}0, {v}"), None, 100),
+    "a unit joined to the name": ("timems,v\n" + rows("{n},{v}"), None, 1000),
+    "nanos": ("time_nanos,v\n" + rows("{n}000,{v}"), None, 1e6),
+    "a multiple of a unit": ("Time (10ms),v\n" + rows("{n},{v}"), None, 100),
+    "ngspice's wrdata": (rows(" {t:e}  {w}  {t:e}  {v} "), 2, 1000),
+    "a time after an index": (rows("{n}\t{t:e}\t{v}"), None, 1000),
+    "Cadence": ("/a X,/a Y,/b X,/b Y\n" + rows("{t},{w},{t},{v}"), 2, 1000),
+    "SoX in stereo": ("; Sample Rate 1000\n; Channels 2\n" + rows("  {t}  {w}  {v} "), 2, 1000),
+    "LabVIEW's waveform export": (
+        "waveform\t[0]\nt0\t1/5/2024  12:00:00.0\ndelta t\t0.001\n\ntime\tY[0]\n"
+        + rows("1/5/2024  12:00:00.00{n}\t{v}"),
+        "Y[0]",
+        1000,
+    ),
+    "milliseconds after a colon": ("Scan,Time,v\n" + rows("{n},12:00:00:{n}00,{v}"), None, 10),
+    "pandas' time deltas": (",v\n" + rows("0 days 00:00:00.00{n},{v}"), None, 1000),
+    "a signed interval": ("Sample Interval,+1.0E-03\nU\n" + rows("{v}"), None, 1000),
+    "a rate with three decimals": ("Sample Rate: 250.000 Hz\n" + rows("{v}"), None, 250),
+    "a grouped rate": ("Sample Rate: 48,000 Hz\na,b\n" + rows("{v},{w}"), "a", 48000),
+    "settings on one line": ("# Ts=0.002 gain=2\n" + rows("{v}"), None, 500),
+    "LabChart": ("Interval=\t0.001 s\nChannelTitle=\tECG\n" + rows("{v}"), None, 1000),
+    "a step that starts at 0": ("v,dt\n0.5,0\n" + rows("{v},0.004")[10:], None, 250),
     "T is a temperature": ("T,y\n" + rows("{v},{w}"), "T", None),
 }
 
@@ -201,7 +224,7 @@ FAULTS = {
     "line 14 is empty": rows("{v}", "\n\n") + "\n\n1\n",
     "put resample = true under [signal]": TIMED + "0.0065,1\n0.007,1\n",
     "line 3, column 'a[7:0]': 'XX' is not": "a[7:0]\nRadix - HEX\nXX\n01\n",
-    "goes from 1 to 3": "time unit: s, a[1..0],\n"
+    "line 4: 'X' stands among": "time unit: s, a[1..0],\n"
     + "".join(f"{n}, {'X' if n == 2 else 1},\n" for n in range(12)),
     "lacks bit 1": "time unit: ns, a[0], a[2],\n0, 1, 1,\n1, 0, 1,\n",
     "a line of over": "1," * 40000,
@@ -313,7 +336,7 @@ def test_damaged_files_never_crash_and_both_parsers_agree(save, monkeypatch, cou
         assert outcome(path) == by_line, content
 
 
-@pytest.mark.parametrize("first", ["", "about 46", "４６"])
+@pytest.mark.parametrize("first", ["", "about 46", "４６", "null", "---", "+OVER"])
 def test_a_first_row_with_a_damaged_first_cell_is_not_dropped(save, first):
     table = read_table(save(f"u,d\n{first},-7\n" + rows("{v},{w}")))
     assert table["d"].tolist() == [-7, *(-value for value in VALUES)]
@@ -348,3 +371,22 @@ def test_points_that_may_group_thousands_are_refused(save):
         read_signal(save("code\n" + grouped))
     decimals = "".join(f"{count / 1000:.3f}\n" for count in counts)
     assert read_signal(save("volts\n" + decimals)).samples.tolist() == [c / 1000 for c in counts]
+
+
+def test_words_with_a_prefix_need_no_other_column(save):
+    assert read_signal(save("adc\n0x01F4\n0x0010\n")).samples.tolist() == [500, 16]
+
+
+def test_whole_numbers_beside_exponents_are_two_columns(save):
+    table = read_table(save("timestamp,v\n" + rows("17000000000{n}0,{n}E-01")))
+    assert (table.sample_rate, table["v"][3]) == (100, 0.3)
+
+
+def test_an_analysers_probe_is_never_the_time(save):
+    head = "Sample in Buffer,timestamp[7:0],adc[7:0]\nRadix - UNSIGNED,UNSIGNED,HEX\n"
+    table = read_table(save(head + rows("{n},{n},0{n}")))
+    assert (table.names, table.sample_rate) == (("timestamp[7:0]", "adc[7:0]"), None)
+
+
+def test_a_first_row_with_a_damaged_time_is_not_dropped(save):
+    assert len(read_signal(save("Time,v\n11:?:59,9\n" + rows("12:00:0{n},{v}")))) == 7
