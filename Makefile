@@ -27,7 +27,7 @@ test: $(READY)
 	$(PYTEST)
 
 test-long: $(READY)
-	@sh scripts/setup.sh tools $(TEST_TOOLS) git
+	@sh scripts/setup.sh tools $(TEST_TOOLS) git arm-none-eabi-gcc
 	@sh scripts/setup.sh newest
 	@sh scripts/setup.sh oldest
 	$(PYTEST) -m long

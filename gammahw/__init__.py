@@ -19,6 +19,7 @@ _HOMES = {
     "check": "commands.check",
     "circuit": "commands.circuit",
     "figures": "report.write",
+    "firmware": "commands.firmware",
     "init": "commands.init",
     "load_design": "commands.loading",
     "mu_range": "analog.topologies.registry",

@@ -34,6 +34,7 @@ packages() {
             brew:g++) name=gcc ;;
             conda:g++) name=gxx ;;
             apt:gcc) name="gcc libc6-dev" ;;
+            apt:arm-none-eabi-gcc) name=gcc-arm-none-eabi ;;
         esac
         printf '%s ' "$name"
     done

@@ -17,7 +17,7 @@ from gammahw.errors import GammaError
 
 COMMANDS = (
     "verify", "init", "simulate", "circuit", "netlist", "tolerance", "study", "optimize", "sweep",
-    "train", "rtl", "check", "papers",
+    "train", "rtl", "firmware", "check", "papers",
 )  # fmt: skip
 BAD_INPUT, INTERNAL_FAULT, CLOSED_PIPE = 2, 70, 141
 

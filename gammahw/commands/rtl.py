@@ -160,12 +160,16 @@ def _notes(target: Target, *, tools: bool) -> Iterator[str]:
         yield "The ports are in the network's own units: apply the model's scaling outside."
 
 
+def module_name(design: DesignLike) -> str:
+    """The name of a design's generated code, known before the design is completed."""
+    network = load_design(design).network
+    if network is None:
+        return "gamma_filter"
+    return "msdnn" if network.kind == "msdnn" else "focused_net"
+
+
 def file_patterns(design: DesignLike, *, memory: bool, exports: Collection[str]) -> Iterator[str]:
     """Glob patterns for the files that `rtl` saves, known before the design is completed."""
-    network = load_design(design).network
-    if memory or network is None:
-        module = "gamma_memory" if memory else "gamma_filter"
-    else:
-        module = "msdnn" if network.kind == "msdnn" else "focused_net"
+    module = "gamma_memory" if memory else module_name(design)
     yield from (f"{module}.sv", f"{module}_tb.sv")
     yield from export.file_patterns(exports)

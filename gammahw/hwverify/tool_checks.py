@@ -31,11 +31,12 @@ def tool_checks(
         jobs = {"testbench": runs.simulate, "lint": runs.lint, "latches": runs.synthesize}
         if "`ifdef FORMAL" in generated.source:
             jobs["clamp"] = runs.prove
-        checks = tuple(_check(name, job) for name, job in jobs.items())
+        checks = tuple(tool_check(name, job) for name, job in jobs.items())
     return checks, runs.synthesis
 
 
-def _check(name: str, job: Callable[[], tuple[int, str]]) -> Check:
+def tool_check(name: str, job: Callable[[], tuple[int, str]]) -> Check:
+    """The check of a job that gives a count of faults and a finding, or that cannot be run."""
     try:
         faults, detail = job()
     except GammaError as error:

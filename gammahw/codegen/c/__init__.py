@@ -1,0 +1,1 @@
+"""The C printer: a datapath as bit-true C99."""
