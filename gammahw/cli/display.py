@@ -74,8 +74,8 @@ def _logged(label: str, total: float | None) -> Iterator[Advance]:
         seconds = 0.0
         while not ended.wait(LOG_INTERVAL):
             seconds += LOG_INTERVAL
-            share = f"{min(done / total, 1):.0%}" if total else "running"
-            print(f"{label}: {share} after {seconds:.0f} s", file=sys.stderr, flush=True)
+            percent = f"{min(done / total, 1):.0%}" if total else "running"
+            print(f"{label}: {percent} after {seconds:.0f} s", file=sys.stderr, flush=True)
 
     threading.Thread(target=log, daemon=True).start()
     try:

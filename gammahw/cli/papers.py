@@ -12,7 +12,7 @@ def command(
         list[str] | None,
         typer.Option(metavar="NAME", help="Run just this experiment; may be repeated."),
     ] = None,
-    seeds: Annotated[int, typer.Option(help="Trials for each result.")] = 30,
+    seeds: Annotated[int, typer.Option(help="Random trials for each result.")] = 30,
     output: common.OutputFolder = None,
     force: common.ForceOption = False,
     json: common.JsonOption = False,

@@ -60,5 +60,5 @@ def command(
         return
     resumed = f", {result.resumed:,} of them from an earlier run" * bool(result.resumed)
     print(f"{result.rows:,} rows{resumed}: {output / 'results.csv'}")
-    if void := int((~result["learns"]).sum()):
-        print(f"In {void:,} of them float learns nothing, so any format would pass.")
+    if unlearned := int((~result["learns"]).sum()):
+        print(f"In {unlearned:,} of them float learns nothing, so any format would pass.")

@@ -27,7 +27,7 @@ def command(
     json: common.JsonOption = False,
     strict: common.StrictOption = False,
 ) -> None:
-    """Hold the circuit and the fixed-point datapath against floating point.
+    """Compare the circuit and the fixed-point datapath with floating point.
 
     With no DESIGN it uses an adaptive filter of order 4. What a design leaves out is derived from
     the signal. With no desired signal, an adaptive filter predicts its input.

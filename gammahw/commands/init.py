@@ -40,20 +40,23 @@ _TABLES: dict[str, tuple[str, dict[str, tuple[Any, str]]]] = {
         "mu_min": (0.00390625, ""),
         "mu_max": (1.0, "below 2"),
         "delay": (0, "samples by which the updates lag"),
+        "normalize": (False, "divide the steps by the input's level; derived with the steps"),
+        "leakage": (0, "a power of two: the fraction of each weight lost on each sample"),
     }),
     "formats": ("Qi.f has i + f bits, the sign counted in i; UQi.f is unsigned", {
         "rounding": ("half-even", "or floor, ceil, toward-zero, half-up, half-away, stochastic"),
         "overflow": ("saturate", "or wrap"),
-        "input": ("Q1.15", ""),
-        "desired": ("Q1.15", ""),
-        "tap": ("Q1.15", "x1..xK"),
+        "input": ("Q1.15", "a port: optimize keeps it, unless it has locked = false"),
+        "desired": ("Q1.15", "a port"),
+        "tap": ("Q1.15", "x1..xK; with locked = true, optimize keeps any format"),
         "sensitivity": ("Q4.12", "the taps' derivatives by mu"),
         "weight": ("Q3.21", "the weights' registers"),
         "weight_operand": ("Q3.13", "the weights as the multipliers see them"),
         "mu": ({"format": "UQ1.23", "rounding": "floor"}, "a signal may have its own modes"),
         "mu_operand": ("UQ1.14", "mu as the multipliers see it"),
-        "output": ("Q1.15", ""),
-        "error": ("Q1.15", ""),
+        "output": ("Q1.15", "a port"),
+        "error": ("Q1.15", "a port"),
+        "error_operand": ("Q1.15", "the error as the updates see it; default: error itself"),
         "gradient": ("Q4.12", "the output's derivative by mu"),
     }),
     "signal": ("--input replaces the source, and --desired the plant", {
@@ -64,20 +67,24 @@ _TABLES: dict[str, tuple[str, dict[str, tuple[Any, str]]]] = {
         "seed": (1, ""),
         "plant": (DEFAULT_SIGNAL["plant"], "makes the desired signal; remove it to predict"),
         "snr_db": (40, "noise on the desired signal"),
+        "varying": (False, "the plant changes, and the filter is to track it"),
         "offset": (0.0, "subtracted from the input"),
         "desired_offset": (0.0, "subtracted from the desired signal"),
     }),
-    "analog": ("the circuit's rate is 1/RC = mu * sample_rate", {
+    "analog": ("with a desired signal, the circuit's rate and weights are fitted to it", {
         "topology": ("buffered", "or passive, opamp, gm-c, switched-cap"),
         "capacitance": ("10n", "default: keeps R within 1k to 1M"),
         "series": ("E96", "stock values, E6 to E192; default: exact ones"),
     }),
-    "limits": ("one key for each check", {
-        "ngspice": (0.001, "ngspice against the circuit's model, as a share of the swing"),
-        "circuit": (0.02, "the circuit against the ideal memory, as a share of the swing"),
+    "limits": ("what the checks allow", {
+        "ngspice": (0.001, "ngspice against the circuit's model, as a fraction of the swing"),
+        "circuit": (0.02, "the circuit against the ideal memory, as a fraction of the swing"),
         "sqnr": (40, "of the worst tap, in dB"),
         "convergence": (1.0, "float MSE over the Wiener minimum, in dB"),
         "adaptation": (0.5, "fixed-point MSE over float MSE, in dB"),
+        "performance": (-20, "a target for the MSE, in dB of the desired signal; default: none"),
+        "stability": (2, "the factor by which the steps can grow with no burst"),
+        "drift": (0.5, "the loss after ten million samples, in dB; default: adaptation"),
     }),
 }  # fmt: skip
 
@@ -99,9 +106,19 @@ def init(
     order: int = DEFAULT_ORDER,
     force: bool = False,
 ) -> Design:
-    """Write a commented design, and return it. With an `input`, its values are derived from that.
+    """Write a commented design of an adaptive filter, and return it.
 
-    An existing file is replaced only with `force`. In a folder, the file is `design.toml`.
+    Args:
+        path: The file, or a folder for `design.toml`.
+        input: A recording from which to derive the offsets, steps and formats.
+        desired: The file of its desired signal. With none, the filter predicts its input.
+        input_column: The header or number of the input's column, in a file that has several.
+        desired_column: The same for the desired signal.
+        order: The number of stages.
+        force: Replace the file if it exists.
+
+    Raises:
+        InputError: The file exists or cannot be written, or a signal cannot be used.
     """
     path = Path(path, "design.toml") if Path(path).is_dir() else Path(path)
     if (path.exists() or path.is_symlink()) and not force:

@@ -37,9 +37,15 @@ class PapersResult(Result):
 
 @checked
 def papers(only: Sequence[str] = EXPERIMENTS, *, seeds: int = 30) -> PapersResult:
-    """Run the experiments named in `only`, and always `kernels`.
+    """Rerun the papers' experiments, and judge each of their claims.
 
-    Those that train whole networks take a third of `seeds`, and the pulse task twice as many.
+    Args:
+        only: The experiments to run; by default all. `kernels` always runs.
+        seeds: The random trials for each result. Experiments that train whole networks take a
+            third of this, and the pulse task twice as many.
+
+    Raises:
+        InputError: An experiment is unknown, or `seeds` is out of range.
     """
     for name in only:
         if name not in EXPERIMENTS:

@@ -109,11 +109,22 @@ def train(
     start: PathLike | None = None,
     checkpoint: PathLike | None = None,
 ) -> TrainResult:
-    """Train the design's network on its data, or on `input`.
+    """Train a design's network, derive its formats, and compare fixed point with float.
 
-    `input` is a folder of WAVs, an NPZ of sequences or a mapping of the same arrays, or a signal.
-    `seed` and `start` replace those keys of `[network.training]`. While it trains, the file
-    `checkpoint` holds the best model so far, so that an interrupted run loses nothing.
+    Args:
+        design: A design with `[network]`, its tables, or its file.
+        input: Data in place of the design's: a folder of WAVs, an NPZ of sequences, a mapping of
+            the same arrays, or a signal as a path, `Signal` or array.
+        desired: The desired signal, if `input` is a signal.
+        input_column: The header or number of the input's column, in a file that has several.
+        desired_column: The same for the desired signal.
+        seed: In place of `network.training.seed`.
+        start: A model's file to go on from, in place of `network.training.start`.
+        checkpoint: A file that holds the best model so far, so that an interrupted run loses
+            nothing.
+
+    Raises:
+        InputError: The design, the data or the starting model cannot be used.
     """
     design = load_design(design)
     inputs = design.input_files()

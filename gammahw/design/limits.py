@@ -13,16 +13,16 @@ FLOOR = 1e-6
 MAX_STABILITY = 64
 
 Count = Annotated[Whole, Field(ge=0)]
-Share = Annotated[Number, Field(ge=0, le=1)]
+Fraction = Annotated[Number, Field(ge=0, le=1)]
 
 
 class Limits(Table):
     """What each check allows."""
 
     ngspice: Positive = 1e-3
-    """ngspice against our model of the topology, as a share of each signal's swing."""
+    """ngspice against our model of the topology, as a fraction of each signal's swing."""
     circuit: Positive = 0.02
-    """The circuit against the ideal gamma memory, as a share of each signal's swing."""
+    """The circuit against the ideal gamma memory, as a fraction of each signal's swing."""
     response: NonNegative = 1.0
     """The circuit's expected error on its job, over that of the best ladder, in dB."""
     fxpmath: Count = 0
@@ -45,14 +45,14 @@ class Limits(Table):
     """The fixed-point MSE over the float MSE after a long run, in dB. By default `adaptation`."""
     validation: NonNegative = 0.5
     """The same loss for the frozen design on data that it has not seen, in dB."""
-    accuracy: Share = 0.01
-    """The share of a test set that a classifier may lose in fixed point."""
-    tolerance: Share = 0.95
-    """The least share of Monte Carlo trials that must meet the `circuit` limit."""
+    accuracy: Fraction = 0.01
+    """The fraction of a test set that a classifier may lose in fixed point."""
+    tolerance: Fraction = 0.95
+    """The least fraction of Monte Carlo trials that must meet the `circuit` limit."""
     learning_mu: Positive = 0.01
-    """How far the learning circuit's μ may end from a gamma plant's, as a share of it."""
+    """How far the learning circuit's μ may end from a gamma plant's, as a fraction of it."""
 
     @property
     def gives_sqnr(self) -> bool:
-        """A network is held to `sqnr` only if its design gives it: the default is a filter's."""
+        """A network has the `sqnr` check only if it gives the limit: the default is a filter's."""
         return "sqnr" in self.model_fields_set

@@ -36,7 +36,7 @@ def load_design(source: DesignLike) -> Design:
 
 
 def _quoted(text: str, error: Exception) -> str:
-    """The line at fault, with the two slips that most often cause one."""
+    """The line at fault, with the two typing mistakes that most often cause one."""
     match = re.search(r"at line (\d+)", str(error))
     line = text.split("\n")[int(match[1]) - 1].strip() if match else ""
     hint = ' (words go in straight quotes, as "Q1.15", and decimals take a point)'
@@ -63,5 +63,13 @@ def design_text(design: Design, folder: PathLike) -> str:
 
 @checked
 def save_design(design: Design, path: PathLike) -> Path:
-    """Write the design atomically. It never replaces a signal or a model that it names."""
+    """Write a design as TOML, all or nothing, and return the file's path.
+
+    Args:
+        design: The design.
+        path: The file. One that exists is replaced.
+
+    Raises:
+        InputError: The file cannot be written, or is a signal or a model that the design names.
+    """
     return write_file(path, design_text(design, Path(path).parent), inputs=design.paths())

@@ -13,7 +13,7 @@ MAX_EPOCHS = 100_000
 
 Method = Literal["adam", "sgd", "lbfgs", "online"]
 SmoothingRule = Literal["gradient", "printed"]
-Share = Annotated[Number, Field(gt=0, le=0.5)]
+Fraction = Annotated[Number, Field(gt=0, le=0.5)]
 Epochs = Annotated[Whole, Field(ge=0, le=MAX_EPOCHS)]
 
 
@@ -40,9 +40,9 @@ class Training(Table):
     mu_max: Mu = 1.0
     stop_after: Epochs | None = None
     """Stop when the validation loss has risen in this many epochs in a row; 0 never stops."""
-    validation: Share = 0.1
-    test: Share = 0.2
-    """The share held out for the final score, where the data has no test set of its own."""
+    validation: Fraction = 0.1
+    test: Fraction = 0.2
+    """The fraction held out for the final score, where the data has no test set of its own."""
     quantized_epochs: Epochs = 0
     """Further epochs in which the weights and activations are rounded to their formats."""
     start: FilePath | None = None

@@ -76,7 +76,7 @@ def _tones(count: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
 
 
 def _trained(smoother: Smoother, seed: int) -> tuple[float, float, tuple[float, ...]]:
-    """The test accuracy, the share of decisions that a shift changes, and the validation curve."""
+    """The accuracy, the fraction of decisions that a shift changes, and the validation curve."""
     rng = np.random.default_rng(seed)
     (x, labels), (test, truth) = _tones(1000, rng), _tones(1000, rng)
     training = Training(seed=seed, epochs=_EPOCHS)

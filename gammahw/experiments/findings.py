@@ -49,8 +49,8 @@ def judged(holds: bool | np.bool_) -> Verdict:
 
 def by_majority(outcomes: ArrayLike) -> Verdict:
     """A claim holds if it does in 80% of the trials, and does not if it fails in half."""
-    share = np.mean(outcomes)  # type: ignore[arg-type]
-    return "holds" if share >= 0.8 else "does not hold" if share <= 0.5 else "unclear"
+    fraction = np.mean(outcomes)  # type: ignore[arg-type]
+    return "holds" if fraction >= 0.8 else "does not hold" if fraction <= 0.5 else "unclear"
 
 
 def tally(outcomes: ArrayLike) -> str:

@@ -18,7 +18,7 @@ def run(seeds: int) -> Finding:
     return Finding(
         "The gradients",
         f"{seeds} random general gamma nets (one input, two hidden neurons, one output, order 2) "
-        f"run on {_FRAMES} random frames. Each method's gradient of the weights is held against "
+        f"run on {_FRAMES} random frames. Each method's gradient of the weights is compared with "
         "central differences, as the norm of the difference over the norm of the gradient.",
         [
             Claim(

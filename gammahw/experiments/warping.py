@@ -28,12 +28,12 @@ def run(seeds: int) -> Finding:
         Claim(
             "Thesis, 2.6.2 and 3.4.4",
             f"Dispersive kernels stand time warping better than a delay line {which}",
-            f"In {tally(kept[0] > kept[rival])} seeds; on warped words it keeps "
+            f"In {tally(kept[0] > kept[baseline])} seeds; on warped words it keeps "
             f"{kept[0].mean():.0%} of an accuracy of {normal[0].mean():.0%}, against "
-            f"{kept[rival].mean():.0%} of {normal[rival].mean():.0%}",
-            by_majority(kept[0] > kept[rival]),
+            f"{kept[baseline].mean():.0%} of {normal[baseline].mean():.0%}",
+            by_majority(kept[0] > kept[baseline]),
         )
-        for which, rival in (("of the same weights", 1), ("that spans the word", 2))
+        for which, baseline in (("of the same weights", 1), ("that spans the word", 2))
     ]
     curves = {
         name: (_WARPS, 100 * rows.mean(axis=0)) for name, rows in zip(_NETS, accuracy, strict=True)
@@ -43,7 +43,7 @@ def run(seeds: int) -> Finding:
         f"A word is one of the {len(_WORDS)} orders of four symbols, each on its own input for "
         f"{_SLOT} frames, in noise of {_NOISE}. One linear layer names it at its end. The nets "
         "train at the normal speed only, and are tested on words stretched in time. The gamma net "
-        "learns μ from 0.5. Each net is judged by the share that it keeps of its own accuracy at "
+        "learns μ from 0.5. Each net is judged by the fraction that it keeps of its accuracy at "
         f"the normal speed. Means over {seeds} seeds.",
         claims,
         [Panel("Accuracy on stretched words", "Length over the trained length", "%", curves)],

@@ -44,7 +44,7 @@ def coefficients(hardware: Hardware) -> list[Memory]:
 def exports(
     hardware: Hardware, vectors: Vectors, response: Response, formats: Collection[str]
 ) -> dict[str, str | bytes]:
-    """Files by relative name, apart from the vectors' hex files, which belong to the bench."""
+    """Files by relative name, apart from the vectors' hex files, which belong to the test bench."""
     flags = {RESTART: vectors.restarts} | (
         {"out_valid": response.valid} if hardware.decimates else {}
     )

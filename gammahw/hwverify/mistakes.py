@@ -36,11 +36,11 @@ def mistaken_graphs(graph: Graph) -> Iterator[dict[str, Graph]]:
     places: dict[Node, int] = {node: at for at, node in enumerate(graph.nodes)}
     for family in (_in_place, _updated_first, _accumulators, _loop_bounds, _operands):
         found = {}
-        for text, edit, subjects in list(family(graph))[:_MOST_TRIED]:
+        for text, edit, edited in list(family(graph))[:_MOST_TRIED]:
             # A mistake may need a word that is too long, or close a loop within one sample.
             with suppress(ValueError):
                 changed = editable_copy(graph)
-                edit(*[changed.nodes[places[node]] for node in subjects])
+                edit(*[changed.nodes[places[node]] for node in edited])
                 sort_nodes(changed)
                 lower_fixed(changed)
                 found[text] = changed
@@ -133,16 +133,16 @@ def _reading(end: Round, register: Node) -> list[Node]:
 
 def _accumulators(graph: Graph) -> Iterator[Mistake]:
     for end, total in _sums(graph):
-        name, subjects = _named(end), [end, total]
-        yield f"the accumulator of {name} is not cleared between samples", _uncleared, subjects
-        yield f"the accumulator of {name} starts from its last result", _from_last, subjects
+        name, edited = _named(end), [end, total]
+        yield f"the accumulator of {name} is not cleared between samples", _uncleared, edited
+        yield f"the accumulator of {name} starts from its last result", _from_last, edited
         modes: dict[Rounding, str] = {
             "floor": "truncated",
             graph.quantizer(end).rounding: "rounded",
         }
         for mode, verb in modes.items():
             text = f"each product in {name} is {verb}, where the design rounds only their sum"
-            yield text, partial(_round_terms, mode=mode), subjects
+            yield text, partial(_round_terms, mode=mode), edited
 
 
 def _uncleared(end: Round, total: Node) -> None:

@@ -31,7 +31,7 @@ _GROUNDS = ("0", "gnd", "agnd", "ground")
 class CircuitVerdict:
     """`ideal` and `actual` are volts about the bias, a row for each of `signals`."""
 
-    subject: str
+    under_test: str
     files: tuple[Path, ...]
     segment: Segment
     wave: Waveform
@@ -123,7 +123,7 @@ def check_subcircuit(
     ideal = solve(ideal_model(circuit), wave)
     rows = [signal_names(circuit.order).index(signal) for signal in memory.signals[1:]]
     verdict = CircuitVerdict(
-        subject=f"{name} in ngspice",
+        under_test=f"{name} in ngspice",
         files=library.files,
         segment=segment,
         wave=wave,

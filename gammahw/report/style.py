@@ -54,7 +54,7 @@ def tap_colours(count: int) -> list[Any]:
 
 
 def thin(x: ArrayLike, y: ArrayLike, points: int = 2000) -> tuple[Floats, Floats]:
-    """About `points` samples of a waveform: both ends, and the extremes of each stretch."""
+    """About `points` samples of a waveform: both ends, and the extremes of each segment."""
     x, y = np.asarray(x, dtype=np.float64), np.asarray(y, dtype=np.float64)
     if len(y) <= points:
         return x, y

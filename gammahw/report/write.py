@@ -38,7 +38,11 @@ def build_page(result: Shown) -> Page:
 
 @checked
 def figures(result: Shown) -> "dict[str, Figure]":
-    """The report's Matplotlib figures, drawn anew, by name."""
+    """The report's Matplotlib figures, drawn anew, by name.
+
+    Args:
+        result: What a job returned.
+    """
     from gammahw.report.drawing import draw
 
     return {plot.name: draw(plot) for plot in _plots(build_page(result))}
@@ -46,7 +50,12 @@ def figures(result: Shown) -> "dict[str, Figure]":
 
 @checked
 def render_html(result: Shown, fragment: bool = False) -> str:
-    """The report as self-contained HTML. A `fragment` can sit in a notebook or another page."""
+    """The report as self-contained HTML.
+
+    Args:
+        result: What a job returned.
+        fragment: Give only a part of a page, which can sit in a notebook or in another page.
+    """
     from gammahw.report.html import html
 
     page = build_page(result)

@@ -59,10 +59,12 @@ def check_loss(name: str, evaluation: Evaluation, fixed: Outcome, limit: float) 
     return Check.at_most(name, float(fixed.loss_db[0]), limit, unit="dB", detail=detail)
 
 
-def check_performance(error_db: float, rivals: Mapping[str, float], target: float | None) -> Check:
-    """An error beats that of each of the `rivals` by enough to be of use, and meets any target."""
-    name = min(rivals, key=rivals.__getitem__)
-    limit, detail = rivals[name] - LEARNING_DB, f"{name} gives {rivals[name]:.2f} dB"
+def check_performance(
+    error_db: float, baselines: Mapping[str, float], target: float | None
+) -> Check:
+    """An error beats each of the `baselines` by enough to be of use, and meets any target."""
+    name = min(baselines, key=baselines.__getitem__)
+    limit, detail = baselines[name] - LEARNING_DB, f"{name} gives {baselines[name]:.2f} dB"
     if target is not None and target < limit:
         limit, detail = target, f"the target is limits.performance; {detail}"
     elif not error_db <= limit:

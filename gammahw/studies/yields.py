@@ -1,4 +1,4 @@
-"""What a count of passes shows about the share that would pass."""
+"""What a count of passes shows about the fraction that would pass."""
 
 
 def least_yield(passes: int, count: int, confidence: float) -> float:

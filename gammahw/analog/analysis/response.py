@@ -86,8 +86,8 @@ def measure_response(circuit: Circuit, fit: CircuitFit, wave: Waveform, y: Float
     limits = fit.given.limits
     loss = round(expected - best, 6) + 0.0
     check = Check.at_most("response", loss, limits.response, unit="dB", detail=detail)
-    worst = min(match.baselines, key=lambda each: each.rival_db - each.error_db)
-    if not worst.error_db <= worst.rival_db - LEARNING_DB:
+    worst = min(match.baselines, key=lambda each: each.reference_db - each.error_db)
+    if not worst.error_db <= worst.reference_db - LEARNING_DB:
         check = _of_no_use(worst, detail)
     elif check.status == "fail":
         intended = objective.db(ladder.expected_mse(circuit.weights))
@@ -113,10 +113,10 @@ def measure_response(circuit: Circuit, fit: CircuitFit, wave: Waveform, y: Float
 
 
 def _of_no_use(baseline: Baseline, detail: str) -> Check:
-    excess = baseline.error_db - baseline.rival_db
+    excess = baseline.error_db - baseline.reference_db
     detail = (
         f"of no use: on {baseline.where}, it gives {baseline.error_db:.1f} dB and "
-        f"{baseline.rival} gives {baseline.rival_db:.1f} dB; {detail}"
+        f"{baseline.reference} gives {baseline.reference_db:.1f} dB; {detail}"
     )
     advice = (
         "A circuit's weights are fixed, so it cannot follow a signal or a plant that changes. To "

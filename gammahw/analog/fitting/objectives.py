@@ -26,10 +26,10 @@ _FEWEST_EARLIER = 32
 class Baseline(NamedTuple):
     """A circuit's error beside that of something trivial, which it must beat to be of use."""
 
-    rival: str
+    reference: str
     where: str
     error_db: float
-    rival_db: float
+    reference_db: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,11 +127,13 @@ class SignalObjective(Objective):
         baselines = []
         for where, mask in parts.items():
             wanted = d[mask]
-            rivals = {"a constant": float(wanted.var())}
+            references = {"a constant": float(wanted.var())}
             if self._predicts:
-                rivals["repeating the last sample"] = _mean_square(wanted - u[mask])
+                references["repeating the last sample"] = _mean_square(wanted - u[mask])
             error = self.db(_mean_square(wanted - y[mask]) + excess)
-            baselines += [Baseline(name, where, error, self.db(v)) for name, v in rivals.items()]
+            baselines += [
+                Baseline(name, where, error, self.db(v)) for name, v in references.items()
+            ]
         return Match(_mean_square((d - y)[scored]), baselines, self._ratio(y, d, scored))
 
     def _ratio(self, y: Floats, d: Floats, scored: Bools) -> Ratio:

@@ -130,7 +130,7 @@ def _circuit(verdict: "CircuitVerdict") -> Page:
         Table(("Signal", "Swing (V)", "Largest error / swing"), rows),
     ]
     summary = [f"Compared: {', '.join(verdict.signals)}."]
-    return Page(f"{verdict.subject} against the ideal gamma memory", summary, blocks)
+    return Page(f"{verdict.under_test} against the ideal gamma memory", summary, blocks)
 
 
 def _draw(verdict: "CircuitVerdict", row: int, figure: "Figure") -> None:

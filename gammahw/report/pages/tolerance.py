@@ -148,17 +148,17 @@ def _envelopes(result: ToleranceResult) -> Iterator[Block]:
 
 def _draw_envelopes(population: Population, figure: "Figure") -> None:
     step, gain, phase = population.envelopes.values()
-    (upper, right), (lower, corner) = figure.subplots(2, 2, sharex="col")
+    (upper, right), (lower, last) = figure.subplots(2, 2, sharex="col")
     unit, factor = time_unit(step.x[-1])
     _bands(upper, step, factor=factor)
     _bands(lower, step, factor=factor, less=step.ideal)
     upper.set(title="Step response")
     lower.set(title="Step response less the ideal", xlabel=f"Time, {unit}")
     _bands(right, gain)
-    _bands(corner, phase)
+    _bands(last, phase)
     top = gain.most.max()
     right.set(title="Gain, dB", xscale="log", ylim=(max(gain.least.min(), top - 80) - 2, top + 2))
-    corner.set(title="Phase less the ideal, degrees", xlabel="Frequency, Hz")
+    last.set(title="Phase less the ideal, degrees", xlabel="Frequency, Hz")
     style.legend_above(right)
 
 

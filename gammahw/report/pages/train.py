@@ -66,18 +66,18 @@ def build(result: TrainResult) -> Page:
     return Page(f"Training of the {network_name(network)}", summary, blocks)
 
 
-def _against_delay_line(result: TrainResult, rival: DelayLine) -> str:
+def _against_delay_line(result: TrainResult, baseline: DelayLine) -> str:
     ours, theirs = (
         -score.accuracy if isinstance(score, LabelScore) else score.error_db
-        for score in (result.score, rival.score)
+        for score in (result.score, baseline.score)
     )
     mu, memory = result.model.arrays["memory.mu"], network_memory(result.model.network)
     at = ", ".join(_poles(result.model))
-    text = f"The delay-line net with the same weights (μ = 1) has {in_words(rival.score)}"
-    margin = 0.0 if isinstance(rival.score, LabelScore) else 0.1
+    text = f"The delay-line net with the same weights (μ = 1) has {in_words(baseline.score)}"
+    margin = 0.0 if isinstance(baseline.score, LabelScore) else 0.1
     if ours < theirs - margin:
         return f"{text}: the {memory.title} memory does better, at {at}."
-    losses = [fit.train_loss[fit.best] for fit in (result.fit, rival.fit)]
+    losses = [fit.train_loss[fit.best] for fit in (result.fit, baseline.fit)]
     if len(memory.parameters) == 1 and np.abs(mu - 1).max() < 0.05:
         cause = "μ went to 1, so the two are the same net: this task needs no deeper memory"
     elif ours <= theirs + margin:
@@ -151,8 +151,8 @@ def _draw_confusions(
 
 def _draw_confusion(score: LabelScore, labels: tuple[str, ...], axes: "Axes") -> None:
     counts = score.confusion
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    axes.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
+    fractions = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    axes.imshow(np.sqrt(fractions), cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
     axes.set(xlabel="Label given", ylabel="True label")
     axes.grid(False)
     if len(labels) <= _LABELS_SHOWN:
@@ -160,19 +160,19 @@ def _draw_confusion(score: LabelScore, labels: tuple[str, ...], axes: "Axes") ->
         axes.set_xticks(range(len(names)), names, rotation=90 * (max(map(len, names)) > 3))
         axes.set_yticks(range(len(names)), names)
         for row, column in np.argwhere(counts):
-            colour = "white" if shares[row, column] > 0.4 else style.INK
+            colour = "white" if fractions[row, column] > 0.4 else style.INK
             axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
 
 
 def _draw_outputs(
-    score: TargetScore, fixed: TargetScore | None, rival: DelayLine | None, figure: "Figure"
+    score: TargetScore, fixed: TargetScore | None, baseline: DelayLine | None, figure: "Figure"
 ) -> None:
     top, bottom = figure.subplots(2, sharex=True)
     targets, outputs = score.targets[:_FRAMES_SHOWN, 0], score.outputs[:_FRAMES_SHOWN, 0]
     top.plot(targets, color=style.TARGET, linewidth=3, label="target")
     top.plot(outputs, color=style.REFERENCE, label="float model")
-    if rival and isinstance(rival.score, TargetScore):
-        errors = targets - rival.score.outputs[:_FRAMES_SHOWN, 0]
+    if baseline and isinstance(baseline.score, TargetScore):
+        errors = targets - baseline.score.outputs[:_FRAMES_SHOWN, 0]
         bottom.plot(errors, color=style.GOOD, linewidth=0.8, label="delay-line net")
     if fixed:
         bottom.plot(
@@ -189,8 +189,10 @@ def _draw_learning(result: TrainResult, figure: "Figure") -> None:
     axes, fit = figure.subplots(), result.fit
     axes.plot(fit.train_loss, color=style.TARGET, label="training")
     axes.plot(fit.validation_loss, color=style.REFERENCE, label="validation")
-    if rival := result.delay_line:
-        axes.plot(rival.fit.validation_loss, color=style.GOOD, label="validation, delay-line net")
+    if baseline := result.delay_line:
+        axes.plot(
+            baseline.fit.validation_loss, color=style.GOOD, label="validation, delay-line net"
+        )
     axes.plot(fit.best, fit.validation_loss[fit.best], "o", color=style.INK, label="model kept")
     axes.set(xlabel="Epoch", ylabel="Loss", yscale="log" if max(fit.train_loss) else "linear")
     axes.legend(loc="upper right")

@@ -36,7 +36,7 @@ def blocks(gap: MemoryGap, *, fitted: bool) -> list[Block]:
         text += " The circuit below therefore has a rate and weights of its own."
     caption = (
         "The discrete memory (solid) and the continuous one (dashed). The gap is the distance "
-        "between their complex gains, as a share of the peak gain."
+        "between their complex gains, as a fraction of the peak gain."
     )
     return [
         Heading("Discrete and continuous memory"),

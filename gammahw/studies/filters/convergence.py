@@ -61,7 +61,7 @@ def _excess(datapath: FilterDatapath) -> float:
 def _missed(datapath: FilterDatapath) -> Check:
     """A failure with its cause, unless a recording is too short or too varied for any setting.
 
-    The filter then learns on the recording in a loop, and is held to the minimum of all of it.
+    The filter then learns on the recording in a loop, and must reach the minimum of all of it.
     """
     design, excess, limit = datapath.design, _excess(datapath), datapath.design.limits.convergence
     derived = all(key in datapath.notes for key in _learning_keys(datapath))

@@ -41,12 +41,12 @@ def check_use(design: Design, examples: Examples, stride: int, found: Score) -> 
         if design.limits.performance is not None:
             raise InputError("limits.performance is an error in dB, which a classifier has not")
         return None
-    rivals, targets = {"a constant": 0.0}, examples.targets["output"]
+    baselines, targets = {"a constant": 0.0}, examples.targets["output"]
     last = examples.inputs[:, stride - 1 :: stride]
     if design.signal.horizon and last.shape == targets.shape:
         relative = np.nanmean((targets - last) ** 2) / (np.nanvar(targets) or 1.0)
-        rivals["the last sample"] = float(floored_db(relative))
-    return check_performance(found.error_db, rivals, design.limits.performance)
+        baselines["the last sample"] = float(floored_db(relative))
+    return check_performance(found.error_db, baselines, design.limits.performance)
 
 
 def check_score(name: str, fixed: Score, floating: Score, limit: float, data: str) -> Check:

@@ -226,9 +226,9 @@ class NetworkDatapath(Datapath):
                 values = np.where((values > 0) & (values < 2), values, last)
             arrays[name] = values.reshape(arrays[name].shape)
         design = self.design.with_formats(words).updated({"adapt": None})
-        still = self.with_model(replace(self.model, arrays=arrays), design)
-        unused = (name for name, _ in design.formats.signals if name not in still.graph.signals)
-        return still.with_design(design.updated({f"formats.{name}": None for name in unused}))
+        frozen = self.with_model(replace(self.model, arrays=arrays), design)
+        unused = (name for name, _ in design.formats.signals if name not in frozen.graph.signals)
+        return frozen.with_design(design.updated({f"formats.{name}": None for name in unused}))
 
     def assess(self) -> Assessment:
         from gammahw.studies.networks.comparison import NetworkComparison

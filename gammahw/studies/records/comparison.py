@@ -148,15 +148,15 @@ class RecordComparison(Comparison[R]):
                 return None
             detail = "limits.performance is given, but there is no desired signal"
             return Check("performance", "not-run", None, limits.performance, "dB", detail)
-        rivals = _rivals(datapath)
-        check = check_performance(float(self.fixed.error_db[0, 0]), rivals, limits.performance)
+        baselines = _baselines(datapath)
+        check = check_performance(float(self.fixed.error_db[0, 0]), baselines, limits.performance)
         if check.status == "fail" or not adapts(self.design) or spec.horizon or spec.varying:
             return check
         # A large step can follow a signal that has nothing to do with the input.
         before = max(int(datapath.own.settled(0).argmax()) - 1, 0)
-        still = datapath.holding({n: self.fixed.trace[n][0, before] for n in datapath.watched})
-        (trace,) = datapath.own.run([still.design], "fixed")
-        frozen = check_performance(float(datapath.own.error_db(trace)[0, 0]), rivals, None)
+        held = datapath.holding({n: self.fixed.trace[n][0, before] for n in datapath.watched})
+        (trace,) = datapath.own.run([held.design], "fixed")
+        frozen = check_performance(float(datapath.own.error_db(trace)[0, 0]), baselines, None)
         if frozen.status == "pass":
             return check
         detail = (
@@ -169,14 +169,12 @@ class RecordComparison(Comparison[R]):
     def headline(self) -> str:
         if self.datapath.record.d is None:
             return f"The output is {self.noise.sqnr_db['output']:.1f} dB above its rounding noise."
-        error_db, rival = float(self.fixed.error_db[0, 0]), self.long_filter
+        error_db, fir = float(self.fixed.error_db[0, 0]), self.long_filter
         said = f"The error is {error_db:.1f} dB of the desired signal in fixed point."
-        if rival is None:
+        if fir is None:
             return said
-        said += (
-            f" An FIR filter of {rival.taps:,} taps reaches {rival.error_db:.1f} dB on this record"
-        )
-        if rival.error_db < float(self.evaluation.float_db[0, 0]) - _FAR_DB:
+        said += f" An FIR filter of {fir.taps:,} taps reaches {fir.error_db:.1f} dB on this record"
+        if fir.error_db < float(self.evaluation.float_db[0, 0]) - _FAR_DB:
             return f"{said}: `gammahw fit` searches other memories and orders."
         return f"{said}."
 
@@ -213,19 +211,17 @@ class RecordComparison(Comparison[R]):
             learning = frozen.with_design(self.design)
             (trace,) = learning.own.run([self.design], "fixed")
             return check_performance(
-                float(learning.own.error_db(trace)[0, 0]), _rivals(learning), target
+                float(learning.own.error_db(trace)[0, 0]), _baselines(learning), target
             )
-        check = check_performance(score.fixed_db, _rivals(frozen), target)
+        check = check_performance(score.fixed_db, _baselines(frozen), target)
         if check.status == "fail" or target is not None or spec.horizon or not self.frozen_score:
             return check
-        rival, own_db = long_filter(frozen.record), self.frozen_score.fixed_db
-        if rival is None or score.fixed_db <= (
-            limit := max(own_db, rival.error_db) + _OTHER_PLANT_DB
-        ):
+        fir, own_db = long_filter(frozen.record), self.frozen_score.fixed_db
+        if fir is None or score.fixed_db <= (limit := max(own_db, fir.error_db) + _OTHER_PLANT_DB):
             return check
         detail = (
             f"the MSE; it is {own_db:.2f} dB on its own record, and an FIR filter reaches "
-            f"{rival.error_db:.2f} dB here, so what it learned does not carry over"
+            f"{fir.error_db:.2f} dB here, so what it learned does not carry over"
         )
         return Check.at_most("performance", score.fixed_db, limit, unit="dB", detail=detail)
 
@@ -274,12 +270,12 @@ class RecordComparison(Comparison[R]):
         return check
 
 
-def _rivals(datapath: RecordDatapath) -> dict[str, float]:
+def _baselines(datapath: RecordDatapath) -> dict[str, float]:
     """The errors of what needs no filter, on the samples on which the datapath is scored."""
-    rivals = {"a constant": float(datapath.own.constant_db[0, 0])}
+    baselines = {"a constant": float(datapath.own.constant_db[0, 0])}
     if datapath.design.signal.horizon:
-        rivals["the last sample"] = last_sample_db(datapath.record, datapath.own.scorings[0][0])
-    return rivals
+        baselines["the last sample"] = last_sample_db(datapath.record, datapath.own.scorings[0][0])
+    return baselines
 
 
 def _check_validation(frozen: RecordDatapath, score: FrozenScore) -> Check:

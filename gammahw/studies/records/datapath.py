@@ -249,8 +249,8 @@ class RecordDatapath(Datapath):
         return self.core.ports(self.record.u, self.record.d)
 
     def unseen(self, data: Data) -> Self:
-        spec, still = self.design.signal, {"adapt": None, "analog.learning": None}
-        other = load_stimulus(self.design.updated(still), data.input, data.desired)
+        spec, frozen = self.design.signal, {"adapt": None, "analog.learning": None}
+        other = load_stimulus(self.design.updated(frozen), data.input, data.desired)
         if other.d is None:
             source = "is a file of its own" if spec.desired else "is missing"
             raise InputError(
@@ -295,8 +295,8 @@ class RecordDatapath(Datapath):
 
     def holding(self, values: Mapping[str, Floats]) -> Self:
         """With the `watched` outputs at these values, and nothing learning."""
-        still = {"adapt": None, "analog.learning": None, **self.frozen_keys(values)}
-        return self.with_design(self.design.updated(still))
+        frozen = {"adapt": None, "analog.learning": None, **self.frozen_keys(values)}
+        return self.with_design(self.design.updated(frozen))
 
     def frozen(self, trace: Trace) -> Self:
         return self.holding(self.ending(trace))
@@ -321,14 +321,14 @@ class RecordDatapath(Datapath):
 
     def noise_test(self, values: Mapping[str, Floats]) -> NoiseTest:
         """The test of its noise, frozen with the `watched` outputs at these values."""
-        still = self.holding(values) if adapts(self.design) else self
+        frozen = self.holding(values) if adapts(self.design) else self
         u = self.record.u
-        ringing = still.filling_samples() // activity.BLOCK + 1
+        ringing = frozen.filling_samples() // activity.BLOCK + 1
         active = activity.active_blocks(u)
         places = np.arange(len(active))
         since = places - np.maximum.accumulate(np.where(active, places, -np.inf))
         counted = np.repeat(since <= ringing, activity.BLOCK)[: len(u)]
-        return NoiseTest(self.core, still.design, u[None], counted[None], (), Probe("output"))
+        return NoiseTest(self.core, frozen.design, u[None], counted[None], (), Probe("output"))
 
     def assess(self) -> Assessment:
         from gammahw.studies.records.comparison import RecordComparison

@@ -107,17 +107,17 @@ class Hardening:
             best, self._judge.search.price(words), found, counts, unseen, attempt, len(self._met)
         )
 
-    def uniform(self, like: Words, rival: Confirmed) -> Confirmed | None:
+    def uniform(self, like: Words, mixed: Confirmed) -> Confirmed | None:
         """The cheapest formats of one length that pass the search's cases, `verify` and the unseen
-        cases of `rival`. Their search may use all of the limit, so they are no straw man."""
-        judge, tested = self._judge.with_limit(self._limit), rival.outcomes
+        cases of `mixed`. Their search may use all of the limit, so they are no straw man."""
+        judge, tested = self._judge.with_limit(self._limit), mixed.outcomes
         chosen = list(compress(tested.cases, ~np.isnan(tested.losses)))
         with progress.task("Finding the best uniform word"):
             for words in judge.uniform(like) if chosen else []:
                 # Only formats that would be handed over need the whole of the confirmation.
-                wins = judge.search.price(words) < rival.price
+                wins = judge.search.price(words) < mixed.price
                 these = tested.cases if wins else chosen[: _UNIFORM_SEEDS * len(self._levels)]
-                found = self.tallied(words, these, rival.unseen, rival.attempts + wins)
+                found = self.tallied(words, these, mixed.unseen, mixed.attempts + wins)
                 if found.holds and (not wins or self._is_sound(words)):
                     return found
         return None

@@ -115,7 +115,7 @@ def test_every_example_key_of_init_is_valid(tmp_path):
     path = gammahw.init(tmp_path).origin
     path.write_text(re.sub(r"^# (\w+ = )", r"\1", path.read_text(), flags=re.MULTILINE))
     design = gammahw.load_design(path)
-    assert len(design.formats.quantizers()) == 11 and design.analog.capacitance == 1e-8
+    assert len(design.formats.quantizers()) == 12 and design.analog.capacitance == 1e-8
 
 
 def test_init_derives_what_verify_would(trained, tmp_path):
