@@ -271,3 +271,14 @@ def test_validation_data_may_be_a_few_sequences_of_some_labels(classifier):
     few = {name: values[[1, 2, 4, 5]] for name, values in tones(9).items()}
     result = gammahw.verify(classifier, validate=few)
     assert "4 of 4 are right" in result.check("validation").detail
+
+
+def test_the_plot_marks_a_design_only_at_a_length_that_its_formats_have(tmp_path):
+    design = saved("msdnn", tmp_path)
+
+    def marked(bits):
+        figures = gammahw.verify(design.updated({"network.bits": bits})).figures().values()
+        lines = [line for figure in figures for axes in figure.axes for line in axes.lines]
+        return [line.get_xdata()[0] for line in lines if line.get_label() == "this design"]
+
+    assert marked(design.network.bits) == [design.network.bits] and marked(3) == []

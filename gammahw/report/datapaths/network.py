@@ -156,7 +156,8 @@ def _draw(runs: NetworkComparison, figure: "Figure") -> None:
     if np.isfinite(level := _height(runs.float_score)):
         left.axhline(level, color=style.REFERENCE, label="float")
     left.plot(list(lengths), heights, "o-", color=style.HARDWARE, ms=4, label="fixed point")
-    if network and network.bits:
+    # Formats that are given need not have the length that `bits` says.
+    if network and _widths(runs, ("input",)) == f"{network.bits}-bit":
         own = style.bounded([_height(runs.fixed_score)])
         left.plot([network.bits], own, "o", ms=9, mfc="none", color=style.INK, label="this design")
     labelled = isinstance(runs.fixed_score, LabelScore)

@@ -38,7 +38,7 @@ from gammahw.studies.evaluate import Evaluation, largest_peaks
 from gammahw.studies.noise import NoiseTest, Probe
 from gammahw.studies.ranges import merged_peaks
 from gammahw.studies.records.record import Record
-from gammahw.studies.records.wild import Wild, tamed
+from gammahw.studies.records.wild import Wild, without_wild
 from gammahw.studies.wordlength.sizing import LOSS_FRACTION, Demands, Sizing
 from gammahw.traces import Trace
 
@@ -73,9 +73,7 @@ class RecordDatapath(Datapath):
 
     @classmethod
     def of(cls, stimulus: Stimulus) -> Self:
-        u, d, spec, wild = stimulus.u, stimulus.d, stimulus.design.signal, tuple[Wild, ...]()
-        if d is not None and not spec.built_in:
-            u, d, wild = tamed(u, d, spec.horizon)
+        u, d, wild = without_wild(stimulus.u, stimulus.d, stimulus.design.signal)
         record = Record(u, d).for_design(stimulus.design)
         return cls(design=stimulus.design, stimulus=stimulus, record=record, wild=wild)
 

@@ -24,6 +24,7 @@ from gammahw.signals.stimulus import Stimulus
 from gammahw.signals.stream import Pair, Stream, open_stream
 from gammahw.studies.batches import Segment, StreamBatch
 from gammahw.studies.records.datapath import RecordDatapath
+from gammahw.studies.records.wild import without_wild
 from gammahw.studies.scoring import Scoring, settled_from
 
 _SIGNAL_KEYS = {
@@ -108,8 +109,8 @@ class _Signals:
         steady = stream.design.signal.built_in not in (None, *TRANSIENTS) and not stream.desired
         if steady and stream.samples > CHUNK:
             return cls(stream.samples, stream)
-        record = stream.whole()
-        return cls(stream.samples, None, (record, Scoring.of(*record)))
+        u, d, _ = without_wild(*stream.whole(), stream.design.signal)
+        return cls(stream.samples, None, ((u, d), Scoring.of(u, d)))
 
     @property
     def block(self) -> int:

@@ -11,6 +11,7 @@ import numpy as np
 
 from gammahw.arrays import Floats
 from gammahw.design.limits import FLOOR
+from gammahw.design.signal import SignalSpec
 
 _LAGS, _AROUND, _FITTED = 12, 32, 1 << 15
 _MOST = 3
@@ -26,6 +27,13 @@ class Wild(NamedTuple):
     port: str
     sample: int
     by: float
+
+
+def without_wild(
+    u: Floats, d: Floats | None, spec: SignalSpec
+) -> tuple[Floats, Floats | None, tuple[Wild, ...]]:
+    """`tamed` for a recording with a desired signal. Any other signal is left as it is."""
+    return (u, d, ()) if d is None or spec.built_in else tamed(u, d, spec.horizon)
 
 
 def tamed(u: Floats, d: Floats, horizon: int | None) -> tuple[Floats, Floats, tuple[Wild, ...]]:

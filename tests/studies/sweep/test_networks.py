@@ -3,6 +3,7 @@
 import pytest
 
 import gammahw
+from gammahw.studies.networks.formats import without_formats
 from tests.datapaths.helpers import ONLINE, saved
 
 
@@ -32,3 +33,10 @@ def test_a_net_that_learns_is_swept_over_its_steps_and_signals():
 def test_what_a_sweep_cannot_change_is_refused(grid, message, tmp_path):
     with pytest.raises(gammahw.InputError, match=message):
         gammahw.sweep(saved("msdnn", tmp_path), grid)
+
+
+def test_a_store_is_not_resumed_for_another_word_length(tmp_path):
+    bare, grid = without_formats(saved("msdnn", tmp_path)), {"formats.rounding": ["floor"]}
+    gammahw.sweep(bare.updated({"network.bits": 8}), grid, output=tmp_path / "sweep")
+    with pytest.raises(gammahw.InputError, match="another design"):
+        gammahw.sweep(bare.updated({"network.bits": 3}), grid, output=tmp_path / "sweep")

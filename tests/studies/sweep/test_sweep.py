@@ -229,3 +229,16 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
         address = f"tcp://127.0.0.1:{own.getsockname()[1]}"
         with pytest.raises(gammahw.ToolError, match="cannot reach a Dask scheduler"):
             gammahw.sweep(quick(), GRID, scheduler=address)
+
+
+def test_one_wild_sample_does_not_hide_a_loss():
+    rng = np.random.default_rng(3)
+    u = rng.normal(0, 0.2, 6000)
+    d = np.convolve(u, [0.5, 0.3])[: len(u)] + rng.normal(0, 0.001, len(u))
+    clicked = d + np.eye(1, len(u), 5000)[0]
+    design = {"filter": {"memory": "fir", "order": 1, "weights": [0.5, 0.3]}}
+    # Rounding to 2^-7 adds 2^-14 / 12 to the noise of 1e-6.
+    expected = 10 * np.log10(1 + 2.0**-14 / 12 / 1e-6)
+    for desired in (d, clicked):
+        table = gammahw.sweep(design, {"formats.output": ["Q2.7"]}, u, desired)
+        assert table["loss_db"][0] == pytest.approx(expected, abs=0.5)
