@@ -155,6 +155,7 @@ class Job:
             trace = run_unpadded(graph, ports, lengths, engine=self.engine, record=columns.outputs)
             present: Floats = np.where(first_frames(lengths, u.shape[1]), 1.0, np.nan)
             u = u * present.reshape(present.shape + (1,) * (u.ndim - 2))
+            d = None if d is None else d * present.reshape(present.shape + (1,) * (d.ndim - 2))
         return columns.gathered(
             replace(trace, sample_rate=self._rate(completion)), core, (u, d), first
         )
