@@ -18,6 +18,7 @@ _HOMES = {
     "Trace": "traces",
     "check": "commands.check",
     "circuit": "commands.circuit",
+    "convert_memory": "memories.convert",
     "figures": "report.write",
     "firmware": "commands.firmware",
     "init": "commands.init",

@@ -76,7 +76,7 @@ class Study(Result):
         for curve in self.curves:
             points = [curve.points[bits] for bits in sorted(curve.points)]
             curves.setdefault(curve.signal, {}).update(dict.fromkeys(curve.roundings, points))
-        more, names = self.insights, ("floor_biases", "taps", "ranges", "steps")
+        more, names = self.insights, ("parameter_bits", "floor_biases", "taps", "ranges", "steps")
         return {
             "max_loss_db": self.limit_db,
             "trials": self.cases,
@@ -179,7 +179,7 @@ def study(
             own=Point.of(evaluation, evaluation.outcome(), 0, limit),
             curves=curves,
             step_map=_step_map(evaluation, wide, curves),
-            insights=datapath.insights(source, wide, curves),
+            insights=datapath.insights(source, wide, curves, limit),
             ranking=ranking(),
         )
     return replace(result, checks=_checks(result))

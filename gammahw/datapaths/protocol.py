@@ -367,7 +367,9 @@ class Datapath(ABC):
         """Whether those two lead to one minimum of the error."""
         return True
 
-    def insights(self, test_cases: TestCases, wide: Design, curves: Sequence[Any]) -> Any:
+    def insights(
+        self, test_cases: TestCases, wide: Design, curves: Sequence[Any], limit_db: float
+    ) -> Any:
         """Closed forms beside the loss curves of a study."""
         return None
 

@@ -50,7 +50,8 @@ def exported(tmp_path_factory):
 @pytest.mark.parametrize("name", TRACED)
 def test_the_shipped_traces_pass_in_every_column(name):
     result = assert_trace_matches(vector_design(name), VECTORS / f"{name}.csv")
-    assert set(result.data()["signals"]) == {"out_y", "out_e", "out_mu", "out_x", "out_w"}
+    ports = {"out_y", "out_e", "out_mu", "out_x", "out_w"}
+    assert set(result.data()["signals"]) == (ports | {"out_nu"} if name == "gamma2" else ports)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "vcd", "npz"])

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import signal
 
 import gammahw
@@ -10,12 +12,15 @@ from gammahw.engines.run import run
 from gammahw.graph.cost import cost
 from gammahw.graph.graph import Graph
 from gammahw.memories import Memory, memory_of, memory_type
+from gammahw.memories.clamps import stable_limits
+from gammahw.memories.laguerre import Laguerre
 from gammahw.memories.least_squares import LeastSquares
 from gammahw.reference import continuous, discrete
 
 U = np.random.default_rng(0).normal(0, 0.2, 3000)
 D = signal.lfilter([0.1, 0.3], [1, -0.8], U) + np.random.default_rng(1).normal(0, 0.01, 3000)
 ACTIVE = np.arange(3000) % 1000 > 300
+PAIR = {"memory": "gamma2", "order": 2, "mu": 0.1, "nu": 0.3}
 MEMORIES = [
     ("gamma", {"mu": 0.23}),
     ("gamma", {"mu": 1.3}),
@@ -45,18 +50,111 @@ def test_the_graph_is_the_state_space(name, values, stages):
     np.testing.assert_allclose(memory.dc_gains(values), impulse.sum(axis=1), atol=1e-6)
 
 
-@pytest.mark.parametrize("channels", [(), (2,)])
-def test_the_gradient_is_that_of_finite_differences(channels):
-    memory, weights = memory_type("gamma")(3), np.array([0.5, -0.2, 0.7])
+def built_gradient(memory, values, parameter, weights, form, channels=()):
     graph = Graph("gradient", {})
     u = graph.input("u", "input", channels)
-    taps = memory.build(u, {"mu": graph.constant(np.full(channels, 0.3))})
-    graph.output(
-        "output", taps.gradient("mu", graph.constant(weights.reshape(3, *[1] * len(channels))))
-    )
+    operands = {name: graph.constant(np.full(channels, value)) for name, value in values.items()}
+    taps = memory.build(u, operands, gradient=form)
+    shaped = graph.constant(weights.reshape(-1, *[1] * len(channels)))
+    graph.output("output", taps.gradient(parameter, shaped))
     found = run(graph, {"u": np.column_stack([U, U]) if channels else U}, engine="float")["output"]
-    above, below = (scipy_taps(memory, {"mu": 0.3 + h})[:, 1:] @ weights for h in (1e-6, -1e-6))
-    np.testing.assert_allclose(found.reshape(len(U), -1)[:, -1], (above - below) / 2e-6, atol=1e-7)
+    return found.reshape(len(U), -1)[:, -1]
+
+
+@pytest.mark.parametrize("channels", [(), (2,)])
+@pytest.mark.parametrize(("name", "values"), MEMORIES[0:5:2])
+def test_the_gradient_is_that_of_finite_differences(name, values, channels):
+    memory, weights = memory_type(name)(4), np.array([0.5, -0.2, 0.7, 0.3])
+    form = memory.gradients[0]
+    for parameter, value in values.items():
+        above, below = (
+            scipy_taps(memory, values | {parameter: value + h})[:, 1:] @ weights
+            for h in (1e-6, -1e-6)
+        )
+        found = built_gradient(memory, values, parameter, weights, form, channels)
+        wanted = memory.gradient_scale(values, form) * (above - below) / 2e-6
+        np.testing.assert_allclose(found, wanted, atol=1e-7)
+
+
+def test_laguerres_last_tap_gives_the_slope_of_the_least_error():
+    memory, values = Laguerre(3, gain=2.0), {"mu": 0.6}
+    problem = memory.least_squares(U, D)
+    weights = problem.solve(values).weights
+    gradient = built_gradient(memory, values, "mu", weights[1:], "last-tap")
+    error = D - scipy_taps(memory, values) @ weights
+    above, below = (problem.solve({"mu": 0.6 + h}).mse for h in (1e-5, -1e-5))
+    wanted = memory.gradient_scale(values, "last-tap") * (above - below) / 2e-5
+    assert -2 * np.mean(error * gradient) == pytest.approx(wanted, rel=1e-5)
+    kernel = memory.gradient_kernel(values, weights, "mu", "last-tap", 200)
+    np.testing.assert_allclose(signal.lfilter(kernel, 1, U), gradient, atol=1e-12)
+
+
+def test_the_new_memories_are_their_transfer_functions():
+    def taps(**table):
+        design = {"filter": {"order": 4, **table}, "signal": {"offset": 0}}
+        return gammahw.simulate(design, U, engine="float")["x"][:, 1:].T
+
+    chain = [signal.lfilter([0, 4 * 0.2], [1, -0.8], U)]
+    for _ in range(3):
+        chain.append(signal.lfilter([-0.8, 1], [1, -0.8], chain[-1]))
+    np.testing.assert_allclose(taps(memory="laguerre", mu=0.2, gain=4), chain, atol=1e-12)
+    poles, pairs = np.poly([0.8 + 0.3j, 0.8 - 0.3j]).real, [U]
+    for _ in range(2):
+        pairs += [signal.lfilter(b, poles, pairs[-1]) for b in ([0, 0.2, -0.16], [0, 0, 0.06])]
+    np.testing.assert_allclose(taps(memory="gamma2", mu=0.2, nu=0.3), pairs[1:], atol=1e-12)
+
+
+@given(st.integers(1, 8), st.floats(0.02, 1.5), st.sampled_from([0.5, 1.0, 8.0]))
+def test_weights_convert_between_gamma_and_laguerre(order, mu, gain):
+    memory, values = Laguerre(order, gain), {"mu": mu}
+    weights = np.random.default_rng(order).normal(size=order + 1)
+    converted = memory.from_gamma(weights, mu)
+    wanted = weights @ discrete.kernels(order, mu, 300)
+    np.testing.assert_allclose(converted @ memory.kernels(values, 300), wanted, atol=1e-9)
+    np.testing.assert_allclose(memory.to_gamma(converted, mu), weights, atol=1e-8)
+
+
+def test_a_design_converts_to_the_other_memory_and_back():
+    table = {"order": 3, "mu": 0.1, "bulk_delay": 5, "weights": [0.1, 0.5, -0.6, 0.4]}
+    gamma = gammahw.load_design({"filter": table, "signal": {"offset": 0}})
+    laguerre = gammahw.convert_memory(gamma, "laguerre")
+    assert (laguerre.filter.memory, laguerre.filter.gain) == ("laguerre", 4)
+    outputs = [gammahw.simulate(each, U, engine="float")["output"] for each in (gamma, laguerre)]
+    np.testing.assert_allclose(*outputs, atol=1e-13)
+    back = gammahw.convert_memory(laguerre, "gamma").filter
+    assert back.gain is None and back.weights == pytest.approx(table["weights"], abs=1e-13)
+    with pytest.raises(gammahw.InputError, match="only between"):
+        gammahw.convert_memory(gamma, "fir")
+
+
+def test_least_squares_and_filling_count_the_bulk_delay():
+    plain, late = Laguerre(3), Laguerre(3, bulk_delay=40)
+    d, values = np.r_[np.zeros(40), D[:-40]], {"mu": 0.3}
+    taps = scipy_taps(plain, values, np.r_[np.zeros(40), U[:-40]])
+    fit = late.least_squares(U, d).solve(values)
+    np.testing.assert_allclose(fit.weights, np.linalg.lstsq(taps, d)[0], rtol=1e-6)
+    assert late.filling_samples(values) == plain.filling_samples(values) + 40
+
+
+@pytest.mark.parametrize(("radius", "angle"), [(0.99, 0.1), (0.998, 1.0), (0.9, 2.5)])
+def test_the_search_finds_a_sharp_resonance(radius, angle):
+    u, pole = np.random.default_rng(2).normal(size=20_000), radius * np.exp(1j * angle)
+    d = signal.lfilter([0, 1], np.poly([pole, pole.conjugate()]).real, u)
+    best = memory_type("gamma2")(2).least_squares(u, d).minima[0].values
+    assert abs(1 - best["mu"] + 1j * best["nu"] - pole) < 0.003 * (1 - radius)
+
+
+@given(st.floats(0.5, 0.999), st.floats(0.01, 3.1), st.floats(-0.9, 0.9))
+def test_derived_clamps_are_stable_and_hold_the_start(radius, angle, away):
+    memory = memory_type("gamma2")(2)
+    start = {"mu": 1 - radius * np.cos(angle), "nu": radius * np.sin(angle)}
+    other = memory.moved(start, away)
+    alone = {name: (value, value) for name, value in start.items()}
+    both = {name: tuple(sorted((start[name], other[name]))) for name in start}
+    wide = {p.name: memory.limits_around(p, *both[p.name]) for p in memory.parameters}
+    limits = stable_limits(memory, [alone, both, wide])
+    assert all(low <= start[name] <= high for name, (low, high) in limits.items())
+    assert all((1 - mu) ** 2 + nu**2 < 1 for mu in limits["mu"] for nu in limits["nu"])
 
 
 @pytest.mark.parametrize("closed_form", [True, False])
@@ -121,8 +219,20 @@ def test_a_delay_line_has_no_multiplier_in_its_taps_and_learns_an_fir():
         ({"filter": {"memory": "gama"}}, "did you mean 'gamma'"),
         ({"filter": {"memory": "fir", "mu": 0.5}}, "filter.mu does not apply to the FIR memory"),
         ({"filter": {"memory": "fir", "depth": 1}}, "filter.depth does not apply"),
+        ({"filter": {"nu": 0.1}}, "filter.nu does not apply to the gamma memory"),
+        ({"filter": {"gain": 2}}, "filter.gain does not apply"),
+        ({"filter": {"memory": "laguerre", "gain": 3}}, "power of two"),
+        ({"filter": {"memory": "laguerre"}, "adapt": {"nu_step": 1}}, "nu_step = 1.0 does not"),
+        ({"filter": {"bulk_delay": 65_537}}, "65,?536"),
+        ({"filter": {"memory": "gamma2"}}, "order is even"),
+        ({"filter": PAIR | {"nu": 0.5}}, "not stable at mu = 0.1 and nu = 0.5"),
+        ({"filter": PAIR, "adapt": {"mu_min": 0.01}}, "which the limits in"),
+        (
+            {"filter": PAIR, "adapt": {"nu_max": 0.4}, "formats": {"nu_operand": "UQ0.2"}},
+            "can round the limits",
+        ),
     ],
 )
 def test_what_a_memory_does_not_have_is_refused(tables, message):
     with pytest.raises(gammahw.InputError, match=message):
-        gammahw.load_design({"filter": {"order": 3} | tables["filter"]})
+        gammahw.load_design(tables | {"filter": {"order": 3} | tables["filter"]})

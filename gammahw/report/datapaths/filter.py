@@ -18,7 +18,7 @@ def summary(runs: FilterComparison, validation: Validation | None) -> Iterator[s
     places = ", ".join(f"{p.symbol} = {values[p.name]:.4g}" for p in learned)
     symbols = " and ".join(p.symbol for p in learned)
     if learned and (benefit is None or benefit.moves):
-        depth = runs.datapath.memory.depth(values)
+        depth = runs.datapath.memory.depth(values) + runs.datapath.memory.bulk_delay
         yield f"Learned: {places}, a mean depth of {depth:.4g} samples."
     elif benefit:
         yield (

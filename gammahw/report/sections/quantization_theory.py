@@ -47,6 +47,27 @@ def _draw_paths(found: Paths, figure: "Figure") -> None:
 
 def theory(found: Insights) -> list[Block]:
     blocks: list[Block] = [Heading("Theory beside measurement")]
+    if found.parameter_bits:
+        blocks += [
+            Text(
+                "A parameter may be δ from its best value within the limit on loss, and learns "
+                "with a time constant of τ samples. So its register needs log₂(τ / 2δ) fraction "
+                "bits with a floor, and its operand at most log₂(1 / 2δ) to nearest. Both take "
+                "the weights to follow it at once."
+            ),
+            Table(
+                ["Parameter", "δ", "τ", "Floor: theory", "measured", "Operand: theory", "measured"],
+                [
+                    [
+                        row.parameter,
+                        row.half_width,
+                        round(row.time_constant),
+                        *(n for p in (row.floor, row.operand) for n in _both(p, 1)),
+                    ]
+                    for row in found.parameter_bits
+                ],
+            ),
+        ]
     if found.floor_biases:
         blocks += [
             Text(
@@ -113,8 +134,8 @@ def theory(found: Insights) -> list[Block]:
     return blocks
 
 
-def _both(pair: Pair, digits: int | None = None) -> list[float | None]:
-    both = [pair.predicted, pair.measured]
+def _both(pair: Pair | None, digits: int | None = None) -> list[float | None]:
+    both = [pair.predicted, pair.measured] if pair else [None, None]
     return [value if value is None or digits is None else round(value, digits) for value in both]
 
 

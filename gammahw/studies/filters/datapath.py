@@ -313,6 +313,8 @@ class FilterDatapath(RecordDatapath):
     @property
     def title(self) -> str:
         name = f"{self.memory.title} filter of order {self.memory.order}"
+        if self.memory.bulk_delay:
+            name += f" after a delay of {self.memory.bulk_delay:,}"
         return f"Adaptive {name}" if adapts(self.design) else name[0].upper() + name[1:]
 
     @property
@@ -425,10 +427,12 @@ class FilterDatapath(RecordDatapath):
         low, high = self.least_squares.basin(float(ideal[name]))
         return bool(low <= fixed[name] <= high)
 
-    def insights(self, test_cases: TestCases, wide: Design, curves: Sequence[Any]) -> Any:
+    def insights(
+        self, test_cases: TestCases, wide: Design, curves: Sequence[Any], limit_db: float
+    ) -> Any:
         from gammahw.studies.filters.insights import insights
 
-        return insights(self, test_cases, wide, curves)
+        return insights(self, test_cases, wide, curves, limit_db)
 
     def caveats(self) -> list[str]:
         if not adapts(self.design):

@@ -13,7 +13,14 @@ from gammahw.memories import Parameter
 from gammahw.studies.evaluate import CaseEvaluation
 from gammahw.studies.filters.datapath import FilterDatapath
 from gammahw.studies.filters.limit_cycles import LimitCycle, limit_cycles
-from gammahw.studies.filters.theory import FloorBias, Range, StepMargin, TapEffects, Theory
+from gammahw.studies.filters.theory import (
+    FloorBias,
+    ParameterBits,
+    Range,
+    StepMargin,
+    TapEffects,
+    Theory,
+)
 from gammahw.studies.wordlength.curves import Curve
 from gammahw.traces import Trace
 
@@ -44,6 +51,7 @@ class Insights:
     """`paths` has each parameter that learns."""
 
     paths: Sequence[Paths]
+    parameter_bits: Sequence[ParameterBits]
     floor_biases: Sequence[FloorBias]
     taps: Sequence[TapEffects]
     ranges: Sequence[Range]
@@ -52,7 +60,11 @@ class Insights:
 
 
 def insights(
-    datapath: FilterDatapath, source: TestCases, wide: Design, curves: Sequence[Curve]
+    datapath: FilterDatapath,
+    source: TestCases,
+    wide: Design,
+    curves: Sequence[Curve],
+    limit_db: float,
 ) -> Insights | None:
     """None if float learns nothing on the unmoved plant."""
     evaluation = CaseEvaluation(datapath, source, [Case(index) for index in range(4)], watch=True)
@@ -65,10 +77,13 @@ def insights(
             runs = _runs(datapath, parameter.name, evaluation, wide, list(own.values()))
             paths.append(Paths(parameter, _profile(datapath, parameter, runs), runs))
             biases += theory.floor_biases(own["floor"]) if "floor" in own else []
+        learning = datapath.learned_parameters
+        bits = [theory.parameter_bits(p.name, curves, limit_db) for p in learning]
         settled = datapath.fit_of(datapath.settled_values)
         cycles = limit_cycles(datapath.design, settled)
         return Insights(
             paths,
+            [each for each in bits if each],
             biases,
             theory.tap_effects(),
             theory.ranges(),

@@ -8,6 +8,7 @@ import numpy as np
 
 from gammahw.arrays import Floats
 from gammahw.design import Design
+from gammahw.design.limits import FLOOR
 from gammahw.engines.run import run_variants
 from gammahw.graph.formats import MAX_BITS, MIN_BITS, Format, Rounding
 from gammahw.reference import quantization
@@ -43,6 +44,25 @@ class FloorBias:
     parameter: str
     fraction_bits: int
     bias: Pair
+
+
+@dataclass(frozen=True)
+class ParameterBits:
+    """The fraction bits that a parameter needs, and the two figures that set them.
+
+    Attributes:
+        parameter: Its name.
+        half_width: δ, how far it may be from its best value within the limit on loss.
+        time_constant: τ, the samples in which it closes 63% of a small gap.
+        floor: The bits of its register with a floor, log₂(τ / 2δ).
+        operand: The bits of its operand with rounding to nearest, log₂(1 / 2δ).
+    """
+
+    parameter: str
+    half_width: float
+    time_constant: float
+    floor: Pair | None
+    operand: Pair | None
 
 
 @dataclass(frozen=True)
@@ -90,15 +110,14 @@ class Theory:
 
     def floor_biases(self, curve: Curve) -> list[FloorBias]:
         """Around the fewest bits of a parameter's floor `curve`."""
-        adapt, name, evaluation = self._adapt, curve.signal, self._evaluation
+        name, evaluation = curve.signal, self._evaluation
         if curve.fewest is None:
             return []
         widths = [
             bits for bits in range(curve.fewest - 2, curve.fewest + 2) if bits in curve.points
         ]
-        scale = self._memory.gradient_scale(self._end.values, self._form)
-        step, bend = getattr(adapt, f"{name}_step") * self._gain * scale, self._curvature(name)
-        applies = adapt.rule(name) == "lms" and not adapt.normalize and bend > 0
+        step, bend = self._linear_step(name), self._curvature(name)
+        applies = step > 0 and bend > 0
         found, outcomes = (
             [],
             evaluation.outcomes([curve.design(self._wide, bits) for bits in widths]),
@@ -111,17 +130,61 @@ class Theory:
             found.append(FloorBias(name, bits, Pair(predicted, float(measured))))
         return found
 
-    def _curvature(self, name: str) -> float:
-        """H in MSE ≈ least + H·(parameter − best)², with the weights following if they learn."""
-        end, problem = self._end, self._problem
-        if self._adapt.weights == "off":
-            return problem.gradient_power(end.values, end.weights, name)
-        step = 2e-3 * self._memory.decay(end.values)
-        below, at, above = (
-            problem.solve({**end.values, name: end.values[name] + change}).mse
-            for change in (-step, 0, step)
+    def parameter_bits(
+        self, name: str, curves: Sequence[Curve], limit_db: float
+    ) -> ParameterBits | None:
+        """None unless the parameter learns by plain LMS, in a valley."""
+        step, bend = self._linear_step(name), self._curvature(name)
+        if not (step > 0 and bend > 0):
+            return None
+        error = self._end.mse + FLOOR * self._datapath.record.scoring.variance
+        half_width, time_constant = (
+            math.sqrt(error * (10 ** (limit_db / 10) - 1) / bend),
+            1 / (step * bend),
         )
-        return (below - 2 * at + above) / (2 * step**2)
+
+        def beside(signal: str, rounding: Rounding, levels: float) -> Pair | None:
+            found = (c.fewest for c in curves if c.signal == signal and rounding in c.roundings)
+            fewest = next(found, None)
+            return None if fewest is None else Pair(math.log2(levels), fewest)
+
+        return ParameterBits(
+            name,
+            half_width,
+            time_constant,
+            beside(name, "floor", time_constant / (2 * half_width)),
+            beside(f"{name}_operand", "half-even", 1 / (2 * half_width)),
+        )
+
+    def _linear_step(self, name: str) -> float:
+        """A parameter's step along the exact gradient; 0 if its rule is not plain LMS."""
+        adapt = self._adapt
+        if adapt.rule(name) != "lms" or adapt.normalize:
+            return 0.0
+        scale = self._memory.gradient_scale(self._end.values, self._form)
+        return float(getattr(adapt, f"{name}_step")) * scale
+
+    def _curvature(self, name: str) -> float:
+        """H in MSE ≈ least + H·(parameter − best)², with all else that learns following it."""
+        end, problem = self._end, self._problem
+        names = [parameter.name for parameter in self._datapath.learned_parameters]
+        step = 2e-3 * self._memory.decay(end.values)
+
+        def error(change: Floats) -> float:
+            moved = {each: end.values[each] + by for each, by in zip(names, change, strict=True)}
+            values = {**end.values, **moved}
+            if self._adapt.weights == "off":
+                return problem.mse(values, end.weights)
+            return problem.solve(values).mse
+
+        axes = step * np.eye(len(names))
+        differences = [
+            [error(a + b) - error(a - b) - error(b - a) + error(-a - b) for a in axes] for b in axes
+        ]
+        bends = np.array(differences) / (8 * step**2)
+        if np.linalg.eigvalsh(bends)[0] <= 0:
+            return 0.0
+        return float(1 / np.diag(np.linalg.inv(bends))[names.index(name)])
 
     def tap_effects(self) -> list[TapEffects]:
         """With the design's own format for the taps, and every other signal exact or wide."""
