@@ -46,11 +46,15 @@ NETLISTS = (
     Example("memory-noise.cir", "netlist circuits/memory.toml --analysis noise"),
     Example("memory-tran.cir", "netlist circuits/memory.toml --analysis tran"),
 )
+MU_STUDY = "--no-rank --seeds 4 --rounding floor,half-even,stochastic --signal mu,mu_operand"
 REPORTS = (
     Example("identify", "verify circuits/identify.toml"),
     Example("learning", "verify circuits/learning.toml"),
     Example("mackey-glass-online", "verify circuits/mackey-glass-online.toml"),
     Example("memory", "verify circuits/memory.toml"),
+    Example("mu-gamma", f"study circuits/mu-gamma.toml {MU_STUDY}"),
+    Example("mu-gamma2", f"study circuits/mu-gamma2.toml {MU_STUDY} --signal nu,nu_operand"),
+    Example("mu-laguerre", f"study circuits/mu-laguerre.toml {MU_STUDY}"),
     Example("opamp", "circuit circuits/opamp.toml"),
     Example("papers", "papers"),
     Example("passive", "circuit circuits/passive.toml", fails=("circuit",)),

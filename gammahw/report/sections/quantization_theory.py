@@ -52,7 +52,7 @@ def theory(found: Insights) -> list[Block]:
             Text(
                 "A parameter may be δ from its best value within the limit on loss, and learns "
                 "with a time constant of τ samples. So its register needs log₂(τ / 2δ) fraction "
-                "bits with a floor, and its operand at most log₂(1 / 2δ) to nearest. Both take "
+                "bits with a floor, and its operand about log₂(1 / δ) to nearest. Both take "
                 "the weights to follow it at once."
             ),
             Table(

@@ -55,7 +55,8 @@ class ParameterBits:
         half_width: δ, how far it may be from its best value within the limit on loss.
         time_constant: τ, the samples in which it closes 63% of a small gap.
         floor: The bits of its register with a floor, log₂(τ / 2δ).
-        operand: The bits of its operand with rounding to nearest, log₂(1 / 2δ).
+        operand: The bits of its operand with rounding to nearest, log₂(1 / δ): as
+            the register moves, the operand takes the codes on both sides of the best value.
     """
 
     parameter: str
@@ -153,7 +154,7 @@ class Theory:
             half_width,
             time_constant,
             beside(name, "floor", time_constant / (2 * half_width)),
-            beside(f"{name}_operand", "half-even", 1 / (2 * half_width)),
+            beside(f"{name}_operand", "half-even", 1 / half_width),
         )
 
     def _linear_step(self, name: str) -> float:
