@@ -1,5 +1,7 @@
 """Every memory's graph, state space and least squares agree with SciPy and with each other."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -198,6 +200,26 @@ def test_gammas_closed_forms_are_what_its_state_space_gives():
     a, b = memory.continuous(values, 1000.0)
     response = np.linalg.solve(2j * np.pi * 30 * np.eye(5) - a, b)
     np.testing.assert_allclose(response, continuous.frequency_response(5, 170.0, [30.0])[1:, 0])
+
+
+@pytest.mark.parametrize("feedback", [False, True])
+def test_the_general_tap_errors_are_gammas_closed_forms(feedback):
+    memory, values = memory_type("gamma")(3), {"mu": 0.17}
+    general = memory.linear_tap_errors(values, "floor", np.eye(3), feedback=feedback)
+    closed = memory.tap_errors(values, "floor", feedback=feedback)
+    assert (general.bias, general.noise) == pytest.approx((closed.bias, closed.noise), rel=1e-6)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["gamma", "laguerre", "gamma2"])
+def test_a_study_measures_what_theory_predicts(name):
+    design = Path(__file__).parents[2] / f"circuits/mu-{name}.toml"
+    found = gammahw.study(design, signals="mu", roundings="floor", seeds=4, rank=False).insights
+    floor = found.parameter_bits[0].floor
+    assert floor.measured == pytest.approx(floor.predicted + 0.5, abs=1)
+    floored = found.taps[0]
+    assert floored.bias.measured == pytest.approx(floored.bias.predicted, rel=0.02)
+    assert floored.noise.measured == pytest.approx(floored.noise.predicted, rel=0.1)
 
 
 def test_a_delay_line_has_no_multiplier_in_its_taps_and_learns_an_fir():
