@@ -181,7 +181,7 @@ def check(
             attach=lambda _: job.stimulus.attachments(),
         )
 
-    target = load_target(loaded, input, desired, **columns, memory=memory)
+    target = load_target(loaded, input, desired, **columns, memory=memory, bus=True)
     if kind == "rtl":
         if any(value % 1 for value in held.values()):
             raise InputError("--tie holds an input of a module at a whole number")

@@ -112,7 +112,7 @@ def firmware(
         InputError: The design, a signal or an argument cannot be used.
     """
     columns = {"input_column": input_column, "desired_column": desired_column}
-    target = load_target(design, input, desired, **columns, memory=False)
+    target = load_target(design, input, desired, **columns, memory=False, bus=False)
     hardware, vectors = target.hardware, target.golden(samples)
     code = print_code(hardware)
     self_test = SelfTest(code.interface, vectors, respond(hardware, vectors))

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from gammahw.arguments import checked
+from gammahw.codegen.axi.layout import BusLayout
+from gammahw.codegen.axi.printer import bus_files
 from gammahw.codegen.timing import CriticalPath, critical_path
 from gammahw.commands.loading import load_design
 from gammahw.design import DesignLike
@@ -14,6 +16,7 @@ from gammahw.files import Content
 from gammahw.graph.cost import Cost, cost
 from gammahw.hwverify import exports as export
 from gammahw.hwverify import simulators, yosys
+from gammahw.hwverify.bus_checks import bus_checks
 from gammahw.hwverify.generated import Generated
 from gammahw.hwverify.golden import Coverage, unreached
 from gammahw.hwverify.junit import junit_xml
@@ -43,6 +46,7 @@ class RtlResult(Result):
     critical_path: CriticalPath
     synthesis: yosys.Synthesis | None
     exports: Collection[str]
+    bus: BusLayout | None = None
 
     @property
     def module(self) -> str:
@@ -78,12 +82,14 @@ class RtlResult(Result):
                 key: getattr(self.cost, key) for key in ("multipliers", "area", "register_bits")
             },
             "synthesis": self.synthesis,
+            "registers": self.bus and self.bus.registers,
             "derived": self.target.notes,
         }
 
     def attachments(self, folder: Path) -> dict[str, Content]:
         return {
             **self.generated.files(),
+            **(bus_files(self.bus) if self.bus else {}),
             **export.exports(self.target.hardware, self.vectors, self.response, self.exports),
             "junit.xml": junit_xml(self),
             **self.target.attachments(folder),
@@ -127,11 +133,15 @@ def rtl(
     tool = simulators.choose(simulator)
     columns = {"input_column": input_column, "desired_column": desired_column}
     given = load_design(design)
-    target = load_target(given, input, desired, **columns, memory=memory)
+    target = load_target(given, input, desired, **columns, memory=memory, bus=True)
     vectors = target.golden(samples)
     coverage = target.search.coverage(vectors)
     generated = Generated.of(target.hardware, vectors, unreached(coverage))
     checks, synthesis = tool_checks(generated, tool) if tools else ((), None)
+    bus = BusLayout(target.hardware) if target.design.rtl.bus and not memory else None
+    if bus and tools:
+        sources = {f"{target.hardware.name}.sv": generated.source, **bus_files(bus)}
+        checks = (*checks, *bus_checks(bus, sources, target.golden(), tool))
     surviving = target.found.surviving
     return RtlResult(
         design=target.design,
@@ -145,6 +155,7 @@ def rtl(
         critical_path=critical_path(target.hardware),
         synthesis=synthesis,
         exports=tuple(exports),
+        bus=bus,
     )
 
 
@@ -172,4 +183,6 @@ def file_patterns(design: DesignLike, *, memory: bool, exports: Collection[str])
     """Glob patterns for the files that `rtl` saves, known before the design is completed."""
     module = "gamma_memory" if memory else module_name(design)
     yield from (f"{module}.sv", f"{module}_tb.sv")
+    if load_design(design).rtl.bus and not memory:
+        yield from (f"{module}_axi.sv", f"{module}_axi.h")
     yield from export.file_patterns(exports)

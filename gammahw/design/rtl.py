@@ -1,5 +1,7 @@
 """The `[rtl]` table: what the generated hardware has beyond the plain datapath."""
 
+from typing import Literal
+
 from gammahw.design.table import Table
 
 
@@ -10,3 +12,5 @@ class Rtl(Table):
     """An input that holds the weights and μ while it is high."""
     load: bool = False
     """Inputs that overwrite the weights and μ."""
+    bus: Literal["axi"] | None = None
+    """A wrapper with AXI4-Stream data and AXI4-Lite registers. It implies `freeze` and `load`."""

@@ -85,9 +85,9 @@ class Graph:
         )
         return self.append(self.inputs[port])
 
-    def control(self, port: str) -> Node:
-        """A one-bit input, which is 0 if it is not driven."""
-        self.inputs[port] = Input(self, (), (), name=port, offset=0.0, idle=True)
+    def control(self, port: str, shape: Shape = ()) -> Node:
+        """A one-bit input, or an array of them, which is 0 if it is not driven."""
+        self.inputs[port] = Input(self, (), shape, name=port, offset=0.0, idle=True)
         return self.append(self.inputs[port])
 
     def output(self, name: str, node: Node) -> None:

@@ -76,7 +76,7 @@ def exports(
 
 def file_patterns(formats: Collection[str]) -> Iterator[str]:
     """Glob patterns for the files of `exports`, and for those that the test bench reads."""
-    ports = ("in_*", "out_*", "freeze", "load", "load_*")
+    ports = ("in_*", "out_*", "freeze", "load", "load_*", "shift_*")
     yield from (f"vectors/{name}.hex" for name in (*ports, "control"))
     for kind in formats:
         if kind in ("coe", "mif"):

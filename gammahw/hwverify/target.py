@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from gammahw.arrays import Floats
+from gammahw.codegen.axi.core import with_bus_ports
 from gammahw.codegen.ports import Codes, Hardware
 from gammahw.datapaths.gamma_memory import gamma_memory
 from gammahw.datapaths.protocol import Data
@@ -84,16 +85,25 @@ def load_target(
     input_column: Column = None,
     desired_column: Column = None,
     memory: bool = False,
+    bus: bool = True,
 ) -> Target:
-    """Derive what the design leaves out. `memory` takes a filter's memory alone."""
+    """Derive what the design leaves out.
+
+    `memory` takes a filter's memory alone. Without `bus`, the module lacks the step shifts and
+    the overflow flags of `rtl.bus`.
+    """
     given = load_design(design)
     if memory:
         given.require_filter("the memory alone")
+    elif given.rtl.bus:
+        given = given.updated({"rtl.freeze": True, "rtl.load": given.rtl.load or not given.network})
     datapath = complete(given, Data(input, desired, input_column, desired_column))
     full = datapath.design
 
     def hardware_of(changed: Design) -> Hardware:
         hardware = datapath.hardware(changed)
+        if bus and changed.rtl.bus and not memory:
+            return replace(hardware, graph=with_bus_ports(hardware.graph))
         if not memory:
             return hardware
         title = f"The memory of: {hardware.about[0]}"

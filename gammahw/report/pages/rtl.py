@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gammahw.commands.rtl import RtlResult
 from gammahw.hwverify.golden import unreached
 from gammahw.report.page import Block, Code, Heading, Page, Table, Text
-from gammahw.report.sections import coverage
+from gammahw.report.sections import bus, coverage
 from gammahw.report.sections.fixed_point import derived_blocks
 
 
@@ -29,8 +29,11 @@ def build(result: RtlResult) -> Page:
             f"Yosys: {_counted(made.multipliers, 'multiplier')}{constant}, {luts}, "
             f"{made.flip_flops:,} flip-flops."
         )
+    if result.bus:
+        summary.append(bus.summary(result.bus))
     blocks = [
         *_ports(result),
+        *(bus.blocks(result.bus) if result.bus else ()),
         *_timing(result),
         *_cost(result),
         *coverage.blocks(result.coverage),
