@@ -55,9 +55,9 @@ def blocks(datapath: FilterDatapath, learning: Learning) -> list[Block]:
 
 def _draw(datapath: FilterDatapath, learning: Learning, figure: "Figure") -> None:
     scoring, parameters = datapath.record.scoring, datapath.memory.parameters
-    layout = (
-        [["errors", "profile"], ["poles", "weights"]] if parameters else [["errors", "weights"]]
-    )
+    learned, layout = datapath.learned_parameters, [["errors", "weights"]]
+    if parameters:
+        layout = [["errors", "profile"], ["poles" if learned else "weights", "weights"]]
     panels = figure.subplot_mosaic(layout)  # type: ignore[arg-type]
     for name, run, colour, width in (
         ("float", learning.floating, style.REFERENCE, 2.0),
@@ -65,7 +65,7 @@ def _draw(datapath: FilterDatapath, learning: Learning, figure: "Figure") -> Non
     ):
         blocks, error = _course(scoring, run)
         panels["errors"].plot(scoring.ends[blocks], error, color=colour, lw=width, label=name)
-        for parameter in parameters:
+        for parameter in learned:
             values = style.bounded(run[parameter.name])
             style.waveform(panels["poles"], scoring.ends, values, color=colour, lw=width)
         if parameters:
@@ -87,7 +87,7 @@ def _draw(datapath: FilterDatapath, learning: Learning, figure: "Figure") -> Non
     panels["errors"].axhline(
         learning.wiener_db, color=style.INK, ls=":", lw=1, label="Wiener minimum"
     )
-    for parameter in parameters:
+    for parameter in learned:
         best = learning.wiener.values[parameter.name]
         panels["poles"].axhline(best, color=style.INK, ls=":", lw=1)
         if len(parameters) > 1:
@@ -98,7 +98,7 @@ def _draw(datapath: FilterDatapath, learning: Learning, figure: "Figure") -> Non
     first = int(scoring.scored.argmax()) * scoring.block
     labels = {
         "errors": "MSE, dB",
-        "poles": ", ".join(p.symbol for p in parameters),
+        "poles": ", ".join(p.symbol for p in learned),
         "weights": "Weights",
     }
     for name in labels.keys() & panels.keys():
