@@ -21,6 +21,7 @@ _HOMES = {
     "convert_memory": "memories.convert",
     "figures": "report.write",
     "firmware": "commands.firmware",
+    "fit": "commands.fit",
     "init": "commands.init",
     "load_design": "commands.loading",
     "mu_range": "analog.topologies.registry",

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +14,25 @@ from gammahw.design.design import Design
 from gammahw.errors import InputError
 from gammahw.files import PathLike, read_text, write_file
 
-DesignLike = Design | PathLike | Mapping[str, Any]
+Tables = Mapping[str, Any]
+DesignLike = Design | PathLike | Tables
 
 
 @checked
 def load_design(source: DesignLike) -> Design:
     """A design from a TOML file or from nested dictionaries. A `Design` is returned as it is."""
+    return design_from(source, lambda tables: tables)
+
+
+def design_from(source: DesignLike, prepare: Callable[[Tables], Tables]) -> Design:
+    """`load_design`, with the tables of a file or of dictionaries put through `prepare` first."""
     if isinstance(source, Design):
         return source
     if isinstance(source, Mapping):
-        return Design.from_dict(source)
+        return Design.from_dict(prepare(source))
     text = read_text(source)
     try:
-        return Design.from_dict(tomllib.loads(text), origin=Path(source).absolute())
+        return Design.from_dict(prepare(tomllib.loads(text)), origin=Path(source).absolute())
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{source} is not valid TOML: {error}{_quoted(text, error)}") from None
     except RecursionError:

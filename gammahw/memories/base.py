@@ -280,6 +280,11 @@ class Memory(ABC):
         return LeastSquares(self, u, d, active)
 
 
+def memory_names() -> list[str]:
+    """The name of every memory."""
+    return list(_MEMORIES)
+
+
 def memory_type(name: str) -> type[Memory]:
     """The memory of that name."""
     if name not in _MEMORIES:

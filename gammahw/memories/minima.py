@@ -24,6 +24,7 @@ def local_minima(
     guesses: Sequence[Values] = (),
     *,
     count: int,
+    grid: bool = True,
 ) -> list[Values]:
     """The lowest dips of a grid and of the `guesses`, each refined, best first.
 
@@ -33,6 +34,7 @@ def local_minima(
         bounds: The range of each.
         guesses: Further places to look, such as valleys too narrow for the grid.
         count: The most minima to return. There is always one.
+        grid: Look on the grid. Without it there must be guesses.
     """
     parameters = memory.parameters
     ends = np.array([[p.unbounded(end) for end in bounds[p.name]] for p in parameters])
@@ -50,9 +52,11 @@ def local_minima(
         return found if math.isfinite(found) else _UNSTABLE
 
     points = _GRID_POINTS[len(parameters)]
-    grid = np.array(list(product(*(np.linspace(low, high, points) for low, high in ends))))
-    costs = np.array([cost_at(position) for position in grid])
-    starts = [(costs[at], grid[at]) for at in _dips(costs.reshape([points] * len(parameters)))]
+    starts: list[tuple[float, Floats]] = []
+    if grid:
+        nodes = np.array(list(product(*(np.linspace(low, high, points) for low, high in ends))))
+        costs = np.array([cost_at(position) for position in nodes])
+        starts = [(costs[at], nodes[at]) for at in _dips(costs.reshape([points] * len(parameters)))]
     for guess in guesses:
         position = np.clip([p.unbounded(guess[p.name]) for p in parameters], *ends.T)
         starts.append((cost_at(position), position))
@@ -60,7 +64,7 @@ def local_minima(
 
     spacing = np.diff(ends, axis=1)[:, 0] / points
     found: list[tuple[float, Floats]] = []
-    for _, start in sorted(starts, key=lambda pair: pair[0])[: count + 1]:
+    for _, start in sorted(starts, key=lambda pair: pair[0])[: count + 1 if grid else count]:
         # A valley is about as wide as the poles are far from the unit circle.
         values = values_at(start)
         widths = np.array([memory.decay(values) / p.room(values[p.name]) for p in parameters])

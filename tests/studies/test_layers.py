@@ -14,7 +14,7 @@ LAYERS = [
     {"records"},
     {"filters", "networks"},
     {"derive"},
-    {"simulation", "sweep"},
+    {"fitting", "simulation", "sweep"},
 ]
 
 

@@ -11,7 +11,8 @@ from gammahw.signals.rate import rate_text
 from gammahw.studies.records.comparison import LEARNED_FILE, RecordComparison
 
 
-def summary(runs: RecordComparison[Any], validation: Validation | None) -> Iterator[str]:
+def signal_summary(runs: RecordComparison[Any]) -> Iterator[str]:
+    """The signals, and what is done to them before the datapath."""
     stimulus, spec = runs.datapath.stimulus, runs.design.signal
     yield f"Signal: {stimulus.label}; {len(stimulus.u):,} samples at {rate_text(spec.sample_rate)}."
     for wild in runs.datapath.wild:
@@ -23,6 +24,10 @@ def summary(runs: RecordComparison[Any], validation: Validation | None) -> Itera
     offsets = {"the input": spec.offset, "the desired signal": spec.desired_offset}
     if taken := [f"{value:.6g} from {name}" for name, value in offsets.items() if value]:
         yield f"Offsets subtracted before the datapath: {' and '.join(taken)}."
+
+
+def summary(runs: RecordComparison[Any], validation: Validation | None) -> Iterator[str]:
+    yield from signal_summary(runs)
     widths = ", ".join(f"{use.name} {use.quantizer.format.bits}" for use in runs.signals)
     yield f"Word lengths: {widths}."
     score, online_db = runs.frozen_score, float(runs.fixed.error_db[0, 0])

@@ -101,10 +101,22 @@ def _matching(design: Design, memory: Memory, u: Floats, d: Floats, offset: floa
     problem, best = fit(rest, level)
     bias = float(best.coefficients @ problem.means(best.mu))
     level += float(best.weights.sum() * (offset - rest)) - bias
-    harmless = (best.mse + FLOOR * scoring.variance) * max(0.01, 16 / count)
+    harmless = _harmless(best.mse + FLOOR * scoring.variance, count)
     if not offset and (level**2 < harmless or fit(0, 0)[1].mse < best.mse - bias**2 + harmless):
         return 0.0
     return _rounded(level, precision)
+
+
+def fitted_offset(level: float, error: float, samples: int) -> float:
+    """The intercept of a fit with this mean square `error`, rounded; 0 if it hardly matters."""
+    if level**2 < _harmless(error, samples):
+        return 0.0
+    return _rounded(level, math.sqrt(error) / 100)
+
+
+def _harmless(error: float, samples: int) -> float:
+    """The square of a bias that adds little to an error, or that so many samples cannot show."""
+    return error * max(0.01, 16 / samples)
 
 
 def _rounded(value: float, precision: float) -> float:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import gammahw
+from gammahw.arrays import Floats
 from gammahw.datapaths.gamma_filter import learned_parameters
 from gammahw.datapaths.protocol import Choice, Choices
 from gammahw.design import Design
@@ -30,6 +31,25 @@ _BRISK = 0.25
 """The step, times the taps' total power, at which LMS costs about 0.6 dB of misadjustment."""
 _STARTS = 4
 _WORTH_A_RUN_DB = 6.0
+
+
+def expected_weights(
+    gram: Floats, cross: Floats, samples: float, delay: int, least_power: float
+) -> Floats:
+    """The mean weights of LMS, from zero and with a brisk step, when a record's scoring starts.
+
+    Args:
+        gram: The taps' mean products with each other.
+        cross: Those with the desired signal; or a row of them for each of several signals.
+        samples: The record's active samples.
+        delay: The samples by which the updates lag.
+        least_power: The step is sized for taps with at least this power in all.
+    """
+    step = _BRISK / (max(np.trace(gram), least_power) * delay_factor(delay))
+    time = step * 0.75 * samples
+    powers, modes = np.linalg.eigh(gram)
+    powers = np.maximum(powers, 1e-9 / time)
+    return np.asarray((-np.expm1(-time * powers) / powers * (cross @ modes)) @ modes.T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +72,10 @@ class Starts:
         if not np.isfinite(gram).all():
             return Fit(values, math.inf, weights)
         if adapt.weights != "off" and record.input_power:
-            step = _BRISK / (max(np.trace(gram), record.input_power) * delay_factor(adapt.delay))
-            time = step * 0.75 * record.duty * len(record.u)
-            powers, modes = np.linalg.eigh(gram)
-            powers = np.maximum(powers, 1e-9 / time)
-            gains = -np.expm1(-time * powers) / powers
-            weights = weights + modes @ (gains * (modes.T @ (cross - gram @ weights)))
+            samples, left = record.duty * len(record.u), cross - gram @ weights
+            weights = weights + expected_weights(
+                gram, left, samples, adapt.delay, record.input_power
+            )
         return Fit(values, mixture_mse(weights, gram, cross, problem.problem.power), weights)
 
     def allowed(self) -> dict[str, Bounds]:

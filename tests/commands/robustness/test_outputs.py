@@ -21,7 +21,7 @@ from tests.commands.robustness.helpers import (
     start,
 )
 
-REPORTING = ["verify", "circuit", "tolerance", "study", "optimize", "train", "rtl", "check"]
+REPORTING = ["verify", "fit", "circuit", "tolerance", "study", "optimize", "train", "rtl", "check"]
 SWEEP = ["sweep", "--set", "filter.mu=0.4,0.5"]
 
 

@@ -1,0 +1,1 @@
+"""Choosing a filter's memory, order, bulk delay and parameters from its data."""

@@ -1,0 +1,152 @@
+"""From a record to the filter that suits it, both adaptive and frozen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gammahw.datapaths.protocol import Choice
+from gammahw.design import Design
+from gammahw.errors import InputError
+from gammahw.memories import Memory
+from gammahw.studies.filters.comparison import FilterComparison
+from gammahw.studies.filters.datapath import FilterDatapath
+from gammahw.studies.filters.offsets import choose_offsets, fitted_offset
+from gammahw.studies.fitting.candidate import Candidate
+from gammahw.studies.fitting.choice import select
+from gammahw.studies.fitting.goal import Goal
+from gammahw.studies.fitting.holdout import Holdout
+from gammahw.studies.fitting.search import LEARNING_SAMPLES, search
+from gammahw.studies.fitting.template import load_template
+from gammahw.studies.records.record import Record
+
+MIN_SAMPLES = 96
+_SEARCHED_SAMPLES = 1 << 19
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """What the search and the runs found.
+
+    Attributes:
+        goal: What was sought.
+        candidates: By memory, and then by order.
+        chosen: The best of them.
+        runs: Its complete adaptive design, in fixed point and in float.
+        learned: The same filter, complete, and frozen at the least-squares weights.
+        settles: The record is long enough to show where learning ends.
+    """
+
+    goal: Goal
+    candidates: Sequence[Candidate]
+    chosen: Candidate
+    runs: FilterComparison
+    learned: FilterDatapath
+    settles: bool
+
+    @property
+    def multipliers_learning_poles(self) -> int:
+        """The multiplications a sample of the chosen filter, were its parameters to adapt too."""
+        learning = replace(self.chosen.structure, learns_poles=True)
+        return learning.multipliers(load_template(self.runs.design))
+
+
+def fitted(
+    template: FilterDatapath,
+    kinds: Sequence[type[Memory]],
+    target_db: float | None,
+    longest_delay: int,
+) -> Fitted:
+    """Search these kinds of memory on the template's record, and complete the best filter.
+
+    Raises:
+        InputError: The record is too short, or one of its signals is constant.
+    """
+    _require_something_to_fit(template.record)
+    stimulus, spec = template.stimulus, template.design.signal
+    offsets = choose_offsets(template.design, template.memory, stimulus.u, stimulus.d)
+    free = spec.desired_offset is None and not template.design.formats["desired"].format
+    template = template.choosing(offsets)
+    holdout = Holdout(_searched_part(template), longest_delay, free and not stimulus.predicts)
+    goal = Goal(target_db, holdout.training.count)
+    candidates = search(holdout, template.design, kinds, goal)
+    if spec.varying:
+        candidates += [
+            _learning_poles(each, template) for each in candidates if each.structure.values
+        ]
+
+    record = template.record
+    settles = record.duty * len(record.u) >= LEARNING_SAMPLES or bool(spec.varying)
+    selection = select(
+        lambda candidate: _with_structure(template, holdout, candidate).completed(),
+        candidates,
+        goal,
+        settles=settles,
+        follows=follows_signal(template),
+    )
+    adaptive = selection.runs.datapath
+    counted = template.design.updated({"adapt.normalize": adaptive.adapt.normalize})
+    candidates = list(selection.candidates)
+    if counted.value("adapt.normalize"):
+        candidates = [replace(c, multipliers=c.structure.multipliers(counted)) for c in candidates]
+    chosen = candidates[selection.chosen]
+    learned = _frozen(template.design, adaptive, holdout)
+    return Fitted(goal, candidates, chosen, selection.runs, learned, settles)
+
+
+def follows_signal(datapath: FilterDatapath) -> bool:
+    """Whether a filter may owe its error to adapting all the time: it predicts, or tracks."""
+    return bool(datapath.design.signal.varying) or datapath.stimulus.predicts
+
+
+def _require_something_to_fit(record: Record) -> None:
+    for name, samples in (("input", record.input), ("desired signal", record.target)):
+        if not np.ptp(samples):
+            raise InputError(f"the {name} is constant, so there is nothing to fit")
+    if (active := round(record.duty * len(record.u))) < MIN_SAMPLES:
+        raise InputError(
+            f"fit needs {MIN_SAMPLES} samples on which the signals are active, to hold some of "
+            f"them out, and this record has {active}"
+        )
+
+
+def _searched_part(template: FilterDatapath) -> Record:
+    """The end of the record; or, if the plant changes, a part from before the scored samples."""
+    record = template.record
+    if template.design.signal.varying and len(record.u) >= 64 * MIN_SAMPLES:
+        stop = int(record.scoring.mask.argmax())
+        before = Record(record.u[:stop], record.target[:stop] + record.desired_offset)
+        record = before.for_design(template.design).excerpt(stop // 8)
+    return record.excerpt(_SEARCHED_SAMPLES)
+
+
+def _learning_poles(candidate: Candidate, template: FilterDatapath) -> Candidate:
+    structure = replace(candidate.structure, learns_poles=True)
+    return replace(
+        candidate, structure=structure, multipliers=structure.multipliers(template.design)
+    )
+
+
+def _with_structure(
+    template: FilterDatapath, holdout: Holdout, candidate: Candidate
+) -> FilterDatapath:
+    """The candidate's design, with the desired signal's offset that suits its filter."""
+    datapath = template.with_design(candidate.structure.design(template.design))
+    if not holdout.intercept:
+        return datapath
+    _, constant = holdout.least_squares(datapath.memory, datapath.values)
+    record = holdout.record
+    error = record.scoring.variance * 10 ** (candidate.frozen_db / 10)
+    level = fitted_offset(record.desired_offset + constant, error, len(record.u))
+    why = "the desired signal's level while the input rests at its offset"
+    return datapath.choosing({"signal.desired_offset": Choice(level, why if level else "")})
+
+
+def _frozen(template: Design, adaptive: FilterDatapath, holdout: Holdout) -> FilterDatapath:
+    """The adaptive filter with the least-squares weights, and formats for those."""
+    weights, _ = holdout.least_squares(adaptive.memory, adaptive.values)
+    kept = {key: adaptive.design.value(key) for key in ("filter", "signal")}
+    # The target of a filter that follows its signal is not one for frozen weights.
+    dropped = ["adapt", "limits.performance"] if follows_signal(adaptive) else ["adapt"]
+    design = template.updated({**kept, **dict.fromkeys(dropped)})
+    return adaptive.with_design(design.updated({"filter.weights": weights.tolist()})).completed()

@@ -1,0 +1,92 @@
+"""Whether the filter that `fit` chose does its job, and if not, why not."""
+
+import math
+from dataclasses import replace
+
+from gammahw.design import Design
+from gammahw.results import Check
+from gammahw.studies.checks import check_performance
+from gammahw.studies.fitting.fitted import Fitted, follows_signal
+from gammahw.studies.records.comparison import LEARNED_FILE, FrozenScore
+
+_CLEARLY_DB = 3.0
+_CONVERGENCE_ROOM_DB = 0.5
+
+
+def checks(found: Fitted) -> list[Check]:
+    """`performance` of the adaptive design, and `frozen` of the one with least-squares weights."""
+    chosen, adaptive = found.chosen, found.runs.performance()
+    assert adaptive is not None
+    adaptive = _of(adaptive, "design.toml, adapting from zero")
+    if adaptive.status == "fail":
+        adaptive = replace(adaptive, advice=adaptive.advice or _cause(found))
+        if not found.settles and chosen.expected_db <= (adaptive.limit or 0.0):
+            detail = (
+                "the record ends before the weights have settled from zero; on a longer one "
+                f"{chosen.expected_db:.1f} dB is expected"
+            )
+            advice = f"Record for longer, or start from the weights in {LEARNED_FILE}."
+            adaptive = replace(adaptive, status="not-run", detail=detail, advice=advice)
+    judged = [adaptive] if follows_signal(found.learned) else [adaptive, _frozen(found)]
+    return [_with_margin(check, chosen.margin_db) for check in judged]
+
+
+def _frozen(found: Fitted) -> Check:
+    """The held-out error of least squares, with what the frozen design's formats add to it."""
+    score = FrozenScore.of(found.learned)
+    error_db = found.chosen.frozen_db + max(score.fixed_db - score.float_db, 0.0)
+    rivals = {"a constant": float(found.runs.datapath.own.constant_db[0, 0])}
+    check = check_performance(error_db, rivals, found.goal.target_db)
+    return replace(_of(check, f"{LEARNED_FILE} on held-out samples"), name="frozen")
+
+
+def _of(check: Check, design: str) -> Check:
+    """The check, saying which of the two designs it is about."""
+    return replace(check, detail=f"{design}: {check.detail.removeprefix('the MSE; ')}")
+
+
+def _with_margin(check: Check, margin_db: float) -> Check:
+    """A pass by less than the margin could be a miss on other data."""
+    if check.status != "pass" or (check.value or 0.0) + margin_db <= (check.limit or 0.0):
+        return check
+    detail = f"{check.detail}; too near to tell, since other data may give {margin_db:.1f} dB more"
+    return replace(check, status="not-run", detail=detail, advice="Record for longer.")
+
+
+def _cause(found: Fitted) -> str:
+    """Why no candidate does better."""
+    chosen, target_db, rival = found.chosen, found.goal.target_db, found.runs.long_filter
+    best = min(found.candidates, key=lambda each: each.frozen_db)
+    wanted_db = -_CLEARLY_DB if target_db is None else target_db
+    if found.runs.design.signal.varying:
+        return "What is left is noise, or a change of the plant that LMS does not keep up with."
+    if best.frozen_db <= wanted_db:
+        return (
+            f"Least squares reaches {best.frozen_db:.1f} dB, but LMS does not get there within "
+            "this record. Record for longer, or with an input whose spectrum is flatter."
+        )
+    if rival and rival.error_db < best.frozen_db - _CLEARLY_DB:
+        return (
+            f"An FIR filter of {rival.taps:,} taps reaches {rival.error_db:.1f} dB: the response "
+            "is longer or has more detail than the memories that were searched can hold."
+        )
+    said = "What is left is noise, or does not follow linearly from the input's past."
+    if (chosen.fixed_db or 0.0) < best.frozen_db - _CLEARLY_DB and not follows_signal(
+        found.learned
+    ):
+        return f"{said} If the plant changes as it runs, say so with signal.varying = true."
+    return said
+
+
+def with_convergence_limit(found: Fitted, *, given: bool) -> Design:
+    """The adaptive design, with the gap to its Wiener minimum allowed if it has to be.
+
+    On a coloured input, or with no noise, LMS can stay far above the minimum and still give the
+    error that is wanted. The limit is raised only then, and only if none is `given`.
+    """
+    design, learning = found.runs.design, found.runs.learning
+    assert learning is not None
+    gap_db = max(learning.float_db, learning.fixed_db) - learning.wiener_db
+    if given or not design.limits.convergence < gap_db < math.inf:
+        return design
+    return design.updated({"limits.convergence": round(gap_db + _CONVERGENCE_ROOM_DB, 1)})
