@@ -48,6 +48,7 @@ NETLISTS = (
 )
 MU_STUDY = "--no-rank --seeds 4 --rounding floor,half-even,stochastic --signal mu,mu_operand"
 REPORTS = (
+    Example("heat-sink", "fit circuits/heat-sink.toml"),
     Example("identify", "verify circuits/identify.toml"),
     Example("learning", "verify circuits/learning.toml"),
     Example("mackey-glass-online", "verify circuits/mackey-glass-online.toml"),

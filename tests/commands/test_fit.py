@@ -1,0 +1,187 @@
+"""`fit`, judged by what its designs do on fresh records."""
+
+import json
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import gammahw
+from gammahw.errors import InputError
+from gammahw.graph.cost import cost
+from gammahw.studies.filters.datapath import FilterDatapath
+from gammahw.studies.fitting.template import load_template
+from tests.cli.helpers import run_cli
+from tests.studies.fitting.plants import IMPULSE, fir_taps, lag, random_plant, record, resonance
+
+ROOT = Path(__file__).parents[2]
+LATE_LAG = np.r_[np.zeros(200), lfilter([0, 0.002], [1, -1.9, 0.9024], IMPULSE)]
+long = pytest.mark.long
+
+
+def output(design, u, d=None):
+    trace = gammahw.simulate(design, u, d, engine="fixed", record=["output"])
+    return trace["output"] + design.signal.desired_offset
+
+
+def error_db(design, u, d):
+    """In fixed point, over the last third."""
+    late = slice(2 * len(u) // 3, None)
+    return 10 * np.log10(np.mean((d - output(design, u, d))[late] ** 2) / d[late].var())
+
+
+def test_the_command_writes_two_designs_that_hold_on_a_fresh_record(tmp_path):
+    def on_levels(samples, seed):
+        u, d = record(LATE_LAG, samples, seed)
+        return u + 2.5, d - 7
+
+    u, d = on_levels(20_000, 0)
+    np.savez(tmp_path / "plant.npz", u=u, d=d, sample_rate=8000.0)
+    (tmp_path / "job.toml").write_text(
+        '[signal]\nsource = "plant.npz"\ncolumn = "u"\ndesired_column = "d"\n'
+    )
+    outcome = run_cli("fit", tmp_path / "job.toml", "--target-db", -30, "-o", tmp_path / "out")
+    assert outcome.status == 0, outcome
+    report = json.loads((tmp_path / "out/report.json").read_text())
+    adaptive, frozen = (
+        gammahw.load_design(tmp_path / f"out/{n}.toml") for n in ("design", "learned")
+    )
+    chosen = report["chosen"]
+    assert chosen in report["candidates"] and (tmp_path / "out/figures/candidates.png").exists()
+    assert {each["memory"] for each in report["candidates"]} >= {"fir", "gamma", "laguerre"}
+    assert chosen["multipliers"] == cost(FilterDatapath.build(adaptive)).multipliers <= 20
+    assert (chosen["memory"], chosen["order"]) == (adaptive.filter.memory, adaptive.filter.order)
+    assert not any(adaptive.filter.weights) and frozen.adapt is None
+    fresh = on_levels(200_000, 1)
+    assert error_db(adaptive, *fresh) < -30 and error_db(frozen, *fresh) < -30
+    assert error_db(adaptive, u, d) == pytest.approx(chosen["fixed_db"], abs=0.1)
+
+
+def test_a_target_under_the_noise_cannot_be_met_and_a_short_response_is_an_firs():
+    u, d = record([0.5, -0.9, 0.4, 0.7], 4000, 0, snr_db=20)
+    result = gammahw.fit(None, u, d, target_db=-30)
+    assert result.verdict == "FAILED" and "cannot be met" in result.headline
+    assert "noise" in result.check("performance").advice
+    assert (result.chosen.structure.memory, result.chosen.structure.order) == ("fir", 3)
+
+
+def test_a_given_design_keeps_its_settings_and_loses_its_filter():
+    given = {
+        "filter": {"order": 2, "mu": 0.5, "weights": [1, 2, 3]},
+        "adapt": {"weights": "sign-error", "mu": "off", "weight_step": 1, "delay": 2},
+        "formats": {"input": "Q1.15", "tap": "Q1.7", "rounding": "floor"},
+    }
+    kept = load_template(given)
+    assert (kept.adapt.weights, kept.adapt.delay, kept.adapt.weight_step) == ("sign-error", 2, None)
+    assert [name for name, _ in kept.formats.signals] == ["input"]
+    assert kept.formats.rounding == "floor" and kept.filter.weights is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"target_db": 30}, "such as -30"),
+        ({"target_db": -80}, "between -60 and 0"),
+        ({"target_db": float("nan")}, "between -60 and 0"),
+        ({"memories": ["lagerre"]}, "laguerre"),
+        ({"max_delay": -1}, "from 0 to 65,536"),
+        ({"input": np.arange(50.0), "desired": np.arange(50.0) % 7}, "needs 96 samples"),
+        ({"input": np.ones(500), "desired": np.arange(500.0)}, "input is constant"),
+        ({"design": ROOT / "circuits/mackey-glass.toml"}, r"needs a design with \[filter\]"),
+        ({"design": {"filter": {"memory": "fir"}}}, "--memory"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(arguments, message):
+    with pytest.raises(InputError, match=message):
+        gammahw.fit(**arguments)
+
+
+def test_the_example_recording_is_what_its_script_makes():
+    rows = runpy.run_path(ROOT / "examples/record_heat_sink.py")["recording"](4 * 3600, 1)
+    stored = np.loadtxt(ROOT / "circuits/heat-sink.csv", delimiter=",", skiprows=1)
+    np.testing.assert_allclose(stored, rows, atol=1e-9)
+
+
+@long
+def test_forty_random_plants():
+    met, savings = 0, []
+    for seed in range(40):
+        kind, response = random_plant(seed)
+        result = gammahw.fit(None, *record(response, 60_000, seed), target_db=-30)
+        fresh_db = error_db(result.design, *record(response, 600_000, 1000 + seed))
+        fir, chosen = 2 * fir_taps(response, -30), result.chosen
+        print(seed, kind, result.verdict, f"{fresh_db:.1f} dB; FIR {fir};", result.headline)
+        assert fresh_db <= -30 or not result.passed
+        met += fresh_db <= -30
+        assert chosen.multipliers <= fir + 2
+        if fir > 400:
+            savings.append(chosen.multipliers / fir)
+        if kind == "short FIR":
+            assert result.headline.startswith("The FIR wins")
+    print(f"{met} met; median cost over the FIR's: {np.median(savings):.3f} of {len(savings)}")
+    assert met >= 38 and len(savings) >= 10 and np.median(savings) <= 1 / 8
+
+
+def arx_output(u, d, fresh_u):
+    """The free-running output of a least-squares ARX(4,4) model."""
+    past = [x[4 - lag : len(x) - lag] for x in (d, u) for lag in range(1, 5)]
+    found = np.linalg.lstsq(np.transpose(past), d[4:])[0]
+    return lfilter(np.r_[0, found[4:]], np.r_[1, -found[:4]], fresh_u)
+
+
+@long
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "response", [resonance(0.97, 0.08), lag(4) + lag(30)], ids=["resonance", "lags"]
+)
+def test_a_thousand_noisy_samples_do_as_well_as_arx(response, seed):
+    u, d = record(response, 1000, seed, snr_db=25, colour=0.8)
+    fresh_u, fresh_d = record(response, 20_000, 100 + seed, snr_db=25, colour=0.8)
+    ours, arx = output(gammahw.fit(None, u, d).learned, fresh_u), arx_output(u, d, fresh_u)
+    assert np.linalg.norm(fresh_d - ours) <= 1.03 * np.linalg.norm(fresh_d - arx)
+
+
+@long
+@pytest.mark.parametrize("seed", range(4))
+def test_three_hundred_samples_are_not_overfitted(seed):
+    response = lag(3) + 0.3 * IMPULSE
+    result = gammahw.fit(None, *record(response, 300, seed, snr_db=15))
+    fresh_db = error_db(result.learned, *record(response, 30_000, 100, snr_db=15))
+    print(result.headline, f"{fresh_db:.2f} dB")
+    assert fresh_db < -15 + 0.7
+
+
+@long
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("walks", [False, True])
+def test_unrelated_signals_never_pass(walks, seed):
+    u, d = np.random.default_rng(seed).normal(size=(2, 20_000 if seed else 400))
+    assert not gammahw.fit(None, *(np.cumsum([u, d], axis=1) if walks else (u, d))).passed
+
+
+@long
+def test_the_poles_adapt_when_the_plant_moves():
+    u, d = np.random.default_rng(0).normal(0, 0.2, 150_000), np.zeros(150_000)
+    for n, mu in enumerate(np.geomspace(0.3, 0.02, len(u) - 1)):
+        d[n + 1] = d[n] + mu * (u[n] - d[n])
+    result = gammahw.fit({"signal": {"varying": True}}, u, d, target_db=-30)
+    assert result.passed and result.chosen.structure.learns_poles
+    assert error_db(result.design, u, d) < -30
+    assert not gammahw.fit(None, u, d, target_db=-30).passed
+
+
+@long
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"target": {"delay": "2m", "band": [10, 300]}, "signal": {"sample_rate": 8000}},
+        ROOT / "circuits/heat-sink.toml",
+    ],
+    ids=["target", "heat sink"],
+)
+def test_both_designs_pass_verify(design):
+    result = gammahw.fit(design, target_db=-25)
+    assert result.passed
+    assert gammahw.verify(result.design).passed and gammahw.verify(result.learned).passed
