@@ -441,8 +441,8 @@ class FilterDatapath(RecordDatapath):
         if excess <= self.design.limits.convergence:
             return []
         return [
-            f"Float itself is {excess:.2f} dB from the Wiener minimum, so the convergence check of "
-            "verify does not pass with any formats."
+            f"Float itself is {excess:.2f} dB from the Wiener minimum after one pass, which no "
+            "format changes. Run `gammahw verify` for its convergence check."
         ]
 
 
