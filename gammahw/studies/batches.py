@@ -16,6 +16,9 @@ from gammahw.graph.graph import Graph
 from gammahw.studies.scoring import Moments, Scoring, diverged, error_scale, floored_db
 from gammahw.traces import Trace, continued
 
+LOOPED_SAMPLES = 1 << 18
+"""The least length of a record in a loop: a pass is then long beside the cost of a call."""
+
 _LEAST_PASSES = 5
 
 

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 
 from gammahw.datapaths.cases import Batch
-from gammahw.datapaths.protocol import Datapath
+from gammahw.datapaths.protocol import Choice, Choices, Datapath
 from gammahw.design import Design
 from gammahw.results import Check
-from gammahw.studies.adaptation.steps import steadied
+from gammahw.studies.adaptation.steps import MARGIN, steadied
 
 _LEAST_TRIED = 8
 
@@ -24,6 +24,16 @@ def with_margin(
     factor = 2.0 ** math.ceil(math.log2(factor))
     lower = steadied(grown(design, keys, factor), free, batch)
     return lower and {key: max(step / factor, 2.0**-100) for key, step in lower.items()}
+
+
+def margin_choices(datapath: Datapath, batch: Batch) -> Choices:
+    """The derived steps, lowered if on this batch they lack the tuner's margin."""
+    design, keys = datapath.design, list(datapath.steps)
+    derived = [key for key in keys if key in datapath.notes]
+    factor = max(2**MARGIN, design.limits.stability)
+    lower = with_margin(design, keys, derived, batch, factor) if derived else None
+    why = "lowered to stay well clear of divergence in a longer run"
+    return {key: Choice(step, why) for key, step in (lower or {}).items()}
 
 
 def check_stability(datapath: Datapath, *, advise: bool) -> Check:

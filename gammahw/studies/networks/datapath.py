@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,7 +34,9 @@ from gammahw.networks.memory import network_memory, online_limits, starting_valu
 from gammahw.networks.seen import without_seen
 from gammahw.networks.training_data import ARRAYS_FILE, load_data
 from gammahw.studies.adaptation.drift import drift_of
+from gammahw.studies.adaptation.stability import margin_choices
 from gammahw.studies.adaptation.steps import Start, Tuning, tuned
+from gammahw.studies.batches import LOOPED_SAMPLES
 from gammahw.studies.networks.batches import JoinedBatch
 from gammahw.studies.networks.cases import FrozenCases, OnlineCases
 from gammahw.studies.networks.data import NetworkData, online_batch
@@ -116,7 +118,8 @@ class NetworkDatapath(Datapath):
             return path
         u, d = (self.data.ports("train")[port][:, :_TUNED_SAMPLES] for port in ("u", "d"))
         batch = online_batch(self.core, u, d, settled_from(u.shape[1]))
-        return path.choosing(tuned(Tuning(path.design, batch, [Start({}, usual)])))
+        path = path.choosing(tuned(Tuning(path.design, batch, [Start({}, usual)])))
+        return path.choosing(margin_choices(path, path.replay))
 
     def _limits(self) -> Choices:
         adapt, arrays = self.design.adapt or FROZEN, self.model.arrays
@@ -184,9 +187,14 @@ class NetworkDatapath(Datapath):
     def own(self) -> Batch:
         return self.data.batch("test")
 
-    @property
+    @cached_property
     def replay(self) -> Batch:
-        return self.data.batch("validation")
+        """The training and the validation data in a loop."""
+        ports = self.data.ports("validation")
+        length = ports["u"].shape[1]
+        times = -(-LOOPED_SAMPLES // length)
+        u, d = (np.concatenate([ports[port]] * times, axis=1) for port in ("u", "d"))
+        return online_batch(self.core, u, d, settled_from(times * length))
 
     def stream(self) -> dict[str, Floats]:
         """The test sequences end to end, or the record of a net that learns as it runs."""

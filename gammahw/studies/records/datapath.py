@@ -15,7 +15,6 @@ from gammahw.datapaths.cases import TestCases
 from gammahw.datapaths.core import Core
 from gammahw.datapaths.protocol import (
     Assessment,
-    Choice,
     Choices,
     Completion,
     Data,
@@ -31,8 +30,8 @@ from gammahw.graph.graph import Graph
 from gammahw.signals import activity
 from gammahw.signals.stimulus import Stimulus, load_stimulus
 from gammahw.studies.adaptation.drift import drift_of
-from gammahw.studies.adaptation.stability import with_margin
-from gammahw.studies.adaptation.steps import MARGIN, Start, Tuning, octave, steadied, tuned
+from gammahw.studies.adaptation.stability import margin_choices
+from gammahw.studies.adaptation.steps import Start, Tuning, octave, steadied, tuned
 from gammahw.studies.batches import RecordBatch
 from gammahw.studies.evaluate import Evaluation, largest_peaks
 from gammahw.studies.noise import NoiseTest, Probe
@@ -123,16 +122,9 @@ class RecordDatapath(Datapath):
     def tuned(self) -> Self:
         """With the best start and steps. Their margin is then confirmed in a longer run."""
         chosen = self.choosing(tuned(self.tuning(self.record.excerpt(_TUNED_SAMPLES))))
-        keys = list(self.steps)
-        derived = [key for key in keys if key in chosen.notes]
-        factor = max(2**MARGIN, self.design.limits.stability)
-        for batch in [
-            chosen.replay,
-            *([chosen.own] if len(self.record.u) > _TUNED_SAMPLES else []),
-        ]:
-            if derived and (lower := with_margin(chosen.design, keys, derived, batch, factor)):
-                why = "lowered to stay well clear of divergence in a longer run"
-                chosen = chosen.choosing({key: Choice(step, why) for key, step in lower.items()})
+        chosen = chosen.choosing(margin_choices(chosen, chosen.replay))
+        if len(self.record.u) > _TUNED_SAMPLES:
+            return chosen.choosing(margin_choices(chosen, chosen.own))
         return chosen
 
     def tuning(self, record: Record) -> Tuning:

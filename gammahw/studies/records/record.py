@@ -11,10 +11,10 @@ from gammahw.datapaths.core import Core
 from gammahw.design import Design
 from gammahw.memories import Memory
 from gammahw.memories.least_squares import LeastSquares
-from gammahw.studies.batches import RecordBatch
+from gammahw.studies.batches import LOOPED_SAMPLES, RecordBatch
 from gammahw.studies.scoring import Scoring, settled_from
 
-_LOOPED_SAMPLES, _LONGEST_LOOP = 1 << 18, 1 << 20
+_LONGEST_LOOP = 1 << 20
 
 
 class Loop(NamedTuple):
@@ -108,7 +108,7 @@ class Record:
         block, blocks = once.scoring.block, len(once.u) // once.scoring.block
         waiting = min(1 << (filling // block).bit_length(), blocks // 4)
         if waiting not in self._loops:
-            times = max(-(-_LOOPED_SAMPLES // (blocks * block)), 2)
+            times = max(-(-LOOPED_SAMPLES // (blocks * block)), 2)
             u, d = (
                 None if x is None else np.tile(x[: blocks * block], times) for x in (once.u, once.d)
             )
