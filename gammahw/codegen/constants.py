@@ -97,7 +97,7 @@ class Constants:
     def table(self, op: ops.Lookup) -> tuple[str, int]:
         """The ROM of a lookup, and the width of its address."""
         entries = op.entries
-        key = entries.tobytes()
+        key = tuple(entries.tolist()), op.width, op.signed
         if key not in self._named:
             name = self._named[key] = self.names.fresh(f"{op.name}_table")
             kind = typed(op.width, op.signed)

@@ -4,11 +4,11 @@ The language widens operands to their context, and makes a whole expression unsi
 is. So every operand here is brought to one width and one signedness, both of which hold the result.
 """
 
+from collections.abc import Set
 from typing import NamedTuple
 
 from gammahw.codegen.constants import Constants, literal
 from gammahw.codegen.indexing import Where, index_text
-from gammahw.codegen.layout import Layout
 from gammahw.codegen.netlist import is_literal, is_negation, is_wrap, viewed
 from gammahw.graph import ops
 from gammahw.graph.affine import Affine
@@ -30,19 +30,19 @@ class Text(NamedTuple):
 
 
 class Expressions:
-    """The text of a module's operations, each inlined or by its name, as the layout says."""
+    """The text of a module's operations, inlined unless they are `wires`.
 
-    def __init__(self, layout: Layout, constants: Constants) -> None:
-        self.layout = layout
-        self.constants = constants
+    The `local` arrays are declared inside their loops, and so take no index.
+    """
+
+    def __init__(self, constants: Constants, wires: Set[Op], local: Set[Op]) -> None:
+        self.constants, self.wires, self.local = constants, wires, local
 
     def element(self, op: Op, rule: Affine, where: Where) -> str:
         """A wire, or one element of it. An array of one is a scalar: Icarus 11 needs that."""
         if isinstance(op, ops.Const):
             self.constants.declare(op)
-        if (
-            op.size == 1 and not (op.shape and isinstance(op, ops.Input))
-        ) or op in self.layout.local:
+        if (op.size == 1 and not (op.shape and isinstance(op, ops.Input))) or op in self.local:
             return op.name
         if not isinstance(op, ops.Const | ops.Input):
             return f"{op.name}[{index_text(rule, where)}]"
@@ -73,7 +73,7 @@ class Expressions:
         return self.cut(op, op.width, where, own=True)
 
     def _named(self, op: Op, own: bool = False) -> bool:
-        return isinstance(op, _CLOSED) or is_wrap(op) or (op in self.layout.wires and not own)
+        return isinstance(op, _CLOSED) or is_wrap(op) or (op in self.wires and not own)
 
     def _operands(self, op: Op) -> tuple[Op, ...]:
         """The arguments that take the width of the result."""
@@ -116,7 +116,7 @@ class Expressions:
     def _closed(self, op: Op, where: Where, own: bool) -> Text:
         if isinstance(op, ops.View):
             return Text(self.element(op.args[0], op.rule, where))
-        if not op.args or (op in self.layout.wires and not own):
+        if not op.args or (op in self.wires and not own):
             return Text(self.element(op, Affine.flat(op.shape), where))
         if isinstance(op, ops.Less):
             return self._compared(op.args[0], op.args[1], where)

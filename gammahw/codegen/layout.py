@@ -20,7 +20,7 @@ _STATEMENTS = (
 )
 """Operations that cannot stand inside an expression. Nor can a saturation."""
 _GIVEN = (ops.Const, ops.Input, ops.Register)
-_NOUNS: dict[type, str] = {
+NOUNS: dict[type, str] = {
     ops.Mul: "product", ops.Sum: "total", ops.Add: "sum", ops.Sub: "difference",
     ops.ShiftLeft: "scaled", ops.ShiftRight: "shifted", ops.Rounded: "shifted",
     ops.Select: "choice", ops.Enabled: "choice", ops.Less: "test", ops.Xor: "mixed",
@@ -146,7 +146,7 @@ class Layout:
             own = op.name or leads_to.get(op, "")
             stem = _STAGE.sub("", own) or next((leads_to[u] for u in self._users[op]), "")
             if op in self.wires or (isinstance(op, _GIVEN) and not is_literal(op)):
-                noun = "negated" if is_negation(op) else _NOUNS.get(type(op), "value")
+                noun = "negated" if is_negation(op) else NOUNS.get(type(op), "value")
                 wanted[op] = own or f"{stem}_{noun}"
             leads_to[op] = stem
         for op in sorted(

@@ -36,6 +36,14 @@ def is_saturation(op: Op) -> bool:
     return isinstance(op, ops.Fit) and op.overflow != "wrap"
 
 
+def saturates_to_word(op: Op) -> bool:
+    """Whether it saturates to all that its own signed word holds, which needs no comparator."""
+    if not (isinstance(op, ops.Fit) and is_saturation(op) and op.signed):
+        return False
+    low, high = (limit.low for limit in op.args[1:])
+    return low == ~high == -(1 << op.width - 1)
+
+
 def viewed(op: Op) -> Op:
     """The array that a view reads, or else the operation itself."""
     return op.args[0] if isinstance(op, ops.View) else op
@@ -56,13 +64,17 @@ class Netlist:
 
     Attributes:
         order: The operations, each after its arguments.
+        program: The same operations as a program, whose outputs are the module's.
         scans: For each operation of a scan, all of them: the body, then a `Copy` of each one that
             is read outside. A stage so reads no array that a later stage drives, which a
             simulator would take for a loop.
     """
 
-    def __init__(self, hardware: Hardware) -> None:
-        program = _Idioms(simplify(_Expansion(hardware.program).run())).run()
+    def __init__(self, hardware: Hardware, *passes: type[Rewriter]) -> None:
+        program = simplify(_Expansion(hardware.program).run())
+        rewriters: list[type[Rewriter]] = [_Idioms, *passes]
+        for rewriter in rewriters:
+            program = rewriter(program).run()
         for port in hardware.inputs:
             program.inputs[port.key].op.name = port.name
         self.outputs = {port: program.outputs[port.key].op for port in hardware.outputs}
@@ -72,6 +84,11 @@ class Netlist:
         self.order: list[Op] = []
         self.scans: dict[Op, list[Op]] = {}
         self._copy_out(program)
+        shown = {port.key: op for port, op in self.outputs.items()}
+        if self.valid:
+            shown[VALID] = self.valid
+        outputs = {key: replace(program.outputs[key], op=op) for key, op in shown.items()}
+        self.program = replace(program, ops=self.order, outputs=outputs, score=None)
 
     def _copy_out(self, program: Program) -> None:
         copies: dict[Op, Op] = {}

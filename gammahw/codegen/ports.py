@@ -89,7 +89,8 @@ class Hardware:
     `hidden` outputs get no port. `sizes` names array lengths for the printer, `offsets` gives what
     the user subtracts ahead of each input, and `about` opens the module's file. `parts` gives the
     format of each element of an output that mixes formats. `scalings` bring values of one element
-    of an input from the data's units into the datapath's.
+    of an input from the data's units into the datapath's. With a number of `multipliers` it is
+    folded onto at most that many.
     """
 
     graph: Graph
@@ -99,6 +100,7 @@ class Hardware:
     about: tuple[str, ...] = ()
     parts: Mapping[str, Sequence[Format]] = field(default_factory=dict)
     scalings: Mapping[str, Callable[[Floats, int], Floats]] = field(default_factory=dict)
+    multipliers: int | None = None
 
     @property
     def name(self) -> str:

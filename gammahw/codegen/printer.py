@@ -1,91 +1,52 @@
 """Prints a datapath as one synthesizable SystemVerilog module."""
 
-import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import groupby
 
 from gammahw.codegen.constants import Constants, described, literal, typed
 from gammahw.codegen.expressions import Expressions, part_select
+from gammahw.codegen.folding.printer import print_folded
 from gammahw.codegen.indexing import Where, index_text
 from gammahw.codegen.layout import Block, Layout
 from gammahw.codegen.netlist import Netlist, is_state_array
-from gammahw.codegen.ports import Hardware, Port
+from gammahw.codegen.ports import Hardware
+from gammahw.codegen.text import clocked, indented, module_text
 from gammahw.errors import InputError
 from gammahw.graph import ops
 from gammahw.graph.affine import Affine, Shape
-from gammahw.graph.equations import LEGEND, equations
 from gammahw.graph.ops import Op
 
 MAX_ELEMENTS = 1 << 18
 """In one array. Each becomes its own logic."""
 
-_COLUMNS = 100
 _HANDSHAKE = (
     "A sample is taken on a rising edge with in_valid and in_ready high, and nothing changes",
     "without one. Its results follow one clock later, with out_valid high for that clock.",
-    "Data ports carry raw codes; an array is flat, with element 0 in the low bits.",
-    "In Qi.f the sign counts in i. Every wire is as wide as the values that it can hold.",
 )
 
 
 def print_module(hardware: Hardware, *, name: str | None = None) -> str:
-    """The text of `NAME.sv`.
+    """The text of `NAME.sv`: folded if the hardware has a number of multipliers, else parallel.
 
     Raises:
         InputError: If an array has more than `MAX_ELEMENTS`.
     """
+    if (size := max(op.size for op in hardware.program.ops)) > MAX_ELEMENTS:
+        raise InputError(f"an array of {size:,} values is past the RTL's {MAX_ELEMENTS:,}")
+    if hardware.multipliers:
+        return print_folded(hardware, name or hardware.name)
     return _Printer(hardware, name or hardware.name).text()
-
-
-def _indented(lines: Iterable[str]) -> list[str]:
-    return [f"  {line}" if line else "" for line in lines]
-
-
-def _folded(line: str) -> list[str]:
-    """A long statement over several lines: broken after its `=`, then between its choices."""
-    if len(line) <= _COLUMNS or line.lstrip().startswith("//"):
-        return [line]
-    code, mark, comment = line.partition("  //")
-    sign = " <= " if " <= " in code else " = "
-    head, _, rest = code.partition(sign)
-    if not rest or head.lstrip().startswith(("for", "localparam")) or code.count(";") > 1:
-        return [line]
-    margin = " " * (len(line) - len(line.lstrip()) + 4)
-    if len(margin + rest) > _COLUMNS and " ? " in rest:
-        parts = rest.replace(" : ", " :\n").split("\n")
-    else:
-        glued = rest.replace(" +: ", "\0+:\0")
-        for operator in ("+", "-", "*", ">>>", ">>", "<<<", "<<"):
-            glued = glued.replace(f" {operator} ", f" {operator}\0")
-        wrapped = textwrap.wrap(
-            glued, _COLUMNS - len(margin), break_long_words=False, break_on_hyphens=False
-        )
-        parts = [part.replace("\0", " ") for part in wrapped]
-    return [head + sign.rstrip() + mark + comment, *(margin + part for part in parts)]
-
-
-def _equations(hardware: Hardware) -> Iterator[str]:
-    for line in equations(hardware.graph):
-        yield from textwrap.wrap(
-            line,
-            _COLUMNS - len("// "),
-            initial_indent="  ",
-            subsequent_indent="      ",
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
 
 
 class _Printer:
     def __init__(self, hardware: Hardware, name: str) -> None:
-        if (size := max(op.size for op in hardware.program.ops)) > MAX_ELEMENTS:
-            raise InputError(f"an array of {size:,} values is past the RTL's {MAX_ELEMENTS:,}")
         self.hardware, self.name = hardware, name
         self.netlist = Netlist(hardware)
         self.layout = Layout(self.netlist)
         self.constants = Constants(self.layout.names)
-        self.say = Expressions(self.layout, self.constants)
+        self.say = Expressions(self.constants, self.layout.wires, self.layout.local)
         self._sizes: dict[str, int] = {}
+        self._genvars: set[str] = set()
 
     def text(self) -> str:
         state = ["", "// State"]
@@ -104,36 +65,10 @@ class _Printer:
             after_scalars = not (block.shape or block.stores)
         logic += [*self._outputs(), *self._properties()]
         sizes = [f"localparam int {name} = {size};" for name, size in self._sizes.items()]
+        if self._genvars:
+            sizes.append(f"genvar {', '.join(sorted(self._genvars))};")
         body = ["", *sizes, *self.constants.lines, *self.constants.tables, *state, *logic]
-        about = (*self.hardware.about, "", *_equations(self.hardware), "", *LEGEND, "", *_HANDSHAKE)
-        head = [f"// {line}".rstrip() for line in about]
-        lines = [*head, "", f"module {self.name} (", *self._ports(), ");", *_indented(body)]
-        return "\n".join(part for line in [*lines, "", "endmodule\n"] for part in _folded(line))
-
-    def _ports(self) -> list[str]:
-        def row(direction: str, port: Port) -> tuple[str, str, str, str]:
-            kind = typed(port.width, port.signed and not port.shape)
-            if port.shape:
-                kind = f" [{port.count}*{port.bits}-1:0]"
-            less = f", the sample less {port.offset:g}" if port.offset else ""
-            return direction, kind, port.name, port.format + less if port.width > 1 else ""
-
-        rows = [
-            ("input", "", "clk", ""),
-            ("input", "", "rst", "synchronous, high"),
-            ("input", "", "in_valid", ""),
-            ("output", "", "in_ready", ""),
-            *(row("input", port) for port in self.hardware.inputs),
-            ("output", "", "out_valid", ""),
-            *(row("output", port) for port in self.hardware.outputs),
-        ]
-        kinds, names = (max(len(each[at]) for each in rows) for at in (1, 2))
-        lines = []
-        for at, (direction, kind, name, comment) in enumerate(rows, 1):
-            listed = f"{name}," if at < len(rows) else name
-            line = f"  {direction:6} logic{kind:{kinds}} {listed:{names + 1}}"
-            lines.append(f"{line}  // {comment}" if comment else line.rstrip())
-        return lines
+        return module_text(self.hardware, self.name, _HANDSHAKE, body)
 
     def _count(self, size: int) -> str:
         for name, value in self.hardware.sizes.items():
@@ -155,7 +90,10 @@ class _Printer:
         for depth, (size, variable) in reversed(list(enumerate(loops))):
             bounds = f"{variable} = 0; {variable} < {self._count(size)}"
             scope = f"g_{variable}" if depth else label
-            body = [f"for (genvar {bounds}; {variable}++) begin : {scope}", *_indented(body), "end"]
+            body = [f"for ({bounds}; {variable}++) begin : {scope}", *indented(body), "end"]
+            self._genvars.add(str(variable))
+        if loops:  # Quartus Lite needs these words, and each genvar declared apart.
+            body = [f"generate {body[0]}", *body[1:-1], "end endgenerate"]
         return body
 
     def _each(self, name: str, shape: Shape, body: list[str]) -> list[str]:
@@ -189,7 +127,7 @@ class _Printer:
         updates = [self._update(register, where) for register in block.stores]
         for enable, group in groupby(updates, key=lambda update: update[0]):
             _, resets, changes = map(list, zip(*group, strict=True))
-            body += _clocked(resets, enable, changes)
+            body += clocked(resets, enable, changes)
         yield from self._loops(label, block.shape, where, body)
 
     def _concatenation(self, op: ops.Concatenate) -> Iterator[str]:
@@ -236,7 +174,7 @@ class _Printer:
         yield f"logic{address} {pointer};"
         yield f"logic {filled};"
         yield f"wire{address} {following} = {pointer} == {last} ? '0 : {pointer} + {one};"
-        yield from _clocked(
+        yield from clocked(
             [f"{pointer} <= '0;", f"{filled} <= 1'b0;"],
             "take",
             [f"{pointer} <= {following};", f"{filled} <= {filled} || {pointer} == {last};"],
@@ -324,11 +262,11 @@ class _Printer:
             if isinstance(op, ops.Const):
                 body = [f"assign {target} = {value};"]
             elif port.shape:
-                body = _clocked(reset, strobe, update)
+                body = clocked(reset, strobe, update)
             else:
                 resets, updates, body = resets + reset, updates + update, []
             arrays += self._each(port.name, port.shape, body)
-        yield from (*_clocked(resets, strobe, updates), *arrays)
+        yield from (*clocked(resets, strobe, updates), *arrays)
 
     def _properties(self) -> Iterator[str]:
         """That each clamped register stays within its limits, for a formal tool."""
@@ -351,13 +289,3 @@ def _variables(shape: Shape) -> list[str | int]:
     names = ["j", "k", "m", "n", *(f"n{axis}" for axis in range(4, len(shape)))]
     places = zip(["k"] if len(shape) == 1 else names, shape, strict=False)
     return [name if size > 1 else 0 for name, size in places]
-
-
-def _clocked(resets: list[str], enable: str, updates: list[str]) -> list[str]:
-    if len(updates) <= 1:
-        lines = [f"if (rst) {line}" for line in resets]
-        lines += [f"else if ({enable}) {line}" for line in updates]
-    else:
-        lines = ["if (rst) begin", *_indented(resets), f"end else if ({enable}) begin"]
-        lines += [*_indented(updates), "end"]
-    return ["always_ff @(posedge clk)", *_indented(lines)] if lines else []

@@ -46,6 +46,20 @@ class Target:
     notes: Mapping[str, str]
     attachments: Attach
 
+    @property
+    def sample_rate(self) -> float | None:
+        """Samples or frames a second at the module's input, if the design says."""
+        network = self.design.network
+        hop = network.front_end.hop if network and network.front_end else None
+        return 1 / hop if hop else self.design.signal.sample_rate
+
+    def folded(self, multipliers: int | None) -> "Target":
+        """The same on at most that many multipliers, as its design then states."""
+        design = self.design.updated({"rtl.multipliers": multipliers})
+        return replace(
+            self, design=design, hardware=replace(self.hardware, multipliers=multipliers)
+        )
+
     def own(self, samples: int | None = None) -> Codes:
         """The codes of the design's signal: all of it, or `samples`, going round if need be."""
         if samples is not None and not 1 <= samples <= MAX_SAMPLES:
@@ -101,7 +115,7 @@ def load_target(
     full = datapath.design
 
     def hardware_of(changed: Design) -> Hardware:
-        hardware = datapath.hardware(changed)
+        hardware = replace(datapath.hardware(changed), multipliers=changed.rtl.multipliers)
         if bus and changed.rtl.bus and not memory:
             return replace(hardware, graph=with_bus_ports(hardware.graph))
         if not memory:

@@ -11,6 +11,7 @@ import numpy as np
 
 from gammahw import progress
 from gammahw.arrays import Bools
+from gammahw.codegen.folding.schedule import clocks_per_sample
 from gammahw.codegen.ports import Codes, Hardware
 from gammahw.errors import InputError, ToolError
 from gammahw.files import write_files
@@ -73,7 +74,8 @@ def render_testbench(
         prefix=_PREFIX if capture else "",
         folder=folder,
         samples=len(vectors),
-        patience=PATIENCE + wiring.latency,
+        patience=PATIENCE + wiring.latency + clocks_per_sample(hardware) - 1,
+        folded=hardware.multipliers is not None,
         inputs=list(hardware.inputs),
         outputs=[port for port in hardware.outputs if port.name in wiring.ports],
         digits=digits,

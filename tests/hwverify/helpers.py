@@ -7,17 +7,22 @@ from pathlib import Path
 import numpy as np
 
 import gammahw
+from gammahw.codegen.ports import Hardware
 from gammahw.codegen.printer import print_module
+from gammahw.datapaths.focused_net import focused_net
+from gammahw.datapaths.msdnn import msdnn
 from gammahw.files import write_files
 from gammahw.hwverify import patterns, simulators
 from gammahw.hwverify.target import load_target
 from gammahw.hwverify.testbench import render_testbench, vector_files
 from gammahw.hwverify.vectors import Vectors, respond
 from gammahw.hwverify.wiring import Wiring
+from tests.datapaths.helpers import random_net
 from tests.engines.helpers import VECTORS, random_design
 
 ROOT = Path(__file__).parents[2]
 DEFAULT = VECTORS / "default.toml"
+LEARNING = {"weight_step": 0.25, "mu_step": 0.125, "mu_min": 0.125, "mu_max": 1.0}
 
 
 @cache
@@ -33,6 +38,13 @@ def random_hardware(seed):
     signal = {"signal.samples": 200, "signal.desired_offset": 0.0}
     design = random_design(seed).updated(options | signal)
     return load_target(design, memory=seed % 11 == 5).hardware
+
+
+def random_network(seed):
+    if seed % 2:
+        return Hardware(msdnn(*random_net(seed, "msdnn", remedies=True)))
+    adapt = LEARNING if seed % 4 else None
+    return Hardware(focused_net(*random_net(seed, "focused", adapt=adapt, remedies=True)))
 
 
 def random_vectors(hardware, seed, sequences=6, samples=40):

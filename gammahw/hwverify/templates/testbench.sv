@@ -169,7 +169,11 @@ module {{ name }};
     {{ port.name }} <= ~{{ port.name }}_word[{{ port.width - 1 }}:0];
 {% endfor %}
     if (resetting > 0) resetting--;
+{% if folded and not capture %}
+    else if (idle > 0) idle -= int'(in_ready && !taken);  // a gap counts once the design is ready
+{% else %}
     else if (idle > 0) idle--;
+{% endif %}
     else if (waiting && !restart) begin
       in_valid <= 1'b1;
 {% for port in inputs %}

@@ -9,30 +9,19 @@ from gammahw.codegen.c.helpers import helpers
 from gammahw.codegen.c.printer import print_code
 from gammahw.codegen.c.words import Words, narrowest, number
 from gammahw.codegen.ports import Hardware
-from gammahw.datapaths.focused_net import focused_net
-from gammahw.datapaths.msdnn import msdnn
 from gammahw.files import write_files
 from gammahw.hwverify.target import load_target
 from gammahw.hwverify.vectors import Vectors, loaded, respond
 from tests.codegen.c.helpers import SANITIZERS, build_and_run, run_self_tests
-from tests.datapaths.helpers import random_net
 from tests.engines.helpers import TRACED, expected_trace, vector_design
 from tests.graph.random_graphs import RandomGraph
-from tests.hwverify.helpers import random_hardware, random_vectors, without_comments
+from tests.hwverify.helpers import random_hardware, random_network, random_vectors, without_comments
 
 long = pytest.mark.long
-LEARNING = {"weight_step": 0.25, "mu_step": 0.125, "mu_min": 0.125, "mu_max": 1.0}
 
 
 def random_graph(seed):
     return Hardware(RandomGraph(seed).graph)
-
-
-def random_network(seed):
-    if seed % 2:
-        return Hardware(msdnn(*random_net(seed, "msdnn", remedies=True)))
-    adapt = LEARNING if seed % 4 else None
-    return Hardware(focused_net(*random_net(seed, "focused", adapt=adapt, remedies=True)))
 
 
 def cases(make, seeds):
