@@ -32,6 +32,13 @@ def command(
     tools: Annotated[
         bool, typer.Option(help="Simulate, lint and synthesize with the tools that are installed.")
     ] = True,
+    device: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Place and route for ice40-up5k or ecp5."),
+    ] = None,
+    clock: Annotated[
+        str | None, typer.Option(metavar="HZ", help="The device's clock. 12MHz by default.")
+    ] = None,
     output: common.OutputFolder = None,
     force: common.ForceOption = False,
     json: common.JsonOption = False,
@@ -53,6 +60,8 @@ def command(
             exports=exports,
             simulator=simulator,
             tools=tools,
+            device=device,
+            clock=clock,
         ),
         design=design,
         output=output,

@@ -1,5 +1,6 @@
 """`gammahw rtl`: SystemVerilog for a design, with its test bench, vectors and cost."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,25 +9,38 @@ from typing import Any, ClassVar
 from gammahw.arguments import checked
 from gammahw.codegen.axi.layout import BusLayout
 from gammahw.codegen.axi.printer import bus_files
+from gammahw.codegen.folding.schedule import Schedule, clocks_per_sample, schedule
 from gammahw.codegen.timing import CriticalPath, critical_path
 from gammahw.commands.loading import load_design
 from gammahw.design import DesignLike
-from gammahw.errors import unknown
+from gammahw.design.values import parse_si
+from gammahw.errors import InputError, unknown
 from gammahw.files import Content
 from gammahw.graph.cost import Cost, cost
 from gammahw.hwverify import exports as export
 from gammahw.hwverify import simulators, yosys
 from gammahw.hwverify.bus_checks import bus_checks
+from gammahw.hwverify.device_checks import (
+    Implementation,
+    device_checks,
+    fewest_multipliers,
+    sample_rate_check,
+)
+from gammahw.hwverify.devices import Device, device_named
 from gammahw.hwverify.generated import Generated
 from gammahw.hwverify.golden import Coverage, unreached
 from gammahw.hwverify.junit import junit_xml
 from gammahw.hwverify.target import Target, load_target
 from gammahw.hwverify.tool_checks import tool_checks
 from gammahw.hwverify.vectors import Response, Vectors
-from gammahw.results import Result
+from gammahw.results import Check, Result
 from gammahw.signals.rate import depth_notes
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
+
+USUAL_CLOCK = 12e6
+"""Hertz: the oscillator of most small boards."""
+_CLOCKS = (1e3, 1e9)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -34,6 +48,8 @@ class RtlResult(Result):
     """A generated module with its test bench, vectors and cost. `save` writes them all.
 
     `surviving` names the mutants, each with one mode changed, that the vectors do not kill.
+    `critical_path` is None for a folded module, which has a `schedule` instead. `implementation`
+    is what a device makes of the module, if one was named.
     """
 
     kind: ClassVar[str] = "rtl"
@@ -43,7 +59,8 @@ class RtlResult(Result):
     coverage: Sequence[Coverage]
     surviving: Sequence[str]
     cost: Cost
-    critical_path: CriticalPath
+    critical_path: CriticalPath | None
+    implementation: Implementation | None
     synthesis: yosys.Synthesis | None
     exports: Collection[str]
     bus: BusLayout | None = None
@@ -51,6 +68,11 @@ class RtlResult(Result):
     @property
     def module(self) -> str:
         return self.target.hardware.name
+
+    @property
+    def schedule(self) -> Schedule | None:
+        hardware = self.target.hardware
+        return schedule(hardware) if hardware.multipliers else None
 
     @property
     def source(self) -> str:
@@ -70,10 +92,14 @@ class RtlResult(Result):
 
     def data(self) -> dict[str, Any]:
         ports = self.target.hardware.ports.values()
+        plan = self.schedule
         return {
             "module": self.module,
             "ports": {port.name: {"width": port.width, "format": port.format} for port in ports},
-            "latency": 1,
+            "latency": plan.latency if plan else 1,
+            "clocks_per_sample": clocks_per_sample(self.target.hardware),
+            "schedule": plan and {"multipliers": len(plan.multipliers), "steps": plan.steps()},
+            "device": self.implementation and self.implementation.data(),
             "samples": len(self.vectors),
             "coverage": self.coverage,
             "changes": {"tried": len(self.target.mutants), "untold": self.surviving},
@@ -109,6 +135,8 @@ def rtl(
     exports: Collection[str] = export.FORMATS,
     simulator: str | None = None,
     tools: bool = True,
+    device: str | None = None,
+    clock: float | str | None = None,
 ) -> RtlResult:
     """Print a design as SystemVerilog, find its golden vectors, and try both in the tools at hand.
 
@@ -124,6 +152,9 @@ def rtl(
         simulator: "icarus" or "verilator". By default Icarus, unless only Verilator is installed.
         tools: Simulate, lint and synthesize. A tool that is missing or fails leaves its check
             not run, and the files can still be saved.
+        device: "ice40-up5k" or "ecp5": also place and route for it. Unless the design gives
+            `rtl.multipliers`, the module gets the fewest that keep the sample rate.
+        clock: The device's clock, in hertz or as "48MHz". 12 MHz by default.
 
     Raises:
         InputError: The design, a signal or an argument cannot be used.
@@ -131,9 +162,14 @@ def rtl(
     for kind in set(exports) - set(export.FORMATS):
         raise unknown("export", kind, export.FORMATS)
     tool = simulators.choose(simulator)
+    part = device_named(device) if device is not None else None
+    hertz = _hertz(clock, part)
     columns = {"input_column": input_column, "desired_column": desired_column}
     given = load_design(design)
     target = load_target(given, input, desired, **columns, memory=memory, bus=True)
+    if part and not target.hardware.multipliers:
+        clocks = hertz / target.sample_rate if target.sample_rate else math.inf
+        target = target.folded(fewest_multipliers(target.hardware, part, clocks))
     vectors = target.golden(samples)
     coverage = target.search.coverage(vectors)
     generated = Generated.of(target.hardware, vectors, unreached(coverage))
@@ -142,28 +178,56 @@ def rtl(
     if bus and tools:
         sources = {f"{target.hardware.name}.sv": generated.source, **bus_files(bus)}
         checks = (*checks, *bus_checks(bus, sources, target.golden(), tool))
+    implementation = None
+    if part:
+        on_device, placement = list[Check](), None
+        if tools:
+            on_device, placement = device_checks(generated, part, hertz, simulator)
+        if target.sample_rate:
+            on_device.append(sample_rate_check(target.hardware, hertz, target.sample_rate))
+        checks = (*checks, *on_device)
+        implementation = Implementation(part, hertz, clocks_per_sample(target.hardware), placement)
     surviving = target.found.surviving
     return RtlResult(
         design=target.design,
         checks=checks,
-        verdict_notes=(*depth_notes(given, target.design), *_notes(target, tools=tools)),
+        verdict_notes=(*depth_notes(given, target.design), *_notes(target, part, tools=tools)),
         target=target,
         generated=generated,
         coverage=coverage,
         surviving=[change.text for change, graph in target.mutants.items() if graph in surviving],
         cost=cost(target.hardware.graph),
-        critical_path=critical_path(target.hardware),
+        critical_path=None if target.hardware.multipliers else critical_path(target.hardware),
+        implementation=implementation,
         synthesis=synthesis,
         exports=tuple(exports),
         bus=bus,
     )
 
 
-def _notes(target: Target, *, tools: bool) -> Iterator[str]:
+def _hertz(clock: float | str | None, device: Device | None) -> float:
+    if clock is None:
+        return USUAL_CLOCK
+    if device is None:
+        raise InputError("--clock is the clock of a device: give --device too")
+    hertz = parse_si(clock) if isinstance(clock, str) else clock
+    if not _CLOCKS[0] <= hertz <= _CLOCKS[1]:
+        raise InputError(
+            f"--clock must be from 1kHz to 1GHz, not {hertz:g} Hz: write it like 12MHz"
+        )
+    return hertz
+
+
+def _notes(target: Target, device: Device | None, *, tools: bool) -> Iterator[str]:
     """What the verdict covers, and what the user must add around the module."""
     if not tools:
         yield "No tool has tried the RTL."
-    yield "Timing and learning are not judged here: verify judges whether the design works."
+    unjudged = "Learning is" if device and tools else "Timing and learning are"
+    yield f"{unjudged} not judged here: verify judges whether the design works."
+    if device and tools and target.design.rtl.bus:
+        yield "The fit and the clock are those of the module without its AXI wrapper."
+    if device and not target.sample_rate:
+        yield "The design states no signal.sample_rate, so the module's speed is not judged."
     for port in target.hardware.inputs:
         if port.offset:
             yield f"Subtract {port.offset:.9g} ahead of {port.name}."

@@ -40,8 +40,29 @@ def tool_check(name: str, job: Callable[[], tuple[int, str]]) -> Check:
     try:
         faults, detail = job()
     except GammaError as error:
-        return Check(name, "not-run", None, 0, detail=" ".join(str(error).split()))
+        return not_run(name, error, limit=0)
     return Check.at_most(name, faults, 0, detail=detail)
+
+
+def not_run(name: str, error: GammaError, *, limit: float) -> Check:
+    return Check(name, "not-run", None, limit, detail=" ".join(str(error).split()))
+
+
+def run_testbench(sources: Sources, samples: int, simulator: Simulator) -> tuple[int, str]:
+    """Run the test bench that is the first of the sources, in its folder: faults and a finding."""
+    bench = sources.files[0]
+    done = simulators.simulate(
+        sources,
+        bench.stem,
+        simulator,
+        build=bench.parent,
+        folder=bench.parent,
+        timeout=TOOL_SECONDS + samples / 100,
+        optimize=samples > simulators.LONG_RUN,
+    )
+    if done.returncode or "PASS" not in done.stdout:
+        return 1, " ".join(done.stdout.split())[:300]
+    return 0, f"{samples:,} samples equal the model's in {simulator.title()}"
 
 
 class _ToolRuns:
@@ -52,27 +73,16 @@ class _ToolRuns:
         self.synthesis: yosys.Synthesis | None = None
 
     def simulate(self) -> tuple[int, str]:
-        folder, top = self.path.parent, f"{self.path.stem}_tb"
-        samples = len(self.generated.vectors)
-        done = simulators.simulate(
-            Sources((folder / f"{top}.sv", self.path)),
-            top,
-            self.simulator,
-            build=folder,
-            folder=folder,
-            timeout=TOOL_SECONDS + samples / 100,
-            optimize=samples > simulators.LONG_RUN,
-        )
-        if done.returncode or "PASS" not in done.stdout:
-            return 1, " ".join(done.stdout.split())[:300]
-        return 0, f"{samples:,} samples equal the model's in {self.simulator.title()}"
+        sources = Sources((self.path.with_stem(f"{self.path.stem}_tb"), self.path))
+        return run_testbench(sources, len(self.generated.vectors), self.simulator)
 
     def lint(self) -> tuple[int, str]:
         warnings = simulators.lint(self.path)
         return len(warnings), warnings[0] if warnings else "verilator --lint-only -Wall is silent"
 
     def synthesize(self) -> tuple[int, str]:
-        gates = cost(self.generated.hardware.graph).multipliers <= MOST_MAPPED
+        hardware = self.generated.hardware
+        gates = bool(hardware.multipliers) or cost(hardware.graph).multipliers <= MOST_MAPPED
         self.synthesis = yosys.synthesize(self.path, timeout=TOOL_SECONDS, gates=gates)
         return self.synthesis.latches, "after synthesis in Yosys"
 

@@ -2,7 +2,11 @@
 
 from collections.abc import Iterator
 
+from gammahw.codegen.folding.printer import table
+from gammahw.codegen.folding.schedule import Schedule
 from gammahw.commands.rtl import RtlResult
+from gammahw.design.values import show_si
+from gammahw.hwverify.device_checks import Implementation
 from gammahw.hwverify.golden import unreached
 from gammahw.report.page import Block, Code, Heading, Page, Table, Text
 from gammahw.report.sections import bus, coverage
@@ -10,15 +14,20 @@ from gammahw.report.sections.fixed_point import derived_blocks
 
 
 def build(result: RtlResult) -> Page:
-    name, vectors, path = result.module, result.vectors, result.critical_path
+    name, path = result.module, result.critical_path
     summary = [
-        f"{name}.sv takes one sample a clock, with a latency of 1. {name}_tb.sv tests it on "
-        f"{len(vectors):,} samples.",
+        f"{name}.sv {_pace(result.schedule)}. {name}_tb.sv tests it on "
+        f"{len(result.vectors):,} samples.",
         _covered(result),
-        f"Critical path: {path.signals[0]} to {path.signals[-1]}, through "
-        f"{_counted(path.multipliers, 'multiplier')} and {_counted(path.adders, 'adder')}.",
     ]
-    if made := result.synthesis:
+    if path:
+        summary.append(
+            f"Critical path: {path.signals[0]} to {path.signals[-1]}, through "
+            f"{_counted(path.multipliers, 'multiplier')} and {_counted(path.adders, 'adder')}."
+        )
+    if result.implementation:
+        summary.append(_speed(result.implementation))
+    elif made := result.synthesis:
         constant = ""
         if made.constant_multipliers:
             constant = f" and {made.constant_multipliers:,} by constants"
@@ -34,6 +43,8 @@ def build(result: RtlResult) -> Page:
     blocks = [
         *_ports(result),
         *(bus.blocks(result.bus) if result.bus else ()),
+        *_device(result.implementation),
+        *_schedule(result.schedule),
         *_timing(result),
         *_cost(result),
         *coverage.blocks(result.coverage),
@@ -41,6 +52,50 @@ def build(result: RtlResult) -> Page:
         *derived_blocks(result.design, result.target.notes),
     ]
     return Page(f"SystemVerilog: {name}", summary, blocks)
+
+
+def _pace(plan: Schedule | None) -> str:
+    if plan is None:
+        return "takes one sample a clock, with a latency of 1"
+    clocks = f"{plan.clocks:,} clocks a sample"
+    if plan.skips:
+        clocks = f"at most {clocks} ({plan.mean_clocks:,.0f} on average)"
+    multipliers = _counted(len(plan.multipliers), "multiplier")
+    return f"takes {clocks} on {multipliers}, with a latency of {plan.latency:,}"
+
+
+def _speed(made: Implementation) -> str:
+    text = (
+        f"{made.device.title}: {made.clock / made.clocks:,.0f} samples a second at "
+        f"{show_si(made.clock, 'Hz')}"
+    )
+    if fastest := made.fastest_clock:
+        text += f", and {fastest / made.clocks:,.0f} at its fastest, {fastest / 1e6:.1f} MHz"
+    return f"{text}."
+
+
+def _device(made: Implementation | None) -> Iterator[Block]:
+    if made is None or made.placement is None:
+        return
+    yield Heading(made.device.title)
+    rows = [[kind, use.used, use.available] for kind, use in made.placement.resources.items()]
+    yield Table(("", "Used", "Available"), rows)
+    yield Text(
+        "These are nextpnr's counts. They include a harness that shifts the inputs in and gives "
+        "the parity of the outputs. The outputs that show coefficients are left open."
+    )
+
+
+def _schedule(plan: Schedule | None) -> Iterator[Block]:
+    if plan is None:
+        return
+    yield Heading("Schedule")
+    yield Text(
+        "Clock 0 follows the edge that takes the sample. A loop starts a turn every so many "
+        "clocks, with that many products in each. A row without turns is a scalar."
+    )
+    header, *rows = table(plan)
+    yield Table(header, rows)
 
 
 def _covered(result: RtlResult) -> str:
@@ -69,14 +124,16 @@ def _ports(result: RtlResult) -> Iterator[Block]:
 
 
 def _timing(result: RtlResult) -> Iterator[Block]:
-    adapt = result.design.adapt
+    adapt, path = result.design.adapt, result.critical_path
+    if path is None:
+        return
     yield Heading("Critical path")
-    yield Code("\n  → ".join(result.critical_path.signals))
+    yield Code("\n  → ".join(path.signals))
     yield Text(
         "This is the path with the most arithmetic in one clock, with a multiplier counted as "
         "three adders. A comparison counts as an adder, and a sum as a tree of them."
     )
-    if result.design.filter and adapt and not adapt.delay and result.critical_path.multipliers > 1:
+    if result.design.filter and adapt and not adapt.delay and path.multipliers > 1:
         yield Text("adapt.delay = 1 puts registers between the error and the updates.")
 
 
@@ -90,7 +147,8 @@ def _cost(result: RtlResult) -> Iterator[Block]:
         ["Flip-flops", cost.register_bits, made and made.flip_flops],
         ["4-input LUTs", None, made and made.luts],
     ]
-    yield Table(("", "From the graph", "From Yosys"), rows)
+    graph = "The parallel form, from the graph" if result.schedule else "From the graph"
+    yield Table(("", graph, "From Yosys"), rows)
     yield Text(
         "Yosys also counts the output registers, and a sign bit on an unsigned operand. Its area "
         "leaves out products by constants, and its LUTs leave out all multipliers."

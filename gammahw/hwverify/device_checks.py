@@ -1,0 +1,160 @@
+"""The checks of `rtl --device`: the fit, the clock, the sample rate and the synthesized netlist."""
+
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+
+from gammahw.codegen.folding.schedule import clocks_per_sample, schedule
+from gammahw.codegen.ports import Hardware
+from gammahw.design.values import show_si
+from gammahw.errors import GammaError
+from gammahw.files import write_file, write_files
+from gammahw.graph.cost import cost
+from gammahw.hwverify import place_route, simulators
+from gammahw.hwverify.devices import Device
+from gammahw.hwverify.generated import Generated
+from gammahw.hwverify.place_route import Placement
+from gammahw.hwverify.simulators import Simulator, Sources
+from gammahw.hwverify.testbench import render_testbench
+from gammahw.hwverify.tool_checks import not_run, run_testbench, tool_check
+from gammahw.hwverify.wiring import HANDSHAKE, Wiring
+from gammahw.results import Check
+from gammahw.tools import find_tool
+from gammahw.unfinished import scratch_folder
+
+
+@dataclass(frozen=True)
+class Implementation:
+    """A module on a device.
+
+    Attributes:
+        clock: The clock that it is to run at, in hertz.
+        clocks: The most clocks from one sample to the next.
+        placement: What nextpnr made of it, if that ran.
+    """
+
+    device: Device
+    clock: float
+    clocks: int
+    placement: Placement | None = None
+
+    @property
+    def fastest_clock(self) -> float | None:
+        return self.placement.fastest_clock if self.placement else None
+
+    def data(self) -> dict[str, object]:
+        fastest = self.fastest_clock
+        return {
+            "name": self.device.name,
+            "resources": self.placement and self.placement.resources,
+            "clock": self.clock,
+            "samples_per_second": self.clock / self.clocks,
+            "fastest_clock": fastest,
+            "most_samples_per_second": fastest and fastest / self.clocks,
+        }
+
+
+def fewest_multipliers(hardware: Hardware, device: Device, clocks: float) -> int | None:
+    """The fewest multipliers with which a sample takes at most that many clocks.
+
+    If no folded form is so fast, it is None for the parallel form, provided that the device has a
+    DSP for each of its products. Otherwise it is the number that comes closest.
+    """
+    tried: dict[int, int] = {}
+    for multipliers in count(1):
+        plan = schedule(replace(hardware, multipliers=multipliers))
+        if plan.clocks <= clocks:
+            return multipliers
+        tried[multipliers] = plan.clocks
+        if len(plan.multipliers) < multipliers or multipliers == device.dsps:
+            break
+    if cost(hardware.graph).multipliers <= device.dsps:
+        return None
+    return min(tried, key=tried.__getitem__)
+
+
+def sample_rate_check(hardware: Hardware, clock: float, sample_rate: float) -> Check:
+    """Whether the module keeps up with its signal at a clock. It needs no tool."""
+    clocks = clocks_per_sample(hardware)
+    needed = show_si(sample_rate * clocks, "Hz")
+    return Check.at_least(
+        "sample_rate",
+        clock / clocks,
+        sample_rate,
+        unit="Hz",
+        detail=f"{clocks:,} clock{'s' if clocks > 1 else ''} a sample at {show_si(clock, 'Hz')}",
+        advice=f"It needs a clock of {needed}, more rtl.multipliers, or a smaller design.",
+    )
+
+
+def device_checks(
+    generated: Generated, device: Device, clock: float, simulator: str | None
+) -> tuple[list[Check], Placement | None]:
+    """The checks that need the device's tools, and what those made of the module.
+
+    Unless a `simulator` is named, the netlist runs in Verilator if that is installed, since Icarus
+    takes minutes over a netlist of cells.
+    """
+    tool = simulators.choose(simulator or ("verilator" if find_tool("verilator") else None))
+    hardware = generated.hardware
+    with scratch_folder() as folder:
+        write_files(folder, generated.files())
+        try:
+            place_route.synthesize(folder / f"{hardware.name}.sv", hardware, device)
+            placement = place_route.place_and_route(folder, device, clock)
+        except GammaError as error:
+            limits = {"fit": 100.0, "clock": clock / 1e6, "netlist": 0.0}
+            return [not_run(name, error, limit=limit) for name, limit in limits.items()], None
+        checks = [_fit(placement, device)]
+        if placement.fastest_clock:
+            checks.append(_clock(placement, hardware, device, clock))
+        checks.append(tool_check("netlist", lambda: _netlist(generated, folder, device, tool)))
+    return checks, placement
+
+
+def _fit(placement: Placement, device: Device) -> Check:
+    resources = placement.resources
+    shares = {kind: 100 * use.used / use.available for kind, use in resources.items()}
+    scarcest = max(shares, key=shares.__getitem__)
+    listed = (f"{use.used:,} of {use.available:,} {kind}" for kind, use in resources.items())
+    detail = f"{device.title}: {', '.join(listed)}"
+    fewer = "fewer rtl.multipliers, " if scarcest == "DSPs" else ""
+    advice = f"It takes too many {scarcest}: try {fewer}narrower formats or a larger device."
+    if placement.failure and shares[scarcest] <= 100:
+        return Check("fit", "fail", shares[scarcest], 100, "%", detail, placement.failure)
+    return Check.at_most("fit", shares[scarcest], 100, unit="%", detail=detail, advice=advice)
+
+
+def _clock(placement: Placement, hardware: Hardware, device: Device, clock: float) -> Check:
+    assert placement.fastest_clock
+    fastest, wanted = placement.fastest_clock / 1e6, clock / 1e6
+    cut = not hardware.multipliers and placement.resources["DSPs"].used and not device.times_dsps
+    if cut and fastest >= wanted:
+        detail = "nextpnr does not time a path through this device's DSPs: give rtl.multipliers"
+        return Check("clock", "not-run", None, wanted, "MHz", detail)
+    return Check.at_least(
+        "clock",
+        fastest,
+        wanted,
+        unit="MHz",
+        detail="the fastest clock, by nextpnr after routing",
+        advice="Give a slower --clock, narrower formats, or a faster device.",
+    )
+
+
+def _netlist(
+    generated: Generated, folder: Path, device: Device, simulator: Simulator
+) -> tuple[int, str]:
+    hardware, vectors = generated.hardware, generated.vectors
+    ports = (*hardware.inputs, *place_route.connected_outputs(hardware))
+    names = (*HANDSHAKE, *(port.name for port in ports))
+    bench = render_testbench(
+        hardware, vectors, Wiring(hardware.name, {name: name for name in names})
+    )
+    files = [write_file(folder / f"{hardware.name}_tb.sv", bench), folder / place_route.NETLIST]
+    if device.modelled:
+        files.append(place_route.cell_models(device))
+    sources = Sources(tuple(files), defines={"NO_ICE40_DEFAULT_ASSIGNMENTS": "1"})
+    faults, finding = run_testbench(sources, len(vectors), simulator)
+    level = "the device's cells" if device.modelled else "Yosys's netlist before mapping"
+    return faults, f"{level}: {finding}"

@@ -1,0 +1,117 @@
+"""`rtl --device`: choosing the multipliers, and the checks with and without the device's tools."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+import gammahw
+from gammahw.codegen.folding.schedule import clocks_per_sample
+from gammahw.errors import InputError
+from gammahw.hwverify import device_checks, place_route
+from gammahw.hwverify.devices import DEVICES
+from gammahw.hwverify.generated import Generated
+from gammahw.hwverify.target import load_target
+from tests.engines.helpers import VECTORS
+from tests.hwverify.helpers import changed, random_vectors
+
+long = pytest.mark.long
+UP5K = DEVICES["ice40-up5k"]
+
+
+def design(**keys):
+    keys = {key.replace("_", ".", 1): value for key, value in keys.items()}
+    return gammahw.load_design(VECTORS / "benchmark.toml").updated({"signal.samples": 300, **keys})
+
+
+def generated(design):
+    hardware = load_target(design).hardware
+    return Generated.of(hardware, random_vectors(hardware, 0))
+
+
+def statuses(checks):
+    return {check.name: check.status for check in checks}
+
+
+def test_the_fewest_multipliers_keep_the_rate():
+    hardware = load_target(design()).hardware
+    clocks = {n: clocks_per_sample(replace(hardware, multipliers=n)) for n in range(1, 9)}
+    for allowed in range(min(clocks.values()), clocks[1] + 2):
+        fewest = min(n for n in clocks if clocks[n] <= allowed)
+        assert device_checks.fewest_multipliers(hardware, UP5K, allowed) == fewest
+    assert clocks[device_checks.fewest_multipliers(hardware, UP5K, 2)] == min(clocks.values())
+    small = load_target(design(filter_order=1)).hardware
+    assert device_checks.fewest_multipliers(small, UP5K, 2) is None
+
+
+def test_the_choice_is_saved_and_the_rate_is_judged_without_tools(tmp_path):
+    fast = design(signal_sample_rate=250e3)
+    result = gammahw.rtl(fast, device="iCE40-UP5K", tools=False, exports=())
+    assert statuses(result.checks) == {"sample_rate": "pass"}
+    result.save(tmp_path)
+    assert gammahw.load_design(tmp_path / "design.toml").rtl.multipliers == 2
+    data = json.loads((tmp_path / "report.json").read_text())
+    assert data["device"]["samples_per_second"] == 12e6 / data["clocks_per_sample"] >= 250e3
+    assert len(data["schedule"]["steps"]) == len(result.schedule.loops)
+    assert "Schedule" in (tmp_path / "report.md").read_text()
+
+    hardware = replace(result.target.hardware, multipliers=1)
+    slow = device_checks.sample_rate_check(hardware, 12e6, 250e3)
+    assert slow.status == "fail"
+    assert f"{250e3 * clocks_per_sample(hardware) / 1e6:g} MHz" in slow.advice
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"device": "up5k"}, "ice40-up5k"),
+        ({"clock": "12MHz"}, "--device"),
+        ({"device": "ecp5", "clock": "12"}, "12MHz"),
+        ({"device": "ecp5", "clock": "12mHz"}, "12MHz"),
+        ({"device": "ecp5", "clock": "fast"}, "not a number"),
+        ({"device": "ecp5", "clock": float("nan")}, "--clock"),
+    ],
+)
+def test_a_bad_device_or_clock_is_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        gammahw.rtl(design(), **options)
+
+
+def test_without_the_tools_the_checks_say_what_to_install(monkeypatch):
+    monkeypatch.setattr(place_route, "find_spec", lambda name: None)
+    made = generated(design(rtl_multipliers=1))
+    checks, placement = device_checks.device_checks(made, UP5K, 12e6, None)
+    assert placement is None
+    assert statuses(checks) == dict.fromkeys(("fit", "clock", "netlist"), "not-run")
+    assert all("pip install 'gammahw[devices]'" in check.detail for check in checks)
+
+
+@long
+@pytest.mark.parametrize("name", DEVICES)
+def test_the_benchmark_passes_on_each_device(name):
+    made, device = generated(design(rtl_multipliers=1)), DEVICES[name]
+    checks, placement = device_checks.device_checks(made, device, 12e6, "icarus")
+    assert statuses(checks) == dict.fromkeys(("fit", "clock", "netlist"), "pass")
+    dsps = placement.resources["DSPs"]
+    assert (dsps.used, dsps.available) == (1, device.dsps)
+
+
+@long
+def test_a_wrong_netlist_and_too_fast_a_clock_fail():
+    made = generated(design(rtl_multipliers=1, filter_order=2))
+    wrong = replace(made, source=changed(made.source, "17'(d) - 17'(y)", "17'(d) + 17'(y)"))
+    checks, _ = device_checks.device_checks(wrong, UP5K, 200e6, "icarus")
+    assert statuses(checks) == {"fit": "pass", "clock": "fail", "netlist": "fail"}
+
+
+@long
+@pytest.mark.parametrize(
+    ("order", "wanted"),
+    [
+        (1, {"fit": "pass", "clock": "not-run", "netlist": "pass"}),
+        (2, {"fit": "fail", "netlist": "pass"}),
+    ],
+)
+def test_the_parallel_form_has_no_timing_on_the_up5k_and_soon_too_many_dsps(order, wanted):
+    made = generated(design(filter_order=order))
+    assert statuses(device_checks.device_checks(made, UP5K, 1e6, "icarus")[0]) == wanted
