@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from gammahw.design import Design
 from gammahw.errors import InputError
 from gammahw.graph.cost import costs
@@ -16,6 +18,9 @@ _WIDE_BITS = (20, 24, MAX_BITS)
 """Operands are no wider than need be, since products past 64 bits run many times slower."""
 _HARMLESS = 0.04
 """The fraction of the limit on loss that wide words may use."""
+_CHAOTIC = 50
+"""Rounding alone makes no case lose this many times what the median one does. Without this, the
+corpus's `focused-online` gets words of 30 bits."""
 
 
 def words_of(graph: Graph) -> dict[str, Format]:
@@ -96,7 +101,11 @@ def wide_design(
     for bits in _WIDE_BITS:
         wide = sized(bits, free)
         losses = evaluation.losses([wide])[0] - ideal
-        if worst(losses) <= _HARMLESS * limit:
+        if own_run and evaluation.valid.any():
+            # Where a run is chaotic, every further bit only delays the parting from float.
+            usual = np.nanmedian(np.abs(losses))
+            evaluation.excluded |= np.abs(losses) > max(_CHAOTIC * usual, limit / 5)
+        if worst(np.where(evaluation.excluded, np.nan, losses)) <= _HARMLESS * limit:
             break
     if own_run:
         evaluation.excluded |= losses > limit
