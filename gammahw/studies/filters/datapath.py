@@ -27,6 +27,7 @@ from gammahw.graph.graph import Graph
 from gammahw.memories import Memory, Parameter, Values, memory_of
 from gammahw.memories.least_squares import Fit, LeastSquares
 from gammahw.memories.minima import local_minima
+from gammahw.studies.adaptation.drift import drift_of
 from gammahw.studies.adaptation.steps import Start, Tuning, octave
 from gammahw.studies.evaluate import Evaluation
 from gammahw.studies.filters import options
@@ -439,6 +440,9 @@ class FilterDatapath(RecordDatapath):
             return []
         excess = float(self.float_run.float_db[0, 0]) - self.wiener_db
         if excess <= self.design.limits.convergence:
+            return []
+        later = drift_of(self).float_db - self.replayed.wiener_db
+        if later <= self.design.limits.convergence and not self.design.signal.plant:
             return []
         return [
             f"Float itself is {excess:.2f} dB from the Wiener minimum after one pass, which no "

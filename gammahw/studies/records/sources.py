@@ -118,8 +118,11 @@ class Pieces:
         places = np.flatnonzero(self.active[seen])
         cut = max(int(places[3 * len(places) // 4]) if len(places) else 0, 1)
         learning_part, frozen_part = seen[:cut], seen[cut:]
+        piece = np.arange(*self._cuts[index % self.pieces :][:2])
+        if not unseen and index % 4 == 3 and len(piece):
+            # As short as an unseen piece, where a slow start shows that a longer pass would hide.
+            learning_part = learning_part[: len(piece)]
         if unseen:
-            piece = np.arange(*self._cuts[index % self.pieces :][:2])
             turn = index // self.pieces % 2
             learning_part, frozen_part = (piece, frozen_part) if turn else (seen, piece)
         return self._played(learning_part, frozen_part[: samples // 4], samples)

@@ -31,6 +31,7 @@ _LUT_BITS = 64
 _CLIPPED_BITS = 7
 """The most range that the bisection takes from a signal that may saturate."""
 _NEW_BITS, _ROOM_BITS = 16, 3
+_NEAR_UNIFORM = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,7 +170,12 @@ class Judge:
                 clipped = _CLIPPED_BITS if name in self._clippable else 0
                 spare[Knob(name, True)] = form.integer - self.integers[name] + clipped
             starts = [search.bisected(wide, spare)]
-        return self.or_given(search.exchanged(search.descended(starts[0], self.knobs), self.knobs))
+        best = search.descended(starts[0], self.knobs)
+        # The corpus's `focused-online` is cheapest near its best uniform word.
+        for even in self.uniform(best)[:1]:
+            if search.price(even)[0] < _NEAR_UNIFORM * search.price(best)[0]:
+                best = min(best, search.descended(even, self.knobs), key=search.price)
+        return self.or_given(search.exchanged(best, self.knobs))
 
     def or_given(self, best: Words) -> Words:
         """`best`, unless the design's own formats pass and cost less: then what they lead to."""

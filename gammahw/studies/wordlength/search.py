@@ -169,7 +169,7 @@ class Search:
     def exchanged(self, words: Words, knobs: Sequence[Knob]) -> Words:
         """`words`, which no single bit can leave, with cheap bits added so that dear ones can go.
 
-        Without this, the corpus's `tones` and `on-dc` cost a tenth more.
+        Without this, the corpus's `white-on-dc` costs a sixth more.
         """
         while True:
             more = [self.turned(words, {knob: 1}) for knob in knobs]
