@@ -93,10 +93,10 @@ class _Printer:
         self._constant_bytes = self._array_bytes = 0
 
     def code(self) -> Code:
-        interface = self.interface
+        interface, step = self.interface, self._step()
         init = [line for field in interface.fields for line in self._initialized(field)]
         functions = ["", interface.init, "{", *indented(init), "}"]
-        functions += ["", interface.step, "{", *indented(self._step()), "}"]
+        functions += ["", interface.step, "{", *indented(step), "}"]
         body = [*self._constant_lines, *functions]
         formulas = (f"  {line}" for line in equations(self.hardware.graph))
         about = *self.hardware.about[:1], "", *formulas, "", *LEGEND
@@ -149,8 +149,9 @@ class _Printer:
         return Text(f"{port.key}[{index}]" if port.shape else port.key, port_word(port))
 
     def _constant(self, name: str, codes: Sequence[int], index: str, comment: str = "") -> Text:
-        """An element of a constant, which is defined when it is first used."""
-        word, key = self.words.stored(min(codes), max(codes)), (name, tuple(codes))
+        """An element of a constant, which is defined when first used. Equal arrays are one."""
+        word = self.words.stored(min(codes), max(codes))
+        key = tuple(codes) if len(codes) > 1 else (name, codes[0])
         if key not in self._constants:
             defined = self._constants[key] = self.names.fresh(name.upper())
             self._constant_bytes += word.bytes * len(codes)
@@ -162,14 +163,8 @@ class _Printer:
         return Text(f"{defined}[{index}]" if len(codes) > 1 else defined, word)
 
     def _entry(self, op: ops.Lookup, index: str) -> Text:
-        """Layers with equal tables share the first one."""
-        first = next(
-            other
-            for other in self.routine.program.ops
-            if isinstance(other, ops.Lookup) and other.entries.tobytes() == op.entries.tobytes()
-        )
-        comment = described(first, "from the most negative address")
-        return self._constant(f"{first.table}_table", op.entries.tolist(), index, comment)
+        comment = described(op, "from the most negative address")
+        return self._constant(f"{op.table}_table", op.entries.tolist(), index, comment)
 
     # Statements
 

@@ -9,6 +9,7 @@ from gammahw.codegen.c.helpers import helpers
 from gammahw.codegen.c.printer import print_code
 from gammahw.codegen.c.words import Words, narrowest, number
 from gammahw.codegen.ports import Hardware
+from gammahw.datapaths.gamma_filter import gamma_filter
 from gammahw.files import write_files
 from gammahw.hwverify.target import load_target
 from gammahw.hwverify.vectors import Vectors, loaded, respond
@@ -16,12 +17,19 @@ from tests.codegen.c.helpers import SANITIZERS, build_and_run, run_self_tests
 from tests.engines.helpers import TRACED, expected_trace, vector_design
 from tests.graph.random_graphs import RandomGraph
 from tests.hwverify.helpers import random_hardware, random_network, random_vectors, without_comments
+from tests.memories.test_bits import NAMES, varied
 
 long = pytest.mark.long
 
 
 def random_graph(seed):
     return Hardware(RandomGraph(seed).graph)
+
+
+def other_memory(seed):
+    """A Laguerre or gamma II filter, most with a bulk delay."""
+    design = varied(NAMES[seed // 2 % len(NAMES)], seed, remedies=seed % 5 > 0)
+    return Hardware(gamma_filter(design))
 
 
 def cases(make, seeds):
@@ -32,10 +40,12 @@ def cases(make, seeds):
     ("make", "seeds"),
     [
         (random_graph, [*range(6), 273]),
-        (random_hardware, range(4)),
+        (random_hardware, range(2)),
+        (other_memory, [1, 2]),
         (random_network, range(1, 4)),
         pytest.param(random_graph, range(100, 400), marks=long),
         pytest.param(random_hardware, range(1000, 1300), marks=long),
+        pytest.param(other_memory, range(100, 200), marks=long),
         pytest.param(random_network, range(100, 160), marks=long),
     ],
 )
