@@ -32,7 +32,6 @@ module axi_bench;
 
   initial begin
     script = $fopen("script.txt", "r");
-    rows = $fopen("rows.txt", "r");
     repeat (3) @(negedge aclk);
     aresetn = 1;
     while ($fscanf(script, "%h %h %h", action, place, data) == 3) begin
@@ -62,19 +61,22 @@ module axi_bench;
     $finish;
   end
 
-  initial forever begin
-    @(negedge aclk);
-    clocks++;
-    silent++;
-    if (silent > `PATIENCE) $fatal(1, "FAIL: no answer after row %0d", received);
-    m_axis_tready = clocks % 512 < 384 ? clocks % 7 != 0 : clocks % 64 == 0;
-    #1;
-    if (aresetn && m_axis_tready && m_axis_tvalid !== 0) begin
-      if ($fscanf(rows, "%h", row) != 1) $fatal(1, "FAIL: a row too many");
-      if ({m_axis_tlast, m_axis_tdata} !== row)
-        $fatal(1, "FAIL: row %0d is %h, not %h", received, {m_axis_tlast, m_axis_tdata}, row);
-      received++;
-      silent = 0;
+  initial begin
+    rows = $fopen("rows.txt", "r");  // here, or Verilator 5.006 loses it
+    forever begin
+      @(negedge aclk);
+      clocks++;
+      silent++;
+      if (silent > `PATIENCE) $fatal(1, "FAIL: no answer after row %0d", received);
+      m_axis_tready = clocks % 512 < 384 ? clocks % 7 != 0 : clocks % 64 == 0;
+      #1;
+      if (aresetn && m_axis_tready && m_axis_tvalid !== 0) begin
+        if ($fscanf(rows, "%h", row) != 1) $fatal(1, "FAIL: a row too many");
+        if ({m_axis_tlast, m_axis_tdata} !== row)
+          $fatal(1, "FAIL: row %0d is %h, not %h", received, {m_axis_tlast, m_axis_tdata}, row);
+        received++;
+        silent = 0;
+      end
     end
   end
 endmodule

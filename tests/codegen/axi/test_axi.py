@@ -150,6 +150,14 @@ def test_each_check_can_fail(old, new, statuses):
     assert [check.status for check in checks] == statuses
 
 
+@long
+def test_the_check_also_runs_in_verilator():
+    hardware = load_target(benchmark(bus="axi")).hardware
+    vectors = random_vectors(hardware, 0)
+    checks = bus_checks(BusLayout(hardware), sources(hardware), vectors, "verilator")
+    assert [check.status for check in checks] == ["pass", "pass"]
+
+
 def test_the_header_is_c_and_its_id_follows_the_formats(tmp_path):
     layout = BusLayout(load_target(benchmark(bus="axi")).hardware)
     main = (
