@@ -182,7 +182,7 @@ def rtl(
     if part:
         on_device, placement = list[Check](), None
         if tools:
-            on_device, placement = device_checks(generated, part, hertz, simulator)
+            on_device, placement = device_checks(generated, part, hertz, simulator, bus)
         if target.sample_rate:
             on_device.append(sample_rate_check(target.hardware, hertz, target.sample_rate))
         checks = (*checks, *on_device)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
+from gammahw.codegen.axi.layout import BusLayout
 from gammahw.codegen.folding.schedule import clocks_per_sample, schedule
 from gammahw.codegen.ports import Hardware
 from gammahw.design.values import show_si
@@ -88,7 +89,11 @@ def sample_rate_check(hardware: Hardware, clock: float, sample_rate: float) -> C
 
 
 def device_checks(
-    generated: Generated, device: Device, clock: float, simulator: str | None
+    generated: Generated,
+    device: Device,
+    clock: float,
+    simulator: str | None,
+    bus: BusLayout | None = None,
 ) -> tuple[list[Check], Placement | None]:
     """The checks that need the device's tools, and what those made of the module.
 
@@ -100,7 +105,7 @@ def device_checks(
     with scratch_folder() as folder:
         write_files(folder, generated.files())
         try:
-            place_route.synthesize(folder / f"{hardware.name}.sv", hardware, device)
+            place_route.synthesize(folder / f"{hardware.name}.sv", hardware, device, bus)
             placement = place_route.place_and_route(folder, device, clock)
         except GammaError as error:
             limits = {"fit": 100.0, "clock": clock / 1e6, "netlist": 0.0}
@@ -108,7 +113,7 @@ def device_checks(
         checks = [_fit(placement, device)]
         if placement.fastest_clock:
             checks.append(_clock(placement, hardware, device, clock))
-        checks.append(tool_check("netlist", lambda: _netlist(generated, folder, device, tool)))
+        checks.append(tool_check("netlist", lambda: _netlist(generated, folder, device, tool, bus)))
     return checks, placement
 
 
@@ -143,10 +148,10 @@ def _clock(placement: Placement, hardware: Hardware, device: Device, clock: floa
 
 
 def _netlist(
-    generated: Generated, folder: Path, device: Device, simulator: Simulator
+    generated: Generated, folder: Path, device: Device, simulator: Simulator, bus: BusLayout | None
 ) -> tuple[int, str]:
     hardware, vectors = generated.hardware, generated.vectors
-    ports = (*hardware.inputs, *place_route.connected_outputs(hardware))
+    ports = (*hardware.inputs, *place_route.connected_outputs(hardware, bus))
     names = (*HANDSHAKE, *(port.name for port in ports))
     bench = render_testbench(
         hardware, vectors, Wiring(hardware.name, {name: name for name in names})

@@ -9,6 +9,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from gammahw import progress
+from gammahw.codegen.axi.layout import BusLayout
+from gammahw.codegen.axi.printer import bus_files
 from gammahw.codegen.ports import Hardware, Port
 from gammahw.errors import ToolError
 from gammahw.files import write_file
@@ -20,6 +22,11 @@ NETLIST = "netlist.v"
 
 _INSTALL = "pip install 'gammahw[devices]'"
 _SECONDS = 1800.0
+_HANDSHAKE = ".clk, .rst, .in_valid, .in_ready, .out_valid"
+_AXI_HANDSHAKE = (
+    ".aclk(clk), .aresetn(!rst), .s_axis_tvalid(in_valid), .s_axis_tready(in_ready), "
+    ".m_axis_tvalid(out_valid)"
+)
 
 
 @dataclass(frozen=True)
@@ -45,14 +52,18 @@ class Placement:
     failure: str = ""
 
 
-def connected_outputs(hardware: Hardware) -> list[Port]:
-    """The outputs that a product would use: all but those that show the coefficients."""
+def connected_outputs(hardware: Hardware, bus: BusLayout | None = None) -> list[Port]:
+    """The outputs that a product would use. Only a bus uses those that show the coefficients."""
+    if bus:
+        return list(hardware.outputs)
     signals = hardware.graph.signals.values()
     watched = {key for each in signals if each.role == "coefficient" for key in each.outputs}
     return [port for port in hardware.outputs if port.key not in watched]
 
 
-def harness(module: str, inputs: Sequence[Port], outputs: Sequence[Port]) -> str:
+def harness(
+    module: str, inputs: Sequence[Port], outputs: Sequence[Port], handshake: str = _HANDSHAKE
+) -> str:
     """A top module with seven pins, so that any design fits a package and none of it is idle."""
     wires, start = [], 0
     for port in inputs:
@@ -67,23 +78,29 @@ def harness(module: str, inputs: Sequence[Port], outputs: Sequence[Port]) -> str
         *(f"  wire [{port.width - 1}:0] {port.name};" for port in outputs),
         f"  always_ff @(posedge clk) shifted <= {start}'({{shifted, serial}});",
         f"  always_ff @(posedge clk) parity <= ^{{{', '.join(port.name for port in outputs)}}};",
-        f"  {module} core (.clk, .rst, .in_valid, .in_ready, .out_valid, {', '.join(wires)});",
+        f"  {module} core ({handshake}, {', '.join(wires)});",
         "endmodule",
     ]
     return "\n".join(lines) + "\n"
 
 
-def synthesize(path: Path, hardware: Hardware, device: Device) -> None:
+def synthesize(
+    path: Path, hardware: Hardware, device: Device, bus: BusLayout | None = None
+) -> None:
     """Map the module in `path` to a device's cells, inside a harness, for `place_and_route`.
 
     The folder also gets `NETLIST`: the module alone, with only its `connected_outputs`. On a device
-    whose cells lack models, that is written before they are mapped.
+    whose cells lack models, that is written before they are mapped. With a `bus`, the harness
+    holds the module in its wrapper.
 
     Raises:
         ToolError: Yosys is missing, or fails.
     """
-    module, outputs = hardware.name, connected_outputs(hardware)
-    write_file(path.with_name("harness.sv"), harness(module, hardware.inputs, outputs))
+    module, outputs = hardware.name, connected_outputs(hardware, bus)
+    top = harness(module, hardware.inputs, outputs)
+    if bus:
+        top = bus_files(bus)[f"{bus.name}.sv"] + harness(bus.name, *bus.pins(), _AXI_HANDSHAKE)
+    write_file(path.with_name("harness.sv"), top)
     synth = f"synth_{device.family} {device.synthesis} -top harness"
     written = f"select {module}; write_verilog -noattr -selected {NETLIST}; select -clear"
     steps = [

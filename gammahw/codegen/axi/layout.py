@@ -1,7 +1,7 @@
 """Where each port of a module lies on the bus: in a stream's word, or in a register."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -99,6 +99,16 @@ class BusLayout:
     def flag_names(self) -> list[str]:
         return [port.key.removeprefix(OVERFLOW) for port in self.flags]
 
+    def pins(self) -> tuple[list[Port], list[Port]]:
+        """The wrapper's inputs and outputs, less those that stand for the module's handshake."""
+        address = self.address_bits
+        inputs = {"s_axis_tdata": self.samples[-1].stop, "s_axis_tlast": 1, "m_axis_tready": 1}
+        inputs |= _lite("awvalid wvalid bready arvalid rready", awaddr=address, araddr=address)
+        inputs |= {"s_axi_wdata": WORD_BITS, "s_axi_wstrb": WORD_BYTES}
+        outputs = {"m_axis_tdata": self.rows[-1].stop, "m_axis_tlast": 1}
+        outputs |= _lite("awready wready bvalid arready rvalid", bresp=2, rresp=2, rdata=WORD_BITS)
+        return _ports(inputs), _ports(outputs)
+
     @cached_property
     def registers(self) -> list[Register]:
         rows = [Register("ID", ID, "read", "A checksum of this map and of the ports' formats")]
@@ -123,6 +133,15 @@ class BusLayout:
         parts = [f"{row.name} {row.address} {row.access}" for row in self.registers]
         parts += [f"{port.name} {port.format}" for port in self.hardware.ports.values()]
         return zlib.crc32(" ".join(parts).encode())
+
+
+def _lite(single_bits: str, **words: int) -> dict[str, int]:
+    widths = dict.fromkeys(single_bits.split(), 1) | words
+    return {f"s_axi_{name}": bits for name, bits in widths.items()}
+
+
+def _ports(widths: Mapping[str, int]) -> list[Port]:
+    return [Port(name, name, bits, False, 0) for name, bits in widths.items()]
 
 
 def _lanes(ports: Sequence[Port]) -> list[Lane]:

@@ -26,7 +26,7 @@ def bus_files(layout: BusLayout) -> dict[str, str]:
         "commands": places.COMMANDS,
         "shift_bits": SHIFT_BITS,
         # Three rows are under way when one leaves on every clock.
-        "depth": 4 if layout.stride == 1 else 2,
+        "depth": 2 if layout.stride > 1 or layout.hardware.multipliers else 4,
         "extended": _extended,
         "initial": _initial,
     }

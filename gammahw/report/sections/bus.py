@@ -21,6 +21,6 @@ def blocks(bus: BusLayout) -> Iterator[Block]:
     rows = [[f"0x{r.address:02X}", r.name, r.words, r.access, r.meaning] for r in bus.registers]
     yield Table(("Offset", "Register", "Words", "Access", "Holds"), rows)
     yield Text(
-        f"The overflow flags, from bit 0: {', '.join(bus.flag_names)}. Costs and timing on this "
-        "page are those of the module, with its shifts and flags, and without the wrapper."
+        f"The overflow flags, from bit 0: {', '.join(bus.flag_names)}. A device's figures include "
+        "the wrapper. The other costs on this page are those of the module alone."
     )

@@ -12,16 +12,18 @@ import gammahw
 from gammahw.codegen.axi.core import with_bus_ports
 from gammahw.codegen.axi.layout import BusLayout
 from gammahw.codegen.axi.printer import bus_files
+from gammahw.codegen.folding.schedule import clocks_per_sample
 from gammahw.codegen.printer import print_module
 from gammahw.engines.run import run
 from gammahw.files import write_files
+from gammahw.hwverify import place_route
 from gammahw.hwverify.bus_checks import bus_checks
+from gammahw.hwverify.devices import device_named
 from gammahw.hwverify.target import load_target
 from gammahw.hwverify.vectors import advance, batch
 from tests.codegen.c.helpers import build_and_run
-from tests.codegen.c.test_c_printer import random_network
 from tests.engines.helpers import random_design, vector_design
-from tests.hwverify.helpers import changed, random_vectors
+from tests.hwverify.helpers import changed, random_network, random_vectors
 
 long = pytest.mark.long
 SAMPLES = 80
@@ -70,13 +72,13 @@ def bus_model_cases():
     return cases | {"u": u[:, 0].tolist(), "d": d[:, 0].tolist()}
 
 
-@pytest.mark.parametrize("rtl", [{}], ids=str)
+@pytest.mark.parametrize("rtl", [{}, pytest.param({"multipliers": 1}, marks=long)], ids=str)
 def test_an_outside_bus_model_works_the_wrapper(rtl, tmp_path, monkeypatch):
     from cocotb_tools.check_results import get_results
     from cocotb_tools.runner import get_runner
 
     hardware = load_target(benchmark(bus="axi", **rtl)).hardware
-    cases = bus_model_cases() | {"clocks": 1}
+    cases = bus_model_cases() | {"clocks": clocks_per_sample(hardware)}
     write_files(tmp_path, sources(hardware) | {"cases.json": json.dumps(cases)})
     monkeypatch.syspath_prepend(Path(__file__).parent)
     runner, top = get_runner("icarus"), "gamma_filter_axi"
@@ -107,7 +109,7 @@ def network_on_a_bus(seed):
 )
 def test_random_designs_pass_the_checks_of_the_bus(make, seeds):
     for seed in seeds:
-        hardware = make(seed)
+        hardware = replace(make(seed), multipliers=(None, 1, 2)[seed % 3])
         vectors = random_vectors(hardware, seed, sequences=3)
         checks = bus_checks(BusLayout(hardware), sources(hardware), vectors, "icarus")
         assert [check.status for check in checks] == ["pass", "pass"], (seed, checks)
@@ -176,3 +178,14 @@ def test_the_command_writes_the_wrapper_and_firmware_leaves_it_out(tmp_path):
     assert result.passed and {"bus", "bus_lint"} <= {check.name for check in result.checks}
     assert {"gamma_filter_axi.sv", "gamma_filter_axi.h"} <= {p.name for p in result.save(tmp_path)}
     assert "overflow_" not in gammahw.firmware(tmp_path / "design.toml", tools=False).header
+
+
+@long
+def test_a_device_is_given_the_wrapper_too(tmp_path):
+    hardware, device = load_target(benchmark(bus="axi", multipliers=1)).hardware, "ice40-up5k"
+    write_files(tmp_path, sources(hardware))
+    cells = []
+    for bus in (None, BusLayout(hardware)):
+        place_route.synthesize(tmp_path / "gamma_filter.sv", hardware, device_named(device), bus)
+        cells.append((tmp_path / "placed.json").read_text().count('"type": "SB_DFF'))
+    assert cells[1] >= cells[0] + hardware.ports["load_w"].width
