@@ -23,6 +23,7 @@ from gammahw.studies.sweep.grid import GridLike, points
 from gammahw.studies.sweep.plan import Plan, hardware_keys
 from gammahw.studies.sweep.store import Store
 from gammahw.studies.sweep.table import FILES, Sweep, output_folder, tabled
+from gammahw.studies.sweep.task import with_costs
 
 
 @checked
@@ -74,7 +75,7 @@ def sweep(
     found: dict[int, Floats] = {}
     for number, part in enumerate(plan.parts):
         if store and (kept := store.load(number, part.shape)) is not None:
-            found[number] = kept
+            found[number] = kept if store.adopted else with_costs(kept, plan.graphs(part))
     resumed = set(found)
     pending = [number for number in range(len(plan.parts)) if number not in found]
     tasks = ((number, plan.task(plan.parts[number])) for number in pending)

@@ -69,8 +69,8 @@ def adaptive_filter(design: Design, u: ArrayLike, d: ArrayLike | None = None) ->
         if adapt.normalize:
             earlier, level = level, max(x[0] ** 2, level - level / 1024)
             octave = math.frexp(max(earlier if adapt.delay else level, adapt.level_min or 0))[1] - 1
+        w = w * (1 - (adapt.leakage or 0.0))
         if (then := n - adapt.delay) >= 0:
-            w = w * (1 - (adapt.leakage or 0.0))
             w = w + weight_step * _RULES[adapt.weights](error[then], taps[then], octave)
             mu += mu_step * _RULES[adapt.mu](error[then], gradient[then], octave)
             mu = min(max(mu, adapt.mu_min or -np.inf), adapt.mu_max or np.inf)

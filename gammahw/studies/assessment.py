@@ -12,20 +12,22 @@ from gammahw import progress
 from gammahw.datapaths.cases import Batch
 from gammahw.datapaths.protocol import Assessment, Datapath
 from gammahw.design import Design, adapts
+from gammahw.graph.formats import Format
 from gammahw.results import Check
 from gammahw.signals.activity import most_active
 from gammahw.studies import oracle
 from gammahw.studies.adaptation.drift import drift_of
 from gammahw.studies.adaptation.stability import check_stability
-from gammahw.studies.checks import check_loss, check_overflow, check_sqnr, symbol
+from gammahw.studies.checks import PASSES, check_loss, check_overflow, check_sqnr, symbol
 from gammahw.studies.evaluate import Evaluation, Outcome
 from gammahw.studies.noise import Noise, NoiseTest
-from gammahw.studies.ranges import SignalUse
+from gammahw.studies.ranges import SignalUse, format_settings
 from gammahw.studies.wordlength.advice import widening_advice
 
 D = TypeVar("D", bound=Datapath)
 
 _ADVICE_SAMPLES = 1 << 16
+_OVERFLOW_ROUNDS = 4
 
 
 class Comparison(Assessment, Generic[D]):
@@ -55,10 +57,20 @@ class Comparison(Assessment, Generic[D]):
     @cached_property
     def signals(self) -> tuple[SignalUse, ...]:
         """How each signal that works used its format, over all of the data."""
-        evaluations = [Evaluation(batch, self.design) for batch in self._overflow_batches()]
-        runs = [(each.floating, each.outcome().trace) for each in evaluations]
-        runs = runs or [(self.evaluation.floating, self.fixed.trace)]
-        graph, idle, uses = self.datapath.graph, self.datapath.idle, []
+        return self._uses(self.design)
+
+    @cached_property
+    def _whole_evaluations(self) -> list[Evaluation]:
+        batches = self._overflow_batches()
+        return [Evaluation(batch, self.design) for batch in batches] or [self.evaluation]
+
+    def _uses(self, design: Design) -> tuple[SignalUse, ...]:
+        """The same with any formats."""
+        runs = []
+        for each in self._whole_evaluations:
+            is_own = design is self.design and not self._overflow_batches()
+            runs.append((each.floating, (self.fixed if is_own else each.outcome(design)).trace))
+        graph, idle, uses = self.datapath.core.graph(design), self.datapath.idle, []
         for name, signal in graph.signals.items():
             # A constant is loaded once, however many runs count that load.
             total = np.max if signal.role == "coefficient" and not signal.variable else np.sum
@@ -98,7 +110,7 @@ class Comparison(Assessment, Generic[D]):
     def format_checks(self, *, advise: bool = True) -> list[Check]:
         """The checks that depend on the design, and not on gammahw's own soundness."""
         checks = [self._sqnr(advise)] if self._limits_sqnr() else []
-        checks.append(check_overflow(self.signals, self.design.limits.overflow))
+        checks.append(self._overflow(advise))
         return checks + self._own_checks(advise)
 
     def fxpmath(self) -> Check:
@@ -159,6 +171,32 @@ class Comparison(Assessment, Generic[D]):
     def _overflow_batches(self) -> list[Batch]:
         """All of the data, if that is more than the one case that is scored."""
         return []
+
+    def _overflow(self, advise: bool) -> Check:
+        check = check_overflow(self.signals, self.design.limits.overflow)
+        if check.status == "fail" and advise:
+            return replace(check, advice=self._overflow_advice())
+        return check
+
+    def _overflow_advice(self) -> str:
+        """Wider formats. One signal's clipping can hide another's, so it may take some rounds."""
+        if adapts(self.design) and self.datapath.own.diverged(self.evaluation.floating).any():
+            return "The float run bursts too, so the formats are not the cause: see stability."
+        uses, wider = self.signals, dict[str, Format]()
+        for _ in range(_OVERFLOW_ROUNDS):
+            counted = [use for use in uses if use.overflows and not use.allowed]
+            causes = [use for use in counted if not use.float_peak <= use.quantizer.format.max]
+            for use in causes or counted:
+                if use.roomy_format is None or not np.isfinite(use.float_peak):
+                    return "The float run is unbounded too, so no format would do."
+                wider[use.name] = use.roomy_format
+            uses = self._uses(self.design.with_formats(wider))
+            if check_overflow(uses, self.design.limits.overflow).status == "pass":
+                return (
+                    f"Set {format_settings(wider)}: {PASSES} Where overflow is intended, give "
+                    "that signal allow_overflow."
+                )
+        return ""
 
     def _sqnr(self, advise: bool) -> Check:
         stages, limit = self.noise_test.stages, self.design.limits.sqnr

@@ -1,31 +1,33 @@
 """The checks that hold for any datapath, each from a figure that was measured elsewhere."""
 
+import json
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from gammahw.results import Check
 from gammahw.studies.evaluate import Evaluation, Outcome
 from gammahw.studies.noise import EXACT_DB, Noise
-from gammahw.studies.ranges import SignalUse, format_settings
+from gammahw.studies.ranges import SignalUse
 from gammahw.studies.scoring import LEARNING_DB
+
+PASSES = "a run with that passes this check."
+"""How advice ends. None is given unless a run has tried it."""
+
+
+def key_settings(values: Mapping[str, float]) -> str:
+    """Numbers and switches as the keys that a user would type."""
+    return ", ".join(f"{key} = {json.dumps(value)}" for key, value in values.items())
 
 
 def check_overflow(uses: Sequence[SignalUse], limit: int) -> Check:
     """No signal overflows, other than those that the design allows to."""
-    counted = [use for use in uses if use.overflows and not use.allowed]
     counts = [_overflowed(use) for use in uses if use.overflows]
-    causes = [use for use in counted if not use.float_peak <= use.quantizer.format.max] or counted
-    if any(use.roomy_format is None or not math.isfinite(use.float_peak) for use in causes):
-        advice = "The float run is unbounded too, so no format would do: make the design stable."
-    else:
-        settings = format_settings({use.name: use.roomy_format for use in causes})
-        advice = f"Set {settings}. Where overflow is intended, give that signal allow_overflow."
     return Check.at_most(
         "overflow",
-        sum(use.overflows for use in counted),
+        sum(use.overflows for use in uses if not use.allowed),
         limit,
         detail=f"overflowed: {', '.join(counts)}" if counts else "no signal left its range",
-        advice=advice,
     )
 
 
@@ -46,8 +48,7 @@ def check_loss(name: str, evaluation: Evaluation, fixed: Outcome, limit: float) 
     """The fixed-point error over the float error, in a batch of one case."""
     float_db, fixed_db = float(evaluation.float_db[0, 0]), float(fixed.error_db[0, 0])
     if not math.isfinite(float_db):
-        advice = "Make the design stable in float first."
-        return Check(name, "fail", math.inf, limit, "dB", "the float run is not finite", advice)
+        return Check(name, "fail", math.inf, limit, "dB", "the float run is not finite")
     if not evaluation.valid.all():
         gain = float(evaluation.batch.constant_db[0, 0]) - float_db
         detail = (
@@ -70,6 +71,21 @@ def check_performance(
     elif not error_db <= limit:
         detail = f"of no use: {detail}"
     return Check.at_most("performance", error_db, limit, unit="dB", detail=f"the MSE; {detail}")
+
+
+def unless_following(learning: Check, frozen: Check) -> Check:
+    """`performance` while it learns, unless what it had learned before is of no use `frozen`.
+
+    A large step can follow a signal that has nothing to do with the input.
+    """
+    if frozen.status == "pass":
+        return learning
+    detail = (
+        f"it reaches {learning.value:.2f} dB only by following the signal: this is the MSE with "
+        "what it had learned frozen before the scored samples"
+    )
+    advice = "If the plant really changes, say so with signal.varying = true."
+    return replace(frozen, detail=detail, advice=advice)
 
 
 def symbol(name: str) -> str:

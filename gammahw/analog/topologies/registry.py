@@ -6,6 +6,7 @@ from gammahw.analog.topologies.gm_c import GmC
 from gammahw.analog.topologies.opamp import OpAmpLadder
 from gammahw.analog.topologies.passive import Passive
 from gammahw.analog.topologies.switched import SwitchedCap
+from gammahw.arguments import checked
 from gammahw.design import Design
 from gammahw.design.analog import Analog
 from gammahw.errors import InputError, unknown
@@ -59,6 +60,7 @@ def topology_of(design: Design) -> type[Topology]:
     return found
 
 
+@checked
 def mu_range(design: Design) -> MuRange:
     """The μ that a design's circuit can take; any, if it has no circuit.
 

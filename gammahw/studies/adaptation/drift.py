@@ -18,6 +18,7 @@ from gammahw.datapaths.protocol import Choice, Choices, Datapath
 from gammahw.design import Design
 from gammahw.results import Check
 from gammahw.studies.batches import RepeatedBatch
+from gammahw.studies.checks import PASSES
 from gammahw.studies.evaluate import Evaluation, Outcome, largest_peaks
 from gammahw.studies.ranges import format_settings, reach, widened_to
 from gammahw.studies.wordlength.search import Search
@@ -136,7 +137,7 @@ class Drift:
 
     def _advice(self, design: Design) -> str:
         found = self.lasting(design, list(self._datapath.core.graph(design).signals))
-        return f"Set {format_settings(found)}: a run with that passes this check." if found else ""
+        return f"Set {format_settings(found)}: {PASSES}" if found else ""
 
     def _run(self, designs: Sequence[Design]) -> list[Outcome]:
         keys = [tuple(design.formats.quantizers().items()) for design in designs]

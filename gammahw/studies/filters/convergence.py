@@ -9,18 +9,22 @@ import numpy as np
 
 from gammahw import progress
 from gammahw.datapaths.protocol import Choice, Choices
-from gammahw.design import Design
 from gammahw.design.limits import Limits
 from gammahw.errors import InputError
 from gammahw.memories.clamps import least_decay
 from gammahw.results import Check
 from gammahw.studies.adaptation.drift import drift_of
-from gammahw.studies.adaptation.steps import Start, Tuner, octave
+from gammahw.studies.adaptation.stability import check_stability
+from gammahw.studies.adaptation.steps import Start, Tuner, Tuning, octave
+from gammahw.studies.checks import key_settings
 from gammahw.studies.filters.datapath import FilterDatapath
 from gammahw.studies.filters.starts import Starts
 
 if TYPE_CHECKING:
     from gammahw.studies.filters.comparison import FilterComparison
+
+_CONFIRMED = 6
+"""The most remedies that are run again as they would be typed, and checked for stability."""
 
 Tried = tuple[dict[str, float], float]
 """Changes to a design, with the excess over the Wiener minimum that they leave."""
@@ -86,14 +90,21 @@ def _remedy(datapath: FilterDatapath) -> tuple[bool, str]:
     excess, limit = _excess(datapath), datapath.design.limits.convergence
     with progress.task("Looking for steps that would do"):
         derived, tried = _other_settings(datapath)
-    changes, left = min(
-        tried, key=lambda pair: (max(pair[1], limit), pair[1] > limit / 2, len(pair[0]))
-    )
-    # The best of many runs on one record gains a little by chance.
-    reaches, gains = left <= limit, not excess - left <= limit
-    settings = ", ".join(f"{key} = {value!r}" for key, value in changes.items())
-    advice = f"Set {settings}: a run in float is then at {left:.2f} dB." if reaches or gains else ""
-    return (reaches and gains) or excess - derived[1] > max(excess / 2, limit), advice
+    tried.sort(key=lambda pair: (max(pair[1], limit), pair[1] > limit / 2, len(pair[0])))
+    fixable = excess - derived[1] > max(excess / 2, limit)
+    for changes, expected in tried[:_CONFIRMED]:
+        if not changes or (expected > limit and excess - expected <= limit):
+            continue
+        changed = datapath.with_design(datapath.design.updated({**changes, "formats": None}))
+        left = float(changed.float_run.float_db[0, 0]) - datapath.wiener_db
+        # The best of many runs on one record gains a little by chance.
+        reaches, gains = left <= limit, excess - left > limit
+        if (reaches or gains) and check_stability(changed, advise=False).status == "pass":
+            if "adapt.normalize" in datapath.notes:  # It is not derived once a step is given.
+                changes = {**changes, "adapt.normalize": True}
+            advice = f"Set {key_settings(changes)}: a run in float is then at {left:.2f} dB."
+            return (reaches and gains) or fixable, advice
+    return fixable, ""
 
 
 def _learning_keys(datapath: FilterDatapath) -> list[str]:
@@ -130,18 +141,21 @@ def _other_settings(datapath: FilterDatapath) -> tuple[Tried, list[Tried]]:
             **{k.removeprefix("filter."): c.value for k, c in best.items()},
         }
         starts = [Start(kept, own), Start({**best, **at_best.limits(values)}, own)]
-    derived, tried = _tried(Tuner(tuning), design)
-    tried += _tried(Tuner(replace(tuning, starts=starts, frozen_db=None)), design)[1]
+    derived, tried = _tried(tuning, datapath)
+    tried += _tried(replace(tuning, starts=starts, frozen_db=None), datapath)[1]
     return derived, tried
 
 
-def _tried(tuner: Tuner, design: Design) -> tuple[Tried, list[Tried]]:
-    """A tuner's best candidate, and all of them, as changes to `design`."""
+def _tried(tuning: Tuning, datapath: FilterDatapath) -> tuple[Tried, list[Tried]]:
+    """A tuner's best candidate, and all of them, as changes to the design."""
+    tuner, design = Tuner(tuning), datapath.design
+    lift = float(np.max(tuning.bound_db)) - datapath.wiener_db
     best, found = tuner.best(), {}
     for candidate, errors in tuner.errors.items():
         values = {key: choice.value for key, choice in tuner.choices(candidate).items()}
         changes = {key: value for key, value in values.items() if value != design.value(key)}
-        found[candidate] = changes, errors.online if tuner.is_clear(candidate) else math.inf
+        excess = errors.online + lift
+        found[candidate] = changes, excess if tuner.is_clear(candidate) else math.inf
     return found[best], list(found.values())
 
 

@@ -213,6 +213,9 @@ class FilterDatapath(RecordDatapath):
                 for key in open_steps
             }
             found.append(Start({**keys, **starts.limits(fit.values)}, usual))
+        in_fixed_point = any(design.formats[signal].format for signal in self.steps.values())
+        if design.signal.varying:  # Following is then the job, and no frozen filter is a bound.
+            return Tuning(design, record.batch(self.core), found, in_fixed_point=in_fixed_point)
         scoring = self.record.scoring
         learnable = scoring.relative_db(scoring.constant_mse) - self.wiener_db >= LEARNING_DB
         return Tuning(
@@ -223,7 +226,7 @@ class FilterDatapath(RecordDatapath):
             bound_db=self.wiener_db + (0.0 if learnable else 0.7 * design.limits.convergence),
             record=["w", *(p.name for p in memory.parameters)],
             frozen_db=(lambda trace: self._frozen_db(record, trace)) if learnable else None,
-            in_fixed_point=any(design.formats[signal].format for signal in self.steps.values()),
+            in_fixed_point=in_fixed_point,
         )
 
     def _frozen_db(self, record: Record, trace: Trace) -> float:

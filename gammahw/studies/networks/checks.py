@@ -22,17 +22,14 @@ def score_loss(fixed: Score, floating: Score) -> float:
 
 def check_learning(found: Score) -> Check:
     """A net that learned nothing would do as well in two-bit hardware, so that is a failure."""
-    advice = "look at the learning curves; the net may need more data, context or epochs"
     if isinstance(found, TargetScore):
         detail = "test error in float, over that of the best constant"
-        return Check.at_most(
-            "learning", found.error_db, -LEARNING_DB, unit="dB", detail=detail, advice=advice
-        )
+        return Check.at_most("learning", found.error_db, -LEARNING_DB, unit="dB", detail=detail)
     # Two standard errors above guessing, unless the test set is too small to show even that.
     chance, count = found.chance, found.confusion.sum()
     limit = min(chance + 2 * np.sqrt(chance * (1 - chance) / count), 1.0)
     detail = "test accuracy in float, against what guessing could reach"
-    return Check.at_least("learning", found.accuracy, limit, detail=detail, advice=advice)
+    return Check.at_least("learning", found.accuracy, limit, detail=detail)
 
 
 def check_use(design: Design, examples: Examples, stride: int, found: Score) -> Check | None:
@@ -59,7 +56,4 @@ def check_score(name: str, fixed: Score, floating: Score, limit: float, data: st
         )
     else:
         unit, detail = "dB", f"fixed-point error over float on {data}"
-    advice = "Give the formats more bits, or more range if they overflow on this data."
-    return Check.at_most(
-        name, score_loss(fixed, floating), limit, unit=unit, detail=detail, advice=advice
-    )
+    return Check.at_most(name, score_loss(fixed, floating), limit, unit=unit, detail=detail)

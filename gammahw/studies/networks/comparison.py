@@ -15,7 +15,7 @@ from gammahw.files import Content
 from gammahw.networks.scores import LabelScore, Score
 from gammahw.results import Check
 from gammahw.studies.assessment import Comparison
-from gammahw.studies.checks import check_overflow
+from gammahw.studies.checks import check_overflow, check_performance, unless_following
 from gammahw.studies.networks.checks import check_learning, check_score, check_use, score_loss
 from gammahw.studies.networks.datapath import NetworkDatapath
 from gammahw.studies.networks.formats import Sizing, without_formats
@@ -71,8 +71,14 @@ class NetworkComparison(Comparison[NetworkDatapath]):
         return [check_learning(self.float_score), *super().checks(advise=advise)]
 
     def performance(self) -> Check | None:
-        data = self._data
-        return check_use(self.design, data.examples("test"), data.core.stride, self.fixed_score)
+        data, spec = self._data, self.design.signal
+        check = check_use(self.design, data.examples("test"), data.core.stride, self.fixed_score)
+        if not check or check.status == "fail" or not data.online or spec.horizon or spec.varying:
+            return check
+        (before,) = data.batch("validation").run([self.design], "fixed")
+        still = self.datapath.frozen(before)
+        found = still.data.score(still.design, "test")
+        return unless_following(check, check_performance(_value(found), {"a constant": 0.0}, None))
 
     def headline(self) -> str:
         fixed, ideal = _value(self.fixed_score), _value(self.float_score)
@@ -136,19 +142,15 @@ class NetworkComparison(Comparison[NetworkDatapath]):
 
     def _advice(self, limit: float) -> str:
         if not np.isfinite(_value(self.float_score)):
-            return "The float run diverges too: lower adapt.weight_step."
+            return "The float run diverges too, so the formats are not the cause: see stability."
         lengths = self.word_lengths
         failing = [bits for bits, s in lengths.items() if score_loss(s, self.float_score) > limit]
-        advice = "No word length that was tried meets it: look at the overflows, or try more bits."
-        if enough := [bits for bits in lengths if bits > max(failing, default=0)]:
-            derived = all(
-                f"formats.{use.name}.format" in self.datapath.notes for use in self.signals
-            )
-            also = "" if derived else " and leave [formats] to be derived"
-            advice = f"Set network.bits = {enough[0]}{also}: that meets the limit on this test set."
-        if not (self._data.online or self.design.value("network.training.quantized_epochs")):
-            advice += " network.training.quantized_epochs lets training see the rounding."
-        return advice
+        enough = [bits for bits in lengths if bits > max(failing, default=0)]
+        if not enough:
+            return f"No word length of up to {max(lengths)} bits meets the limit."
+        derived = all(f"formats.{use.name}.format" in self.datapath.notes for use in self.signals)
+        also = "" if derived else " and leave [formats] to be derived"
+        return f"Set network.bits = {enough[0]}{also}: that meets the limit on this test set."
 
 
 def _key(score: Score) -> str:

@@ -18,7 +18,7 @@ from gammahw.signals.activity import most_active
 from gammahw.signals.rate import rate_data, rate_notes
 from gammahw.studies import oracle
 from gammahw.studies.assessment import Comparison
-from gammahw.studies.checks import check_performance
+from gammahw.studies.checks import check_performance, unless_following
 from gammahw.studies.evaluate import Evaluation
 from gammahw.studies.noise import EXACT_DB, NoiseTest
 from gammahw.studies.records.baselines import LongFilter, last_sample_db, long_filter
@@ -152,19 +152,11 @@ class RecordComparison(Comparison[R]):
         check = check_performance(float(self.fixed.error_db[0, 0]), baselines, limits.performance)
         if check.status == "fail" or not adapts(self.design) or spec.horizon or spec.varying:
             return check
-        # A large step can follow a signal that has nothing to do with the input.
         before = max(int(datapath.own.settled(0).argmax()) - 1, 0)
         held = datapath.holding({n: self.fixed.trace[n][0, before] for n in datapath.watched})
         (trace,) = datapath.own.run([held.design], "fixed")
         frozen = check_performance(float(datapath.own.error_db(trace)[0, 0]), baselines, None)
-        if frozen.status == "pass":
-            return check
-        detail = (
-            f"it reaches {check.value:.2f} dB only by following the signal: this is the MSE with "
-            "what it had learned frozen before the scored samples"
-        )
-        advice = "If the plant really changes, say so with signal.varying = true."
-        return replace(frozen, detail=detail, advice=advice)
+        return unless_following(check, frozen)
 
     def headline(self) -> str:
         if self.datapath.record.d is None:

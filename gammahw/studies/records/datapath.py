@@ -72,7 +72,7 @@ class RecordDatapath(Datapath):
 
     @classmethod
     def of(cls, stimulus: Stimulus) -> Self:
-        u, d, wild = without_wild(stimulus.u, stimulus.d, stimulus.design.signal)
+        u, d, wild = without_wild(stimulus.u, stimulus.d, stimulus.design)
         record = Record(u, d).for_design(stimulus.design)
         return cls(design=stimulus.design, stimulus=stimulus, record=record, wild=wild)
 
@@ -123,9 +123,7 @@ class RecordDatapath(Datapath):
         """With the best start and steps. Their margin is then confirmed in a longer run."""
         chosen = self.choosing(tuned(self.tuning(self.record.excerpt(_TUNED_SAMPLES))))
         chosen = chosen.choosing(margin_choices(chosen, chosen.replay))
-        if len(self.record.u) > _TUNED_SAMPLES:
-            return chosen.choosing(margin_choices(chosen, chosen.own))
-        return chosen
+        return chosen.choosing(margin_choices(chosen, chosen.own))
 
     def tuning(self, record: Record) -> Tuning:
         """What the steps that the design leaves out are tuned for, on some of its record."""

@@ -109,7 +109,7 @@ class _Signals:
         steady = stream.design.signal.built_in not in (None, *TRANSIENTS) and not stream.desired
         if steady and stream.samples > CHUNK:
             return cls(stream.samples, stream)
-        u, d, _ = without_wild(*stream.whole(), stream.design.signal)
+        u, d, _ = without_wild(*stream.whole(), stream.design)
         return cls(stream.samples, None, ((u, d), Scoring.of(u, d)))
 
     @property

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gammahw.arrays import Floats
+from gammahw.design import Design
 from gammahw.design.limits import FLOOR
-from gammahw.design.signal import SignalSpec
 
 _LAGS, _AROUND, _FITTED = 12, 32, 1 << 15
 _MOST = 3
@@ -30,63 +30,97 @@ class Wild(NamedTuple):
 
 
 def without_wild(
-    u: Floats, d: Floats | None, spec: SignalSpec
+    u: Floats, d: Floats | None, design: Design
 ) -> tuple[Floats, Floats | None, tuple[Wild, ...]]:
     """`tamed` for a recording with a desired signal. Any other signal is left as it is."""
-    return (u, d, ()) if d is None or spec.built_in else tamed(u, d, spec.horizon)
+    if d is None or design.signal.built_in:
+        return u, d, ()
+    return tamed(u, d, horizon=design.signal.horizon, delay=design.value("filter.bulk_delay") or 0)
 
 
-def tamed(u: Floats, d: Floats, horizon: int | None) -> tuple[Floats, Floats, tuple[Wild, ...]]:
+def tamed(
+    u: Floats, d: Floats, *, horizon: int | None = None, delay: int = 0
+) -> tuple[Floats, Floats, tuple[Wild, ...]]:
     """The signals with each wild sample replaced by what its neighbours imply, and those samples.
 
-    With a `horizon`, `d` is the input that many samples ahead.
+    With a `horizon`, `d` is the input that many samples ahead. Otherwise it answers the input after
+    `delay` samples.
     """
-    if len(u) < 20 * _AROUND:
+    length = len(u)
+    if length - (horizon or delay) < 20 * _AROUND:
         return u, d, ()
-    signals = {"u": u} if horizon else {"d": d, "u": u}
-    found: dict[tuple[str, int], float] = {}
+    if horizon:
+        signals = {"u": np.concatenate([u, d[-horizon:]])}
+    else:
+        signals = {"d": d[delay:], "u": u[: length - delay]}
+    scale = 2.0 ** np.frexp(max(np.abs(x).max() for x in signals.values()))[1]
+    signals = {port: x / scale for port, x in signals.items()}
+    given, found = dict(signals), dict[tuple[str, int], float]()
     # A wild sample bends the model, so it can take a second round to put it right.
     for _ in range(2 * _MOST + 1):
-        wild, explained = _wildest(signals)
+        wild = _wildest(signals)
         if wild is None:
             break
         place = wild.port, wild.sample
         signals[wild.port] = signals[wild.port].copy()
         signals[wild.port][wild.sample] -= wild.by
-        found[place] = found.get(place, 0.0) + wild.by
-    if not 0 < len(found) <= _MOST or wild or not explained:
+        found[place] = found.get(place, 0.0) + wild.by * float(scale)
+    if not 0 < len(found) <= _MOST or wild or not _better_explained(signals, given):
         return u, d, ()
+    signals = {port: x * scale for port, x in signals.items()}
+    wilds = tuple(Wild(p, at + delay if p == "d" else at, by) for (p, at), by in found.items())
     if horizon:
-        signals["d"] = np.concatenate([signals["u"][horizon:], d[-horizon:]])
-    return signals["u"], signals["d"], tuple(Wild(*place, by) for place, by in found.items())
+        return signals["u"][:length], signals["u"][horizon:], wilds
+    return np.append(signals["u"], u[length - delay :]), np.append(d[:delay], signals["d"]), wilds
 
 
-def _wildest(signals: dict[str, Floats]) -> tuple[Wild | None, bool]:
-    """The wildest sample, if any is wild, and whether the model explains the first signal."""
-    scale = max(float(np.abs(x).max()) for x in signals.values()) or 1.0
-    centred = {port: (x - x.mean()) / scale for port, x in signals.items()}
-    kernels, target = _model(centred), next(iter(centred.values()))
-    errors = sum(np.convolve(centred[port], kernel, "valid") for port, kernel in kernels.items())
-    assert isinstance(errors, np.ndarray)
-    errors -= errors.mean()
-    total, variance = float(errors @ errors), float(target @ target)
+def _better_explained(changed: dict[str, Floats], given: dict[str, Floats]) -> bool:
+    """Whether a model explains the first signal once `changed`, and better than any did before."""
+    before, after = (_errors(each, _model(each)).var() for each in (given, changed))
+    return bool(after < min((1 - _OF_THE_RECORD) * before, next(iter(changed.values())).var() / 2))
+
+
+def _wildest(signals: dict[str, Floats]) -> Wild | None:
+    """The wildest sample, if any is wild."""
+    # A model that saw a huge sample of the input would learn to do without the input.
+    kernels = _model({port: _clipped(x) for port, x in signals.items()})
+    errors = _errors(signals, kernels)
     peak = int(np.abs(errors).argmax())
     first = max(peak - _AROUND, 0)
     near, best, most = errors[first : peak + _AROUND], None, 0.0
+    # A sample at the very end of the record has shown only the start of its kernel.
+    beyond = np.zeros(_LAGS if peak + _AROUND >= len(errors) else 0)
+    padded, shown = np.append(near, beyond), np.append(np.ones(len(near)), beyond)
     for port, kernel in kernels.items():
-        if power := float(kernel @ kernel):
-            offs = np.correlate(near, kernel, "valid") / power
-            at = int(np.abs(offs).argmax())
-            if (removed := offs[at] ** 2 * power) > most:
-                best, most = Wild(port, first + at + _LAGS, float(offs[at]) * scale), removed
+        powers = np.maximum(np.correlate(shown, kernel**2, "valid"), 1e-100)
+        offs = np.correlate(padded, kernel, "valid") / powers
+        removed = offs**2 * powers
+        # Where either signal explains it as well, the first is taken.
+        if removed[at := int(removed.argmax())] > most * 1.001:
+            best, most = Wild(port, first + at + _LAGS, float(offs[at])), removed[at]
     alone = most > _OVER_NEIGHBOURS * (float(near @ near) - most)
-    matters = most > _OF_THE_RECORD * (total + FLOOR * variance)
-    return best if alone and matters else None, total < variance / 2
+    variance = next(iter(signals.values())).var()
+    matters = most > _OF_THE_RECORD * len(errors) * (errors.var() + FLOOR * variance)
+    return best if alone and matters else None
+
+
+def _clipped(x: Floats) -> Floats:
+    """With its few farthest samples at no more than twice the distance of the next."""
+    centred = x - np.median(x)
+    top = 2 * np.partition(np.abs(centred), -_MOST - 1)[-_MOST - 1]
+    return np.asarray(np.clip(centred, -top, top))
+
+
+def _errors(signals: dict[str, Floats], kernels: dict[str, Floats]) -> Floats:
+    errors = np.sum([np.convolve(signals[p], kernel, "valid") for p, kernel in kernels.items()], 0)
+    return np.asarray(errors - np.median(errors))
 
 
 def _model(signals: dict[str, Floats]) -> dict[str, Floats]:
     """For each signal, the kernel by which it enters the error of the first one's prediction."""
-    windows = [np.lib.stride_tricks.sliding_window_view(x, _LAGS + 1) for x in signals.values()]
+    windows = [
+        np.lib.stride_tricks.sliding_window_view(x - x.mean(), _LAGS + 1) for x in signals.values()
+    ]
     step = -(-len(windows[0]) // _FITTED)
     rows = np.hstack([window[::step, ::-1] for window in windows])
     gram = rows.T @ rows

@@ -13,6 +13,7 @@ from gammahw import progress
 from gammahw.datapaths.protocol import Completion, SweepData
 from gammahw.design import Design
 from gammahw.errors import InputError
+from gammahw.graph.graph import Graph
 from gammahw.studies.derive import datapath_type
 from gammahw.studies.sweep.grid import Changes
 from gammahw.studies.sweep.task import COLUMNS, Task
@@ -93,6 +94,11 @@ class Plan:
         original = Completion(self._data.datapath.core, _bare(self.original), {})
         batch = self._data.batch([self._signals[number] for number in part.signals], original)
         return Task(original.design, designs, batch)
+
+    def graphs(self, part: Part) -> list[Graph]:
+        """The hardware of each of a part's designs."""
+        core = self._data.datapath.core
+        return [core.graph(self._design(self._hardware[number])) for number in part.designs]
 
     def _completed(self, structure: Changes) -> Design:
         if (key := json.dumps(structure)) not in self._designs:

@@ -27,11 +27,15 @@ class Store:
 
     `sweep.json` also keeps the values that were derived, so that a later release, which may derive
     others, goes on with the same. `given` is the digest of the design before any were.
+
+    Attributes:
+        adopted: It is a finished sweep of release 0.1.0, of designs that are no longer known.
     """
 
     def __init__(self, folder: Path, given: str, *, force: bool = False) -> None:
         self._folder, self._given, self._stamp = folder, given, ""
         self._inputs: Sequence[Path] = ()
+        self.adopted = False
         manifest = folder / MANIFEST
         self._kept = _manifest(manifest) if manifest.exists() and not force else None
         if self._kept is None and not force and (part := next(folder.glob(_PARTS), None)):
@@ -51,6 +55,7 @@ class Store:
         other = kept and next((name for name in identity if kept.get(name) != identity[name]), None)
         if kept and other == "design" and "given" not in kept and any(plan.derived.values()):
             if self._adopted(plan, incomplete, "".join(str(kept.get(name)) for name in identity)):
+                self.adopted = True
                 return
             kept = other = None
         if other:

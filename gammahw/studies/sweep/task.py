@@ -9,6 +9,7 @@ from gammahw.arrays import Floats
 from gammahw.datapaths.cases import Batch
 from gammahw.design import Design
 from gammahw.graph.cost import costs
+from gammahw.graph.graph import Graph
 from gammahw.studies.evaluate import learns
 from gammahw.studies.scoring import loss_db
 
@@ -17,6 +18,15 @@ COLUMNS = (
     "register_bits", "multipliers",
 )  # fmt: skip
 """A classifier's table has `accuracy` in place of `mu`."""
+_COSTS = COLUMNS[-3:]
+
+
+def with_costs(results: Floats, graphs: Sequence[Graph]) -> Floats:
+    """A task's stored results with its designs' costs in today's model, which may be another."""
+    results = results.copy()
+    for row, cost in zip(results, costs(graphs), strict=True):
+        row[:, -len(_COSTS) :] = [getattr(cost, name) for name in _COSTS]
+    return results
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +54,7 @@ class Task:
                 learns(batch, float_db).any(axis=1),
                 batch.outcome(trace),
                 sum(trace.overflows.values()),
-                cost.area,
-                cost.register_bits,
-                cost.multipliers,
+                *(getattr(cost, name) for name in _COSTS),
             ]
             rows.append(np.stack(np.broadcast_arrays(*columns), axis=-1, dtype=np.float64))
         return np.array(rows)

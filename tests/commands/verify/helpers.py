@@ -35,5 +35,5 @@ def failed(result):
 
 def advised(check):
     """The keys that a check's advice sets."""
-    settings = re.findall(r'([a-z_]+\.[a-z_]+) = ("[^"]+"|[0-9.e+-]*[0-9])', check.advice)
+    settings = re.findall(r'([a-z_]+\.[a-z_]+) = ("[^"]+"|true|[0-9.e+-]*[0-9])', check.advice)
     return {key: tomllib.loads(f"value = {value}")["value"] for key, value in settings}

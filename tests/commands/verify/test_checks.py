@@ -235,8 +235,7 @@ def test_the_start_of_a_record_is_no_excuse_for_a_miss(verify):
     d = lfilter([0, 0.05], [1, -0.95], u) + 1e-3 * random.standard_normal(len(u))
     d[:20] += 0.5
     adapt = {"adapt.mu": "off", "filter.mu": 0.05, "adapt.weight_step": 2**-6}
-    datapath = verify(adapt, u, d).assessment.datapath
-    assert convergence._out_of_reach(datapath) is None
+    assert verify(adapt, u, d).check("convergence").status == "fail"
 
 
 def test_derived_steps_settle_on_a_constant_too(verify):
