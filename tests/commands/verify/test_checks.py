@@ -39,8 +39,12 @@ def verify(monkeypatch):
 
 
 def test_a_good_design_passes_every_check_and_finds_the_plant(good):
-    names = ["ngspice", "circuit", "fxpmath", "sqnr", "overflow", "convergence", "adaptation"]
-    assert [(check.name, check.status) for check in good.checks] == [(n, "pass") for n in names]
+    names = [check.name for check in good.checks]
+    assert good.passed and {"ngspice", "circuit"} <= set(names)
+    assert names[names.index("fxpmath") :] == [
+        "fxpmath", "sqnr", "overflow", "convergence", "adaptation", "performance", "stability",
+        "drift",
+    ]  # fmt: skip
     assert good.learned.adapt is None and good.learned.formats == GOOD.formats
     assert good.learned.filter.mu == pytest.approx(PLANT["mu"], abs=0.003)
     assert good.learned.filter.weights == pytest.approx(PLANT["weights"], abs=0.01)
@@ -113,7 +117,7 @@ def test_silence_flatters_no_check(verify):
     u = np.zeros(60_000)
     u[20_000:40_000] = 0.2 * np.random.default_rng(0).standard_normal(20_000)
     result = verify({"formats.output": "Q1.5"}, u)
-    assert failed(result) == {"adaptation"}
+    assert failed(result) == {"adaptation", "drift"}
     start = int(result.check("fxpmath").detail.split("samples ")[1].split()[0].replace(",", ""))
     assert 20_000 <= start < 40_000
 
@@ -174,7 +178,7 @@ def test_a_roomy_format_holds_the_peak(integer, bits, signed, excess):
 def test_adaptation_fails_on_a_stalled_mu_while_the_taps_stay_clean(verify):
     result = verify({"formats.mu": "UQ1.8"})
     check = result.check("adaptation")
-    assert failed(result) == {"adaptation"} and "μ stalls" in check.advice
+    assert failed(result) == {"adaptation", "drift"} and "μ stalls" in check.advice
     assert list(advised(check)) == ["formats.mu"]
     assert verify(advised(check)).verdict == "INCOMPLETE"  # no ngspice
 
@@ -209,12 +213,11 @@ def test_convergence_says_why_not_and_what_would_do(verify, changes, cause):
     assert verify(changes | advised(check)).check("convergence").status == "pass"
 
 
-def test_a_record_that_changes_excuses_a_miss_but_not_a_step_that_could_be_mended(verify):
+def test_neither_a_plant_that_changes_nor_a_poor_step_is_excused(verify):
     u = 0.2 * np.random.default_rng(2).standard_normal(600)
     d = lfilter([0, 0.15], [1, -0.7], u)
     still_mu = {"adapt.mu": "off", "filter.mu": 0.3}
-    check = verify(still_mu, u, np.where(np.arange(600) < 400, d, -d)).check("convergence")
-    assert check.status == "not-run" and check.value > 1 and "changes too much" in check.detail
+    assert "performance" in failed(verify(still_mu, u, np.where(np.arange(600) < 400, d, -d)))
     assert verify(still_mu, u, d).check("convergence").status == "fail"
     wave = lfilter([0.1], [1, -0.9], np.random.default_rng(2).standard_normal(20_000))
     slow = verify(still_mu | {"signal": {}, "adapt.weight_step": 2**-14}, wave)
@@ -243,15 +246,12 @@ def test_derived_steps_settle_on_a_constant_too(verify):
     assert verify({}, base=base).check("convergence").status == "pass"
 
 
-def test_a_lucky_run_does_not_fail_the_derived_settings(verify, monkeypatch):
-    monkeypatch.setattr(
-        convergence, "_other_settings", lambda *_: (({}, np.inf), [({"adapt.mu_step": 1.0}, 0.0)])
-    )
-    u = np.sin(0.002 * np.arange(150) ** 2)
-    first = verify({}, u, base=gammahw.load_design({"filter": {"order": 4}, "adapt": {}}))
-    check = first.check("convergence")
-    assert check.status == "not-run" and check.value > 1 and "adapt.mu_step" in check.advice
-    assert verify({}, u, base=first.design).check("convergence") == check
+@pytest.mark.parametrize(("step", "given"), [(2.0**-9, False), (32.0, False), (0.5, True)])
+def test_a_remedy_is_offered_only_if_it_helps_again_and_is_stable(verify, monkeypatch, step, given):
+    promised = (({}, 0.0), [({"adapt.weight_step": step}, 0.0)])
+    monkeypatch.setattr(convergence, "_other_settings", lambda _: promised)
+    slow = {"adapt.weight_step": 2**-8, "adapt.mu": "off", "filter.mu": 0.3}
+    assert bool(verify(slow).check("convergence").advice) == given
 
 
 def test_a_memory_with_more_gain_than_any_word_holds_fails_without_a_crash(verify):
@@ -271,7 +271,8 @@ def test_a_jittery_filter_is_frozen_at_its_means(verify, good):
 
 def test_a_run_that_is_not_finite_fails_and_still_has_a_report(verify, tmp_path):
     result = verify({"adapt.weight_step": 128.0})
-    assert {"convergence", "adaptation", "overflow"} <= failed(result)
+    assert {"convergence", "adaptation", "overflow", "stability", "drift"} <= failed(result)
+    assert not advised(result.check("overflow"))
     result.save(tmp_path)
     assert "FAILED" in (tmp_path / "report.md").read_text()
 

@@ -56,14 +56,18 @@ def test_the_report_has_its_parts_and_no_path(trained):
 def test_the_saved_design_reproduces_the_run(trained):
     folder, report = trained
     again = run_cli("verify", folder / "out/design.toml", "--json")
-    assert json.loads(again.stdout)["checks"] == report["checks"][:-1]
+    expected = [
+        check | {"detail": re.sub(r"; \S+ dB on the unseen data$", "", check["detail"])}
+        for check in report["checks"][:-1]
+    ]
+    assert json.loads(again.stdout)["checks"] == expected
 
 
 def test_the_learned_design_verifies_and_fails_on_another_plant(trained):
     folder, _ = trained
     other = converter(folder / "other.csv", 3, gain=-1)
     result = gammahw.verify(folder / "out/learned.toml", validate=other)
-    assert failed(result) == {"validation"}
+    assert failed(result) == {"performance", "validation"}
     assert "worse than a constant" in result.check("validation").detail
 
 
