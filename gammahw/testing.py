@@ -76,7 +76,8 @@ def assert_netlist_matches(design: DesignLike, netlist: PathLike, **options: Any
 def _passed(result: CheckResult) -> CheckResult:
     __tracebackhide__ = True
     if not result.passed:
-        lines = (f"{each.name}: {each.detail}\n{each.advice}".strip() for each in result.checks)
+        unpassed = [each for each in result.checks if each.status != "pass"]
+        lines = (f"{each.name}: {each.detail}\n{each.advice}".strip() for each in unpassed)
         values = result.digital.model_values if result.digital else ()
         inner = (f"model: {value.name} = {value.listed(value.codes)}" for value in values)
         raise AssertionError("\n".join([result.verdict, *lines, *inner]))

@@ -5,14 +5,13 @@ from typing import Any
 
 from gammahw.analog.analysis.checks import CircuitOutcome, check_circuit
 from gammahw.analog.analysis.memory_gap import MemoryGap
-from gammahw.analog.fitting.circuit_design import CircuitJob
+from gammahw.analog.fitting.circuit_design import CircuitJob, circuit_notes
 from gammahw.analog.learning.checks import LearningCircuit, check_learning_circuit
 from gammahw.analog.topologies.registry import missing_circuit
 from gammahw.datapaths.protocol import Datapath
 from gammahw.design import Design
 from gammahw.files import Content
 from gammahw.results import Check
-from gammahw.signals.rate import rate_notes
 from gammahw.studies.records.datapath import RecordDatapath
 
 
@@ -45,7 +44,7 @@ class Circuits:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return rate_notes(self.design)
+        return circuit_notes(self.design)
 
     def attachments(self) -> dict[str, Content]:
         return self.learning_circuit.attachments() if self.learning_circuit else {}

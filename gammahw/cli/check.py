@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
 
 import typer
 
 from gammahw.cli import common
 from gammahw.cli.rtl import MemoryOption, SimulatorOption
+from gammahw.design.analog import Dialect
 from gammahw.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,7 +36,10 @@ def command(
         list[str] | None, _option("OURS=YOURS", "Your name for a port, column or pin.")
     ] = None,
     tie: Annotated[
-        list[str] | None, _option("NAME=VALUE", "Hold an input at a code, or a pin at a voltage.")
+        list[str] | None,
+        _option(
+            "NAME=VALUE", "Hold an input at a code, or a pin at a voltage, or at a current as 3nA."
+        ),
     ] = None,
     latency: Annotated[
         int | None, _option("N", "Clocks from a sample to its row, if there is no out_valid.")
@@ -60,6 +64,9 @@ def command(
     bias: Annotated[
         float, _option("VOLTS", "The level that a subcircuit's signals ride on.")
     ] = 0.0,
+    dialect: Annotated[
+        str | None, _option("NAME", "That of the SPICE file: spice, pspice or ltspice.")
+    ] = None,
     memory: MemoryOption = False,
     samples: Annotated[int | None, _option("N", "Samples of the design's signal to use.")] = None,
     input: common.InputOption = None,
@@ -123,6 +130,7 @@ def command(
             numbers=numbers,
             golden=golden,
             bias=bias,
+            dialect=cast("Dialect | None", dialect),
         )
         if junit:
             read = (*result.inputs, *result.design.input_files())
@@ -141,11 +149,12 @@ def command(
     )
 
 
-def _number(text: str) -> float:
+def _number(text: str) -> float | str:
+    """Anything but a whole number is left as text, as it may have a unit."""
     try:
         return int(text, 0)
     except ValueError:
-        return float(text)
+        return text
 
 
 def _pairs(option: str, items: list[str] | None, convert: Callable[[str], _T]) -> dict[str, _T]:

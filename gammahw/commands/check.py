@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from gammahw.arguments import checked
 from gammahw.commands.loading import load_design
 from gammahw.design import DesignLike
+from gammahw.design.analog import Dialect
+from gammahw.design.values import parse_si
 from gammahw.errors import InputError
 from gammahw.files import Content, PathLike
 from gammahw.hwverify.captured import check_trace
@@ -20,7 +22,6 @@ from gammahw.hwverify.target import Attach, load_target
 from gammahw.hwverify.verdict import Verdict
 from gammahw.hwverify.wiring import MAX_LATENCY
 from gammahw.results import Result
-from gammahw.signals.rate import rate_notes
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 
@@ -47,8 +48,7 @@ class CheckResult(Result):
     def data(self) -> dict[str, Any]:
         found: dict[str, Any] = {}
         if self.analog:
-            errors = dict(zip(self.analog.signals, self.analog.misses.max(axis=1), strict=True))
-            found = {"errors": errors, "causes": list(filter(None, [self.analog.cause]))}
+            found = self.analog.data()
         if self.digital:
             comparison = self.digital.comparison
             found = {
@@ -79,7 +79,7 @@ def check(
     desired_column: Column = None,
     top: str | None = None,
     ports: Mapping[str, str] | None = None,
-    ties: Mapping[str, float] | None = None,
+    ties: Mapping[str, float | str] | None = None,
     latency: int | None = None,
     samples: int | None = None,
     memory: bool = False,
@@ -93,6 +93,7 @@ def check(
     numbers: str | None = None,
     golden: bool = False,
     bias: float = 0.0,
+    dialect: Dialect | None = None,
 ) -> CheckResult:
     """Compare a module, a captured trace or a subcircuit with the design's model.
 
@@ -110,6 +111,7 @@ def check(
         top: The module or subcircuit to test.
         ports: Your name for each of our ports, columns or pins.
         ties: A code for each further input of a module, or a voltage for each supply pin.
+            Text such as "3nA" is a current into a subcircuit's pin.
         latency: Clocks from a sample to its row, if there is no `out_valid`.
         samples: How many samples of the design's signal to use.
         memory: The hardware is the filter's memory alone.
@@ -123,6 +125,7 @@ def check(
         numbers: What a trace holds: "codes", "values" or "hex".
         golden: The trace answers the golden vectors.
         bias: The voltage that a subcircuit's signals ride on.
+        dialect: That of the SPICE file. By default "pspice" if it uses what only PSpice has.
 
     Raises:
         InputError: A file or an argument cannot be used, or the ports cannot be connected.
@@ -144,7 +147,7 @@ def check(
             "waive": waive,
         },
         "trace": {"numbers": numbers, "golden": golden},
-        "netlist": {"bias": bias},
+        "netlist": {"bias": bias, "dialect": dialect},
     }
     for kinds, options in uses.items():
         for option in (name for name, value in options.items() if value and kind not in kinds):
@@ -156,34 +159,44 @@ def check(
             )
     if not 0 <= (latency or 0) <= MAX_LATENCY:
         raise InputError(f"--latency must be from 0 to {MAX_LATENCY:,}, not {latency}")
-    names, held = {ours.lower(): theirs for ours, theirs in (ports or {}).items()}, dict(ties or {})
-    if not all(map(math.isfinite, (bias, timeout, *held.values()))) or timeout <= 0:
+    names = {ours.lower(): theirs for ours, theirs in (ports or {}).items()}
+    held, currents = _levels_and_currents(ties or {})
+    if (
+        not all(map(math.isfinite, (bias, timeout, *held.values(), *currents.values())))
+        or timeout <= 0
+    ):
         raise InputError("--bias, --tie and --timeout take finite numbers, the last one positive")
 
     loaded = load_design(design)
     columns = {"input_column": input_column, "desired_column": desired_column}
     if kind == "netlist":
-        from gammahw.analog.fitting.circuit_design import circuit_job
+        from gammahw.analog.fitting.circuit_design import circuit_job, circuit_notes
         from gammahw.hwverify.subcircuit import check_subcircuit
 
         job = circuit_job(loaded, input, desired, **columns)
-        supplies = {pin.lower(): volts for pin, volts in held.items()}
         found = check_subcircuit(
-            job.design, job.u, paths[0], name=top, ports=names, supplies=supplies, bias=bias
+            job,
+            paths[0],
+            name=top,
+            ports=names,
+            supplies={pin.lower(): volts for pin, volts in held.items()},
+            currents={pin.lower(): amperes for pin, amperes in currents.items()},
+            bias=bias,
+            dialect=dialect,
         )
         return CheckResult(
             design=job.design,
-            checks=(found.check,),
+            checks=found.checks,
             inputs=(*found.files, *loaded.input_files()),
             analog=found,
-            verdict_notes=rate_notes(job.design),
+            verdict_notes=(*circuit_notes(job.design), *found.notes),
             derived={},
             attach=lambda _: job.stimulus.attachments(),
         )
 
     target = load_target(loaded, input, desired, **columns, memory=memory, bus=True)
     if kind == "rtl":
-        if any(value % 1 for value in held.values()):
+        if currents or any(value % 1 for value in held.values()):
             raise InputError("--tie holds an input of a module at a whole number")
         verdict = check_module(
             target,
@@ -219,6 +232,21 @@ def check(
         derived=target.notes,
         attach=target.attachments,
     )
+
+
+def _levels_and_currents(
+    ties: Mapping[str, float | str],
+) -> tuple[dict[str, float], dict[str, float]]:
+    levels, currents = dict[str, float](), dict[str, float]()
+    for name, value in ties.items():
+        if isinstance(value, str):
+            try:
+                (currents if value.strip().endswith("A") else levels)[name] = parse_si(value)
+            except InputError as error:
+                raise InputError(f"--tie {name}: {error}") from None
+        else:
+            levels[name] = value
+    return levels, currents
 
 
 def _paths(given: Paths) -> tuple[Path, ...]:

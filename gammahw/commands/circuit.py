@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from gammahw.analog.analysis.checks import CircuitOutcome, check_circuit
-from gammahw.analog.fitting.circuit_design import circuit_job
+from gammahw.analog.fitting.circuit_design import circuit_job, circuit_notes
 from gammahw.analog.topologies.registry import topology_of
 from gammahw.arguments import checked
 from gammahw.commands.loading import load_design
 from gammahw.design import DesignLike
 from gammahw.files import Content
 from gammahw.results import Result
-from gammahw.signals.rate import rate_notes
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.stimulus import Stimulus
@@ -71,5 +70,5 @@ def circuit(
         inputs=given.input_files(),
         stimulus=job.stimulus,
         circuit=outcome,
-        verdict_notes=rate_notes(job.design),
+        verdict_notes=circuit_notes(job.design),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gammahw.analog.fitting.circuit_design import circuit_job
+from gammahw.analog.fitting.circuit_design import circuit_job, circuit_notes
 from gammahw.analog.montecarlo.draws import trial_circuit
 from gammahw.analog.montecarlo.outcome import MonteCarloOutcome, require_model, run_monte_carlo
 from gammahw.analog.montecarlo.population import Yield
@@ -19,7 +19,6 @@ from gammahw.design.tolerance import Tolerance
 from gammahw.errors import InputError
 from gammahw.files import Content
 from gammahw.results import Result
-from gammahw.signals.rate import rate_notes
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.stimulus import Stimulus
@@ -136,7 +135,7 @@ def tolerance(
         stimulus=job.stimulus,
         monte_carlo=outcome,
         exported=exported,
-        verdict_notes=rate_notes(job.design),
+        verdict_notes=circuit_notes(job.design),
     )
 
 

@@ -99,6 +99,8 @@ class Transconductor(Table):
     slope: Annotated[Number, Field(ge=1, le=1000)] = 1.0
     """1 for bipolar transistors, about 1.5 for MOS in weak inversion, more with degeneration."""
     offset: Number = 0.0
+    noise_factor: Annotated[Number, Field(ge=1, le=1000)] = 4.0
+    """Its noise power over the pair's alone. Each of an OTA's three mirrors adds as much again."""
 
 
 class Analog(Table):

@@ -22,7 +22,15 @@ class Limits(Table):
     ngspice: Positive = 1e-3
     """ngspice against our model of the topology, as a fraction of each signal's swing."""
     circuit: Positive = 0.02
-    """The circuit against the ideal gamma memory, as a fraction of each signal's swing."""
+    """The circuit's error of gain and delay against the ideal memory, over each signal's swing."""
+    offset: Positive = 0.1
+    """The circuit's DC error, over each signal's swing."""
+    distortion: Positive = 0.01
+    """The circuit against its own linear response, over each signal's swing."""
+    noise: Number = 40.0
+    """The least ratio of signal to noise at y, in the signal's band, in dB."""
+    headroom: Positive | None = None
+    """The most amperes from one op-amp: by default 10 mA, or what a vendor's model gives."""
     response: NonNegative = 1.0
     """The circuit's expected error on its job, over that of the best ladder, in dB."""
     fxpmath: Count = 0

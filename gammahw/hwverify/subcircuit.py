@@ -1,113 +1,173 @@
 """A user's SPICE subcircuit in ngspice, against the ideal gamma memory of a design."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from gammahw.analog.analysis.compare import swings
+from gammahw.analog.analysis.deviations import Deviations, simulated_deviations
+from gammahw.analog.analysis.headroom import check_headroom, clipping, supply_use
+from gammahw.analog.analysis.noise import BandNoise, band_noise
+from gammahw.analog.analysis.peaks import extremes, whole_record, with_peaks
+from gammahw.analog.analysis.response import Response, measure_response
 from gammahw.analog.analysis.scaling import fitted_circuit
-from gammahw.analog.analysis.segments import Segment, spice_segment
-from gammahw.analog.solver.transient import Waveform, solve
+from gammahw.analog.analysis.segments import spice_segment
+from gammahw.analog.fitting.circuit_design import CircuitJob
+from gammahw.analog.solver.linear import respond
+from gammahw.analog.solver.transient import Waveform
+from gammahw.analog.spice.decks import SEED
 from gammahw.analog.spice.library import Library, read_library
-from gammahw.analog.spice.runs import run_transient
-from gammahw.analog.spice.stability import runaway
+from gammahw.analog.spice.stability import RUNS_AWAY, runaway
 from gammahw.analog.spice.text import Magnitudes, Subcircuit, number
-from gammahw.analog.topologies.assembly import ideal_model
+from gammahw.analog.topologies.assembly import approximate_model, ideal_model
 from gammahw.analog.topologies.circuit import Circuit, signal_names
 from gammahw.arrays import Bools, Floats
-from gammahw.design import Design
+from gammahw.design.analog import Dialect
 from gammahw.errors import InputError, unknown
 from gammahw.results import Check
 
 _USUAL = {"in": "x0", "input": "x0", "vin": "x0", "out": "y", "output": "y", "vout": "y"}
 _GROUNDS = ("0", "gnd", "agnd", "ground")
+_SUPPLY = re.compile(r"a?v(dd|cc|ss|ee|pos|neg|p|n|s?[+-])a?")
+"""The names of pins whose voltage no signal can pass. Any other tie may be a mere bias."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CircuitVerdict:
-    """`ideal` and `actual` are volts about the bias, a row for each of `signals`."""
+    """A subcircuit's checks, of which `netlist` is the first.
+
+    Attributes:
+        deviations: Its signals in volts about the bias; None if it oscillates.
+        period: The seconds between their samples.
+        cause: The likely cause of an error of gain or delay.
+        notes: What the verdict does not cover, and what it assumes.
+    """
 
     under_test: str
     files: tuple[Path, ...]
-    segment: Segment
-    wave: Waveform
-    signals: Sequence[str]
-    ideal: Floats
-    actual: Floats
-    swings: Floats
-    limit: float
+    checks: tuple[Check, ...]
+    notes: tuple[str, ...]
+    deviations: Deviations | None = None
+    period: float = 0.0
     cause: str = ""
-    excursion: float = 0.0
-    """If it latches or oscillates, how many times a small step it moves."""
+    noise: BandNoise | None = None
+    response: Response | None = None
 
-    @property
-    def misses(self) -> Floats:
-        """The error of each sample, as a fraction of its signal's swing."""
-        return np.abs(self.actual - self.ideal) / self.swings[:, None]
-
-    @property
-    def check(self) -> Check:
-        if self.excursion:
-            return Check.at_most(
-                "netlist",
-                self.excursion,
-                self.limit,
-                detail="at short time steps it latches or oscillates after a small step",
-                advice="Likely cause: an amplifier's inputs are swapped, or it lacks phase margin.",
-            )
-        misses = self.misses
-        detail = f"worst on {self.signals[misses.max(axis=1).argmax()]}, over {self.segment}"
-        if (past := misses > self.limit).any():
-            sample = int(past.any(axis=0).argmax())
-            row = int(past[:, sample].argmax())
-            detail = (
-                f"at {self.wave.times[sample]:.6g} s, {self.signals[row]} is "
-                f"{self.actual[row, sample]:.5g} V, but should be {self.ideal[row, sample]:.5g} V; "
-                + detail
-            )
-        advice = f"Likely cause: {self.cause}." if self.cause else ""
-        return Check.at_most("netlist", misses.max(), self.limit, detail=detail, advice=advice)
+    def data(self) -> dict[str, Any]:
+        found = self.deviations
+        return {
+            "errors": dict(zip(found.names[1:], found.errors[1:], strict=True)) if found else {},
+            "causes": [self.cause] if self.cause else [],
+            **(found.data() if found else {}),
+            "noise": self.noise,
+            "response": self.response.data() if self.response else None,
+        }
 
 
 def check_subcircuit(
-    design: Design,
-    u: Floats,
+    job: CircuitJob,
     path: Path,
     *,
     name: str | None,
     ports: Mapping[str, str],
     supplies: Mapping[str, float],
+    currents: Mapping[str, float],
     bias: float,
+    dialect: Dialect | None,
 ) -> CircuitVerdict:
     """Compare the taps and y of a user's subcircuit with the ideal memory's, in ngspice.
 
     Args:
-        design: A filter with a sample rate, and μ or a depth.
-        u: The signal, less its offset. An active segment of it drives x0.
+        job: The design and its signal. An active segment and the record's peaks drive x0.
         path: The SPICE file.
         name: The subcircuit, if the file has several.
         ports: The user's pin for each of our signals, where their names differ.
         supplies: The volts on each supply pin.
+        currents: The amperes into each pin that takes a bias current.
         bias: The volts about which the signals move.
+        dialect: That of the file; by default it is told from what the file uses.
 
     Raises:
         InputError: If the file cannot be used, or its pins cannot be matched with the memory's.
         ToolError: If ngspice is missing or fails.
     """
-    circuit = fitted_circuit(design, u)
-    library = _without_test_circuit(read_library(path, skip_commands=True))
-    name = library.find(name, "--top")
-    nodes = _nodes(name, library.subcircuits[name], circuit.order, ports, supplies)
-    sources = "".join(
-        f"Vsupply{at} {node} 0 DC {number(supplies[pin])}\n"
-        for at, (pin, node) in enumerate(nodes.items())
-        if pin in supplies
+    circuit, limits = _intended(job), job.design.limits
+    library = _without_test_circuit(read_library(path, deck=True))
+    memory = _subcircuit(circuit, library, library.find(name, "--top"), ports, supplies, currents)
+    memory = replace(memory, dialect=dialect or library.dialect)
+    notes = [f"Random parameters have one draw, from seed {SEED}."] if library.is_random else []
+    if circuit.clocked:
+        notes.append("Noise is not judged: ngspice's noise analysis does not see a clock.")
+    verdict = partial(
+        CircuitVerdict,
+        under_test=f"{memory.name} in ngspice",
+        files=library.files,
+        notes=tuple(notes),
     )
-    memory = Subcircuit(
+    unsettled = runaway(memory, circuit.opamp.gbw, bias=bias)
+    advice = "Likely cause: an amplifier's inputs are swapped, or it lacks phase margin."
+    excursion = float(unsettled.excursions.max())
+    unstable = Check("netlist", "fail", excursion, limits.circuit, "", RUNS_AWAY, advice)
+    if unsettled.oscillates:
+        return verdict(checks=(unstable,))
+
+    segment = with_peaks(circuit, job.u, spice_segment(circuit, job.u))
+    wave = segment.waveform(circuit.sample_rate, circuit.scale)
+    found = simulated_deviations(circuit, memory, job.u, segment, bias=bias)
+    wrong = not found.errors.max() <= limits.circuit
+    cause = next(_causes(found, circuit, wave, limits.circuit), "") if wrong else ""
+    checks = [
+        unstable if excursion and not wrong else _netlist_check(found, wave, limits.circuit, cause),
+        found.check_offset(limits.offset, "Look at the bias and the amplifiers' input offsets."),
+        found.check_distortion(limits.distortion, "It clips, slews or compresses this signal."),
+        _headroom(circuit, job.u, found, _rails(supplies, bias), limits.distortion),
+    ]
+    noise = response = None
+    if not circuit.clocked:
+        band = job.fit.ladders.objective.band if job.fit else None
+        noise = band_noise(circuit, found, memory, band=band, bias=bias)
+        checks.append(noise.check(limits.noise, "Lower its impedances, or raise analog.scale."))
+    if job.fit and "y" in found.names:
+        response = measure_response(circuit, job.fit, wave, found.actual[-1], own=False)
+        checks.append(response.check)
+    return verdict(
+        checks=tuple(checks),
+        deviations=found,
+        period=wave.period,
+        cause=cause,
+        noise=noise,
+        response=response,
+    )
+
+
+def _intended(job: CircuitJob) -> Circuit:
+    """The design's circuit. Unless its parts set a scale, the user's gets the signal as it is."""
+    circuit = fitted_circuit(job.design, job.u)
+    ideal = circuit.modelled and not circuit.has_opamps and approximate_model(circuit).linear
+    return replace(circuit, spec=job.design.analog) if ideal else circuit
+
+
+def _subcircuit(
+    circuit: Circuit,
+    library: Library,
+    name: str,
+    ports: Mapping[str, str],
+    supplies: Mapping[str, float],
+    currents: Mapping[str, float],
+) -> Subcircuit:
+    nodes = _nodes(name, library.subcircuits[name], circuit.order, ports, {**supplies, **currents})
+    sources = ""
+    for at, (pin, node) in enumerate(nodes.items()):
+        if pin in supplies:
+            sources += f"Vsupply{at} {node} 0 DC {number(supplies[pin])}\n"
+        elif pin in currents:
+            sources += f"Ibias{at} 0 {node} DC {number(currents[pin])}\n"
+    return Subcircuit(
         name=name,
         text=library.include_line + sources,
         ports=tuple(nodes.values()),
@@ -116,28 +176,45 @@ def check_subcircuit(
         temperature=circuit.spec.temperature,
         magnitudes=Magnitudes(volts=max(1.0, float(np.abs(circuit.weights).sum()))),
         files={library.file_name: library.data},
-        dialect=library.dialect,
     )
-    segment = spice_segment(circuit, u)
-    wave = segment.waveform(circuit.sample_rate, circuit.scale)
-    ideal = solve(ideal_model(circuit), wave)
-    rows = [signal_names(circuit.order).index(signal) for signal in memory.signals[1:]]
-    verdict = CircuitVerdict(
-        under_test=f"{name} in ngspice",
-        files=library.files,
-        segment=segment,
-        wave=wave,
-        signals=memory.signals[1:],
-        ideal=ideal[rows],
-        actual=run_transient(memory, Waveform(wave.samples + bias, wave.period))[1:] - bias,
-        swings=swings(ideal, circuit.weights)[rows],
-        limit=design.limits.circuit,
-    )
-    if verdict.check.status == "pass":
-        return replace(
-            verdict, excursion=float(runaway(memory, circuit.opamp.gbw, bias=bias).max())
+
+
+def _netlist_check(found: Deviations, wave: Waveform, limit: float, cause: str) -> Check:
+    detail = f"gain and delay, {found.worst(found.errors)}"
+    if (past := found.misses > limit).any():
+        sample = int(past.any(axis=0).argmax())
+        row = int(past[:, sample].argmax())
+        moved = found.linear[row, sample] - found.offsets[row]
+        detail = (
+            f"at {wave.times[sample]:.6g} s, {found.names[row]} is {moved:.5g} V, but should be "
+            f"{found.ideal[row, sample]:.5g} V; {detail}"
         )
-    return replace(verdict, cause=next(_causes(verdict, circuit, rows), ""))
+    advice = f"Likely cause: {cause}." if cause else ""
+    return Check.at_most("netlist", found.errors.max(), limit, detail=detail, advice=advice)
+
+
+def _rails(supplies: Mapping[str, float], bias: float) -> tuple[float, float]:
+    """The supplies below and above the signals, about the bias; infinite where none is known."""
+    volts = [level - bias for pin, level in supplies.items() if _SUPPLY.fullmatch(pin)]
+    return (
+        min((level for level in volts if level < 0), default=-math.inf),
+        max((level for level in volts if level > 0), default=math.inf),
+    )
+
+
+def _headroom(
+    circuit: Circuit, u: Floats, found: Deviations, rails: tuple[float, float], distortion: float
+) -> Check:
+    uses = [*clipping(found, distortion)]
+    if np.isfinite(rails).any():
+        peaks = extremes(ideal_model(circuit), whole_record(circuit, u)).values
+        uses.append(supply_use(found.names, peaks[:, _rows(found, circuit)], rails))
+    return check_headroom(uses)
+
+
+def _rows(found: Deviations, circuit: Circuit) -> list[int]:
+    """Where each of the subcircuit's signals is among x0 to xK and y."""
+    return [signal_names(circuit.order).index(name) for name in found.names]
 
 
 def _without_test_circuit(library: Library) -> Library:
@@ -184,7 +261,8 @@ def _nodes(
         else:
             raise InputError(
                 f"the pin {pin} of {name} is none of x0 to x{order} or y: give --port x0={pin} or "
-                f"the like, --tie {pin}=VOLTS for a supply, or --port open={pin}"
+                f"the like, --tie {pin}=VOLTS for a supply, --tie {pin}=3nA for a bias "
+                f"current, or --port open={pin}"
             )
     found = [node for node in nodes.values() if node in ours]
     if "x0" not in found or len(found) < 2 or len(set(found)) < len(found):
@@ -199,53 +277,50 @@ def _nodes(
     return nodes
 
 
-def _causes(verdict: CircuitVerdict, circuit: Circuit, rows: list[int]) -> Iterator[str]:
+def _causes(found: Deviations, circuit: Circuit, wave: Waveform, limit: float) -> Iterator[str]:
     """Simple faults that would bring the first failing signal within the limit."""
-    row = int((verdict.misses.max(axis=1) > verdict.limit).argmax())
-    signal, actual, ideal = verdict.signals[row], verdict.actual[row], verdict.ideal[row]
-    allowed = verdict.limit * verdict.swings[row]
+    row, moves = int((found.errors > limit).argmax()), found.linear - found.offsets[:, None]
+    signal, allowed = found.names[row], limit * found.swings[row]
+    actual, ideal = (each[row] - each[row, 0] for each in (moves, found.ideal))
     if np.ptp(actual) < 1e-3 * np.ptp(ideal):
         yield f"{signal} does not move: look at its supplies and its bias"
-    if np.ptp(actual - ideal) <= allowed:
-        yield f"{signal} has an offset of {np.mean(actual - ideal):.3g} V"
     gain = float(actual @ ideal / max(ideal @ ideal, np.finfo(float).tiny))
     if np.abs(actual - gain * ideal).max() <= allowed / 2:
         yield f"{signal} has a gain of {gain:.3g} over the ideal"
-    clipped = np.clip(ideal, actual.min(), actual.max())
-    if np.abs(actual - clipped).max() <= allowed:
-        yield f"{signal} clips outside {actual.min():.3g} V to {actual.max():.3g} V"
-    if signal == "y" and len(rows) == circuit.order + 1:
-        taps = np.vstack([verdict.wave.samples, verdict.actual[np.argsort(rows)[:-1]]])
-        if np.abs(actual - np.asarray(circuit.weights) @ taps).max() > allowed:
-            yield "the taps are right, but y is not their sum with the design's weights"
+    whole = len(found.names) == circuit.order + 2
+    if signal == "y" and whole and np.abs(moves[-1] - circuit.weights @ moves[:-1]).max() > allowed:
+        yield "the taps are right, but y is not their sum with the design's weights"
     if not circuit.clocked:
-        yield from _rates(verdict, circuit, rows, rows[row])
+        yield from _rates(found, circuit, wave, limit, _rows(found, circuit)[row])
 
 
-def _rates(verdict: CircuitVerdict, circuit: Circuit, rows: list[int], last: int) -> Iterator[str]:
+def _rates(
+    found: Deviations, circuit: Circuit, wave: Waveform, limit: float, last: int
+) -> Iterator[str]:
     """Another 1/RC in every stage, or in stage `last` alone, if the signals up to it then fit."""
     from scipy.optimize import minimize_scalar
 
     model, stages = ideal_model(circuit), np.arange(1, circuit.order + 1)
+    rows, moves = _rows(found, circuit), found.linear - found.offsets[:, None]
 
     def misses(octaves: float, changed: Bools) -> Floats:
         scale = 2.0 ** (octaves * changed)
         other = replace(model, a=model.a * scale[:, None], b=(model.b.T * scale).T)
-        errors = np.abs(solve(other, verdict.wave)[rows] - verdict.actual).max(axis=1)
-        return np.asarray(errors / verdict.swings)
+        errors = np.abs(respond(other, wave.samples, wave.period)[rows] - moves).max(axis=1)
+        return np.asarray(errors / found.swings)
 
     def miss(octaves: float, changed: Bools) -> float:
         return float(misses(octaves, changed)[np.array(rows) <= last].max())
 
     guesses = {f"up to {signal_names(circuit.order)[last]}": stages > 0}
-    if last <= circuit.order and last - 1 in (0, *rows):
+    if last <= circuit.order and last - 1 in rows:
         guesses[f"of stage {last} alone"] = stages == last
     fits = []
     for where, changed in guesses.items():
         coarse = min(np.linspace(-4, 4, 17), key=partial(miss, changed=changed))
         bounds = coarse - 0.5, coarse + 0.5
         best = minimize_scalar(partial(miss, changed=changed), bounds=bounds, method="bounded")
-        if best.fun <= verdict.limit:
+        if best.fun <= limit:
             text = f"the rate 1/RC {where} is {2**best.x:.3g} times the design's"
             fits.append((float(misses(best.x, changed).max()), text))
     yield from (text for _, text in sorted(fits))

@@ -38,6 +38,7 @@ module gamma_filter (
 );
 
   localparam int ORDER = 4;
+  genvar k;
   localparam logic signed [14:0] TAP_MAX = 15'sd16383;  // Q1.14, 0.99993896
   localparam logic signed [14:0] TAP_MIN = -15'sd16384;  // Q1.14, -1
   localparam logic signed [12:0] WEIGHT_OPERAND_MAX = 13'sd4095;  // Q2.11, 1.9995117
@@ -68,12 +69,12 @@ module gamma_filter (
 
   wire signed [15:0] x [ORDER+1];  // Q2.14
   assign x[0] = x_scaled;
-  for (genvar k = 0; k < ORDER; k++) begin : g_x
+  generate for (k = 0; k < ORDER; k++) begin : g_x
     assign x[k+1] = 16'(tap[k]);
-  end
+  end endgenerate
 
   wire signed [16:0] tap_drop [ORDER];  // Q3.14
-  for (genvar k = 0; k < ORDER; k++) begin : g_tap
+  generate for (k = 0; k < ORDER; k++) begin : g_tap
     assign tap_drop[k] = 17'(x[k]) - 17'(tap[k]);
     wire signed [27:0] tap_exact = $signed({1'b0, mu_operand}) * tap_drop[k];  // Q3.25
     wire signed [16:0] tap_rounded =  // Q3.14, half-even
@@ -84,18 +85,18 @@ module gamma_filter (
     always_ff @(posedge clk)
       if (rst) tap[k] <= '0;
       else if (take) tap[k] <= tap_next;
-  end
+  end endgenerate
 
   wire signed [12:0] weight_operand [ORDER+1];  // Q2.11, saturate
   wire signed [28:0] output_product [ORDER+1];  // Q4.25
-  for (genvar k = 0; k < ORDER+1; k++) begin : g_output_product
+  generate for (k = 0; k < ORDER+1; k++) begin : g_output_product
     wire signed [13:0] weight_operand_rounded =  // Q3.11, half-even
         14'((18'(weight[k]) + 18'sd7 + $signed(18'(weight[k][4]))) >>> 4);
     assign weight_operand[k] =
         weight_operand_rounded > 14'(WEIGHT_OPERAND_MAX) ? WEIGHT_OPERAND_MAX :
         13'(weight_operand_rounded);
     assign output_product[k] = weight_operand[k] * x[k];
-  end
+  end endgenerate
 
   logic signed [30:0] output_exact, output_exact_partial;  // Q6.25
   always_comb begin
@@ -111,7 +112,7 @@ module gamma_filter (
       13'(output_rounded);
   wire signed [13:0] error_exact = 14'(in_d) - 14'(y);  // Q1.13
 
-  for (genvar k = 0; k < ORDER+1; k++) begin : g_weight
+  generate for (k = 0; k < ORDER+1; k++) begin : g_weight
     wire signed [28:0] weight_exact = error_exact * x[k];  // Q2.27
     wire signed [16:0] weight_rounded =  // Q2.15, half-even
         17'((weight_exact + 29'sd2047 + $signed(29'(weight_exact[12]))) >>> 12);
@@ -123,15 +124,15 @@ module gamma_filter (
     always_ff @(posedge clk)
       if (rst) weight[k] <= '0;
       else if (take) weight[k] <= weight_next;
-  end
+  end endgenerate
 
   wire signed [6:0] sensitivity_before [ORDER];  // Q3.4
   assign sensitivity_before[0] = 7'd0;
-  for (genvar k = 0; k < 3; k++) begin : g_sensitivity_before
+  generate for (k = 0; k < 3; k++) begin : g_sensitivity_before
     assign sensitivity_before[k+1] = sensitivity[k];
-  end
+  end endgenerate
 
-  for (genvar k = 0; k < ORDER; k++) begin : g_sensitivity
+  generate for (k = 0; k < ORDER; k++) begin : g_sensitivity
     wire signed [7:0] sensitivity_drop = 8'(sensitivity_before[k]) - 8'(sensitivity[k]);  // Q4.4
     wire signed [18:0] sensitivity_product =  // Q4.15
         $signed({1'b0, mu_operand}) * sensitivity_drop;
@@ -147,12 +148,12 @@ module gamma_filter (
     always_ff @(posedge clk)
       if (rst) sensitivity[k] <= '0;
       else if (take) sensitivity[k] <= sensitivity_next;
-  end
+  end endgenerate
 
   wire signed [19:0] gradient_product [ORDER];  // Q5.15
-  for (genvar k = 0; k < ORDER; k++) begin : g_gradient_product
+  generate for (k = 0; k < ORDER; k++) begin : g_gradient_product
     assign gradient_product[k] = weight_operand[k+1] * sensitivity[k];
-  end
+  end endgenerate
 
   logic signed [21:0] gradient_exact, gradient_exact_partial;  // Q7.15
   always_comb begin
@@ -188,11 +189,11 @@ module gamma_filter (
       out_e <= error_exact;
       out_mu <= mu;
     end
-  for (genvar k = 0; k < ORDER+1; k++) begin : g_out_w
+  generate for (k = 0; k < ORDER+1; k++) begin : g_out_w
     always_ff @(posedge clk)
       if (rst) out_w[k*17 +: 17] <= '0;
       else if (take) out_w[k*17 +: 17] <= weight[k];
-  end
+  end endgenerate
 
   `ifdef FORMAL
   logic was_reset = 1'b0;

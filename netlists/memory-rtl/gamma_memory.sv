@@ -24,6 +24,7 @@ module gamma_memory (
 );
 
   localparam int ORDER = 8;
+  genvar k;
   localparam logic [7:0] MU = 8'd205;  // UQ-3.11, 0.10009766
   localparam logic signed [17:0] TAP_MAX = 18'sd131071;  // Q0.18, 0.49999619
   localparam logic signed [17:0] TAP_MIN = -18'sd131072;  // Q0.18, -0.5
@@ -38,11 +39,11 @@ module gamma_memory (
 
   wire signed [17:0] line [ORDER+1];  // Q0.18
   assign line[0] = line_scaled;
-  for (genvar k = 0; k < ORDER; k++) begin : g_line
+  generate for (k = 0; k < ORDER; k++) begin : g_line
     assign line[k+1] = tap[k];
-  end
+  end endgenerate
 
-  for (genvar k = 0; k < ORDER; k++) begin : g_tap
+  generate for (k = 0; k < ORDER; k++) begin : g_tap
     wire signed [18:0] tap_drop = 19'(line[k]) - 19'(tap[k]);  // Q1.18
     wire signed [26:0] tap_exact = $signed({1'b0, MU}) * tap_drop;  // Q-2.29
     wire signed [15:0] tap_rounded =  // Q-2.18, half-even
@@ -53,14 +54,14 @@ module gamma_memory (
     always_ff @(posedge clk)
       if (rst) tap[k] <= '0;
       else if (take) tap[k] <= tap_next;
-  end
+  end endgenerate
 
   // The row of the sample just taken, as it was before the state changed
   always_ff @(posedge clk) out_valid <= take;
-  for (genvar k = 0; k < ORDER; k++) begin : g_out_taps
+  generate for (k = 0; k < ORDER; k++) begin : g_out_taps
     always_ff @(posedge clk)
       if (rst) out_taps[k*18 +: 18] <= '0;
       else if (take) out_taps[k*18 +: 18] <= tap[k];
-  end
+  end endgenerate
 
 endmodule

@@ -47,6 +47,7 @@ module gamma_filter (
 );
 
   localparam int ORDER = 4;
+  genvar k;
   localparam logic signed [15:0] TAP_MAX = 16'sd32767;  // Q1.15, 0.99996948
   localparam logic signed [15:0] TAP_MIN = -16'sd32768;  // Q1.15, -1
   localparam logic signed [15:0] WEIGHT_OPERAND_MAX = 16'sd32767;  // Q3.13, 3.9998779
@@ -81,12 +82,12 @@ module gamma_filter (
 
   wire signed [15:0] x [ORDER+1];  // Q1.15
   assign x[0] = in_u;
-  for (genvar k = 0; k < ORDER; k++) begin : g_x
+  generate for (k = 0; k < ORDER; k++) begin : g_x
     assign x[k+1] = tap[k];
-  end
+  end endgenerate
 
   wire signed [16:0] tap_drop [ORDER];  // Q2.15
-  for (genvar k = 0; k < ORDER; k++) begin : g_tap
+  generate for (k = 0; k < ORDER; k++) begin : g_tap
     assign tap_drop[k] = 17'(x[k]) - 17'(tap[k]);
     wire signed [30:0] tap_exact = $signed({1'b0, mu_operand}) * tap_drop[k];  // Q2.29
     wire signed [16:0] tap_rounded =  // Q2.15, half-even
@@ -97,18 +98,18 @@ module gamma_filter (
     always_ff @(posedge clk)
       if (rst) tap[k] <= '0;
       else if (take) tap[k] <= tap_next;
-  end
+  end endgenerate
 
   wire signed [15:0] weight_operand [ORDER+1];  // Q3.13, saturate
   wire signed [31:0] output_product [ORDER+1];  // Q4.28
-  for (genvar k = 0; k < ORDER+1; k++) begin : g_output_product
+  generate for (k = 0; k < ORDER+1; k++) begin : g_output_product
     wire signed [16:0] weight_operand_rounded =  // Q4.13, half-even
         17'((25'(weight[k]) + 25'sd127 + $signed(25'(weight[k][8]))) >>> 8);
     assign weight_operand[k] =
         weight_operand_rounded > 17'(WEIGHT_OPERAND_MAX) ? WEIGHT_OPERAND_MAX :
         16'(weight_operand_rounded);
     assign output_product[k] = weight_operand[k] * x[k];
-  end
+  end endgenerate
 
   logic signed [33:0] output_exact, output_exact_partial;  // Q6.28
   always_comb begin
@@ -136,20 +137,20 @@ module gamma_filter (
       input_delay1 <= in_u;
     end
 
-  for (genvar k = 0; k < ORDER; k++) begin : g_tap_delay1
+  generate for (k = 0; k < ORDER; k++) begin : g_tap_delay1
     always_ff @(posedge clk)
       if (rst) tap_delay1[k] <= '0;
       else if (take) tap_delay1[k] <= tap[k];
-  end
+  end endgenerate
 
   wire signed [15:0] weight_terms [ORDER+1];  // Q1.15
   assign weight_terms[0] = input_delay1;
-  for (genvar k = 0; k < ORDER; k++) begin : g_weight_terms
+  generate for (k = 0; k < ORDER; k++) begin : g_weight_terms
     assign weight_terms[k+1] = tap_delay1[k];
-  end
+  end endgenerate
 
   wire signed [23:0] weight_next [ORDER+1];  // Q3.21, saturate
-  for (genvar k = 0; k < ORDER+1; k++) begin : g_weight_next
+  generate for (k = 0; k < ORDER+1; k++) begin : g_weight_next
     wire signed [31:0] weight_exact = error_delay1 * weight_terms[k];  // Q2.30
     wire signed [22:0] weight_rounded =  // Q2.21, half-even
         23'((weight_exact + 32'sd255 + $signed(32'(weight_exact[9]))) >>> 9);
@@ -158,15 +159,15 @@ module gamma_filter (
         weight_sum > 25'(WEIGHT_MAX) ? WEIGHT_MAX :
         weight_sum < 25'(WEIGHT_MIN) ? WEIGHT_MIN :
         24'(weight_sum);
-  end
+  end endgenerate
 
   wire signed [15:0] sensitivity_before [ORDER];  // Q4.12
   assign sensitivity_before[0] = 16'd0;
-  for (genvar k = 0; k < 3; k++) begin : g_sensitivity_before
+  generate for (k = 0; k < 3; k++) begin : g_sensitivity_before
     assign sensitivity_before[k+1] = sensitivity[k];
-  end
+  end endgenerate
 
-  for (genvar k = 0; k < ORDER; k++) begin : g_sensitivity
+  generate for (k = 0; k < ORDER; k++) begin : g_sensitivity
     wire signed [16:0] sensitivity_drop =  // Q5.12
         17'(sensitivity_before[k]) - 17'(sensitivity[k]);
     wire signed [30:0] sensitivity_product =  // Q5.26
@@ -183,12 +184,12 @@ module gamma_filter (
     always_ff @(posedge clk)
       if (rst) sensitivity[k] <= '0;
       else if (take) sensitivity[k] <= sensitivity_next;
-  end
+  end endgenerate
 
   wire signed [31:0] gradient_product [ORDER];  // Q7.25
-  for (genvar k = 0; k < ORDER; k++) begin : g_gradient_product
+  generate for (k = 0; k < ORDER; k++) begin : g_gradient_product
     assign gradient_product[k] = weight_operand[k+1] * sensitivity[k];
-  end
+  end endgenerate
 
   logic signed [33:0] gradient_exact, gradient_exact_partial;  // Q9.25
   always_comb begin
@@ -213,12 +214,12 @@ module gamma_filter (
   wire [23:0] mu_next =  // UQ1.23, clamp
       mu_sum > $signed(25'(MU_MAX)) ? MU_MAX : mu_sum < $signed(25'(MU_MIN)) ? MU_MIN : 24'(mu_sum);
 
-  for (genvar k = 0; k < ORDER+1; k++) begin : g_weight
+  generate for (k = 0; k < ORDER+1; k++) begin : g_weight
     always_ff @(posedge clk)
       if (rst) weight[k] <= '0;
       else if (take) weight[k] <=
           load ? $signed(load_w[k*24 +: 24]) : freeze ? weight[k] : weight_next[k];
-  end
+  end endgenerate
 
   wire [23:0] mu_loaded =  // UQ1.23, clamp
       load_mu > MU_MAX ? MU_MAX : load_mu < MU_MIN ? MU_MIN : load_mu;
@@ -238,11 +239,11 @@ module gamma_filter (
       out_e <= error;
       out_mu <= mu;
     end
-  for (genvar k = 0; k < ORDER+1; k++) begin : g_out_w
+  generate for (k = 0; k < ORDER+1; k++) begin : g_out_w
     always_ff @(posedge clk)
       if (rst) out_w[k*24 +: 24] <= '0;
       else if (take) out_w[k*24 +: 24] <= weight[k];
-  end
+  end endgenerate
 
   `ifdef FORMAL
   logic was_reset = 1'b0;

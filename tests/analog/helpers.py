@@ -41,6 +41,24 @@ X1 inner out Helper
 VENDOR_PINS = ["out", "in-", "in+", "v+", "v-"]
 
 
+# Pins in the usual order. Its output stops 1.5 V short of the upper supply.
+CLIPPING = """
+.subckt clipping plus minus top bottom out
+G1 0 pole plus minus 1m
+R1 pole 0 1e8
+C1 pole 0 159.155p
+B1 pole 0 i=uramp(v(pole)-v(top)+1.5)-uramp(v(bottom)-v(pole))
+E1 out 0 pole 0 1
+.ends
+"""
+
+
+def hump():
+    """Noise, which is the most active part, and long after it a slow rise to 2.4 V."""
+    time = np.arange(12_000)
+    return 2.4 * np.exp(-(((time - 9000) / 800) ** 2)) + 0.15 * noise(12_000) * (time < 4000)
+
+
 def design(order=4, mu=0.3, weights=None, sample_rate=RATE, **analog):
     memory = {"order": order, "mu": mu, "weights": weights}
     return gammahw.load_design(

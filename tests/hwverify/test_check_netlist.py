@@ -1,10 +1,12 @@
 """`check --netlist`, on subcircuits written apart from the product's own."""
 
+import numpy as np
 import pytest
 
 import gammahw
 from gammahw import InputError
 from gammahw.testing import assert_netlist_matches
+from tests.analog.helpers import CLIPPING, hump
 from tests.cli.helpers import run_cli
 from tests.hwverify.helpers import ROOT, changed
 
@@ -58,7 +60,7 @@ def test_long_time_steps_hide_no_positive_feedback(inputs, stable, tmp_path):
     follower = f"G1 0 p {inputs} 1m\nRp p 0 1e8\nCp p 0 159p\nD1 p 0 d\nD2 0 p d\nE1 b 0 p 0 1"
     slow = LADDER.replace("100n", "100u").replace("E1 b 0 c 0 1", follower + "\n.model d D")
     design = DESIGN | {"signal": DESIGN["signal"] | {"sample_rate": 8}}
-    (check,) = gammahw.check(design, netlist=saved(tmp_path, slow)).checks
+    check = gammahw.check(design, netlist=saved(tmp_path, slow)).check("netlist")
     assert (check.status == "pass") == stable and ("latches" in check.detail) != stable
 
 
@@ -73,7 +75,6 @@ def test_transistors_pass_on_their_bias_and_fail_without_a_supply(tmp_path):
     [
         ("10k", "12.5k", r"rate 1/RC up to x1 is 0\.8 times"),
         ("c 0 1\n", "c 0 -1\n", "x1 has a gain of -1 "),
-        ("E1 b 0 c 0 1", "V1 b c 0.05\nRb b 0 1e12", "x1 has an offset of 0.05 V"),
     ],
 )
 def test_one_fault_is_named(old, new, cause, tmp_path):
@@ -115,3 +116,118 @@ def test_a_whole_deck_is_judged_by_its_subcircuit(name, status, tmp_path):
     assert run_cli("netlist", design, "-o", deck).status == 0
     done = run_cli("check", design, "--netlist", deck, *(["-o", tmp_path / "out"] * status))
     assert done.status == status, done.stdout + done.stderr
+
+
+def failed(result):
+    return {check.name: check.detail for check in result.checks if check.status != "pass"}
+
+
+def test_an_offset_is_its_own_figure(tmp_path):
+    path = saved(tmp_path, changed(LADDER, "E1 b 0 c 0 1", "E1 m 0 c 0 1\nV1 b m 0.05"))
+    result = gammahw.check(DESIGN, netlist=path)
+    assert list(failed(result)) == ["offset"]
+    assert result.data()["offsets"] == pytest.approx({"x0": 0, "x1": 0.05, "x2": 0.1})
+
+
+def test_noise_is_that_of_the_resistors_within_the_band(tmp_path):
+    result = gammahw.check(DESIGN, netlist=saved(tmp_path, LADDER))
+    hertz = np.linspace(*result.analog.noise.band, 100_000)
+    stage = 1 / (1 + (2e-3 * np.pi * hertz) ** 2)
+    power = np.trapezoid(4 * 1.380649e-23 * 300.15 * 10e3 * (stage + stage**2), hertz)
+    assert result.analog.noise.noise == pytest.approx(np.sqrt(power), rel=0.01)
+    tiny = saved(tmp_path, LADDER.replace("10k", "10g").replace("100n", "100f"))
+    assert list(failed(gammahw.check(DESIGN, netlist=tiny))) == ["noise"]
+
+
+def test_clipping_outside_the_most_active_segment_is_named(tmp_path):
+    text = changed(LADDER, "E1 b 0 c 0 1", "X1 c b p n b clipping\nVp p 0 3\nVn n 0 -3")
+    design = {"filter": DESIGN["filter"], "signal": {"sample_rate": 8000, "offset": 0}}
+    found = failed(gammahw.check(design, hump(), netlist=saved(tmp_path, text + CLIPPING)))
+    assert list(found) == ["distortion", "headroom"] and "x1 clips at 1.5 V" in found["headroom"]
+
+
+@pytest.mark.long
+def test_a_signal_beyond_a_supply_fails_though_the_model_follows_it(tmp_path):
+    path = saved(tmp_path, changed(LADDER, "ladder in x1 x2", "ladder in x1 x2 vdd vb"))
+    assert_netlist_matches(DESIGN, path, ties={"vdd": 1, "vb": 0.01})
+    assert list(failed(gammahw.check(DESIGN, netlist=path, ties={"vdd": "10mV", "vb": 1}))) == [
+        "headroom"
+    ]
+
+
+@pytest.mark.long
+def test_a_subcircuit_is_run_against_the_desired_signal(tmp_path):
+    plant = {"plant": {"mu": 0.125, "weights": [0, 0, 1]}, "snr_db": 50, "samples": 3000}
+    design = DESIGN | {"signal": DESIGN["signal"] | plant}
+    text = gammahw.netlist(design).subcircuit
+    assert assert_netlist_matches(design, saved(tmp_path, text)).check("response").value < 0.1
+    loud = saved(tmp_path, changed(text, "Ey y 0 sum 0 1", "Ey y 0 sum 0 1.015"))
+    assert list(failed(gammahw.check(design, netlist=loud))) == ["response"]
+
+
+WHOLE = LADDER + "X1 in a b ladder\nV1 in 0 1\n.tran 1u 1m\n{}\n.end\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        WHOLE.replace("R1 a c 10k", "R1 a c 10k $ the limit (see notes)").replace("c 0", "c gnd"),
+        WHOLE.replace("10k", "{{r}}").replace(
+            ".subckt",
+            ".param f=0\n.if (f==1)\n.param r=5k\n.else\n.param r=10k\n.endif\n.subckt",
+            1,
+        ),
+        LADDER.replace("* Two buffered", "Two buffered"),
+        WHOLE.format(".step param r 1 2 1\n.pz in 0 b 0 vol pz\n.sens v(b)"),
+    ],
+    ids=["dollar comment", "dot if", "title line", "other analyses"],
+)
+def test_a_deck_is_read_as_ngspice_reads_it(text, tmp_path):
+    assert_netlist_matches(DESIGN, saved(tmp_path, text.format("")))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("card", [".temp 27", ".options temp=27"])
+def test_a_decks_own_temperature_gives_way_to_the_designs(card, tmp_path):
+    path = saved(tmp_path, WHOLE.format(card).replace("10k", "10k tc1=0.003"))
+    hot = gammahw.check(DESIGN | {"analog": {"temperature": 85}}, netlist=path)
+    assert "is 0.85" in hot.check("netlist").advice
+
+
+def test_an_error_of_ngspice_quotes_the_line(tmp_path):
+    with pytest.raises(gammahw.ToolError, match=r"(?i)q7 .*nothing"):
+        gammahw.check(
+            DESIGN, netlist=saved(tmp_path, changed(LADDER, "C1", "Q7 a b c nothing\nC1"))
+        )
+
+
+@pytest.mark.long
+def test_a_dialect_can_be_given(tmp_path):
+    path = saved(tmp_path, changed(LADDER, "E1 b 0 c 0 1", "E1 b 0 value={limit(v(c), -1, 1)}"))
+    assert_netlist_matches(DESIGN, path, dialect="pspice")
+    assert not gammahw.check(DESIGN, netlist=path, dialect="spice").passed
+
+
+@pytest.mark.long
+def test_a_bias_current_sets_the_rate(tmp_path):
+    stage = "B{0} 0 x{0} i=i(Vb)*v(x{1},x{0})/0.1\nC{0} x{0} 0 10n\n"
+    text = f".subckt mine x0 x1 x2 ib\nVb ib 0 0\n{stage.format(1, 0)}{stage.format(2, 1)}.ends\n"
+    path, design = saved(tmp_path, text), tmp_path / "design.toml"
+    gammahw.save_design(gammahw.load_design(DESIGN), design)
+    assert run_cli("check", design, "--netlist", path, "--tie", "ib=1uA").status == 0
+    assert "is 2 times" in gammahw.check(DESIGN, netlist=path, ties={"ib": "2 µA"}).checks[0].advice
+
+
+@pytest.mark.long
+def test_mismatch_is_seeded_and_stated(tmp_path):
+    path = saved(tmp_path, LADDER.replace("10k", "{agauss(10k, 100, 1)}"))
+    first, again = (gammahw.check(DESIGN, netlist=path) for _ in range(2))
+    assert first.checks == again.checks and first.check("netlist").value > 5e-4
+    assert first.check("distortion").value < 3e-4 and "seed 1" in first.verdict_notes[0]
+
+
+def test_a_slowly_growing_oscillation_fails_without_the_long_run(tmp_path):
+    tank = "Gt 0 t a 0 1u\nLt t 0 10u\nCt t 0 1n\nRt t 0 -20k\nE1 m 0 c 0 1\nE2 b m t 0 1"
+    result = gammahw.check(DESIGN, netlist=saved(tmp_path, changed(LADDER, "E1 b 0 c 0 1", tank)))
+    assert "oscillates" in failed(result)["netlist"] and result.analog.deviations is None
+    assert result.save(tmp_path / "out")

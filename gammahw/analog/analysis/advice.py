@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,11 +13,13 @@ from gammahw.analog.analysis.segments import Segment, overdriven_segment
 from gammahw.analog.solver.linear import respond
 from gammahw.analog.solver.model import StateSpace
 from gammahw.analog.solver.transient import Waveform, overdrive, solve
+from gammahw.analog.spice.stability import UNSTABLE
 from gammahw.analog.topologies.assembly import approximate_model, circuit_model, ideal_model
 from gammahw.analog.topologies.base import Topology
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.analog.topologies.sizing import build_circuit, mu_error
 from gammahw.arrays import Floats
+from gammahw.design.limits import Limits
 from gammahw.design.values import show_si
 
 _FAST = 1e7
@@ -40,14 +42,14 @@ class Margins:
     """The input as it is, in volts peak to peak."""
 
 
-def margins(circuit: Circuit, u: Floats, segment: Segment, limit: float) -> Margins:
+def margins(circuit: Circuit, u: Floats, segment: Segment, limits: Limits) -> Margins:
     """The margins of a circuit.
 
     Args:
         circuit: The circuit.
         u: The whole record. The swing is also tested where it drives the parts hardest.
         segment: The part of it on which the margins are found.
-        limit: That of the `circuit` check.
+        limits: The swing is held to `distortion`, and the gain-bandwidth to `circuit`.
     """
     wave, model = segment.waveform(circuit.sample_rate, circuit.scale), approximate_model(circuit)
     whole = wave if segment.step else Waveform(u * circuit.scale, 1 / circuit.sample_rate)
@@ -57,12 +59,13 @@ def margins(circuit: Circuit, u: Floats, segment: Segment, limit: float) -> Marg
         if not segment.step and not segment.start <= overdrives.argmax() < segment.stop:
             peak = overdriven_segment(circuit, u, overdrives)
             waves.append(peak.waveform(circuit.sample_rate, circuit.scale))
-        gain = min(_largest_gain(model.unbiased(), w, circuit.weights, limit) for w in waves)
+        unbiased, limit = model.unbiased(), limits.distortion
+        gain = min(_largest_gain(unbiased, each, circuit.weights, limit) for each in waves)
         if circuit.has_opamps:
             low, high = circuit.opamp.rails
             gain = min(gain, 1 / float(max(whole.samples.min() / low, whole.samples.max() / high)))
     largest = gain * swing if gain and math.isfinite(gain) else None
-    return Margins(_least_gbw(circuit, wave, limit), largest, swing)
+    return Margins(_least_gbw(circuit, wave, limits.circuit), largest, swing)
 
 
 def _linear(model: StateSpace, wave: Waveform) -> Floats:
@@ -121,13 +124,12 @@ def _to_two_digits(value: float, rounding: Callable[[float], int]) -> float:
     return float(f"{rounding(value / 10.0**exponent)}e{exponent}")
 
 
-def advice(circuit: Circuit, wave: Waveform, limit: float, room: Margins) -> str:
-    """What to change in a circuit that misses its limit, the largest cause first.
+def advice(circuit: Circuit, wave: Waveform, room: Margins) -> str:
+    """What to change in a circuit whose gain or delay is wrong, the largest cause first.
 
     Args:
         circuit: The circuit.
         wave: The input on which it misses.
-        limit: That of the `circuit` check.
         room: Its margins.
     """
     if defect := circuit.topology.defect(circuit):
@@ -136,8 +138,6 @@ def advice(circuit: Circuit, wave: Waveform, limit: float, room: Margins) -> str
         return " ".join(_unmodelled_advice(circuit, room))
     sizes = _causes(circuit, wave, room)
     largest = max(sizes.values())
-    if largest < limit / 4 and not circuit_model(circuit).linear:
-        return _overdriven(circuit, room)  # on a peak that averaging hid
     ranked = sorted(sizes, key=lambda cause: -sizes[cause])
     return " ".join(cause for cause in ranked if sizes[cause] >= largest / 3)
 
@@ -147,13 +147,10 @@ def _unmodelled_advice(circuit: Circuit, room: Margins) -> Iterator[str]:
     if not circuit.topology.has_model:
         yield (
             circuit.topology.structure_advice(circuit)
-            or "Lower analog.scale if the parts distort, and raise it if offsets are large."
+            or "Lower analog.scale if the parts are driven far past their linear range."
         )
     if circuit.has_vendor_opamps:
-        yield (
-            "Check analog.opamp.pins, rails and dialect, and lower analog.scale if the op-amp "
-            "clips or slews."
-        )
+        yield ("Check analog.opamp.pins, rails and dialect.")
         if room.least_gbw:
             yield f"It needs a gain-bandwidth of {_needed(room)}."
     if mu_error(circuit):
@@ -162,13 +159,7 @@ def _unmodelled_advice(circuit: Circuit, room: Margins) -> Iterator[str]:
 
 def _causes(circuit: Circuit, wave: Waveform, room: Margins) -> dict[str, float]:
     """The error from each flaw, by its remedy. The flaws are taken away one at a time."""
-    model, offset = circuit_model(circuit), circuit.topology.offset_key(circuit.spec)
-    without = {
-        _overdriven(circuit, room): model,
-        f"Offsets are large beside the taps' swing: lower {offset}, or raise analog.scale if "
-        "there is room.": model.unbiased(),
-        _parts_advice(circuit): _variant(circuit),
-    }
+    model, without = circuit_model(circuit).unbiased(), {_parts_advice(circuit): _variant(circuit)}
     if circuit.has_opamps:
         gbw = max(_FAST * circuit.rate, circuit.opamp.gbw)
         slow = f"The op-amps are too slow: analog.opamp.gbw needs {_needed(room)}."
@@ -177,7 +168,7 @@ def _causes(circuit: Circuit, wave: Waveform, room: Margins) -> dict[str, float]
     if remedy := circuit.topology.structure_advice(circuit):
         without[remedy] = ideal_model(circuit)
     ideal = _linear(ideal_model(circuit), wave)
-    responses = chain([solve(model, wave)], (_linear(better, wave) for better in without.values()))
+    responses = (_linear(each, wave) for each in (model, *without.values()))
     return {
         cause: float(relative_errors(ideal + before - after, ideal, circuit.weights).max())
         for cause, (before, after) in zip(without, pairwise(responses), strict=True)
@@ -188,7 +179,34 @@ def _needed(room: Margins) -> str:
     return f"{show_si(room.least_gbw, 'Hz')} or more" if room.least_gbw else "more"
 
 
-def _overdriven(circuit: Circuit, room: Margins) -> str:
+def instability_advice(circuit: Circuit) -> str:
+    if circuit.has_vendor_opamps:
+        return UNSTABLE
+    return f"The amplifiers of the {circuit.topology.description} latch or oscillate."
+
+
+def noise_advice(circuit: Circuit) -> str:
+    parts = ", choose quieter op-amps" if circuit.has_opamps else ""
+    return f"Raise analog.capacitance{parts}, or {circuit.topology.larger_signal_advice()}."
+
+
+def offset_advice(circuit: Circuit) -> str:
+    remedy = f"lower {circuit.topology.offset_key(circuit.spec)}"
+    if circuit.has_vendor_opamps:
+        remedy = "choose an op-amp with less offset and bias current, or a larger capacitance"
+    return (
+        f"Offsets are large beside the signal: {remedy}; "
+        f"{circuit.topology.larger_signal_advice()}; or, if the next stage blocks DC, raise "
+        "limits.offset."
+    )
+
+
+def distortion_advice(circuit: Circuit, room: Margins) -> str:
+    if not circuit.modelled:
+        return (
+            "Lower analog.scale if the parts clip, slew or compress. An op-amp's crossover shows "
+            "less with larger resistors, and so with a smaller analog.capacitance."
+        )
     target = ""
     if room.largest_swing and room.largest_swing < room.swing:
         most = circuit.scale * room.largest_swing / room.swing

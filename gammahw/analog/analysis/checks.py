@@ -1,28 +1,34 @@
-"""The `ngspice` and `circuit` checks, and a circuit's trace."""
+"""A design's circuit with all of its checks."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from gammahw.analog.analysis.advice import Margins, advice, margins
+from gammahw.analog.analysis.advice import (
+    Margins,
+    advice,
+    distortion_advice,
+    instability_advice,
+    margins,
+    noise_advice,
+    offset_advice,
+)
 from gammahw.analog.analysis.compare import magnitudes, relative_errors
+from gammahw.analog.analysis.deviations import Deviations, modelled_deviations, simulated_deviations
+from gammahw.analog.analysis.headroom import check_headroom, clipping, opamp_uses
+from gammahw.analog.analysis.noise import BandNoise, band_noise
+from gammahw.analog.analysis.peaks import with_peaks
 from gammahw.analog.analysis.response import Response, measure_response
 from gammahw.analog.analysis.responses import Analyses, analyse
-from gammahw.analog.analysis.scaling import fitted_circuit, scaled
-from gammahw.analog.analysis.segments import (
-    Segment,
-    choose_segment,
-    overdriven_segment,
-    solver_segment,
-    spice_segment,
-)
+from gammahw.analog.analysis.scaling import fitted_circuit
+from gammahw.analog.analysis.segments import Segment, choose_segment, solver_segment, spice_segment
 from gammahw.analog.fitting.fit import CircuitFit
-from gammahw.analog.solver.linear import respond
-from gammahw.analog.solver.transient import Waveform, overdrive, solve
+from gammahw.analog.solver.transient import Waveform, solve
 from gammahw.analog.spice.ngspice import missing_ngspice
 from gammahw.analog.spice.runs import run_transient
-from gammahw.analog.spice.stability import UNSTABLE, runaway
+from gammahw.analog.spice.stability import RUNS_AWAY, runaway
 from gammahw.analog.topologies.assembly import (
     approximate_model,
     circuit_model,
@@ -32,12 +38,11 @@ from gammahw.analog.topologies.assembly import (
 )
 from gammahw.analog.topologies.circuit import Circuit, signal_names
 from gammahw.analog.topologies.parts_list import parts_list
-from gammahw.analog.topologies.sizing import mu_error, size_circuit
+from gammahw.analog.topologies.sizing import mu_error
 from gammahw.arrays import Floats
 from gammahw.design import Design
-from gammahw.errors import InputError
+from gammahw.design.limits import Limits
 from gammahw.results import Check
-from gammahw.traces import Trace
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,19 +61,30 @@ class CircuitOutcome:
     """A circuit with its checks and analyses.
 
     `design` has `[analog]` filled in, with any derived scale. Errors are fractions of each
-    signal's swing, for x0 to xK and then y. `judged` is the segment of the `circuit` check.
+    signal's swing, for x0 to xK and then y. `deviations` is None if the circuit could not be
+    run, or is unstable.
     """
 
     design: Design
     circuit: Circuit
     checks: tuple[Check, ...]
     waveforms: Waveforms
-    judged: Segment
-    circuit_errors: Floats | None
+    deviations: Deviations | None
     ngspice_errors: Floats | None
     margins: Margins
+    noise: BandNoise | None
     analyses: Analyses | None
     response: Response | None
+
+    @property
+    def judged(self) -> Segment:
+        """The segment of the `circuit` check."""
+        return self.deviations.segment if self.deviations else self.waveforms.segment
+
+    @property
+    def circuit_errors(self) -> Floats | None:
+        """Those of gain and delay."""
+        return self.deviations.errors if self.deviations else None
 
     def data(self) -> dict[str, Any]:
         """What `report.json` holds of the circuit. Values are in SI units."""
@@ -84,6 +100,8 @@ class CircuitOutcome:
             "signals": signal_names(circuit.order),
             "stretch": {"start": segment.start, "stop": segment.stop, "text": str(segment)},
             "circuit_errors": self.circuit_errors,
+            **(self.deviations.data() if self.deviations else {}),
+            "noise": self.noise,
             "ngspice_errors": self.ngspice_errors,
             "least_gbw": self.margins.least_gbw,
             "largest_swing": self.margins.largest_swing,
@@ -97,7 +115,7 @@ def check_circuit(design: Design, u: Floats, fit: CircuitFit | None = None) -> C
 
     ngspice gets an active segment. The built-in solver, which that run vouches for, then compares
     the circuit with the ideal memory on far more of the record. A circuit with no built-in model
-    is compared in ngspice, and has only the `circuit` check.
+    is compared in ngspice, on that segment and on the record's peaks, and has no `ngspice` check.
 
     Args:
         design: A filter with a sample rate, and μ or a depth.
@@ -109,47 +127,37 @@ def check_circuit(design: Design, u: Floats, fit: CircuitFit | None = None) -> C
         ToolError: If a run of ngspice fails.
     """
     circuit, limits = fitted_circuit(design, u), design.limits
-    shown = _waveforms(circuit, spice_segment(circuit, u), limits.ngspice)
-    checks, judged, errors, disagreement = [], shown.segment, None, None
-    unstable = False
-    if shown.model is not None:
-        if shown.ngspice is not None:
+    segment = spice_segment(circuit, u)
+    room = margins(circuit, u, segment, limits)
+    checks: list[Check] = []
+    found = disagreement = noise = response = analyses = None
+    if circuit.modelled:
+        shown = _waveforms(circuit, segment, limits.ngspice)
+        if shown.ngspice is not None and shown.model is not None:
             disagreement = relative_errors(shown.ngspice, shown.model, circuit.weights)
-        checks.append(_ngspice_check(disagreement, shown.segment, limits.ngspice))
-        judged = solver_segment(circuit, u)
-        errors, peaks = modelled_errors(circuit, u, judged)
+        checks.append(_ngspice_check(disagreement, segment, limits.ngspice))
+        found = modelled_deviations(circuit, u, solver_segment(circuit, u))
+    elif obstacle := _obstacle(circuit, limits.circuit):
+        wave = segment.waveform(circuit.sample_rate, circuit.scale)
+        shown = Waveforms(segment, wave, solve(ideal_model(circuit), wave), None, None)
+        checks.append(obstacle)
     else:
-        peaks = magnitudes(shown.ideal)
-        if shown.ngspice is not None:
-            errors = relative_errors(shown.ngspice, shown.ideal, circuit.weights)
-            if judged.decimation > 1:
-                errors = np.maximum(errors, _fast_errors(circuit, u))
-            excursion = runaway(circuit_netlist(circuit), circuit.opamp.gbw)
-            errors, unstable = np.maximum(errors, excursion), bool(excursion.any())
-    room = margins(circuit, u, shown.segment, limits.circuit)
-    if errors is None:
-        reason = f"{unmodelled_part(circuit)} needs ngspice: {missing_ngspice()}"
-        checks.append(Check("circuit", "not-run", None, limits.circuit, detail=reason))
-    else:
-        memory = "discrete" if circuit.clocked else circuit.topology.memory
-        detail = f"against the ideal {memory} memory, {_worst(errors, judged)}"
-        failed = not errors.max() <= limits.circuit
-        wave = judged.waveform(circuit.sample_rate, circuit.scale)
-        fix = advice(circuit, wave, limits.circuit, room) if failed else ""
-        fix = _instability(circuit) if unstable else fix
-        checks.append(
-            Check.at_most("circuit", errors.max(), limits.circuit, detail=detail, advice=fix)
-        )
-    response, built = None, shown.model if shown.model is not None else shown.ngspice
-    if fit and built is not None:
-        response = measure_response(circuit, fit, shown.wave, built[-1])
-        checks.append(response.check)
-    elif fit:
-        checks.append(Check("response", "not-run", None, limits.response, "dB", reason))
-    # `.ac` and `.noise` do not see a clock, so a clocked circuit has analyses only from a model.
-    measurable = (
-        errors is not None and not unstable and (circuit.topology.has_model or not circuit.clocked)
-    )
+        found = _simulated(circuit, u, segment)
+        wave = found.segment.waveform(circuit.sample_rate, circuit.scale)
+        shown = Waveforms(found.segment, wave, found.ideal, None, found.actual)
+    if found is not None:
+        checks += accuracy_checks(circuit, u, found, limits, room)
+        # `.ac` and `.noise` do not see a clock, so a clocked circuit has them only from a model.
+        if circuit.topology.has_model or not circuit.clocked:
+            memory = None if circuit.modelled or circuit.clocked else circuit_netlist(circuit)
+            band = fit.ladders.objective.band if fit else None
+            noise = band_noise(circuit, found, memory, band=band)
+            checks.append(noise.check(limits.noise, noise_advice(circuit)))
+            analyses = analyse(circuit, magnitudes(found.ideal))
+        if fit:
+            y = found.actual[-1] if shown.model is None else shown.model[-1]
+            response = measure_response(circuit, fit, shown.wave, y)
+            checks.append(response.check)
     filled = {"analog.capacitance": circuit.capacitance}
     if circuit.has_opamps or circuit.scale != 1 or not approximate_model(circuit).linear:
         filled["analog.scale"] = circuit.scale
@@ -158,63 +166,72 @@ def check_circuit(design: Design, u: Floats, fit: CircuitFit | None = None) -> C
         circuit=circuit,
         checks=tuple(checks),
         waveforms=shown,
-        judged=judged,
-        circuit_errors=errors,
+        deviations=found,
         ngspice_errors=disagreement,
         margins=room,
-        analyses=analyse(circuit, peaks) if measurable else None,
+        noise=noise,
+        analyses=analyses,
         response=response,
     )
 
 
-def _instability(circuit: Circuit) -> str:
-    if circuit.has_vendor_opamps:
-        return UNSTABLE
-    return f"The amplifiers of the {circuit.topology.description} latch or oscillate."
+def accuracy_checks(
+    circuit: Circuit, u: Floats, found: Deviations, limits: Limits, room: Margins
+) -> Iterator[Check]:
+    """`circuit`; then `offset` and `distortion` unless the parts are ideal; then `headroom`."""
+    memory = "discrete" if circuit.clocked else circuit.topology.memory
+    detail = f"gain and delay against the ideal {memory} memory, {found.worst(found.errors)}"
+    check = Check.at_most("circuit", found.errors.max(), limits.circuit, detail=detail)
+    if check.status == "fail":
+        wave = found.segment.waveform(circuit.sample_rate, circuit.scale)
+        check = replace(check, advice=advice(circuit, wave, room))
+    yield check
+    if circuit.has_opamps or not circuit.modelled or not circuit_model(circuit).linear:
+        yield found.check_offset(limits.offset, offset_advice(circuit))
+        yield found.check_distortion(limits.distortion, distortion_advice(circuit, room))
+    uses = [*opamp_uses(circuit, u, limits.headroom)] if circuit.has_opamps else []
+    if uses or not circuit.modelled:
+        seen = () if circuit.modelled else clipping(found, limits.distortion)
+        yield check_headroom([*uses, *seen])
+
+
+def _obstacle(circuit: Circuit, limit: float) -> Check | None:
+    """The `circuit` check of a circuit that needs ngspice, if that is missing or it is unstable."""
+    if missing := missing_ngspice():
+        reason = f"{unmodelled_part(circuit)} needs ngspice: {missing}"
+        return Check("circuit", "not-run", None, limit, detail=reason)
+    excursion = float(runaway(circuit_netlist(circuit), circuit.opamp.gbw).excursions.max())
+    if not excursion:
+        return None
+    return Check("circuit", "fail", excursion, limit, "", RUNS_AWAY, instability_advice(circuit))
+
+
+def _simulated(circuit: Circuit, u: Floats, segment: Segment) -> Deviations:
+    memory = circuit_netlist(circuit)
+    found = simulated_deviations(circuit, memory, u, with_peaks(circuit, u, segment))
+    if segment.decimation == 1:
+        return found
+    # Averaging hides the fast changes, which reach only x1 and y.
+    loudest = choose_segment(u, 0.0, wanted=500, around=int(np.argmax(np.abs(u))))
+    fast = simulated_deviations(circuit, memory, u, loudest)
+    reached = np.r_[np.arange(circuit.order + 1) < 2, circuit.weights[:2].any()]
+    return replace(
+        found, unseen_errors=reached * fast.errors, unseen_distortion=reached * fast.distortion
+    )
 
 
 def _waveforms(circuit: Circuit, segment: Segment, limit: float) -> Waveforms:
-    wave = segment.waveform(circuit.sample_rate, circuit.scale)
-    modelled = simulated = None
+    wave, simulated = segment.waveform(circuit.sample_rate, circuit.scale), None
     # Time steps cause an error of their own, which finer ones remove. A wrong model's remains.
     for finer in (1, 4, 16):
-        if circuit.modelled:
-            modelled = solve(circuit_model(circuit), wave, finer=finer)
-        if not missing_ngspice():
-            simulated = run_transient(circuit_netlist(circuit), wave, finer=finer)
-        if modelled is None or simulated is None:
+        modelled = solve(circuit_model(circuit), wave, finer=finer)
+        if missing_ngspice():
             break
+        simulated = run_transient(circuit_netlist(circuit), wave, finer=finer)
         error = relative_errors(simulated, modelled, circuit.weights).max()
         if error <= limit or error > limit * (16 / finer) ** 2:
             break
     return Waveforms(segment, wave, solve(ideal_model(circuit), wave), modelled, simulated)
-
-
-def modelled_errors(circuit: Circuit, u: Floats, segment: Segment) -> tuple[Floats, Floats]:
-    """The built-in solver's errors against the ideal memory, and the ideal signals' peaks."""
-    model, wave = circuit_model(circuit), segment.waveform(circuit.sample_rate, circuit.scale)
-    ideal = solve(ideal_model(circuit), wave)
-    errors = relative_errors(solve(model, wave), ideal, circuit.weights)
-    if segment.decimation > 1 and not model.linear:
-        # Averaging hides the fast peaks that drive parts to their limits.
-        overdrives = overdrive(model, Waveform(u * circuit.scale, 1 / circuit.sample_rate))
-        if not (peak := overdriven_segment(circuit, u, overdrives)).step:
-            wave = peak.waveform(circuit.sample_rate, circuit.scale)
-            driven, linear = solve(model, wave), respond(model, wave.samples, wave.period)
-            errors = np.maximum(errors, relative_errors(driven, linear, circuit.weights))
-    return errors, magnitudes(ideal)
-
-
-def _fast_errors(circuit: Circuit, u: Floats) -> Floats:
-    """ngspice's errors on the fast changes that averaging hides, which reach only x1 and y."""
-    wave = choose_segment(u, 0.0, wanted=500).waveform(circuit.sample_rate, circuit.scale)
-    built, ideal = run_transient(circuit_netlist(circuit), wave), solve(ideal_model(circuit), wave)
-    # Offsets are judged on the longer segment, where the taps have had time to move.
-    errors = relative_errors(built - built[:, :1] + ideal[:, :1], ideal, circuit.weights)
-    errors[2:-1] = 0.0
-    if not circuit.weights[:2].any():
-        errors[-1] = 0.0
-    return errors
 
 
 def _worst(errors: Floats, segment: Segment) -> str:
@@ -233,55 +250,3 @@ def _ngspice_check(errors: Floats | None, segment: Segment, limit: float) -> Che
         "against their limits, lower analog.scale; a limits.ngspice below 1e-6 is past what "
         "ngspice's time steps can give.",
     )
-
-
-def simulate_circuit(
-    design: Design, u: Floats, *, engine: Literal["analog", "ngspice"] = "analog"
-) -> Trace:
-    """A circuit's x0 to xK and `output` in the signal's units, for `u` less its offset.
-
-    Each run starts at its first sample's operating point.
-
-    Args:
-        design: A filter with a sample rate, and μ or a depth.
-        u: Shaped (samples,) or (runs, samples).
-        engine: The built-in solver, or ngspice.
-
-    Raises:
-        InputError: If the circuit cannot be built, is unstable, or has no model for that engine.
-        ToolError: If ngspice is missing or fails.
-    """
-    runs = np.atleast_2d(u)
-    sized = size_circuit(design)
-    if engine == "analog" and not sized.modelled:
-        raise InputError(
-            f"the built-in solver cannot run {unmodelled_part(sized)}: use the ngspice engine"
-        )
-    # One circuit serves every run, at the scale of the most demanding.
-    circuit = min(
-        (scaled(sized, row, design.limits.circuit) for row in runs), key=lambda c: c.scale
-    )
-    waves = [Waveform(row * circuit.scale, 1 / circuit.sample_rate) for row in runs]
-    if engine == "analog":
-        model = circuit_model(circuit)
-        results = [solve(model, wave) for wave in waves]
-    else:
-        memory = circuit_netlist(circuit)
-        if not circuit.modelled and runaway(memory, circuit.opamp.gbw).any():
-            raise InputError(_instability(circuit))
-        results = [run_transient(memory, wave, finer=_finer(circuit, wave)) for wave in waves]
-    signals = results[0] if u.ndim == 1 else np.stack(results, axis=1)
-    if circuit.scale != 1:
-        signals /= circuit.scale
-    names = [*signal_names(circuit.order)[:-1], "output"]
-    return Trace(
-        columns=dict(zip(names, signals, strict=True)),
-        arrays={"x": np.moveaxis(signals[:-1], 0, -1)},
-        sample_rate=circuit.sample_rate,
-    )
-
-
-def _finer(circuit: Circuit, wave: Waveform) -> int:
-    """Parts that are driven past their limits need shorter time steps."""
-    model = approximate_model(circuit)
-    return 1 if model.linear or overdrive(model, wave).max() <= 1 else 16

@@ -10,7 +10,7 @@ from gammahw.analog.analysis.noise import noise_band, noise_rms
 from gammahw.analog.analysis.scaling import fitted_circuit, scaled
 from gammahw.analog.analysis.segments import choose_segment, spice_segment
 from gammahw.analog.analysis.sweeps import step_wave, sweep_limits
-from gammahw.analog.fitting.circuit_design import CircuitJob
+from gammahw.analog.fitting.circuit_design import CircuitJob, circuit_notes
 from gammahw.analog.solver.transient import Waveform
 from gammahw.analog.spice import decks, measures
 from gammahw.analog.spice.ngspice import Deck
@@ -21,7 +21,7 @@ from gammahw.analog.topologies.circuit import Circuit
 from gammahw.analog.topologies.sizing import mu_error, size_circuit
 from gammahw.design.values import show_si
 from gammahw.errors import InputError
-from gammahw.signals.rate import rate_notes, rate_text
+from gammahw.signals.rate import rate_text
 
 MAX_SAMPLES = 20_000_000
 
@@ -75,7 +75,7 @@ def response_deck(job: CircuitJob, drive: Literal["step", "impulse"]) -> Exporte
     memory, wave = circuit_netlist(circuit), step_wave(circuit, decimated=False)
     shape = wave.samples if drive == "step" else np.diff(wave.samples, prepend=0.0)
     free = replace(circuit, spec=circuit.spec.model_copy(update={"scale": None}))
-    height = min(scaled(free, shape, job.design.limits.circuit, period=wave.period).scale, 1.0)
+    height = min(scaled(free, shape, job.design.limits.distortion, period=wave.period).scale, 1)
     wave = replace(wave, samples=height * shape)
     if drive == "impulse":
         area = show_si(height * wave.period, "Vs")
@@ -142,7 +142,7 @@ def _notes(job: CircuitJob, circuit: Circuit) -> Iterator[str]:
         f"{source}: a rate of {circuit.rate:.6g} per second, and a mean depth of "
         f"{show_si(circuit.depth, 's')}."
     )
-    yield from rate_notes(job.design)
+    yield from circuit_notes(job.design)
     weights = ", ".join(f"{weight:.6g}" for weight in circuit.weights)
     yield f"Weights: {weights}."
     if missed := mu_error(circuit):

@@ -1,16 +1,33 @@
-"""A circuit's rms noise: from the Lyapunov equation, and from ngspice."""
+"""A circuit's rms noise: over all frequencies, and in the signal's band for the `noise` check."""
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
+from gammahw.analog.analysis.deviations import Deviations, show_volts
+from gammahw.analog.solver.linear import resolve, turns_of
 from gammahw.analog.solver.model import StateSpace
 from gammahw.analog.spice.decks import noise_deck
+from gammahw.analog.spice.measures import SPIKE
 from gammahw.analog.spice.ngspice import find_plots, run_deck
 from gammahw.analog.spice.raw import RawPlot
 from gammahw.analog.spice.text import Subcircuit
 from gammahw.analog.topologies.assembly import approximate_model
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.arrays import Floats
-from gammahw.errors import ToolError
+from gammahw.design.values import show_si
+from gammahw.results import Check
+from gammahw.signals.activity import most_active
+
+SPOILT = (
+    "ngspice's noise spectrum of this circuit has spikes that no circuit gives, so the figure is "
+    "withheld: try a newer ngspice"
+)
+_SHARP, _MOST_SHARP = 0.05, 8
+_IN_BAND = 0.999
+_MOST_TRANSFORMED = 1 << 17
+_NOISELESS_DB = 300.0
 
 
 def noise_rms(model: StateSpace) -> Floats:
@@ -39,25 +56,121 @@ def noise_band(circuit: Circuit) -> tuple[float, float]:
     )
 
 
-def run_noise(memory: Subcircuit, node: str, low: float, high: float) -> float:
-    """ngspice's rms volts at one node between two frequencies.
+def run_noise(
+    memory: Subcircuit, node: str, low: float, high: float, *, bias: float = 0.0
+) -> float | None:
+    """ngspice's rms volts at one node between two frequencies; None if its numerics spoil that.
 
     Args:
         memory: The subcircuit.
         node: That node.
         low: The lowest frequency, in Hz.
         high: The highest.
+        bias: The volts at x0.
 
     Raises:
         ToolError: If ngspice is missing or fails.
     """
 
-    def read(plots: list[RawPlot]) -> float:
+    def read(plots: list[RawPlot]) -> float | None:
         # ngspice's own total can be NaN where the spectrum is sound.
         plot = find_plots(plots, "Noise Spectral Density")[0]
         hertz, density = plot["frequency"], plot["onoise_spectrum"].real
-        if not np.isfinite(density).all():
-            raise ToolError("it gave a noise density that is not finite")
-        return float(np.sqrt(np.trapezoid(density**2 * hertz, np.log(hertz))))
+        return _rms(hertz, density**2) if is_smooth(density) else None
 
-    return run_deck(noise_deck(memory, node, low, high), read)
+    return run_deck(noise_deck(memory, node, low, high, bias=bias), read)
+
+
+def is_smooth(density: Floats) -> bool:
+    """Whether a noise density, at 100 points a decade, could be a circuit's.
+
+    Its slope changes little from point to point, but for a few at a sharp resonance.
+    """
+    if not np.isfinite(density).all():
+        return False
+    bends = np.abs(np.diff(np.log(density + np.finfo(float).tiny), 2))
+    return bool(np.count_nonzero(bends > _SHARP) <= _MOST_SHARP and bends.max(initial=0) < SPIKE)
+
+
+def _rms(hertz: Floats, powers: Floats) -> float:
+    return float(np.sqrt(np.trapezoid(powers * hertz, np.log(hertz))))
+
+
+@dataclass(frozen=True)
+class BandNoise:
+    """The rms volts of the signal and of the noise at one node, within a `band` in hertz.
+
+    `noise` is None if ngspice's numerics spoil it.
+    """
+
+    node: str
+    band: tuple[float, float]
+    signal: float
+    noise: float | None
+
+    def check(self, limit: float, advice: str) -> Check:
+        if self.noise is None:
+            return Check("noise", "not-run", None, limit, "dB", SPOILT)
+        low, high = (show_si(edge, "Hz") for edge in self.band)
+        detail = (
+            f"{show_volts(self.noise)} rms on {self.node} from {low} to {high}, beside "
+            f"{show_volts(self.signal)} of signal"
+        )
+        ratio = max(self.signal, 1e-150) / max(self.noise, 1e-150)
+        decibels = min(20 * math.log10(ratio), _NOISELESS_DB)
+        return Check.at_least("noise", decibels, limit, unit="dB", detail=detail, advice=advice)
+
+
+def band_noise(
+    circuit: Circuit,
+    found: Deviations,
+    memory: Subcircuit | None,
+    *,
+    band: tuple[float, float] | None = None,
+    bias: float = 0.0,
+) -> BandNoise:
+    """The noise on y, or on the last tap if there is no y, beside the signal there.
+
+    Args:
+        circuit: The circuit.
+        found: Its signals.
+        memory: Its subcircuit, if ngspice is to be asked in place of the built-in solver.
+        band: The signal's band, if it is stated. Otherwise it is that of the input.
+        bias: The volts that the subcircuit's signals ride on.
+
+    Raises:
+        ToolError: If ngspice is missing or fails.
+    """
+    row = -2 if found.names[-1] == "y" and not circuit.weights.any() else -1
+    node, period = found.names[row], found.segment.decimation / circuit.sample_rate
+    # A record tells nothing of slower noise, and the memory's own lies well above this.
+    low = min(1 / (len(found.ideal[0]) * period), 0.002 / circuit.depth)
+    high = band[1] if band else max(_top_frequency(found.ideal[0], period), 1 / circuit.depth)
+    if band:
+        low = band[0] or min(low, 1e-3 * high)
+    if circuit.clocked:
+        high = min(high, circuit.sample_rate / 2)
+    low, high = float(f"{low:.3g}"), float(f"{high:.3g}")
+    noise: float | None
+    if memory is None:
+        hertz = np.geomspace(low, high, math.ceil(40 * math.log10(high / low)) + 20)
+        noise = _rms(hertz, noise_density(approximate_model(circuit), row, hertz))
+    else:
+        noise = run_noise(memory, node, low, high, bias=bias + float(found.ideal[0, 0]))
+    return BandNoise(node, (low, high), float(found.ideal[row].std()), noise)
+
+
+def noise_density(model: StateSpace, row: int, hertz: Floats) -> Floats:
+    """The one-sided density of the noise on one signal of one circuit, in V²/Hz."""
+    # The gain from every state to that signal solves the transposed equations.
+    reach = resolve(model.a.T, model.c[row][:, None], turns_of(model, hertz))[:, 0]
+    powers = (reach.conj() * (model.noise @ reach)).sum(axis=0).real
+    return np.asarray(2 * (model.clock or 1.0) * powers.clip(0))
+
+
+def _top_frequency(samples: Floats, period: float) -> float:
+    """The frequency below which a signal has `_IN_BAND` of its power."""
+    moves = samples[most_active(samples, _MOST_TRANSFORMED)]
+    moves = (moves - moves.mean()) * np.hanning(len(moves) + 2)[1:-1]
+    powers = np.cumsum(np.abs(np.fft.rfft(moves)) ** 2)
+    return float(np.searchsorted(powers, _IN_BAND * powers[-1])) / (len(moves) * period)

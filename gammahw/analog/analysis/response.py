@@ -10,7 +10,7 @@ from gammahw.analog.fitting.fit import CircuitFit
 from gammahw.analog.fitting.objectives import Baseline, Ratio
 from gammahw.analog.solver.linear import respond
 from gammahw.analog.solver.transient import Waveform
-from gammahw.analog.topologies.assembly import approximate_model
+from gammahw.analog.topologies.assembly import approximate_model, ideal_model
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.arrays import Floats
 from gammahw.results import Check
@@ -59,7 +59,9 @@ class Response:
         }
 
 
-def measure_response(circuit: Circuit, fit: CircuitFit, wave: Waveform, y: Floats) -> Response:
+def measure_response(
+    circuit: Circuit, fit: CircuitFit, wave: Waveform, y: Floats, *, own: bool = True
+) -> Response:
     """Run a circuit against its job.
 
     Its linear equations run on the whole job. What they lack, such as compression or a vendor's
@@ -70,8 +72,10 @@ def measure_response(circuit: Circuit, fit: CircuitFit, wave: Waveform, y: Float
         fit: Its job.
         wave: That segment, in volts.
         y: What the whole circuit gives on it.
+        own: False if `y` is that of a user's subcircuit, whose equations are the ideal memory's.
     """
-    objective, model = fit.ladders.objective, approximate_model(circuit).unbiased()
+    objective = fit.ladders.objective
+    model = approximate_model(circuit).unbiased() if own else ideal_model(circuit)
     linear = respond(model, wave.samples, wave.period)[-1]
     lacking = float(np.var(y - linear) / linear.var()) * objective.variance if linear.var() else 0.0
     ladder = fit.ladders.at(circuit.rate)
@@ -134,7 +138,8 @@ def _advice(circuit: Circuit, fit: CircuitFit, rate: float, weights: float, part
             return f"{defect.cause} {defect.remedy}"
         return (
             f"The parts cost {parts:.1f} dB against ideal ones, as the job needs more accuracy "
-            "than limits.circuit asks: lower that, and the circuit check names the cause."
+            "than limits.circuit and limits.distortion ask: lower them, and their checks name the "
+            "cause."
         )
     if spec.weights is not None:
         return (

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gammahw.analog.analysis.noise import noise_band, noise_rms, run_noise
+from gammahw.analog.analysis.noise import SPOILT, noise_band, noise_rms, run_noise
 from gammahw.analog.analysis.sweeps import step_wave, sweep_limits
 from gammahw.analog.solver.linear import frequency_response, mean_delays, respond
 from gammahw.analog.solver.model import StateSpace
@@ -161,13 +161,16 @@ def analyse(circuit: Circuit, peaks: Floats) -> Analyses:
         delays = -phases / (2 * np.pi * ac.frequencies[0])
     nodes = dict.fromkeys((names[1], *names[-2 : None if circuit.weights.any() else -1]))
     band = noise_band(circuit)
+    simulated = {n: run_noise(small_signal, n, *band) for n in nodes} if small_signal else {}
     noise = CircuitNoise(
         {} if unmodelled else dict(zip(names[1:], noise_rms(model)[1:].tolist(), strict=True)),
-        {n: run_noise(small_signal, n, *band) for n in nodes} if small_signal else {},
+        {node: volts for node, volts in simulated.items() if volts is not None},
     )
     seen = "y" if circuit.weights.any() else names[-2]
     distortion, omitted = None, ""
     try:
+        if seen not in noise.rms:
+            raise _Unmeasurable(SPOILT)
         if not model.linear or not circuit.topology.has_model:
             bandwidth = ac.bandwidths[-1]
             distortion = _distortion(circuit, model, unmodelled, seen, bandwidth, noise.rms[seen])

@@ -17,6 +17,8 @@ from gammahw.arrays import Floats
 from gammahw.design import Design
 from gammahw.errors import InputError
 
+FAINT = 0.1
+"""For ideal parts, a signal that peaks below this many volts is raised to about 1 V."""
 HEADROOM = 0.8
 VENDOR_HEADROOM = 0.5
 """A vendor's part seldom swings to its supplies."""
@@ -33,25 +35,26 @@ def fitted_circuit(design: Design, u: Floats) -> Circuit:
         InputError: As `size_circuit` and `scaled` do.
     """
     circuit = size_circuit(design)
-    fitted = scaled(circuit, u, design.limits.circuit)
+    fitted = scaled(circuit, u, design.limits.distortion)
     segment = spice_segment(circuit, u)
     if not segment.step and not segment.padding:
         return fitted
     # The tests will go beyond the record, and what they add must fit too.
     period = segment.decimation / circuit.sample_rate
-    tested = scaled(circuit, segment.samples, design.limits.circuit, period=period)
+    tested = scaled(circuit, segment.samples, design.limits.distortion, period=period)
     return tested if not np.ptp(u) or tested.scale < fitted.scale else fitted
 
 
 def scaled(circuit: Circuit, u: Floats, accuracy: float, *, period: float | None = None) -> Circuit:
     """`circuit` with the largest scale, in steps of 1, 2 and 5, that keeps it linear under `u`.
 
-    A scale that the design gives is kept, and a circuit of ideal parts has a scale of 1.
+    A scale that the design gives is kept, and a circuit of ideal parts has a scale of 1, unless
+    the signal is so faint that it would be lost in their noise.
 
     Args:
         circuit: The circuit.
         u: The signal, less its offset.
-        accuracy: The limit of the `circuit` check, of which a tanh may use half.
+        accuracy: The limit of the `distortion` check.
         period: That of `u`, if not the circuit's own.
 
     Raises:
@@ -63,7 +66,9 @@ def scaled(circuit: Circuit, u: Floats, accuracy: float, *, period: float | None
         if period is not None and not circuit.clocked:
             paced = replace(circuit, sample_rate=1 / period, mu=circuit.rate * period)
         most = _largest_scale(paced, u, accuracy)
-        if scale is None:
+        if scale is None and math.isinf(most) and 0 < (peak := np.abs(u).max()) < FAINT:
+            scale = _rounded_down(1 / peak)
+        elif scale is None:
             scale = _rounded_down(
                 most * (VENDOR_HEADROOM if circuit.has_vendor_opamps else HEADROOM)
             )
@@ -91,7 +96,7 @@ def _largest_scale(circuit: Circuit, u: Floats, accuracy: float) -> float:
         overdrives = overdrive(model, wave)
         fractions.append(overdrives.max())
         if model.soft.any() and overdrives.max() > 0:
-            fractions.append(_compression(circuit, model, u, overdrives) / math.sqrt(accuracy / 2))
+            fractions.append(_compression(circuit, model, u, overdrives) / math.sqrt(accuracy))
     return 1 / max(fractions) if max(fractions) > 0 else math.inf
 
 

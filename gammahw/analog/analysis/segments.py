@@ -15,6 +15,7 @@ DEPTHS = 4
 """A test lasts at least this many depths, so that the last tap has moved."""
 
 _CONSTANT = 1e-7
+_AT_REST = 0.01
 _SPICE_WORK = 500_000
 _SOLVER_VALUES = 8_000_000
 
@@ -24,7 +25,9 @@ class Segment:
     """Samples `start` to `stop` of a record of `total`, as the circuit gets them.
 
     The last value is held for `padding` more samples, and every `decimation` samples are averaged
-    into one. A `step` stands in for a record that would not move the taps, as a constant.
+    into one. A `step` stands in for a record that would not move the taps, as a constant. The
+    first sample is the level at which the circuit starts. After the last come the parts of the
+    record that lead up to any `peaks`.
     """
 
     samples: Floats
@@ -34,6 +37,7 @@ class Segment:
     padding: int = 0
     decimation: int = 1
     step: bool = False
+    peaks: tuple[int, ...] = ()
 
     def waveform(self, sample_rate: float, scale: float = 1.0) -> Waveform:
         return Waveform(self.samples * scale, self.decimation / sample_rate)
@@ -49,6 +53,8 @@ class Segment:
         )
         if self.decimation > 1:
             text += f", averaged {self.decimation:,} at a time"
+        if self.peaks:
+            text += f", and the peaks near {', '.join(map(str, self.peaks))}"
         return text + (", the last held until the memory settles" if self.padding else "")
 
 
@@ -99,17 +105,36 @@ def choose_segment(
     count = math.ceil(span / decimation)
     start = most_active(u, span).start if around is None else around - span // 2
     start = max(0, min(start, len(u) - span))
-    samples = piece = u[start : start + span]
-    if decimation > 1:
-        # Averaging keeps the area of every pulse. The first sample stays, as the operating point.
-        sums = np.add.reduceat(piece[1:] - piece[-1], np.arange(0, len(piece) - 1, decimation))
-        samples = np.r_[piece[0], sums / decimation + piece[-1]]
+    piece = u[start : start + span]
+    samples = np.r_[resting_level(u, start, depth), averaged(piece, decimation)[1:]]
     if np.ptp(samples) <= _CONSTANT * max(1.0, math.sqrt(depth / decimation)) * np.abs(piece).max():
         height = piece[np.argmax(np.abs(piece))] or 1.0
         samples = np.r_[0.0, np.full(math.ceil(needed / decimation), height)]
         return Segment(samples, 0, 0, len(u), decimation=decimation, step=True)
     samples = np.r_[samples, np.full(max(count - len(samples), 0), piece[-1])]
     return Segment(samples, start, start + len(piece), len(u), span - len(piece), decimation)
+
+
+def averaged(piece: Floats, decimation: int) -> Floats:
+    """The first sample, and then the means of blocks, which keep the area of every pulse."""
+    if decimation == 1:
+        return piece
+    sums = np.add.reduceat(piece[1:] - piece[-1], np.arange(0, len(piece) - 1, decimation))
+    return np.r_[piece[0], sums / decimation + piece[-1]]
+
+
+def resting_level(u: Floats, start: int, depth: float) -> float:
+    """The input at whose operating point a run from `start` begins.
+
+    A memory that began at one sample of a noisy record would decay from it, and that start-up would
+    count as signal. So unless the record is at rest there, this is its mean over one `depth`.
+    """
+    first = max(start - math.ceil(depth), 0)
+    near = u[first : first + math.ceil(depth)]
+    if len(near) < 2 or np.ptp(u[start : start + 4]) <= _AT_REST * np.ptp(near):
+        return float(u[start])
+    is_step = start == 0 and not np.ptp(near[1:])
+    return float(u[start] if is_step else near.mean())
 
 
 def overdriven_segment(circuit: Circuit, u: Floats, overdrives: Floats) -> Segment:

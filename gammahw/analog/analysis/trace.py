@@ -52,7 +52,7 @@ def _run_circuit(
     completion: Completion, u: Floats, d: Floats | None, engine: Circuit
 ) -> tuple[Completion, Trace]:
     """The taps and the output. An adaptive design's circuit takes the values that it learns."""
-    from gammahw.analog.analysis.checks import simulate_circuit
+    from gammahw.analog.analysis.simulation import simulate_circuit
     from gammahw.analog.fitting.circuit_design import circuit_job
     from gammahw.analog.fitting.fit import CircuitFit
     from gammahw.analog.topologies.sizing import complete_circuit

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from gammahw.analog.fitting.fit import CircuitFit
 from gammahw.arrays import Floats
 from gammahw.design import Design, DesignLike, adapts, load_design
-from gammahw.signals.rate import ASSUMED_RATE
+from gammahw.signals.rate import ASSUMED_RATE, rate_notes
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.stimulus import Stimulus, load_stimulus
@@ -58,6 +58,19 @@ def circuit_job(
     stimulus.design.require_filter("a circuit")
     datapath = derive(stimulus, formats=adapts(given))
     return CircuitJob.of(datapath, datapath.assess().frozen.design)
+
+
+def circuit_notes(design: Design) -> tuple[str, ...]:
+    """What a verdict or a deck must say that the circuit assumes: its rate and its level shifts."""
+    notes = rate_notes(design)
+    if offset := design.signal.offset:
+        notes += (
+            f"The circuit has no level shift: subtract {offset:g} (signal.offset) from the input "
+            "ahead of x0.",
+        )
+    if offset := design.signal.desired_offset:
+        notes += (f"Add {offset:g} (signal.desired_offset) to y to get the desired signal.",)
+    return notes
 
 
 def _with_sample_rate(design: Design) -> Design:

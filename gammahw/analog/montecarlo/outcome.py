@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gammahw.analog.analysis.checks import modelled_errors
+from gammahw.analog.analysis.advice import margins
+from gammahw.analog.analysis.checks import accuracy_checks
+from gammahw.analog.analysis.deviations import modelled_deviations
 from gammahw.analog.analysis.export import sampled_deck
 from gammahw.analog.analysis.scaling import fitted_circuit
 from gammahw.analog.analysis.segments import solver_segment
@@ -118,14 +120,9 @@ def run_monte_carlo(design: Design, u: Floats) -> MonteCarloOutcome:
     worst = worst_trials(runner, spice, population.errors, limits.ngspice)
     agreement = check_worst(worst, spice, limits.ngspice)
     # The trials see one segment, so the nominal circuit is also checked on the rest of the record.
-    whole = solver_segment(circuit, u)
-    nominal = Check.at_most(
-        "circuit",
-        modelled_errors(circuit, u, whole)[0].max(),
-        limits.circuit,
-        detail=f"with nominal parts, over {whole}",
-        advice="The circuit misses its limit before any part varies: `gammahw verify` says why.",
-    )
+    whole = modelled_deviations(circuit, u, solver_segment(circuit, u))
+    room = margins(circuit, u, spice.segment, limits)
+    nominal = accuracy_checks(circuit, u, whole, limits, room)
     filled = {
         "analog.capacitance": circuit.capacitance,
         "analog.scale": circuit.scale,
@@ -133,7 +130,7 @@ def run_monte_carlo(design: Design, u: Floats) -> MonteCarloOutcome:
     }
     return MonteCarloOutcome(
         design=design.updated(filled),
-        checks=(agreement, nominal, _check_yield(circuit, passed, matters, limits.tolerance)),
+        checks=(agreement, *nominal, _check_yield(circuit, passed, matters, limits.tolerance)),
         runner=runner,
         spice=spice,
         yield_=passed,

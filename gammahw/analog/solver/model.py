@@ -74,6 +74,9 @@ class Equations:
         self._slopes: list[Form] = []
         self._limits: list[tuple[ArrayLike, bool, tuple[float, float]]] = []
         self._noises: list[tuple[Form, ArrayLike]] = []
+        self._loads: list[tuple[Form, Form]] = []
+        self.amplifiers: dict[str, Form] = {}
+        """The output of each op-amp, by its designator."""
 
     def state(
         self,
@@ -98,6 +101,13 @@ class Equations:
         `intensity` is half of the one-sided density, or the variance of one clock's step.
         """
         self._noises.append((reach, intensity))
+
+    def add_load(self, source: Form, amperes: Form) -> None:
+        """A current that is drawn from the node whose voltage is the very object `source`."""
+        self._loads.append((source, amperes))
+
+    def current_from(self, source: Form) -> Form:
+        return sum((amperes for node, amperes in self._loads if node is source), Form())
 
     def model(self, signals: list[Form]) -> StateSpace:
         size = len(self._slopes)

@@ -15,8 +15,11 @@ INLINE_SAMPLES = 2000
 
 _COMMON = "num_threads=1 noinit filetype=binary pivtol=1e-40"
 OPTIONS = f"{_COMMON} reltol=1e-5"
-_LOOSER = f"{_COMMON} reltol=1e-4"
-"""For other people's models, which are not always smooth enough to converge further."""
+SEED = 1
+_LOOSER = f"{_COMMON} reltol=1e-4 seed={SEED}"
+"""For other people's models, which are not always smooth enough to converge further. The seed
+gives every run the same draw of any random parameters.
+"""
 _ODD = 0.937123
 
 
@@ -148,6 +151,7 @@ def noise_deck(
     low: float,
     high: float,
     *,
+    bias: float = 0.0,
     notes: Sequence[str] = (),
     measures: Sequence[str] = (),
 ) -> Deck:
@@ -158,11 +162,12 @@ def noise_deck(
         node: That node.
         low: The lowest frequency, in Hz.
         high: The highest.
+        bias: The volts at `x0`.
         notes: Comments for the head of the deck.
         measures: Commands that print its figures.
     """
     analysis = f".noise v({node}) Vx0 dec 100 {number(low)} {number(high)}\n"
-    return _deck(memory, "Vx0 x0 0 DC 0 AC 1\n", analysis, notes, measures, {})
+    return _deck(memory, f"Vx0 x0 0 DC {bias:.12g} AC 1\n", analysis, notes, measures, {})
 
 
 def _deck(

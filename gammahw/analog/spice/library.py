@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from gammahw.design.analog import SPICE_NAME, Dialect, OpAmp
@@ -17,13 +17,22 @@ MAX_FILES = 2000
 _COMMANDS = re.compile(r"\*#|\*ng_script|\.control|\.osdi", re.IGNORECASE)
 _STATEMENT = re.compile(r"[A-Za-z.+]")
 _DECK_ONLY = re.compile(
-    r"\.(end|title|op|dc|ac|tran|noise|tf|four|meas(ure)?|print|plot|probe|save|backanno)(\s|$)",
+    r"\.(end|title|op|dc|ac|tran|noise|tf|pz|sens|disto|pss|sp|step|temp|four|meas(ure)?|print|plot"
+    r"|probe|save|width|backanno)(\s|$)",
     re.IGNORECASE,
 )
+_COMMENT = re.compile(r"(?im)^\*.*|(;|//|\s\$(?![dgn]_)).*")
+"""PSpice's own names, as $G_VDD, are no comments."""
 _PSPICE = re.compile(
-    rb"(?im)^[^*\n][^;\n]*?(\b(limit|if|stp|pwrs?)\s*\(|\b([vi]switch|t_abs|t_measured|ako)\b"
-    rb"|\sres\s*\()"
+    r"(?im)(?<![\w.])(limit|if|stp|pwrs?)\s*\(|\b([vi]switch|t_abs|t_measured|ako)\b|\sres\s*\("
+    r"|^r.*\stc +[-+.\d]"
 )
+_LTSPICE_PRIMITIVE = re.compile(
+    r"(?im)^a\S*(?:[ \t]+\S+){8}[ \t]+(ota|inv|buf|and|or|xor|schmitt|schmtbuf|schmtinv|dflop"
+    r"|srflop|varistor|modulate2?|samplehold|counter|phasedet)\b"
+)
+_RANDOM = re.compile(r"(?i)\b(a?gauss|a?unif)\s*\(")
+_GROUND = re.compile(r"(?i)(?<![^\s(,])gnd(?![^\s),])")
 _REFERENCE = re.compile(r"""\.(inc|lib)\S*\s+("[^"]*"|'[^']*'|\S+)\s*([^\s;$]*)""", re.IGNORECASE)
 
 
@@ -49,7 +58,16 @@ class Library:
     @property
     def dialect(self) -> Dialect:
         """PSpice if it uses what ngspice would otherwise refuse or, like `limit()`, misread."""
-        return "pspice" if _PSPICE.search(self.data) else "spice"
+        return "pspice" if _PSPICE.search(self._code) else "spice"
+
+    @property
+    def is_random(self) -> bool:
+        """It draws some parameter at random, as a model of mismatch does."""
+        return bool(_RANDOM.search(self._code))
+
+    @cached_property
+    def _code(self) -> str:
+        return _COMMENT.sub("", self.data.decode("latin-1"))
 
     def find(self, name: str | None, key: str) -> str:
         """The subcircuit called `name`, or else the only one that no other uses.
@@ -70,24 +88,34 @@ class Library:
             raise InputError(f"{key}: {unknown('subcircuit', name.lower(), self.subcircuits)}")
         if not SPICE_NAME.fullmatch(name):
             raise InputError(f"{self.path}: rename the subcircuit {name!r:.60} in plain letters")
+        self._require_known_primitives(name)
         return name.lower()
 
+    def _require_known_primitives(self, name: str) -> None:
+        body = re.search(rf"(?ims)^\.subckt\s+{re.escape(name)}\s.*?^\.ends", self._code)
+        used = _LTSPICE_PRIMITIVE.search(body[0]) if body else None
+        if used and not re.search(rf"(?im)^\.model\s+{used[1]}\s", self._code):
+            raise InputError(
+                f"{self.path}: ngspice lacks LTspice's own primitives, such as the {used[1]} in "
+                f"{used[0]!r:.80}: use the part's PSpice model"
+            )
 
-def read_library(path: Path, *, skip_commands: bool = False) -> Library:
+
+def read_library(path: Path, *, deck: bool = False) -> Library:
     """Read a SPICE file of models and subcircuits, in any ASCII-based encoding.
 
     Analyses and `.end` are dropped. A file that holds commands is refused, since ngspice would
-    run them, shell commands included; `skip_commands` drops them instead.
+    run them, shell commands included.
 
     Args:
         path: The file.
-        skip_commands: Drop commands, and do not refuse them.
+        deck: It may be a whole deck: its commands are dropped, and its first line may be a title.
 
     Raises:
         InputError: If a file cannot be read, is too large, includes itself or has commands.
     """
     files: list[Path] = []
-    lines = list(_flattened(path, None, files, (), skip_commands))
+    lines = list(_with_ground_as_zero(_flattened(path, None, files, (), deck)))
     data = "".join(f"{line}\n" for line in lines).encode("latin-1")
     return Library(path, data, _subcircuits(lines), tuple(dict.fromkeys(files)))
 
@@ -132,8 +160,11 @@ def _flattened(
     if len(files) > MAX_FILES or len(open_now) > 50:
         raise InputError(f"{files[0]} includes more than {MAX_FILES} files, or over 50 deep")
     inside, found, dropping = None, section is None, False
-    for line in _without_commands(path, skip):
-        if not _STATEMENT.match(line):  # ngspice would make it a comment, or `$#` a command
+    for row, line in enumerate(_without_commands(path, skip)):
+        title = skip and not open_now and row == 0 and not line.startswith(".")
+        if title or not _STATEMENT.match(
+            line
+        ):  # ngspice would make it a comment, or `$#` a command
             if inside == section and line:
                 yield "* " + line.lstrip("* ").encode("ascii", "replace").decode()
             continue
@@ -155,6 +186,25 @@ def _flattened(
             yield line
     if not found:
         raise InputError(f"{path} has no section .lib {section}")
+
+
+def _with_ground_as_zero(lines: Iterator[str]) -> Iterator[str]:
+    """`gnd` as the node 0, unless it is a pin. In PSpice mode ngspice may leave it unconnected."""
+    is_pin, in_header = [False], False
+    for line in lines:
+        lower = line.lower()
+        if lower.startswith(".subckt"):
+            is_pin.append(False)
+        elif lower.startswith(".ends") and len(is_pin) > 1:
+            is_pin.pop()
+        if line[0] not in "+*":
+            in_header = lower.startswith(".subckt")
+        if "gnd" in lower and line[0] != "*":
+            if in_header:
+                is_pin[-1] |= bool(_GROUND.search(line))
+            elif not is_pin[-1] and line[0] != ".":
+                line = _GROUND.sub("0", line)
+        yield line
 
 
 def _subcircuits(lines: list[str]) -> dict[str, tuple[str, ...]]:

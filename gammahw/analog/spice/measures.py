@@ -2,6 +2,9 @@
 
 from gammahw.analog.spice.text import Subcircuit
 
+SPIKE = 1.0
+"""A second difference in the logarithm of a noise density that only failed numerics give."""
+
 
 def step_measures(memory: Subcircuit, height: float, start: float, end: float) -> list[str]:
     """When each tap reaches half of a step at `start`, and where it ends."""
@@ -40,5 +43,17 @@ def ac_measures(memory: Subcircuit, low: float, *, output: bool) -> list[str]:
 
 
 def noise_measures() -> list[str]:
-    """The rms volts over the whole sweep."""
-    return ["print onoise_total"]
+    """The rms volts over the whole sweep. ngspice's own total can be NaN for a sound spectrum."""
+    return [
+        "setplot noise1",
+        "let last = length(onoise_spectrum) - 1",
+        "let level = ln(onoise_spectrum + 1e-300)",
+        "let bend = vecmax(abs(level[0, last - 2] - 2 * level[1, last - 1] + level[2, last]))",
+        f"if bend < {SPIKE:g}",
+        "  let power = integ(onoise_spectrum * onoise_spectrum)",
+        "  let onoise_total = sqrt(power[last])",
+        "  print onoise_total",
+        "else",
+        "  echo The noise is withheld: this ngspice gives its spectrum spikes.",
+        "end",
+    ]

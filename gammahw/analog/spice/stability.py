@@ -5,6 +5,7 @@ balance on an unstable operating point, and a follower with its inputs swapped l
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,9 @@ from gammahw.analog.spice.decks import step_deck
 from gammahw.analog.spice.ngspice import run_deck
 from gammahw.analog.spice.runs import sample_transient
 from gammahw.analog.spice.text import Subcircuit
-from gammahw.arrays import Floats
+from gammahw.arrays import Bools, Floats
 
+RUNS_AWAY = "at short time steps it latches or oscillates after a small step"
 UNSTABLE = (
     "The op-amps latch or oscillate. Check that analog.opamp.pins has in+ and in- in the model's "
     "order, and that the part is stable at unity gain."
@@ -22,12 +24,21 @@ UNSTABLE = (
 _HEIGHT = 0.01
 _STEPS = 2000
 _OVERSHOOT = 3
+_RIPPLE, _TURNS = 0.1, 8
+_GROWTH, _FAINTEST = 1.02, 1e-6
 
 
-def runaway(memory: Subcircuit, gbw: float, *, bias: float = 0.0) -> Floats:
-    """Each signal's excursion after a small, sudden step; 0 where it settles.
+class Runaway(NamedTuple):
+    """`excursions` are in units of what the step explains, and 0 where a signal settles."""
 
-    It is in units of the most that the step explains.
+    excursions: Floats
+    oscillates: bool
+
+
+def runaway(memory: Subcircuit, gbw: float, *, bias: float = 0.0) -> Runaway:
+    """What each signal does after a small, sudden step.
+
+    Ask this before a long run: ngspice follows every cycle of an oscillation.
 
     Args:
         memory: The subcircuit.
@@ -44,4 +55,20 @@ def runaway(memory: Subcircuit, gbw: float, *, bias: float = 0.0) -> Floats:
     signals = run_deck(deck, lambda plots: sample_transient(plots, memory.signals, instants))
     excursion = np.abs(signals - signals[:, :1]).max(axis=1) / _HEIGHT
     excursion[-1] /= memory.magnitudes.volts
-    return np.where(excursion > _OVERSHOOT, excursion, 0.0)
+    ringing = _oscillating(signals[:, 1:] / _HEIGHT) & (memory.clock is None)
+    excursion = np.where(ringing, np.maximum(excursion, _OVERSHOOT), excursion)
+    return Runaway(np.where(excursion >= _OVERSHOOT, excursion, 0.0), bool(ringing.any()))
+
+
+def _oscillating(signals: Floats) -> Bools:
+    """Which signals go on turning, with a large ripple or one that keeps growing.
+
+    The memory's first RC lets little of the step through, so an oscillation may still be tiny.
+    """
+    bends = np.diff(signals, 2)
+    turning = np.count_nonzero(np.diff(np.sign(bends)), axis=1) >= _TURNS
+    sizes = np.array([np.abs(part).mean(axis=1) for part in np.array_split(bends, 4, axis=1)])
+    growing = (sizes[1:] > _GROWTH * sizes[:-1]).all(axis=0) & (sizes[0] > _FAINTEST)
+    last = signals[:, -signals.shape[1] // 2 :]
+    ripple, travel = np.ptp(last, axis=1), np.abs(np.diff(last)).sum(axis=1)
+    return np.asarray((turning & growing) | ((ripple > _RIPPLE) & (travel > _TURNS * ripple)))

@@ -71,8 +71,11 @@ class Amplifier(Component):
         error = given + ONE * circuit.value(self.offset)
         density = spec.noise**2 + 4 * circuit.thermal_energy * source_resistance
         if equations.clock is not None:
-            return error * (1 / loop)  # it settles within each period
+            output = error * (1 / loop)  # it settles within each period
+            equations.amplifiers[self.designator] = output
+            return output
         output = equations.state(slew=spec.slew, rails=spec.rails)
+        equations.amplifiers[self.designator] = output
         speed = 2 * np.pi * circuit.value(self.gbw)
         equations.drive(output, (error - output * loop) * speed)
         equations.add_noise(output * speed, density / 2)

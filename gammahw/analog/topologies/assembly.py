@@ -45,12 +45,27 @@ def approximate_model(circuit: Circuit) -> StateSpace:
     The ideal memory stands in for a topology with no model, and our macromodel for a vendor's
     op-amp. It gives no verdict on such a circuit.
     """
+    equations, signals = _equations(circuit)
+    return equations.model(signals)
+
+
+def drive_model(circuit: Circuit) -> tuple[list[str], StateSpace]:
+    """`approximate_model` with other signals: the volts of x0 and of each op-amp's output, which
+    the list names, and then the amperes from each op-amp.
+    """
+    equations, signals = _equations(circuit)
+    outputs = [*equations.amplifiers.values()]
+    model = equations.model([signals[0], *outputs, *map(equations.current_from, outputs)])
+    return ["the input", *(f"op-amp {name}" for name in equations.amplifiers)], model
+
+
+def _equations(circuit: Circuit) -> tuple[Equations, list[Form]]:
     equations, topology = Equations(circuit.batch, clock=circuit.clock), circuit.topology
     if isinstance(topology, Modelled):
         taps = topology.model_taps(equations, circuit)
     else:
         taps = topology.ideal_taps(equations, circuit)
-    return equations.model([*taps, circuit.summer.output(equations, circuit, taps)])
+    return equations, [*taps, circuit.summer.output(equations, circuit, taps)]
 
 
 def unmodelled_part(circuit: Circuit) -> str:

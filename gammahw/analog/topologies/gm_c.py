@@ -36,8 +36,9 @@ class DifferentialPair(Component):
         super().__init__(name, "transconductor", self.bias, self.offset)
 
     def noise_density(self, circuit: Circuit) -> Floats:
-        """Its shot noise, 2·q·bias, referred to its input, in V²/Hz."""
-        return 2 * CHARGE * knee(circuit) ** 2 / circuit.value(self.bias)
+        """The pair's shot noise, 2·q·bias, with that of its mirrors: at its input, in V²/Hz."""
+        factor = (circuit.spec.gm or Transconductor()).noise_factor
+        return factor * 2 * CHARGE * knee(circuit) ** 2 / circuit.value(self.bias)
 
     def connect(self, netlist: NetlistBuilder, circuit: Circuit, source: str, out: str) -> None:
         """Add it as a follower: it drives `out` by the difference from `source` to `out`."""

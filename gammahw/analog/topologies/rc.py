@@ -57,6 +57,7 @@ class RcLadder(GammaLadder):
         rate = 1 / (resistance * circuit.value(self.capacitors[tap - 1].capacitance))
         voltage = equations.state()
         equations.drive(voltage, (source - voltage) * rate)
+        equations.add_load(source, (source - voltage) * (1 / resistance))
         equations.add_noise(voltage * rate, 2 * circuit.thermal_energy * resistance)
         return voltage
 

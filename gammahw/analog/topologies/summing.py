@@ -234,7 +234,10 @@ class OpAmpSummer(Summer):
             feedback = 1 / circuit.value(inverter.feedback.resistance)
             total = sum((siemens for _, siemens in branches), feedback)
             given = sum((source * (-siemens / total) for source, siemens in branches), Form())
-            return inverter.amplifier.output(equations, circuit, given, feedback / total, 1 / total)
+            out = inverter.amplifier.output(equations, circuit, given, feedback / total, 1 / total)
+            for source, siemens in (*branches, (out, feedback)):
+                equations.add_load(source, source * siemens)
+            return out
 
         branches = [branch(tap) for tap in self.last.taps]
         if self.first.taps:

@@ -16,6 +16,7 @@ from gammahw.report.sections.fixed_point import derived_blocks
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from gammahw.analog.analysis.deviations import Deviations
     from gammahw.hwverify.subcircuit import CircuitVerdict
 
 _AROUND = 5
@@ -121,27 +122,31 @@ def _draw_mismatch(comparison: Comparison, figure: "Figure") -> None:
 
 
 def _circuit(verdict: "CircuitVerdict") -> Page:
-    errors = verdict.misses.max(axis=1)
-    rows = list(zip(verdict.signals, verdict.swings, errors, strict=True))
-    worst = int(errors.argmax())
-    caption = f"{verdict.signals[worst]}, the signal with the largest error."
+    from gammahw.report.sections.circuit import deviations_table
+
+    title, found = f"{verdict.under_test} against the ideal gamma memory", verdict.deviations
+    if found is None:
+        return Page(title, ["It oscillates, so it was not run on the signal."], [])
+    worst = 1 + int((found.errors + found.distortion)[1:].argmax())
+    caption = f"{found.names[worst]}, the signal with the largest error, over {found.segment}."
     blocks: list[Block] = [
-        Plot("waveform", caption, partial(_draw, verdict, worst), (9.0, 4.6)),
-        Table(("Signal", "Swing (V)", "Largest error / swing"), rows),
+        Plot("waveform", caption, partial(_draw, found, verdict.period, worst), (9.0, 4.6)),
+        deviations_table(found),
     ]
-    summary = [f"Compared: {', '.join(verdict.signals)}."]
-    return Page(f"{verdict.under_test} against the ideal gamma memory", summary, blocks)
+    return Page(title, [f"Compared: {', '.join(found.names[1:])}."], blocks)
 
 
-def _draw(verdict: "CircuitVerdict", row: int, figure: "Figure") -> None:
+def _draw(found: "Deviations", period: float, row: int, figure: "Figure") -> None:
     from gammahw.report import style
 
     above, below = figure.subplots(2, sharex=True, height_ratios=(2, 1))
-    times = verdict.wave.times
-    style.waveform(above, times, verdict.ideal[row], color=style.REFERENCE, label="ideal")
-    style.waveform(above, times, verdict.actual[row], color=style.HARDWARE, label="yours", ls="--")
-    above.set_ylabel(f"{verdict.signals[row]} (V)")
+    times = period * np.arange(found.ideal.shape[1])
+    style.waveform(above, times, found.ideal[row], color=style.REFERENCE, label="ideal")
+    style.waveform(above, times, found.actual[row], color=style.HARDWARE, label="yours", ls="--")
+    above.set_ylabel(f"{found.names[row]} (V)")
     style.legend_above(above)
-    style.waveform(below, times, 100 * np.asarray(verdict.misses[row]), color=style.HARDWARE)
-    below.axhline(100 * verdict.limit, color=style.TARGET)
+    distortion = np.abs(found.actual[row] - found.linear[row]) / found.swings[row]
+    style.waveform(below, times, 100 * distortion, color=style.BAD, label="distortion")
+    style.waveform(below, times, 100 * found.misses[row], color=style.GOOD, label="gain and delay")
     below.set(xlabel="time (s)", ylabel="error (% of swing)")
+    style.legend_above(below)

@@ -1,16 +1,17 @@
 """The circuit: its parts, and how it answers the user's signal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gammahw.analog.analysis.checks import CircuitOutcome
 from gammahw.analog.analysis.compare import swings
+from gammahw.analog.analysis.deviations import Deviations, show_volts
 from gammahw.analog.topologies.assembly import unmodelled_part
-from gammahw.analog.topologies.circuit import signal_names
 from gammahw.analog.topologies.parts_list import parts_list
 from gammahw.analog.topologies.sizing import mu_error
+from gammahw.arrays import Floats
 from gammahw.design.values import show_si
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot, Table, Text
@@ -31,10 +32,10 @@ def blocks(outcome: CircuitOutcome) -> list[Block]:
         Table(["Part", "Kind", "Value", "Count"], parts),
         *map(Text, _margins(outcome)),
     ]
-    if outcome.circuit_errors is not None:
+    if outcome.deviations is not None:
         caption = f"The circuit on {outcome.waveforms.segment}."
         shown.append(Plot("circuit-waveforms", caption, lambda figure: _draw(figure, outcome)))
-        shown.append(_errors(outcome))
+        shown.append(deviations_table(outcome.deviations, outcome.ngspice_errors))
     if outcome.response is not None:
         shown += circuit_response.blocks(outcome.response, circuit, outcome.design)
     if outcome.analyses is not None:
@@ -71,34 +72,36 @@ def summary(outcome: CircuitOutcome) -> Iterator[str]:
 
 
 def _margins(outcome: CircuitOutcome) -> Iterator[str]:
-    room, target = outcome.margins, f"{100 * outcome.design.limits.circuit:.3g}%"
+    room, limits = outcome.margins, outcome.design.limits
     if room.least_gbw:
         which = "Op-amps"
         if outcome.circuit.topology.opamp_version():
             which += " in place of the ideal buffers"
         yield (
             f"{which} need a gain-bandwidth of {show_si(room.least_gbw, 'Hz')} or more to stay "
-            f"within {target} on this signal, if nothing else is amiss."
+            f"within {100 * limits.circuit:.3g}% on this signal, if nothing else is amiss."
         )
     if room.largest_swing:
         rails = "it leaves the rails or " if outcome.circuit.has_opamps else ""
         yield (
             f"The input swings {show_si(room.swing, 'V')} peak to peak. It may "
             f"grow to {show_si(float(f'{room.largest_swing:.3g}'), 'V')} before "
-            f"{rails}the parts' limits cost "
-            f"{target}."
+            f"{rails}the parts' limits distort it by {100 * limits.distortion:.3g}%."
         )
 
 
-def _errors(outcome: CircuitOutcome) -> Table:
-    columns = {
-        "Circuit against ideal, fraction of swing": outcome.circuit_errors,
-        "ngspice against built-in solver, fraction of swing": outcome.ngspice_errors,
+def deviations_table(found: Deviations, ngspice_errors: Floats | None = None) -> Table:
+    """Each signal's swing and offset in volts, and its other errors over that swing."""
+    columns: dict[str, Sequence[object]] = {
+        "Signal": found.names,
+        "Swing": [show_volts(volts) for volts in found.swings],
+        "Offset": [show_volts(volts) for volts in found.offsets],
     }
-    known = {title: errors for title, errors in columns.items() if errors is not None}
-    names = signal_names(outcome.circuit.order)
-    rows = [[names[row], *(errors[row] for errors in known.values())] for row in range(len(names))]
-    return Table(["Signal", *known], rows[1:])
+    fractions = {"Gain and delay error, %": found.errors, "Distortion, %": found.distortion}
+    if ngspice_errors is not None:
+        fractions["ngspice against built-in solver, %"] = ngspice_errors
+    columns |= {title: (100 * each).round(6).tolist() for title, each in fractions.items()}
+    return Table([*columns], [*zip(*columns.values(), strict=True)][1:])
 
 
 def _draw(figure: "Figure", outcome: CircuitOutcome) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gammahw.analog.analysis.noise import noise_band
+from gammahw.analog.analysis.noise import SPOILT, noise_band
 from gammahw.analog.analysis.responses import Analyses, Distortion
 from gammahw.analog.topologies.circuit import Circuit, signal_names
 from gammahw.design.values import show_si
@@ -46,6 +46,8 @@ def blocks(analyses: Analyses, circuit: Circuit) -> Iterator[Block]:
         "spans the signal's peaks and rounds with the same rms error: compare them with the "
         "digital taps' and output's."
     )
+    if not analyses.noise.rms:
+        yield Text(f"{SPOILT}.")
     bits, distortion = analyses.effective_bits, analyses.distortion
     if distortion is not None:
         best = show_si(float(f"{distortion.amplitudes[distortion.bits.argmax()]:.2g}"), "V")

@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 
 import gammahw
 from gammahw.analog.analysis import checks as circuit_checks
-from gammahw.analog.analysis.checks import check_circuit, simulate_circuit
+from gammahw.analog.analysis.checks import check_circuit
 from gammahw.analog.analysis.segments import choose_segment
+from gammahw.analog.analysis.simulation import simulate_circuit
 from gammahw.analog.topologies.assembly import circuit_netlist
 from gammahw.report.page import Text
 from gammahw.report.sections.circuit import blocks
@@ -32,8 +33,16 @@ AWKWARD = {
 }
 
 
-def statuses(outcome):
-    return {check.name: check.status for check in outcome.checks}
+def statuses(outcome, names=("ngspice", "circuit")):
+    return {check.name: check.status for check in outcome.checks if check.name in names}
+
+
+def failures(outcome):
+    return {check.name: check for check in outcome.checks if check.status == "fail"}
+
+
+def value(outcome, name):
+    return next(check.value for check in outcome.checks if check.name == name)
 
 
 @pytest.fixture
@@ -89,10 +98,6 @@ def test_without_ngspice_its_check_names_the_install_command(no_ngspice):
     [
         ({"topology": "opamp", "opamp": {"gbw": "20k"}}, "The op-amps are too slow"),
         ({"topology": "opamp", "opamp": {"gain": 30}}, "The op-amps' gain is too low"),
-        ({"topology": "opamp", "opamp": {"offset": "50m"}}, "Offsets are large"),
-        ({"topology": "opamp", "scale": 10}, "The parts clip"),
-        ({"topology": "gm-c", "scale": 0.1}, "The parts clip, slew or compress"),
-        ({"topology": "gm-c", "gm": {"offset": "2m"}}, "lower analog.gm.offset"),
         ({"topology": "gm-c", "capacitance": "1n", "gm": {"bias": "1u"}}, "remove analog.gm.bias"),
         ({"capacitance": "1n", "series": "E6", "mu": 0.26}, "finer analog.series"),
         ({"capacitance": "1n", "resistance": "50k"}, "remove analog.resistance"),
@@ -109,22 +114,23 @@ def test_clipping_on_one_peak_of_a_long_record_fails(no_ngspice):
     u = 0.5 * noise(200_000)
     u[:20_000] *= 3
     u[150_000:150_004] = 12
-    assert statuses(check_circuit(design(topology="opamp", scale=1), u))["circuit"] == "fail"
-    assert statuses(check_circuit(design(topology="opamp"), u))["circuit"] == "pass"
+    clipped = check_circuit(design(topology="opamp", scale=1), u)
+    assert set(failures(clipped)) == {"distortion", "headroom"}
+    assert not failures(check_circuit(design(topology="opamp"), u))
 
 
 @pytest.mark.parametrize("topology", ["opamp", "gm-c"])
 @pytest.mark.parametrize("level", [1e-6, 300])
 def test_any_level_is_scaled_into_the_linear_range(topology, level, no_ngspice):
     outcome = check_circuit(design(topology=topology), level * noise())
-    assert statuses(outcome)["circuit"] == "pass"
+    assert not failures(outcome)
     assert 0.003 < outcome.design.analog.scale * level < 3
 
 
 def test_the_margins_are_where_the_check_turns(no_ngspice):
-    def error(**keys):
+    def error(name="circuit", **keys):
         keys["opamp"] = {"offset": 0, **keys.get("opamp", {})}
-        return check_circuit(design(topology="opamp", **keys), noise()).checks[1].value
+        return value(check_circuit(design(topology="opamp", **keys), noise()), name)
 
     room = check_circuit(design(topology="opamp", scale=1), noise()).margins
     assert 0.018 < error(opamp={"gbw": room.least_gbw}) <= 0.0201
@@ -133,7 +139,8 @@ def test_the_margins_are_where_the_check_turns(no_ngspice):
     slow = {"slew": 5e3}
     room = check_circuit(design(topology="opamp", scale=0.1, opamp=slow), noise()).margins
     most = 0.1 * room.largest_swing / room.swing
-    assert error(scale=0.97 * most, opamp=slow) < 0.02 < error(scale=1.05 * most, opamp=slow)
+    below, above = (error("distortion", scale=size * most, opamp=slow) for size in (0.97, 1.05))
+    assert below < 0.01 < above
 
 
 def test_the_largest_swing_allows_for_a_peak_outside_the_most_active_segment(no_ngspice):
@@ -141,7 +148,8 @@ def test_the_largest_swing_allows_for_a_peak_outside_the_most_active_segment(no_
     outcome = check_circuit(design(2, topology="gm-c"), u)
     assert outcome.waveforms.segment.stop < 6000
     most = outcome.circuit.scale * outcome.margins.largest_swing / outcome.margins.swing
-    assert check_circuit(design(2, topology="gm-c", scale=0.97 * most), u).checks[1].value < 0.02
+    louder = check_circuit(design(2, topology="gm-c", scale=0.97 * most), u)
+    assert value(louder, "distortion") < 0.01
     assert outcome.margins.swing == pytest.approx(np.ptp(u) * outcome.circuit.scale)
 
 
@@ -201,7 +209,7 @@ def test_both_engines_give_a_trace_in_the_signals_units(topology):
     assert spice["output"] == pytest.approx(analog["output"], abs=2e-3)
 
 
-def test_a_vendors_part_has_only_the_circuit_check(tmp_path, monkeypatch):
+def test_a_vendors_part_has_no_ngspice_check(tmp_path, monkeypatch):
     model = tmp_path / "Ämp lib.CIR"
     model.write_bytes(VENDOR.encode("latin-1"))
     made = design(2, 0.05, topology="opamp", opamp={"model": model, "pins": VENDOR_PINS})
@@ -251,6 +259,6 @@ def test_averaging_a_deep_memorys_input_hides_no_fault(tmp_path):
     vendor = {"model": tmp_path / "a.lib", "pins": VENDOR_PINS}
     slow_sum = check_circuit(design(1, 1e-5, [1, 1], 3e6, summing="opamp", opamp=vendor), noise())
     overdriven = check_circuit(design(1, 1e-7, topology="gm-c", scale=0.1), noise(3000))
-    for outcome in (slow_sum, overdriven):
+    for outcome, name in ((slow_sum, "circuit"), (overdriven, "distortion")):
         assert outcome.judged.decimation > 100
-        assert statuses(outcome)["circuit"] == "fail"
+        assert name in failures(outcome)

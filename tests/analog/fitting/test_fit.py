@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 import gammahw
-from gammahw.analog.analysis.checks import simulate_circuit
+from gammahw.analog.analysis.simulation import simulate_circuit
 from gammahw.analog.fitting.ladder import Ladder
 from gammahw.analog.fitting.rounding import rounded_weights
 from gammahw.analog.topologies.series import decade, neighbours, preferred, preferred_pair
@@ -123,6 +123,7 @@ def test_the_plotted_group_delay_is_that_of_y_less_the_targets(no_ngspice):
     assert ratio.group_delay == pytest.approx(late, abs=1e-6)
 
 
+@pytest.mark.long
 def test_a_saved_design_gives_the_same_parts_and_report(tmp_path, no_ngspice):
     first = gammahw.circuit(delay_target(**E96))
     first.save(tmp_path / "out")

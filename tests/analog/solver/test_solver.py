@@ -128,7 +128,7 @@ def test_noise_has_its_closed_forms():
         return noise_rms(circuit_model(built))[1:-1] ** 2 / (KT / 1e-9)
 
     assert variances("buffered") == pytest.approx([1, 1.5, 1.875, 2.1875])
-    assert variances("gm-c") == pytest.approx([1, 1.5, 1.875, 2.1875])
+    assert variances("gm-c") == pytest.approx(4 * variances("buffered"))  # a pair, three mirrors
     assert variances("passive") == pytest.approx([1, 1, 1, 1])
     # The first stage's noise passes through the second: μ²·(1 + a²) / (1 − a²)², with a = 1 − μ.
     assert variances("switched-cap")[:2] == pytest.approx([1, 1 + 0.09 * 1.49 / 0.51**2])

@@ -105,5 +105,37 @@ def test_a_line_that_ngspice_would_turn_into_a_command_becomes_a_comment(tmp_pat
 
 
 def test_commands_can_be_dropped_from_a_whole_deck(tmp_path):
-    (tmp_path / "a.cir").write_text("R1 a b 1\n.Control\necho hello\n.ENDC\n*# echo\nR2 a b 2\n")
-    assert read_library(tmp_path / "a.cir", skip_commands=True).data == b"R1 a b 1\nR2 a b 2\n"
+    (tmp_path / "a.cir").write_text(
+        "Title\nR1 a b 1\n.Control\necho hello\n.ENDC\n*# echo\nR2 a b 2\n"
+    )
+    assert read_library(tmp_path / "a.cir", deck=True).data == b"* Title\nR1 a b 1\nR2 a b 2\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "dialect"),
+    [
+        ("R1 a b 100 TC 3.11M 4.51U", "pspice"),
+        ("E1 a $G_VDD value={if(v(b) > 0, 1, 0)}", "pspice"),
+        ("R1 a b 100 tc=3m", "spice"),
+        ("R1 a b 100 $ the limit (see notes)", "spice"),
+        (".if (fast == 1)", "spice"),
+    ],
+)
+def test_the_dialect_is_told_from_statements_alone(line, dialect, tmp_path):
+    (tmp_path / "a.lib").write_text(f"* if (not) this\n{line}\n")
+    assert read_library(tmp_path / "a.lib").dialect == dialect
+
+
+def test_gnd_is_ground_unless_it_is_a_pin(tmp_path):
+    text = ".subckt a p\nR1 p GND 1\nR2 p agnd 1\n.ends\n.subckt b p\n+ gnd\nR1 p gnd 1\n.ends\n"
+    (tmp_path / "a.lib").write_text(text)
+    assert read_library(tmp_path / "a.lib").data.decode() == text.replace("GND", "0")
+
+
+def test_a_primitive_of_ltspice_is_named(tmp_path):
+    part = ".subckt amp p n o\nA1 n p 0 0 0 0 o 0 OTA G=1m\n.ends\n.subckt plain a b\n.ends\n"
+    (tmp_path / "a.sub").write_text(part)
+    library = read_library(tmp_path / "a.sub")
+    assert library.find("plain", "name") == "plain"
+    with pytest.raises(gammahw.InputError, match=r"lacks LTspice's own primitives.*A1 n p"):
+        library.find("amp", "name")

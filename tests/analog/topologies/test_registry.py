@@ -7,7 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import gammahw
-from gammahw.analog.analysis.checks import simulate_circuit
+from gammahw.analog.analysis.simulation import simulate_circuit
 from gammahw.analog.montecarlo.draws import trial_circuit
 from gammahw.analog.spice.runs import run_ac
 from gammahw.analog.spice.text import number
@@ -99,7 +99,8 @@ def bipolar(monkeypatch):
 
 def test_circuit_checks_and_analyses_it_in_ngspice(bipolar):
     result = gammahw.circuit(bipolar)
-    assert [(check.name, check.status) for check in result.checks] == [("circuit", "pass")]
+    names = [check.name for check in result.checks]
+    assert result.passed and names == ["circuit", "offset", "distortion", "headroom", "noise"]
     outcome = result.circuit
     assert outcome.waveforms.model is None and not outcome.analyses.noise.lyapunov
     assert np.abs(outcome.waveforms.wave.samples).max() < outcome.circuit.topology.knee / 5
@@ -113,7 +114,7 @@ def test_circuit_checks_and_analyses_it_in_ngspice(bipolar):
 @pytest.mark.parametrize("summing", ["ideal", "opamp"])
 def test_its_check_can_fail_and_gives_its_own_advice(bipolar, summing, monkeypatch):
     monkeypatch.setattr(Bipolar, "beta", 5)
-    (check,) = gammahw.circuit(bipolar.updated({"analog.summing": summing})).checks
+    check = gammahw.circuit(bipolar.updated({"analog.summing": summing})).check("circuit")
     assert (check.status, check.advice) == ("fail", "The bases load the taps.")
 
 
