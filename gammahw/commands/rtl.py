@@ -224,8 +224,6 @@ def _notes(target: Target, device: Device | None, *, tools: bool) -> Iterator[st
         yield "No tool has tried the RTL."
     unjudged = "Learning is" if device and tools else "Timing and learning are"
     yield f"{unjudged} not judged here: verify judges whether the design works."
-    if device and tools and target.design.rtl.bus:
-        yield "The fit and the clock are those of the module without its AXI wrapper."
     if device and not target.sample_rate:
         yield "The design states no signal.sample_rate, so the module's speed is not judged."
     for port in target.hardware.inputs:
