@@ -194,7 +194,7 @@ def _roundings(design: Design, names: Sequence[str]) -> Sequence[Rounding]:
 def _unjudged(evaluation: CaseEvaluation, limit: float) -> Check:
     if not (evaluation.unstable | evaluation.excluded).any():
         return Check("loss", "not-run", None, limit, "dB", evaluation.why_none_counts())
-    advice = "Lower the steps, and run `gammahw verify` on the design first."
+    advice = "`gammahw verify` on the design gives the cause."
     return Check("loss", "fail", None, limit, "dB", evaluation.why_none_counts(), advice)
 
 
@@ -229,7 +229,6 @@ def _checks(result: Study) -> tuple[Check, ...]:
         result.limit_db,
         unit="dB",
         detail=f"the design's own formats, worst of {result.cases} test cases{why}",
-        advice="Widen the signals with the least margin, or run `gammahw optimize`.",
     )
     bits = {name: -np.inf if margin is None else margin for name, margin in margins.items()}
     least = min(bits.values())

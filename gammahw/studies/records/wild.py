@@ -1,8 +1,8 @@
-"""Wild samples: single values, such as clicks, that would swamp every mean square of a record.
+"""Wild samples: a few values, such as a click, that would swamp every mean square of a record.
 
 A short autoregressive model with the input as a second regressor explains any linear plant down to
-its noise. A sample is wild if changing it alone removes nearly all of that model's error around it,
-and that is a part of the whole record's error that matters.
+its noise. Samples are wild if changing them alone removes nearly all of that model's error around
+them, and that is a part of the whole record's error that matters.
 """
 
 from typing import NamedTuple
@@ -14,8 +14,10 @@ from gammahw.design import Design
 from gammahw.design.limits import FLOOR
 
 _LAGS, _AROUND, _FITTED = 12, 32, 1 << 15
-_MOST = 3
-"""More than this are no accidents, and belong to the signal."""
+_MOST = 8
+"""More clicks than this are no accidents, and belong to the signal."""
+_WIDTHS = (1, 2, 3, 4, 6, 8)
+"""Of a click, in samples. With no input to tell it from a pulse, a predictor's has only one."""
 _OVER_NEIGHBOURS = 4.0
 """Times the error that is left around it: for white noise, 16 standard deviations."""
 _OF_THE_RECORD = 0.01
@@ -27,6 +29,15 @@ class Wild(NamedTuple):
     port: str
     sample: int
     by: float
+
+
+class _Click(NamedTuple):
+    """Neighbouring samples, by how much each is off, and the squared error that this explains."""
+
+    port: str
+    start: int
+    by: Floats
+    removed: float
 
 
 def without_wild(
@@ -55,20 +66,23 @@ def tamed(
         signals = {"d": d[delay:], "u": u[: length - delay]}
     scale = 2.0 ** np.frexp(max(np.abs(x).max() for x in signals.values()))[1]
     signals = {port: x / scale for port, x in signals.items()}
-    given, found = dict(signals), dict[tuple[str, int], float]()
-    # A wild sample bends the model, so it can take a second round to put it right.
+    given, places = dict(signals), set[tuple[str, int]]()
+    # A click bends the model, so it can take a second round to put it right.
     for _ in range(2 * _MOST + 1):
-        wild = _wildest(signals)
-        if wild is None:
+        click = _wildest(signals)
+        if click is None:
             break
-        place = wild.port, wild.sample
-        signals[wild.port] = signals[wild.port].copy()
-        signals[wild.port][wild.sample] -= wild.by
-        found[place] = found.get(place, 0.0) + wild.by * float(scale)
-    if not 0 < len(found) <= _MOST or wild or not _better_explained(signals, given):
+        signals[click.port] = signals[click.port].copy()
+        signals[click.port][click.start : click.start + len(click.by)] -= click.by
+        places |= {(click.port, click.start + at) for at in range(len(click.by))}
+    clicks = sum((port, at - 1) not in places for port, at in places)
+    if not 0 < clicks <= _MOST or click or not _better_explained(signals, given):
         return u, d, ()
+    wilds = tuple(
+        Wild(port, at + delay if port == "d" else at, scale * (given[port][at] - signals[port][at]))
+        for port, at in sorted(places)
+    )
     signals = {port: x * scale for port, x in signals.items()}
-    wilds = tuple(Wild(p, at + delay if p == "d" else at, by) for (p, at), by in found.items())
     if horizon:
         return signals["u"][:length], signals["u"][horizon:], wilds
     return np.append(signals["u"], u[length - delay :]), np.append(d[:delay], signals["d"]), wilds
@@ -80,28 +94,32 @@ def _better_explained(changed: dict[str, Floats], given: dict[str, Floats]) -> b
     return bool(after < min((1 - _OF_THE_RECORD) * before, next(iter(changed.values())).var() / 2))
 
 
-def _wildest(signals: dict[str, Floats]) -> Wild | None:
-    """The wildest sample, if any is wild."""
+def _wildest(signals: dict[str, Floats]) -> _Click | None:
+    """The largest click, as narrow as it can be, if there is any."""
     # A model that saw a huge sample of the input would learn to do without the input.
     kernels = _model({port: _clipped(x) for port, x in signals.items()})
     errors = _errors(signals, kernels)
     peak = int(np.abs(errors).argmax())
     first = max(peak - _AROUND, 0)
-    near, best, most = errors[first : peak + _AROUND], None, 0.0
+    near, variance = errors[first : peak + _AROUND], next(iter(signals.values())).var()
+    matters = _OF_THE_RECORD * len(errors) * (errors.var() + FLOOR * variance)
+    if not (power := float(near @ near)) > matters:
+        return None
     # A sample at the very end of the record has shown only the start of its kernel.
-    beyond = np.zeros(_LAGS if peak + _AROUND >= len(errors) else 0)
-    padded, shown = np.append(near, beyond), np.append(np.ones(len(near)), beyond)
-    for port, kernel in kernels.items():
-        powers = np.maximum(np.correlate(shown, kernel**2, "valid"), 1e-100)
-        offs = np.correlate(padded, kernel, "valid") / powers
-        removed = offs**2 * powers
-        # Where either signal explains it as well, the first is taken.
-        if removed[at := int(removed.argmax())] > most * 1.001:
-            best, most = Wild(port, first + at + _LAGS, float(offs[at])), removed[at]
-    alone = most > _OVER_NEIGHBOURS * (float(near @ near) - most)
-    variance = next(iter(signals.values())).var()
-    matters = most > _OF_THE_RECORD * len(errors) * (errors.var() + FLOOR * variance)
-    return best if alone and matters else None
+    count = len(near) if peak + _AROUND >= len(errors) else len(near) - _LAGS
+    for width in _WIDTHS if len(signals) > 1 else _WIDTHS[:1]:
+        best = _Click("", 0, np.zeros(0), 0.0)
+        for port, kernel in kernels.items():
+            effects = np.array([np.convolve(one, kernel)[: len(near)] for one in np.eye(len(near))])
+            for at in range(max(peak - first - _LAGS - width, 0), count - width + 1):
+                columns = effects[at : at + width].T
+                by = np.linalg.lstsq(columns, near, rcond=1e-9)[0]
+                # Where either signal explains it as well, the first is taken.
+                if (removed := float(near @ columns @ by)) > best.removed * 1.001:
+                    best = _Click(port, first + at + _LAGS, by, removed)
+        if best.removed > max(_OVER_NEIGHBOURS * width * (power - best.removed), matters):
+            return best
+    return None
 
 
 def _clipped(x: Floats) -> Floats:

@@ -67,6 +67,22 @@ def test_a_measured_impulse_response_is_not_touched(pole, hiss):
     assert not tamed(u, lfilter([0, 1], [1, -pole], u) + 1e-3 * rng.standard_normal(2000))[2]
 
 
+@pytest.mark.parametrize("port", "ud")
+@pytest.mark.parametrize("click", [[1.8, 1.8], [1.8, -1.4, 1.0], [1.0, 2.0, 2.5, 2.0, 1.0]])
+def test_a_click_of_several_samples_is_put_right(port, click):
+    u, d = plant_record("white", SAMPLES)
+    spoiled = {"u": u.copy(), "d": d.copy()}
+    spoiled[port][5000 : 5000 + len(click)] += click
+    np.testing.assert_allclose(tamed(**spoiled)[:2], [u, d], atol=0.05)
+
+
+def test_a_handful_of_clicks_are():
+    u, d = plant_record("white", SAMPLES)
+    *found, wild = tamed(u, d + (np.arange(SAMPLES) % 1000 == 250))
+    assert [each.sample for each in wild] == list(range(250, SAMPLES, 1000))
+    np.testing.assert_allclose(found, [u, d], atol=0.02)
+
+
 def test_many_clicks_belong_to_the_signal():
     u, d = plant_record("white", SAMPLES)
     assert not tamed(u, d + (np.arange(SAMPLES) % 500 == 250))[2]
