@@ -18,6 +18,7 @@ from gammahw.hwverify.exports import FORMATS, exports
 from gammahw.hwverify.recording import TraceFile
 from gammahw.hwverify.words import from_characters, hex_text, hex_words
 from gammahw.testing import assert_trace_matches
+from tests.commands.verify.helpers import STILL
 from tests.engines.helpers import TRACED, VECTORS, expected_trace, vector_design
 from tests.hwverify.helpers import DEFAULT, changed, generated, run_bench
 
@@ -65,7 +66,8 @@ def test_what_simulate_writes_passes_and_a_part_of_it_is_short(suffix, tmp_path)
 
 
 def test_a_part_of_the_default_signal_is_short_unless_that_is_meant(tmp_path):
-    design, path = {"filter": {"order": 2}}, tmp_path / "t.csv"
+    # The design is complete, since what is derived depends on the length of the signal.
+    design, path = STILL.updated({"signal": {}}), tmp_path / "t.csv"
     gammahw.simulate(design, engine="fixed", samples=100, output=path)
     with pytest.raises(AssertionError, match=r"(?s)short: 100 rows.*give --samples 100"):
         assert_trace_matches(design, path)

@@ -165,7 +165,7 @@ class Starts:
 
     def _circuit_limits(self, name: str) -> tuple[float, float]:
         """The highest start and clamp at which the design's circuit can still be built."""
-        if name != "mu" or self.design.analog.topology == Analog().topology:
+        if name != "mu" or self.design.analog == Analog():
             return math.inf, math.inf
         # Circuits lie above this package, so they are reached through the public names.
         return gammahw.mu_range(self.design)[:2]

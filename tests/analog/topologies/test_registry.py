@@ -233,7 +233,6 @@ def test_only_the_topologies_know_their_names():
         if path.parent != PACKAGE / "analog" / "topologies"
         and any(uses_of_a_name(path.read_text("utf-8")))
     }
-    # These two derive μ below the layer that has `mu_range`.
     assert not found
 
 
