@@ -232,13 +232,15 @@ def test_a_predictor_whose_step_is_far_off_is_not_excused_by_its_record(verify):
     assert verify(stuck | advised(check), wave).check("convergence").status == "pass"
 
 
-def test_the_start_of_a_record_is_no_excuse_for_a_miss(verify):
+def test_a_record_too_short_for_any_step_is_judged_in_a_loop(verify):
     random = np.random.default_rng(3)
     u = np.repeat(random.choice([0.0, 0.5], 400), 50)
     d = lfilter([0, 0.05], [1, -0.95], u) + 1e-3 * random.standard_normal(len(u))
     d[:20] += 0.5
     adapt = {"adapt.mu": "off", "filter.mu": 0.05, "adapt.weight_step": 2**-6}
-    assert verify(adapt, u, d).check("convergence").status == "fail"
+    check = verify(adapt, u, d).check("convergence")
+    assert check.status == "pass" and abs(check.value) < 0.1 and "one pass leaves" in check.detail
+    assert verify(adapt | {"adapt.weight_step": 2**-16}, u, d).check("convergence").status == "fail"
 
 
 def test_derived_steps_settle_on_a_constant_too(verify):

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 import gammahw
+from gammahw.datapaths.protocol import Data
 from gammahw.studies import oracle
+from gammahw.studies.adaptation.drift import drift_of
 from gammahw.studies.networks import comparison
+from gammahw.studies.networks.datapath import NetworkDatapath
 from tests.commands.verify.helpers import advised, failed
 from tests.commands.verify.signals import plant_record, walks
 
@@ -60,9 +63,10 @@ def test_a_net_that_follows_an_unrelated_walk_fails_performance():
 @pytest.mark.long
 def test_a_net_whose_weights_creep_fails_drift():
     record = plant_record("tone", 8000, snr_db=25)
-    sound = gammahw.verify(ONLINE, *record)
-    assert sound.check("drift").status == "pass"
+    sound = NetworkDatapath.load(ONLINE, Data(*record)).completed()
+    assert drift_of(sound).check(sound.design, advise=False).status == "pass"
     registers = [name for name, _ in sound.design.formats.signals if name.endswith(".weight")]
     floored = {f"formats.{name}": {"format": "Q3.18", "rounding": "floor"} for name in registers}
-    result = gammahw.verify(sound.design.updated(floored), *record)
-    assert result.check("adaptation").status == "pass" and "drift" in failed(result)
+    runs = sound.with_design(sound.design.updated(floored)).assess()
+    assert {check.status for check in runs.format_checks(advise=False)} == {"pass"}
+    assert [c.name for c in runs.use_checks(advise=False) if c.status == "fail"] == ["drift"]
