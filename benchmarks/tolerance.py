@@ -14,19 +14,19 @@ import numpy as np
 import gammahw
 from benchmarks.harness import ROOT, Row, best_times, command, scratch
 from gammahw.analog.analysis.sweeps import step_wave, sweep_limits
-from gammahw.analog.montecarlo.draws import (
-    BLOCK,
-    complete_tolerance,
-    draw,
-    random_variables,
-    varied,
-)
 from gammahw.analog.montecarlo.spectrum import trial_gains
 from gammahw.analog.montecarlo.transient import solve_trials
 from gammahw.analog.solver.linear import respond
 from gammahw.analog.spice.text import number
 from gammahw.analog.topologies.assembly import circuit_model, circuit_netlist, ideal_model
 from gammahw.analog.topologies.circuit import Circuit
+from gammahw.analog.topologies.draws import (
+    BLOCK,
+    complete_tolerance,
+    draw,
+    random_variables,
+    varied,
+)
 from gammahw.analog.topologies.sizing import size_circuit
 from gammahw.tools import run_tool
 

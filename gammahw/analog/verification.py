@@ -5,7 +5,7 @@ from typing import Any
 
 from gammahw.analog.analysis.checks import CircuitOutcome, check_circuit
 from gammahw.analog.analysis.memory_gap import MemoryGap
-from gammahw.analog.fitting.circuit_design import CircuitJob, circuit_notes
+from gammahw.analog.fitting.circuit_design import CircuitJob
 from gammahw.analog.learning.checks import LearningCircuit, check_learning_circuit
 from gammahw.analog.topologies.registry import missing_circuit
 from gammahw.datapaths.protocol import Datapath
@@ -44,7 +44,7 @@ class Circuits:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return circuit_notes(self.design)
+        return self.circuit.notes
 
     def attachments(self) -> dict[str, Content]:
         return self.learning_circuit.attachments() if self.learning_circuit else {}

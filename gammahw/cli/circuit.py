@@ -15,7 +15,7 @@ def command(
     strict: common.StrictOption = False,
 ) -> None:
     """The analog half of verify: parts, schematic, checks, noise and distortion."""
-    from gammahw.commands.circuit import circuit
+    from gammahw.commands.circuit import BILL_FILE, SCHEMATIC_FILE, circuit
 
     common.report(
         lambda: circuit(
@@ -27,4 +27,5 @@ def command(
         strict=strict,
         force=force,
         inputs=[input, desired],
+        writes=[BILL_FILE, SCHEMATIC_FILE],
     )

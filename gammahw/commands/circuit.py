@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from gammahw.analog.analysis.checks import CircuitOutcome, check_circuit
-from gammahw.analog.fitting.circuit_design import circuit_job, circuit_notes
+from gammahw.analog.fitting.circuit_design import circuit_job
+from gammahw.analog.topologies.parts_list import bill_of_materials
 from gammahw.analog.topologies.registry import topology_of
+from gammahw.analog.topologies.schematic import schematic_svg
 from gammahw.arguments import checked
 from gammahw.commands.loading import load_design
 from gammahw.design import DesignLike
@@ -15,6 +17,8 @@ from gammahw.results import Result
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.stimulus import Stimulus
+
+BILL_FILE, SCHEMATIC_FILE = "bom.csv", "schematic.svg"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -30,7 +34,9 @@ class CircuitResult(Result):
         return {"circuit": self.circuit.data()}
 
     def attachments(self, folder: Path) -> dict[str, Content]:
-        return self.stimulus.attachments()
+        built = self.circuit.circuit
+        board = {BILL_FILE: bill_of_materials(built), SCHEMATIC_FILE: schematic_svg(built)}
+        return self.stimulus.attachments() | board
 
 
 @checked
@@ -70,5 +76,5 @@ def circuit(
         inputs=given.input_files(),
         stimulus=job.stimulus,
         circuit=outcome,
-        verdict_notes=circuit_notes(job.design),
+        verdict_notes=outcome.notes,
     )

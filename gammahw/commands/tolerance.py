@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from gammahw.analog.fitting.circuit_design import circuit_job, circuit_notes
-from gammahw.analog.montecarlo.draws import trial_circuit
 from gammahw.analog.montecarlo.outcome import MonteCarloOutcome, require_model, run_monte_carlo
 from gammahw.analog.montecarlo.population import Yield
 from gammahw.analog.spice.ngspice import Deck
 from gammahw.analog.topologies.circuit import Circuit
+from gammahw.analog.topologies.draws import trial_circuit
 from gammahw.arguments import checked
 from gammahw.arrays import Floats
 from gammahw.commands.loading import load_design

@@ -24,6 +24,7 @@ from gammahw.analog.analysis.response import Response, measure_response
 from gammahw.analog.analysis.responses import Analyses, analyse
 from gammahw.analog.analysis.scaling import fitted_circuit
 from gammahw.analog.analysis.segments import Segment, choose_segment, solver_segment, spice_segment
+from gammahw.analog.fitting.circuit_design import circuit_notes
 from gammahw.analog.fitting.fit import CircuitFit
 from gammahw.analog.solver.transient import Waveform, solve
 from gammahw.analog.spice.ngspice import missing_ngspice
@@ -75,6 +76,12 @@ class CircuitOutcome:
     noise: BandNoise | None
     analyses: Analyses | None
     response: Response | None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences for the verdict's own line."""
+        missed = self.response.notes(self.design.limits.performance) if self.response else ()
+        return (*circuit_notes(self.design), *missed)
 
     @property
     def judged(self) -> Segment:

@@ -57,7 +57,7 @@ def with_peaks(circuit: Circuit, u: Floats, segment: Segment) -> Segment:
     if circuit.has_opamps and circuit.topology.has_model:
         names, model = drive_model(circuit)
         count = len(names)
-    model = replace(model, c=model.c[:count], d=model.d[:count], level=model.level[:count])
+    model = model.signals(slice(count))
     whole = extremes(model, whole_record(circuit, u))
     tested = extremes(model, segment.waveform(circuit.sample_rate, circuit.scale))
     lead = 2 * len(segment.samples) // DEPTHS

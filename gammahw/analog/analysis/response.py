@@ -12,9 +12,13 @@ from gammahw.analog.solver.linear import respond
 from gammahw.analog.solver.transient import Waveform
 from gammahw.analog.topologies.assembly import approximate_model, ideal_model
 from gammahw.analog.topologies.circuit import Circuit
+from gammahw.analog.topologies.draws import complete_tolerance, draw, random_variables, varied
 from gammahw.arrays import Floats
 from gammahw.results import Check
 from gammahw.studies.scoring import LEARNING_DB
+
+_TRIALS = 128
+_MOST_STATES = 80
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -25,6 +29,8 @@ class Response:
         job: The desired signal or the target, in words.
         nominal_db: The circuit's error with its parts at their nominal values.
         expected_db: The same on average, with the weights' spread.
+        typical_db: The same with every part's spread, from a few trials; None for a user's
+            subcircuit or a very large circuit.
         best_db: The expected error of the best ladder of ideal parts.
         filter_db: The error of the frozen discrete filter in floating point.
         spread: The standard deviation of each weight, as a fraction of it.
@@ -34,11 +40,22 @@ class Response:
     job: str
     nominal_db: float
     expected_db: float
+    typical_db: float | None
     best_db: float
     filter_db: float
     spread: float
     ratio: Ratio
     check: Check
+
+    def notes(self, performance: float | None) -> tuple[str, ...]:
+        """For the verdict's line, if the check passes but real parts would miss `performance`."""
+        typical = self.typical_db
+        if performance is None or typical is None or not self.expected_db <= performance < typical:
+            return ()
+        return (
+            f"With every part's spread, a built circuit gives about {typical:.0f} dB and misses "
+            "limits.performance: tighten [analog.tolerance].",
+        )
 
     def data(self) -> dict[str, Any]:
         ratio = self.ratio
@@ -46,6 +63,7 @@ class Response:
             "mse_db": {
                 "nominal": self.nominal_db,
                 "expected": self.expected_db,
+                "typical": self.typical_db,
                 "best": self.best_db,
                 "filter": self.filter_db,
             },
@@ -82,10 +100,16 @@ def measure_response(
     varying = ladder.spread_mse(circuit.summer.built_weights(circuit))
     match = objective.match(model, lacking + varying)
     nominal, expected = (objective.db(match.mse + lacking + more) for more in (0.0, varying))
+    typical = None
+    if own and len(model.a) <= _MOST_STATES:
+        others = _scatter(circuit, wave, linear) * objective.variance
+        # An ideal sum of exact weights stands for resistors.
+        unvaried = circuit.spec.summing == "ideal" and not _weights_vary(circuit)
+        typical = objective.db(match.mse + lacking + others + (varying if unvaried else 0.0))
     best = objective.db(min(fit.best.mse, ladder.mse))
     detail = (
         f"against {objective.label}: {nominal:.1f} dB with nominal parts, {expected:.1f} dB with "
-        f"their spread; the best ladder gives {best:.1f} dB"
+        f"the weights' spread; the best ladder gives {best:.1f} dB"
     )
     limits = fit.given.limits
     loss = round(expected - best, 6) + 0.0
@@ -108,12 +132,29 @@ def measure_response(
         job=objective.label,
         nominal_db=nominal,
         expected_db=expected,
+        typical_db=typical,
         best_db=best,
         filter_db=fit.filter_db,
         spread=ladder.spread,
         ratio=match.ratio,
         check=check,
     )
+
+
+def _scatter(circuit: Circuit, wave: Waveform, nominal: Floats) -> float:
+    """The mean power by which trials of a circuit differ from its `nominal` y, over that of y."""
+    spec = complete_tolerance(circuit, strict=False)
+    drawn = random_variables(circuit, spec)
+    if not drawn or not nominal.var():
+        return 0.0
+    models = approximate_model(varied(circuit, drawn, draw(spec, drawn, 0, _TRIALS))).unbiased()
+    trials = respond(models.signals(slice(-1, None)), wave.samples, wave.period)[..., 0, :]
+    return float(np.var(trials - nominal, axis=-1).mean() / nominal.var())
+
+
+def _weights_vary(circuit: Circuit) -> bool:
+    spread = circuit.spec.tolerance and circuit.spec.tolerance.weight
+    return bool(spread and spread.mismatch)
 
 
 def _of_no_use(baseline: Baseline, detail: str) -> Check:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -115,7 +115,7 @@ class SignalObjective(Objective):
 
     def match(self, model: StateSpace, excess: float) -> Match:
         u, d, scoring = self._record.input, self._record.target, self._record.scoring
-        last = replace(model, c=model.c[-1:], d=model.d[-1:], level=model.level[-1:])
+        last = model.signals(slice(-1, None))
         y = respond(last.unbiased(), np.r_[0.0, u], self._period)[0, 1:]
         scored = scoring.mask
         # The samples that the fit has not seen, less those in which the plant may still rise.

@@ -12,7 +12,6 @@ from gammahw.analog.analysis.export import sampled_deck
 from gammahw.analog.analysis.scaling import fitted_circuit
 from gammahw.analog.analysis.segments import solver_segment
 from gammahw.analog.montecarlo.confirmation import WorstTrial, check_worst, worst_trials
-from gammahw.analog.montecarlo.draws import trial_circuit
 from gammahw.analog.montecarlo.influence import Influence, influence
 from gammahw.analog.montecarlo.population import Population, Yield, run_population
 from gammahw.analog.montecarlo.recovery import STAGES, Recovery, recovery
@@ -23,6 +22,7 @@ from gammahw.analog.spice.ngspice import Deck
 from gammahw.analog.topologies.assembly import circuit_netlist
 from gammahw.analog.topologies.base import Modelled
 from gammahw.analog.topologies.circuit import Circuit, signal_names
+from gammahw.analog.topologies.draws import trial_circuit
 from gammahw.analog.topologies.registry import topology_of
 from gammahw.arrays import Floats
 from gammahw.design import Design

@@ -11,17 +11,17 @@ from threadpoolctl import threadpool_limits
 from gammahw import progress
 from gammahw.analog.analysis.compare import swings
 from gammahw.analog.analysis.segments import Segment
-from gammahw.analog.montecarlo.draws import (
+from gammahw.analog.montecarlo.transient import Responses, solve_trials
+from gammahw.analog.solver.transient import solve, stays_linear, substeps
+from gammahw.analog.topologies.assembly import circuit_model, ideal_model
+from gammahw.analog.topologies.circuit import Circuit
+from gammahw.analog.topologies.draws import (
     BLOCK,
     complete_tolerance,
     draw,
     random_variables,
     varied,
 )
-from gammahw.analog.montecarlo.transient import Responses, solve_trials
-from gammahw.analog.solver.transient import solve, stays_linear, substeps
-from gammahw.analog.topologies.assembly import circuit_model, ideal_model
-from gammahw.analog.topologies.circuit import Circuit
 from gammahw.arrays import Floats
 from gammahw.engines.native.execute import cores
 from gammahw.engines.native.vectors import LANES

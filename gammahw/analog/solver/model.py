@@ -37,6 +37,12 @@ class StateSpace:
         """The same model without its offsets."""
         return replace(self, drift=0 * self.drift, level=0 * self.level)
 
+    def signals(self, rows: slice) -> "StateSpace":
+        """The same model with only some of its signals."""
+        return replace(
+            self, c=self.c[..., rows, :], d=self.d[..., rows], level=self.level[..., rows]
+        )
+
     def trial(self, index: int | tuple[int, ...] | Bools) -> "StateSpace":
         """One model of a batch, or those that a mask picks."""
         names = ("a", "b", "drift", "c", "d", "level", "noise", "slew")

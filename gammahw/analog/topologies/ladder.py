@@ -37,6 +37,8 @@ class GammaLadder(Topology):
         order, x = schematic.circuit.order, 0.0
         schematic.node((x, 0), "x0")
         room = 3 if self.stage_width > 6 else 4
+        if schematic.whole:
+            room = order
         taps = range(1, order + 1) if order <= room else [*range(1, room), order]
         for place, tap in enumerate(taps, start=1):
             if tap != place:

@@ -1,10 +1,13 @@
 """The parts list of a circuit."""
 
+import csv
+import io
 from dataclasses import dataclass
 from itertools import groupby
 
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.analog.topologies.components import Component
+from gammahw.analog.topologies.draws import complete_tolerance
 from gammahw.design.values import show_si
 
 
@@ -36,6 +39,27 @@ def parts_list(circuit: Circuit) -> list[PartsListRow]:
         designators = [part.designator for part in group]
         rows.append(PartsListRow(_abridged(designators), kind, len(designators), value, unit))
     return rows
+
+
+def bill_of_materials(circuit: Circuit) -> str:
+    """The parts of one circuit as CSV, with all that are alike on one row.
+
+    Values are in SI units. The tolerance, in percent, is the one that Monte Carlo takes.
+    """
+    spreads = complete_tolerance(circuit, strict=False)
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for part in (part for part in circuit.components if part.kind):
+        value = unit = tolerance = ""
+        if rating := part.rating:
+            value, unit = f"{circuit.value(rating):.6g}", rating.unit.replace("Ω", "ohm")
+            if spread := rating.spread_key and getattr(spreads, rating.spread_key):
+                tolerance = f"{100 * (spread.common + spread.mismatch):.6g}"
+        groups.setdefault((part.kind, value, unit, tolerance), []).append(part.designator)
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["designators", "quantity", "kind", "value", "unit", "tolerance_percent"])
+    writer.writerows([" ".join(names), len(names), *alike] for alike, names in groups.items())
+    return text.getvalue()
 
 
 def _abridged(designators: list[str]) -> str:

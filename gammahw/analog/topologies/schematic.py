@@ -14,14 +14,15 @@ class Schematic:
     """A drawing of `circuit` on Matplotlib `axes`, with parts placed by their coordinates.
 
     The memory runs along y = 0, with the sum below it. For a symbol that has no method here, add
-    one of schemdraw's `elements` to `drawing`.
+    one of schemdraw's `elements` to `drawing`. Unless it is `whole`, like parts may be left out to
+    fit a page.
     """
 
-    def __init__(self, axes: Any, circuit: Circuit, colour: str) -> None:
+    def __init__(self, axes: Any, circuit: Circuit, colour: str, *, whole: bool = False) -> None:
         import schemdraw
         from schemdraw import elements
 
-        self.elements, self.circuit = elements, circuit
+        self.elements, self.circuit, self.whole = elements, circuit, whole
         self.drawing = schemdraw.Drawing(canvas=axes, show=False)
         self.drawing.config(fontsize=8, lw=1.0, color=colour)
 
@@ -83,10 +84,19 @@ class Schematic:
         self.text((placed.out.x - 0.3, placed.out.y + 0.6), label)
         return tuple(placed.in1), tuple(placed.out)
 
-    def follower(self, label: str, x: float, end: float) -> None:
-        """An amplifier with its input at (`x`, 0.5), and its output fed back and led to `end`."""
-        minus, out = self.amplifier(label, (x, 0.5), plus_on_top=True)
+    def follower(self, label: str, x: float, end: float, y: float = 0.0) -> None:
+        """An amplifier with its input 0.5 above (`x`, `y`), fed back and led to `end`."""
+        minus, out = self.amplifier(label, (x, y + 0.5), plus_on_top=True)
         left, right = minus[0] - 0.3, out[0] + 0.2
-        self.wire(minus, (left, minus[1]), (left, -1.3), (right, -1.3), (right, 0))
-        self.wire(out, (end, 0))
-        self.node((right, 0))
+        self.wire(minus, (left, minus[1]), (left, y - 1.3), (right, y - 1.3), (right, y))
+        self.wire(out, (end, y))
+        self.node((right, y))
+
+
+def schematic_svg(circuit: Circuit) -> str:
+    """The schematic of one circuit with every part on it, as SVG."""
+    schematic = Schematic("svg", circuit, "black", whole=True)
+    schematic.drawing.config(bgcolor="white", margin=1.0)
+    circuit.topology.draw(schematic)
+    circuit.summer.draw(schematic)
+    return str(schematic.drawing.get_imagedata("svg").decode())

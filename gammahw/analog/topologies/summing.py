@@ -247,6 +247,9 @@ class OpAmpSummer(Summer):
 
     def draw(self, schematic: Schematic) -> None:
         x, y = 0.6, -6.0
+        if schematic.whole and self.followers:
+            self._draw_followers(schematic, y + 1)
+            y -= 4
         if self.first.taps:
             x = self._draw_inverter(schematic, self.first, (x, y), 0)
             schematic.wire((x, y - 0.5), (x + 0.6, y - 0.5), (x + 0.6, y), (x + 2.0, y))
@@ -254,20 +257,29 @@ class OpAmpSummer(Summer):
             schematic.resistor(self.link, (x, y), 3.6)
         self._draw_inverter(schematic, self.last, (x, y), 1 if self.first.taps else 0)
 
+    def _draw_followers(self, schematic: Schematic, y: float) -> None:
+        for place, (tap, follower) in enumerate(self.followers.items()):
+            x = 1.2 + 6 * place
+            schematic.node((x - 0.6, y + 0.5), f"x{tap}", "left")
+            schematic.wire((x - 0.6, y + 0.5), (x, y + 0.5))
+            schematic.follower(follower.designator, x, x + 3.4, y)
+            schematic.node((x + 3.4, y), follower.name)
+
     def _draw_inverter(
         self, schematic: Schematic, inverter: _Inverter, at: Point, first_row: int
     ) -> float:
         """Draw it with its branches from `first_row` rows below `at`. Returns where it ends."""
         (x, y), taps = at, inverter.taps
         junction = x + 3.6
-        many = len(taps) > _MOST_BRANCHES_DRAWN
+        many = len(taps) > _MOST_BRANCHES_DRAWN and not schematic.whole
         shown: list[int | None] = [*taps[:2], None, taps[-1]] if many else list(taps)
         for row, tap in enumerate(shown, start=first_row):
             level = y - (1.7 if self.trims else 1.2) * row
             if tap is None:
                 schematic.text((x + 1.8, level + 0.2), f"{len(taps) - 3} more")
                 continue
-            schematic.node((x, level), f"x{tap}", "left")
+            follower = self.followers.get(tap) if schematic.whole else None
+            schematic.node((x, level), follower.name if follower else f"x{tap}", "left")
             schematic.resistor(self.resistors[tap], (x, level), 3.6, self.trims.get(tap))
             if row:
                 schematic.wire((junction, y), (junction, level))

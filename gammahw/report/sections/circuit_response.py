@@ -20,9 +20,13 @@ if TYPE_CHECKING:
 def summary(response: Response, design: Design) -> Iterator[str]:
     yield (
         f"Against {response.job}, the circuit's error is {response.nominal_db:.1f} dB with nominal "
-        f"parts and {response.expected_db:.1f} dB with its weights' spread; the frozen filter's is "
-        f"{response.filter_db:.1f} dB."
+        f"parts, and the frozen filter's is {response.filter_db:.1f} dB."
     )
+    if response.typical_db is not None:
+        yield (
+            f"Its weights' spread makes that {response.expected_db:.1f} dB, and every part's "
+            f"spread about {response.typical_db:.0f} dB (see [analog.tolerance])."
+        )
     gap = response.best_db - response.filter_db
     if (design.value("filter.mu") or 0) >= 1 and gap > 0:
         yield f"No ladder equals a filter whose μ is 1 or more: the best is {gap:.1f} dB short."
@@ -30,6 +34,7 @@ def summary(response: Response, design: Design) -> Iterator[str]:
 
 def blocks(response: Response, circuit: Circuit, design: Design) -> Iterator[Block]:
     yield Heading("The circuit on its job")
+    typical = response.typical_db
     spread = f"each weight varying by σ = {100 * response.spread:.2g}%"
     yield Table(
         [f"Against {response.job}", "Error, dB"],
@@ -37,14 +42,15 @@ def blocks(response: Response, circuit: Circuit, design: Design) -> Iterator[Blo
             ["The frozen discrete filter, in floating point", round(response.filter_db, 1)],
             ["The circuit, with nominal parts", round(response.nominal_db, 1)],
             [f"The circuit, with {spread}", round(response.expected_db, 1)],
+            ["The circuit, with every part's spread", typical and round(typical)],
             ["The best ladder of ideal parts, with that spread", round(response.best_db, 1)],
         ],
     )
     built = circuit.summer.built_weights(circuit)
     yield Text(
         "The circuit's weights are not the filter's, as a continuous memory has other kernels. "
-        f"Their magnitudes sum to {np.abs(built).sum():.3g}. The spread of the memory's own parts "
-        "is not counted here: `gammahw tolerance` shows what it does."
+        f"Their magnitudes sum to {np.abs(built).sum():.3g}. Only the weights' spread counts "
+        "in the fit and in the check: `gammahw tolerance` ranks the other parts."
     )
     weights = zip(design.value("filter.weights"), built, strict=True)
     yield Table(

@@ -116,6 +116,20 @@ def test_a_delay_from_a_target_is_flat_in_plain_ngspice(analog, tmp_path):
     assert np.abs(gains) == pytest.approx(1, abs=0.025)
 
 
+def test_the_capacitors_spread_is_shown_and_a_missed_target_is_on_the_verdicts_line(no_ngspice):
+    tables = delay_target(**TIGHT) | {"limits": {"performance": -35}}
+    result = gammahw.circuit(tables)
+    (rate, weights), hertz = built(result), np.linspace(10, 300, 60)
+    random = np.random.default_rng(0)
+    rates = rate * (1 + 0.05 / 3 * random.normal(size=(4000, 6, 1)))
+    taps = np.cumprod(rates / (rates + 2j * np.pi * hertz), axis=1)
+    wanted = np.exp(-2j * np.pi * hertz * 2e-3)
+    mean = decibels(weights[0] + weights[1:] @ taps - wanted, wanted)
+    assert result.circuit.response.typical_db == pytest.approx(mean, abs=1.2)
+    assert result.check("response").status == "pass"
+    assert "misses limits.performance" in result.verdict_notes[0]
+
+
 def test_the_plotted_group_delay_is_that_of_y_less_the_targets(no_ngspice):
     tables = delay_target(rate=3000, weights=[0] * 6 + [1])
     ratio = gammahw.circuit(tables).circuit.response.ratio

@@ -8,18 +8,18 @@ from scipy import stats
 from scipy.linalg import expm
 
 from gammahw.analog.analysis.scaling import fitted_circuit
-from gammahw.analog.montecarlo.draws import (
+from gammahw.analog.montecarlo.spectrum import trial_gains
+from gammahw.analog.montecarlo.transient import solve_trials
+from gammahw.analog.solver.linear import exponential, frequency_response
+from gammahw.analog.solver.transient import Waveform, overdrive, solve, stays_linear, substeps
+from gammahw.analog.topologies.assembly import circuit_model, circuit_netlist
+from gammahw.analog.topologies.draws import (
     complete_tolerance,
     draw,
     random_variables,
     trial_circuit,
     varied,
 )
-from gammahw.analog.montecarlo.spectrum import trial_gains
-from gammahw.analog.montecarlo.transient import solve_trials
-from gammahw.analog.solver.linear import exponential, frequency_response
-from gammahw.analog.solver.transient import Waveform, overdrive, solve, stays_linear, substeps
-from gammahw.analog.topologies.assembly import circuit_model, circuit_netlist
 from gammahw.engines.native.vectors import LANES, compile_kernel
 from tests.analog.helpers import RATE, TOPOLOGIES, WEIGHTS, circuit, design, noise
 

@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 
 import gammahw
 from gammahw.analog.analysis.simulation import simulate_circuit
-from gammahw.analog.montecarlo.draws import trial_circuit
 from gammahw.analog.spice.runs import run_ac
 from gammahw.analog.spice.text import number
 from gammahw.analog.topologies import registry
 from gammahw.analog.topologies.assembly import circuit_model, circuit_netlist
 from gammahw.analog.topologies.circuit import CHARGE
 from gammahw.analog.topologies.components import Capacitor, Component, Parameter
+from gammahw.analog.topologies.draws import trial_circuit
 from gammahw.analog.topologies.ladder import GammaLadder
 from gammahw.analog.topologies.parts_list import parts_list
 from gammahw.analog.topologies.registry import missing_circuit, mu_range, register, topology_of

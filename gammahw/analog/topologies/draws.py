@@ -35,16 +35,17 @@ class RandomVariable:
         return f"{self.kind}.{'common' if self.common else 'mismatch'}"
 
 
-def complete_tolerance(circuit: Circuit) -> Tolerance:
+def complete_tolerance(circuit: Circuit, *, strict: bool = True) -> Tolerance:
     """The circuit's `[analog.tolerance]`, with its parts' usual spread for each key that it lacks.
 
     Where the parts of one key differ in that, the widest counts.
 
     Args:
         circuit: The nominal circuit.
+        strict: Refuse a spread that varies none of the circuit's parts.
 
     Raises:
-        InputError: If the design gives a spread that varies none of the circuit's parts.
+        InputError: If it does refuse one.
     """
     spec = circuit.spec.tolerance or Tolerance()
     table = spec.model_dump(exclude_none=True)
@@ -53,7 +54,7 @@ def complete_tolerance(circuit: Circuit) -> Tolerance:
         if usual := [each.spread or Spread() for each in _varied_by(circuit, key).values()]:
             widest = max(usual, key=lambda spread: spread.common + spread.mismatch)
             table.setdefault(key, widest.model_dump())
-        elif given is not None and (given.common or given.mismatch):
+        elif strict and given is not None and (given.common or given.mismatch):
             raise InputError(
                 f'analog.tolerance.{key}: no part of a "{circuit.topology.name}" circuit with '
                 f'summing = "{circuit.spec.summing}" has that figure: remove the key'

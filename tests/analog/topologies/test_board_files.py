@@ -1,0 +1,42 @@
+"""The bill of materials and the whole schematic have every part of the netlist."""
+
+import csv
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+from gammahw.analog.topologies.assembly import circuit_netlist
+from gammahw.analog.topologies.parts_list import bill_of_materials
+from gammahw.analog.topologies.schematic import schematic_svg
+from gammahw.analog.topologies.sizing import size_circuit
+from tests.analog.helpers import design
+
+WEIGHTS = [0.31, 0.52, 0.77, 1.23, 0.9, 0.11, -0.6]
+
+
+def board(topology):
+    made = design(6, topology=topology, summing="opamp", series="E24")
+    circuit = size_circuit(made.updated({"analog.weights": WEIGHTS}))
+    memory = circuit_netlist(circuit).text.partition(".subckt gamma_memory")[2]
+    lines = [line.split() for line in memory.splitlines() if re.match("[RCX](?!noise)", line)]
+    return circuit, {words[0]: words[-1] for words in lines}
+
+
+@pytest.mark.parametrize("topology", ["opamp", "passive"])
+def test_the_bill_of_materials_is_the_netlists(topology):
+    circuit, elements = board(topology)
+    rows = list(csv.DictReader(bill_of_materials(circuit).splitlines()))
+    listed = {name: row for row in rows for name in row["designators"].split()}
+    assert listed.keys() == elements.keys() and "Rt0" in listed
+    assert sum(int(row["quantity"]) for row in rows) == len(elements)
+    for name in (name for name in listed if name[0] != "X"):
+        assert float(listed[name]["value"]) == float(elements[name])
+        assert listed[name]["tolerance_percent"] == {"R": "1", "C": "5"}[name[0]]
+
+
+@pytest.mark.parametrize("topology", ["opamp", "passive"])
+def test_the_schematic_names_every_part(topology):
+    circuit, elements = board(topology)
+    words = " ".join(ElementTree.fromstring(schematic_svg(circuit)).itertext()).split()
+    assert elements.keys() <= set(words)
