@@ -93,6 +93,23 @@ class TapErrors(NamedTuple):
     noise: float | None = None
 
 
+class Twin(NamedTuple):
+    """The figures of a memory's continuous twin, from which its circuits are sized.
+
+    Attributes:
+        rate: Its 1/RC, over the sample rate.
+        exact_rate: The one at which, with other weights, it equals the discrete filter at every
+            sample for an input that runs straight between them; None if there is none.
+        gain: The gain at the input of each stage that has one.
+        pitch: The angular frequency at which it rings, over its 1/RC.
+    """
+
+    rate: float
+    exact_rate: float | None
+    gain: float = 1.0
+    pitch: float = 0.0
+
+
 @dataclass(frozen=True)
 class Memory(ABC):
     """A linear system whose `order` taps hold the input's past.
@@ -158,8 +175,13 @@ class Memory(ABC):
         """A and B in s[n + 1] = A s[n] + B u[n]."""
 
     def continuous(self, values: Values, sample_rate: float) -> System | None:
-        """A and B in ds/dt = A s + B u, of the same mean depth; None if it has no such twin."""
+        """A and B in ds/dt = A s + B u, of its continuous twin; None if it has none."""
         return None
+
+    def twin(self, values: Values) -> Twin:
+        """The figures of `continuous`: by default, those of real poles at 1 − μ."""
+        mu = values["mu"]
+        return Twin(mu, -math.log1p(-mu) if mu < 1 else None)
 
     def values(self, table: Filter) -> dict[str, float]:
         """The parameters that a complete `[filter]` table gives."""
@@ -214,12 +236,12 @@ class Memory(ABC):
 
     def kernels(self, values: Values, samples: int) -> Floats:
         """The impulse responses of x₀ to x_K, one a row."""
-        rows = _impulse_responses(self.state_space(values), samples)[: self.order]
+        rows = impulse_responses(self.state_space(values), samples)[: self.order]
         return np.vstack([np.eye(1, samples), rows])
 
     def sensitivity_kernels(self, values: Values, parameter: str, samples: int) -> Floats:
         """The derivatives of `kernels` by a parameter."""
-        rows = _impulse_responses(self.sensitivity_space(values, parameter), samples)
+        rows = impulse_responses(self.sensitivity_space(values, parameter), samples)
         return np.vstack([np.zeros(samples), rows[: self.order]])
 
     def dc_gains(self, values: Values) -> Floats:
@@ -266,7 +288,7 @@ class Memory(ABC):
         a, last = self.state_space(values)[0], np.eye(1, self.order, self.order - 1)[0]
         samples = min(2 * self.settling_samples(values), 1 << 18)
         # Run backwards from the last tap, one system gives its response to every stage.
-        responses = spread.T @ _impulse_responses((a.T, last), samples)
+        responses = spread.T @ impulse_responses((a.T, last), samples)
         if feedback:
             responses = np.diff(responses, append=0.0)
         bias = MEAN_ERROR.get(rounding, 0.0) * float(responses.sum()) + 0.0
@@ -308,7 +330,7 @@ def memory_of(design: Design) -> Memory:
     return kind.of(table)
 
 
-def _impulse_responses(system: System, samples: int) -> Floats:
+def impulse_responses(system: System, samples: int) -> Floats:
     """Each state's response, one a row. Every pass doubles the length."""
     power, columns = system[0], system[1][:, None]
     while columns.shape[1] < samples:

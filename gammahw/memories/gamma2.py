@@ -10,7 +10,7 @@ from gammahw.arrays import Bools, Floats
 from gammahw.errors import InputError
 from gammahw.graph.formats import Rounding
 from gammahw.graph.nodes import Bounds, Node, concatenate
-from gammahw.memories.base import MU, Memory, Parameter, System, TapErrors, Taps, Values
+from gammahw.memories.base import MU, Memory, Parameter, System, TapErrors, Taps, Twin, Values
 from gammahw.memories.least_squares import LeastSquares
 
 NU = Parameter("nu", "ν", 0.0, 1.0, safest=2.0**-30)
@@ -58,24 +58,25 @@ class GammaII(Memory):
         return Taps(line, derivative)
 
     def state_space(self, values: Values) -> System:
-        a, b = self._increments(values["mu"], values["nu"])
+        a, b = self._increments(values["mu"], values["nu"], values["mu"])
         return np.eye(self.order) + a, b
 
     def continuous(self, values: Values, sample_rate: float) -> System:
-        """Its poles are those of the discrete pair, so that it rings as long and at that pitch."""
-        return self._increments(*(rate * sample_rate for rate in self.pole_rates(values)))
+        twin = self.twin(values)
+        leak = twin.rate * sample_rate
+        return self._increments(leak, twin.pitch * leak, twin.gain * leak)
 
-    @staticmethod
-    def pole_rates(values: Values) -> tuple[float, float]:
-        """σ and ω of the poles −σ ± jω of the continuous pair, in units of the sample rate."""
-        real, imaginary = 1 - values["mu"], values["nu"]
-        return -math.log(math.hypot(real, imaginary)), math.atan2(imaginary, real)
+    def twin(self, values: Values) -> Twin:
+        """It rings as long as the discrete pair, at the same pitch, and about as high."""
+        leak = -math.log1p(-self.decay(values))
+        turn = math.atan2(values["nu"], 1 - values["mu"])
+        return Twin(leak, leak, gain=values["mu"] / leak, pitch=turn / leak)
 
-    def _increments(self, leak: float, turn: float) -> System:
+    def _increments(self, leak: float, turn: float, feed: float) -> System:
         order = self.order
         within = np.kron(np.eye(order // 2), [[-leak, -turn], [turn, -leak]])
-        between = np.kron(np.eye(order // 2, k=-1), [[0.0, leak], [0.0, 0.0]])
-        return within + between, leak * np.eye(1, order)[0]
+        between = np.kron(np.eye(order // 2, k=-1), [[0.0, feed], [0.0, 0.0]])
+        return within + between, feed * np.eye(1, order)[0]
 
     def decay(self, values: Values) -> float:
         return 1 - math.hypot(1 - values["mu"], values["nu"])

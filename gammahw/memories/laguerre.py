@@ -12,7 +12,7 @@ from gammahw.arrays import Bools, Floats
 from gammahw.design.filter import MAX_GAIN, Adapt, Filter
 from gammahw.graph.formats import Rounding
 from gammahw.graph.nodes import Bounds, Node, concatenate
-from gammahw.memories.base import MU, Memory, Parameter, System, TapErrors, Taps, Values
+from gammahw.memories.base import MU, Memory, Parameter, System, TapErrors, Taps, Twin, Values
 from gammahw.memories.least_squares import Fit, LeastSquares, ProfiledLeastSquares
 from gammahw.reference.laguerre import gamma_weights, ladder_system, laguerre_coefficients
 from gammahw.reference.wiener import Solution
@@ -86,14 +86,12 @@ class Laguerre(Memory):
 
     def continuous(self, values: Values, sample_rate: float) -> System:
         """G p / (s + p), then the all-passes (p − s) / (p + s)."""
-        rate, signs = self.pole_rate(values["mu"]) * sample_rate, (-1.0) ** np.arange(self.order)
+        rate, signs = values["mu"] * sample_rate, (-1.0) ** np.arange(self.order)
         below = -2 * np.tril(np.outer(signs, signs), -1)
         return rate * (below - np.eye(self.order)), rate * self.gain * signs
 
-    @staticmethod
-    def pole_rate(mu: float) -> float:
-        """The 1/RC, in units of the sample rate, at which an all-pass has the same mean delay."""
-        return 2 * mu / (2 - mu)
+    def twin(self, values: Values) -> Twin:
+        return super().twin(values)._replace(gain=self.gain)
 
     def decay(self, values: Values) -> float:
         return MU.room(values["mu"])

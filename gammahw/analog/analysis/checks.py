@@ -43,6 +43,7 @@ from gammahw.analog.topologies.sizing import mu_error
 from gammahw.arrays import Floats
 from gammahw.design import Design
 from gammahw.design.limits import Limits
+from gammahw.memories import memory_type
 from gammahw.results import Check
 
 
@@ -186,7 +187,7 @@ def accuracy_checks(
     circuit: Circuit, u: Floats, found: Deviations, limits: Limits, room: Margins
 ) -> Iterator[Check]:
     """`circuit`; then `offset` and `distortion` unless the parts are ideal; then `headroom`."""
-    memory = "discrete" if circuit.clocked else circuit.topology.memory
+    memory = "discrete" if circuit.clocked else memory_type(circuit.topology.memory).title
     detail = f"gain and delay against the ideal {memory} memory, {found.worst(found.errors)}"
     check = Check.at_most("circuit", found.errors.max(), limits.circuit, detail=detail)
     if check.status == "fail":

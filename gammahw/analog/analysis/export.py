@@ -136,6 +136,8 @@ def small_signal_deck(job: CircuitJob, analysis: Literal["ac", "noise"]) -> Expo
 
 def _notes(job: CircuitJob, circuit: Circuit) -> Iterator[str]:
     source = f"mu = {circuit.mu:.6g} at {rate_text(circuit.stated_rate)}"
+    if circuit.pitch:
+        source = f"The filter's poles at {rate_text(circuit.stated_rate)}"
     if circuit.fitted:
         source = f"Fitted to {job.fit.ladders.objective.label}" if job.fit else "From [analog]"
     yield (

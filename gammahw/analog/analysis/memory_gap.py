@@ -1,12 +1,17 @@
-"""The discrete memory beside the continuous one of the same mean depth, in closed form."""
+"""The discrete memory beside its continuous twin. The gamma memory has closed forms."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from gammahw.analog.solver.linear import resolve
 from gammahw.arrays import Complexes, Floats
 from gammahw.design import Design
+from gammahw.errors import required
+from gammahw.memories import Memory, Values, memory_of
+from gammahw.memories.base import impulse_responses
+from gammahw.memories.gamma import Gamma
 from gammahw.reference import continuous, discrete
 
 AGREEMENT = 0.02
@@ -18,8 +23,8 @@ _MAX_KERNEL_VALUES = 1 << 22
 class MemoryGap:
     """Responses have a row for each tap and a last one for the weighted sum."""
 
-    order: int
-    mu: float
+    memory: Memory
+    values: Values
     sample_rate: float
     hertz: Floats
     discrete: Complexes
@@ -28,23 +33,29 @@ class MemoryGap:
     @classmethod
     def of(cls, design: Design, sample_rate: float) -> "MemoryGap":
         """The two memories of a design whose μ and weights are filled in."""
-        memory = design.require_filter("a memory")
-        order, mu, weights = memory.order, memory.mu or 1.0, np.array(memory.weights)
-        cycles = np.geomspace(mu / order / 200, 0.5, 600)
+        memory, table = memory_of(design), design.require_filter("a memory")
+        values, weights = memory.values(table), np.array(table.weights)
+        twin = memory.twin(values)
+        cycles = np.geomspace(twin.rate / memory.order / 200, 0.5, 600)
+        if twin.pitch > 1:
+            peak = twin.rate * (twin.pitch + np.linspace(-4, 4, 81)) / (2 * math.pi)
+            cycles = np.union1d(cycles, np.clip(peak, cycles[0], 0.5))
         with np.errstate(all="ignore"):
-            responses = [
-                np.vstack([rows, weights @ rows])
-                for rows in (
-                    discrete.frequency_response(order, mu, cycles),
-                    continuous.frequency_response(order, mu, cycles),
-                )
-            ]
-        return cls(order, mu, sample_rate, cycles * sample_rate, *responses)
+            responses = [np.vstack([r, weights @ r]) for r in _responses(memory, values, cycles)]
+        return cls(memory, values, sample_rate, cycles * sample_rate, *responses)
+
+    @property
+    def order(self) -> int:
+        return self.memory.order
+
+    @property
+    def mu(self) -> float:
+        return self.values["mu"]
 
     @property
     def depth(self) -> float:
         """In seconds."""
-        return discrete.depth(self.order, self.mu) / self.sample_rate
+        return self.memory.depth(self.values) / self.sample_rate
 
     @property
     def gaps(self) -> Floats:
@@ -64,6 +75,8 @@ class MemoryGap:
 
         Those are None for a memory so deep that the two could not be told apart.
         """
+        if not isinstance(self.memory, Gamma):
+            return self._state_space_kernels()
         samples = math.ceil(
             (self.order + 4 * math.sqrt(self.order) + 2) / min(self.mu, 2 - self.mu)
         )
@@ -72,3 +85,27 @@ class MemoryGap:
         if samples * self.order > _MAX_KERNEL_VALUES:
             return lags, smooth, None
         return lags, smooth, discrete.kernels(self.order, self.mu, samples + 1)
+
+    def _state_space_kernels(self) -> tuple[Floats, Floats, Floats | None]:
+        from scipy.linalg import expm
+
+        memory, values = self.memory, self.values
+        samples = memory.filling_samples(values)
+        a, b = required(memory.continuous(values, 1.0), "a continuous memory")
+        lags = np.linspace(0, samples, 2000)
+        smooth = impulse_responses((expm(a * lags[1]), b), len(lags) + 1)[:, 1:]
+        sampled = samples * self.order <= _MAX_KERNEL_VALUES
+        kernels = memory.kernels(values, samples + 1) if sampled else None
+        return lags, np.pad(smooth, ((1, 0), (0, 0))), kernels
+
+
+def _responses(memory: Memory, values: Values, cycles: Floats) -> list[Complexes]:
+    """The gains of x0 to xK in the discrete memory, and in the continuous one."""
+    if isinstance(memory, Gamma):
+        forms = discrete.frequency_response, continuous.frequency_response
+        return [form(memory.order, values["mu"], cycles) for form in forms]
+    turns = np.asarray(2j * np.pi * cycles, np.complex128)
+    twin = required(memory.continuous(values, 1.0), "a continuous memory")
+    systems = (memory.state_space(values), np.exp(turns)), (twin, turns)
+    gains = (resolve(a, b[:, None], at)[: memory.order, 0] for (a, b), at in systems)
+    return [np.vstack([np.ones(len(cycles)), rows]) for rows in gains]

@@ -153,7 +153,8 @@ def band_noise(
     low, high = float(f"{low:.3g}"), float(f"{high:.3g}")
     noise: float | None
     if memory is None:
-        hertz = np.geomspace(low, high, math.ceil(40 * math.log10(high / low)) + 20)
+        per_decade = max(40, 4 * circuit.pitch)
+        hertz = np.geomspace(low, high, math.ceil(per_decade * math.log10(high / low)) + 20)
         noise = _rms(hertz, noise_density(approximate_model(circuit), row, hertz))
     else:
         noise = run_noise(memory, node, low, high, bias=bias + float(found.ideal[0, 0]))

@@ -42,7 +42,7 @@ def extremes(model: StateSpace, wave: Waveform) -> Extremes:
 def whole_record(circuit: Circuit, u: Floats) -> Waveform:
     """All of the input in volts, from where the memory would rest had it been running."""
     samples = u * circuit.scale
-    samples[0] = resting_level(samples, 0, circuit.order / circuit.mu)
+    samples[0] = resting_level(samples, 0, circuit.depth_samples)
     return Waveform(samples, 1 / circuit.sample_rate)
 
 
@@ -61,7 +61,7 @@ def with_peaks(circuit: Circuit, u: Floats, segment: Segment) -> Segment:
     whole = extremes(model, whole_record(circuit, u))
     tested = extremes(model, segment.waveform(circuit.sample_rate, circuit.scale))
     lead = 2 * len(segment.samples) // DEPTHS
-    lead = min(math.ceil(2 * circuit.order / circuit.mu / segment.decimation) + 8, lead)
+    lead = min(math.ceil(2 * circuit.depth_samples / segment.decimation) + 8, lead)
     span, places = lead * segment.decimation, list[int]()
     for side, sign in enumerate((1, -1)):
         missed = sign * (whole.values - tested.values)[side] > _REACHED * np.ptp(whole.values, 0)

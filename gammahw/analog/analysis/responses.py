@@ -25,6 +25,7 @@ from gammahw.arrays import Complexes, Floats
 from gammahw.errors import ToolError
 
 _CYCLE = 64
+_MOST_PITCH = 50
 _MOST_STEPS = 5e6
 """Distortion is left out if one sine would take the solver more steps than this."""
 
@@ -217,12 +218,17 @@ def _distortion(
     bandwidth: float,
     noise: float,
 ) -> Distortion:
-    """Sines at the last tap's corner, from well below the first limit that they meet to past it."""
+    """Sines at the last tap's corner or peak, from well below the first limit to past it."""
     if not math.isfinite(bandwidth):
         raise _Unmeasurable("the last tap has no corner frequency")
+    if circuit.pitch > _MOST_PITCH:
+        raise _Unmeasurable("so sharp a resonance would take too long to settle")
     frequency = float(f"{bandwidth:.2g}")
+    if circuit.pitch > 1:
+        frequency = circuit.rate * circuit.pitch / (2 * math.pi)
     delay = mean_delays(model)[-2]
-    cycles = math.ceil(frequency * delay + 16 / (2 * math.pi)) + 2
+    ringing = frequency * circuit.topology.ringing_time(circuit)
+    cycles = math.ceil(max(frequency * delay + 16 / (2 * math.pi), ringing)) + 2
     sine = Waveform(np.sin(2 * np.pi / _CYCLE * np.arange(cycles * _CYCLE)), 1 / frequency / _CYCLE)
     if cycles * _CYCLE * substeps(model, sine) * len(model.a) > _MOST_STEPS:
         raise _Unmeasurable("a circuit this large would take too long")

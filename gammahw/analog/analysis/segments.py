@@ -15,6 +15,7 @@ DEPTHS = 4
 """A test lasts at least this many depths, so that the last tap has moved."""
 
 _CONSTANT = 1e-7
+_RINGING_CYCLES = 12
 _AT_REST = 0.01
 _SPICE_WORK = 500_000
 _SOLVER_VALUES = 8_000_000
@@ -60,12 +61,18 @@ class Segment:
 
 def spice_segment(circuit: Circuit, u: Floats) -> Segment:
     """What ngspice gets: up to 2,000 samples, fewer where they are costly, but `DEPTHS` depths."""
-    depth = circuit.order / circuit.mu
-    points = 100 if circuit.clocked else max(25 * circuit.mu, 4) + 5
+    depth = circuit.depth_samples
+    turning = circuit.mu * max(circuit.pitch, 1.0)
+    points = 100 if circuit.clocked else max(25 * turning, 4) + 5
     cost = points * (circuit.order + 4) * (4 if circuit.has_opamps else 1)
     wanted = int(np.clip((_SPICE_WORK if circuit.modelled else _SPICE_WORK / 4) / cost, 100, 2000))
     if circuit.clocked:  # a clock cannot be decimated
         return choose_segment(u, min(depth, max(wanted / 2, 3 * circuit.order)), wanted=wanted)
+    if circuit.pitch > 1:  # averaging would take away the frequency at which it rings
+        if circuit.modelled:  # a few cycles vouch for the model, and ngspice's phase drifts in many
+            cycles = _RINGING_CYCLES * 2 * math.pi / turning
+            depth, wanted = min(depth, cycles / DEPTHS), min(wanted, max(math.ceil(cycles), 100))
+        return choose_segment(u, depth, wanted=wanted)
     # A vendor's part has no other test, so it is spared decimation for longer.
     most = max(wanted, 50 * circuit.order, 0 if circuit.modelled else 2000)
     return choose_segment(u, depth, wanted=wanted, most=most)
@@ -76,7 +83,7 @@ def solver_segment(circuit: Circuit, u: Floats) -> Segment:
 
     If parts reach their limits it is shorter, and lies around the sample that drives them hardest.
     """
-    depth, wanted = circuit.order / circuit.mu, _SOLVER_VALUES // (circuit.order + 2)
+    depth, wanted = circuit.depth_samples, _SOLVER_VALUES // (circuit.order + 2)
     model, whole = circuit_model(circuit), Waveform(u * circuit.scale, 1 / circuit.sample_rate)
     if stays_linear(model, whole):
         return choose_segment(u, depth, wanted=wanted, most=wanted)
@@ -139,5 +146,5 @@ def resting_level(u: Floats, start: int, depth: float) -> float:
 
 def overdriven_segment(circuit: Circuit, u: Floats, overdrives: Floats) -> Segment:
     """A short segment around the greatest of `overdrives`, which decimation would hide."""
-    depth = min(circuit.order / circuit.mu, 2000.0)
+    depth = min(circuit.depth_samples, 2000.0)
     return choose_segment(u, depth, wanted=2000, around=int(np.argmax(overdrives)))

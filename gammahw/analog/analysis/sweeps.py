@@ -17,6 +17,9 @@ def sweep_limits(circuit: Circuit) -> tuple[float, float]:
     """Whole decades, in Hz, from well inside the last tap's pass band to well past the first's."""
     slowest = mean_delays(approximate_model(circuit))[-2]
     fastest = max(circuit.rate, circuit.order / slowest)
+    if circuit.pitch > 1:  # A resonance has next to no delay at DC.
+        fastest = circuit.rate * circuit.pitch
+        slowest = 1 / fastest
     low = float(f"1e{math.floor(math.log10(0.02 / (2 * math.pi * slowest)))}")
     return low, float(f"1e{math.ceil(math.log10(20 * fastest / (2 * math.pi)))}")
 

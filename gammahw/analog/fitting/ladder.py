@@ -99,7 +99,8 @@ class Ladders:
         self.spread = weight_spread(design.analog)
         self._memory, self._sample_rate = memory_of(design), sample_rate(design)
         self._values = self._memory.values(design.require_filter("a circuit"))
-        self.filter_rate = self._values["mu"] * self._sample_rate
+        self._twin = self._memory.twin(self._values)
+        self.filter_rate = self._twin.rate * self._sample_rate
 
     def at(self, rate: float) -> Ladder:
         products, cross = self.objective.moments(self._taps(rate))
@@ -116,12 +117,12 @@ class Ladders:
         def error(octave: float) -> float:
             return self.objective.db(self.at(2.0**octave * self._sample_rate).cost)
 
-        mu, order = self._values["mu"], self._memory.order
+        mu, order = self._twin.rate, self._memory.order
         low = math.log2(min(self._memory.search_bounds(samples)["mu"][0], mu))
         high = math.log2(FASTEST)
         grid = np.linspace(low, high, math.ceil((high - low) * min(math.sqrt(order), 4)) + 1)
-        if mu < 1:  # This one equals the discrete filter at every sample.
-            grid = np.union1d(grid, min(math.log2(-math.log1p(-mu)), high))
+        if exact := self._twin.exact_rate:
+            grid = np.union1d(grid, min(math.log2(exact), high))
         errors = np.array([error(octave) for octave in grid])
         padded = np.r_[np.inf, errors, np.inf]
         valleys = np.flatnonzero((errors <= padded[:-2]) & (errors <= padded[2:]))
@@ -133,7 +134,8 @@ class Ladders:
                     error, bounds=bounds, method="bounded", options={"xatol": 1e-3}
                 )
                 found.append((least.fun, least.x))
-        return self.at(float(f"{2.0 ** min(found)[1] * self._sample_rate:.4g}"))
+        digits = 7 if self._twin.pitch else 4  # A resonance must stay within its own width.
+        return self.at(float(f"{2.0 ** min(found)[1] * self._sample_rate:.{digits}g}"))
 
     def _taps(self, rate: float) -> StateSpace:
         """The model whose signals are x0 to xK."""
@@ -142,7 +144,9 @@ class Ladders:
             a, b = memory.state_space({**values, "mu": rate / self._sample_rate})
             a, clock = a - np.eye(len(a)), 1 / self._sample_rate
         else:
-            a, b = required(memory.continuous(values, rate / values["mu"]), "a continuous memory")
+            a, b = required(
+                memory.continuous(values, rate / self._twin.rate), "a continuous memory"
+            )
         size, signals = len(a), memory.order + 1
         return StateSpace(
             a=a,

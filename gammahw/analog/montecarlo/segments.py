@@ -75,7 +75,7 @@ def _faithful(circuit: Circuit, u: Floats, limit: float) -> TrialRunner:
 
 def _segments(circuit: Circuit, u: Floats, length: int) -> Iterator[Segment]:
     """The most active, some from end to end of the record, and all of it averaged down."""
-    depth = circuit.order / circuit.mu
+    depth = circuit.depth_samples
     places = np.linspace(
         0, len(u), min(_PLACES * SAMPLES // length, 4 * len(u) // length), dtype=int
     )

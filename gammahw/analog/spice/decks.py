@@ -141,6 +141,7 @@ def ac_deck(
         notes: Comments for the head of the deck.
         measures: Commands that print its figures.
     """
+    per_decade = max(per_decade, round(4 * memory.pitch))
     analysis = f".ac dec {per_decade} {number(low)} {number(high)}\n"
     return _deck(memory, "Vx0 x0 0 DC 0 AC 1\n", analysis, notes, measures, {})
 
@@ -166,7 +167,8 @@ def noise_deck(
         notes: Comments for the head of the deck.
         measures: Commands that print its figures.
     """
-    analysis = f".noise v({node}) Vx0 dec 100 {number(low)} {number(high)}\n"
+    per_decade = max(100, round(12 * memory.pitch))
+    analysis = f".noise v({node}) Vx0 dec {per_decade} {number(low)} {number(high)}\n"
     return _deck(memory, f"Vx0 x0 0 DC {bias:.12g} AC 1\n", analysis, notes, measures, {})
 
 

@@ -28,6 +28,7 @@ class Subcircuit:
     `text` defines `name` and all that it needs, and may include `files`. `ports` are the deck's
     nodes in the order of its pins: `x0` is the input, `x1`… are taps and `y` is the sum. `rate`
     is its 1/RC, which sets time steps and sweeps. A `clock` period marks a switched circuit.
+    A resonance's `pitch`, its frequency over its half-width, sets how fine sweeps must be.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Subcircuit:
     magnitudes: Magnitudes = field(default_factory=Magnitudes)
     files: Mapping[str, bytes] = field(default_factory=dict)
     dialect: Dialect = "spice"
+    pitch: float = 0.0
 
     @property
     def signals(self) -> list[str]:

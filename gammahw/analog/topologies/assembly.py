@@ -12,6 +12,7 @@ from gammahw.analog.topologies.base import Modelled
 from gammahw.analog.topologies.circuit import Circuit, signal_names
 from gammahw.design.analog import Dialect
 from gammahw.errors import InputError
+from gammahw.memories import memory_type
 from gammahw.signals.rate import rate_text
 
 SUBCIRCUIT = "gamma_memory"
@@ -105,19 +106,26 @@ def circuit_netlist(circuit: Circuit) -> Subcircuit:
     if circuit.stated_rate is None:
         pins += comment(f"The parts are sized for {rate_text(None)}: no sample rate is known.")
     volts = max(1.0, float(np.abs(circuit.weights).sum()))
-    memory = f"{topology.memory.capitalize()} memory of order {circuit.order}"
+    memory = memory_title(circuit)
     return Subcircuit(
         name=SUBCIRCUIT,
         text=definitions + pins + netlist_text(netlist),
         ports=tuple(ports),
-        rate=max(circuit.rate, float(topology.rates(circuit).max())),
+        rate=max(circuit.rate * max(circuit.pitch, 1.0), float(topology.rates(circuit).max())),
         title=f"{memory}: {topology.description}",
         clock=circuit.clock,
         temperature=circuit.spec.temperature,
         magnitudes=replace(topology.magnitudes(circuit), volts=volts),
         files={library.file_name: library.data for library in libraries},
         dialect=_dialect(circuit, libraries),
+        pitch=circuit.pitch,
     )
+
+
+def memory_title(circuit: Circuit) -> str:
+    """Its memory, as a heading."""
+    title = memory_type(circuit.topology.memory).title
+    return f"{title[0].upper()}{title[1:]} memory of order {circuit.order}"
 
 
 def _dialect(circuit: Circuit, libraries: list[Library]) -> Dialect:

@@ -74,6 +74,11 @@ class Topology(ABC):
         return float(f"1e{exponent + (exponent < -11) - (exponent > -6)}")
 
     @classmethod
+    def time_constants(cls, order: int) -> float:
+        """The mean delay of the ideal memory's last tap, over RC."""
+        return order
+
+    @classmethod
     def mu_range(cls) -> MuRange:
         return MuRange()
 
@@ -138,6 +143,10 @@ class Topology(ABC):
     def delay_spread(self, circuit: Circuit, delay: float) -> float:
         """About the standard deviation of the last tap's impulse response, of mean `delay`."""
         return delay
+
+    def ringing_time(self, circuit: Circuit) -> float:
+        """The seconds after which its kernels have died away, if they swing both ways."""
+        return 0.0
 
     # Advice
 

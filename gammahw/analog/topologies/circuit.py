@@ -31,6 +31,9 @@ class Requirements:
     weights: Floats
     stated_rate: float | None = field(default=None, kw_only=True)
     """The sample rate as the design has it: None if `sample_rate` is assumed."""
+    gain: float = 1.0
+    """With `pitch`, the shape of the memory at any rate: see `memories.base.Twin`."""
+    pitch: float = 0.0
 
     @property
     def order(self) -> int:
@@ -50,11 +53,6 @@ class Requirements:
     def fitted(self) -> bool:
         """Its rate or its weights are its own, and not the discrete filter's."""
         return self.spec.rate is not None or self.spec.weights is not None
-
-    @property
-    def depth(self) -> float:
-        """Mean delay of the ideal memory's last tap, in seconds."""
-        return self.order / self.rate
 
     @property
     def scale(self) -> float:
@@ -89,6 +87,15 @@ class Circuit(Requirements):
     topology: "Topology"
     summer: "Summer"
     values: Mapping[Parameter, Floats] = field(default_factory=dict)
+
+    @property
+    def depth(self) -> float:
+        """Mean delay of the ideal memory's last tap, in seconds."""
+        return self.topology.time_constants(self.order) / self.rate
+
+    @property
+    def depth_samples(self) -> float:
+        return self.topology.time_constants(self.order) / self.mu
 
     @property
     def components(self) -> list[Component]:

@@ -102,14 +102,14 @@ class Capacitor(Component):
 
 
 class Buffer(Component):
-    """An ideal voltage follower. In a trial it has a gain error, and an offset within
-    ±`worst_offset` volts.
+    """An ideal voltage follower, or amplifier. In a trial it has a gain error, and an offset
+    within ±`worst_offset` volts.
     """
 
     letter = "E"
 
-    def __init__(self, name: str, worst_offset: float) -> None:
-        self.gain = Parameter("gain", 1.0, "", "gain", BUFFER_GAIN_SPREAD, "gain")
+    def __init__(self, name: str, worst_offset: float, *, gain: float = 1.0) -> None:
+        self.gain = Parameter("gain", gain, "", "gain", BUFFER_GAIN_SPREAD, "gain")
         self.offset = input_offset(0.0, worst_offset)
         super().__init__(name, "ideal buffer", None, self.gain, self.offset)
 

@@ -1,11 +1,16 @@
 """The topologies that `analog.topology` can name, and which of them a design gets."""
 
+from gammahw.analog.topologies.all_pass import IdealAllPassChain, OpAmpAllPassChain
 from gammahw.analog.topologies.base import MuRange, Topology
 from gammahw.analog.topologies.buffered import Buffered
 from gammahw.analog.topologies.gm_c import GmC
 from gammahw.analog.topologies.opamp import OpAmpLadder
 from gammahw.analog.topologies.passive import Passive
 from gammahw.analog.topologies.switched import SwitchedCap
+from gammahw.analog.topologies.two_integrator import (
+    IdealTwoIntegratorLoops,
+    OpAmpTwoIntegratorLoops,
+)
 from gammahw.arguments import checked
 from gammahw.design import Design
 from gammahw.design.analog import Analog
@@ -15,6 +20,8 @@ NO_CIRCUIT = "none"
 """The `analog.topology` of a design that is only a datapath."""
 
 TOPOLOGIES: list[type[Topology]] = [Buffered, Passive, OpAmpLadder, GmC, SwitchedCap]
+TOPOLOGIES += [IdealAllPassChain, OpAmpAllPassChain]
+TOPOLOGIES += [IdealTwoIntegratorLoops, OpAmpTwoIntegratorLoops]
 
 
 def register(topology: type[Topology]) -> type[Topology]:

@@ -11,6 +11,7 @@ from gammahw.analog.topologies.series import decade, preferred, stocked
 from gammahw.analog.topologies.summing import size_summer
 from gammahw.design import Design
 from gammahw.errors import InputError
+from gammahw.memories import memory_of
 from gammahw.signals import rate
 
 RATES = (1e-6, 1e12)
@@ -76,9 +77,13 @@ def _requirements(design: Design) -> Requirements:
             f"{len(spec.weights)}: remove them and analog.rate, and both are derived"
         )
     mu = memory.mu or memory.order / ((memory.depth or 0) * sample_rate)
+    discrete = memory_of(design)
+    twin = discrete.twin(discrete.values(memory.model_copy(update={"mu": mu})))
     required = Requirements(
         spec=spec,
-        mu=spec.rate / sample_rate if spec.rate else mu,
+        mu=spec.rate / sample_rate if spec.rate else twin.rate,
+        gain=twin.gain,
+        pitch=twin.pitch,
         sample_rate=sample_rate,
         stated_rate=design.signal.sample_rate,
         weights=np.array(spec.weights or memory.weights or (0.0,) * memory.order + (1.0,)),
@@ -106,6 +111,8 @@ def build_circuit(topology: type[Topology], required: Requirements, capacitance:
     return Circuit(
         spec=required.spec,
         mu=required.mu,
+        gain=required.gain,
+        pitch=required.pitch,
         sample_rate=required.sample_rate,
         stated_rate=required.stated_rate,
         weights=required.weights,

@@ -124,7 +124,7 @@ def _draw_mismatch(comparison: Comparison, figure: "Figure") -> None:
 def _circuit(verdict: "CircuitVerdict") -> Page:
     from gammahw.report.sections.circuit import deviations_table
 
-    title, found = f"{verdict.under_test} against the ideal gamma memory", verdict.deviations
+    title, found = f"{verdict.under_test} against the ideal memory", verdict.deviations
     if found is None:
         return Page(title, ["It oscillates, so it was not run on the signal."], [])
     worst = 1 + int((found.errors + found.distortion)[1:].argmax())

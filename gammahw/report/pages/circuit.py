@@ -1,5 +1,6 @@
 """The page of `circuit`."""
 
+from gammahw.analog.topologies.assembly import memory_title
 from gammahw.analog.topologies.parts_list import parts_list
 from gammahw.commands.circuit import CircuitResult
 from gammahw.report.page import Page, Text
@@ -17,8 +18,7 @@ def build(result: CircuitResult) -> Page:
     ]
     if outcome.analyses and (bits := outcome.analyses.effective_bits) is not None:
         summary.append(f"Dynamic range: {bits:.1f} effective bits.")
-    memory = outcome.circuit.topology.memory.capitalize()
-    title = f"{memory} memory of order {outcome.circuit.order} as a circuit"
+    title = f"{memory_title(outcome.circuit)} as a circuit"
     said = [Text(line) for line in summary]
     blocks = [block for block in circuit.blocks(outcome) if block not in said]
     return Page(title, summary, blocks)

@@ -49,7 +49,7 @@ def summary(outcome: CircuitOutcome) -> Iterator[str]:
     missed = mu_error(circuit)
     series = f"{spec.series} parts" if spec.series else "The parts"
     rate, name = f"μ = {circuit.mu:.4g} at {rate_text(circuit.stated_rate)}", "μ"
-    if circuit.fitted:
+    if circuit.fitted or circuit.pitch:
         rate, name = f"1/RC = {circuit.rate:,.6g} per second", "that rate"
     yield (
         f"Circuit: {circuit.topology.description} of order {circuit.order}, for {rate}, a mean "

@@ -30,7 +30,13 @@ def blocks(gap: MemoryGap, *, fitted: bool) -> list[Block]:
         f"The two are different filters, and draw together only as μ falls. {finding}, and the "
         f"largest gap is {worst:.1%}."
     )
-    if gap.mu > 1:
+    if gap.memory.name != "gamma":
+        rate = gap.memory.twin(gap.values).rate * gap.sample_rate
+        text = (
+            f"The continuous {gap.memory.title} memory with 1/RC = {rate:,.6g} per second is "
+            f"another filter than the discrete one. {finding}, and the largest gap is {worst:.1%}."
+        )
+    elif gap.mu > 1:
         text += " Above μ = 1 the discrete stages are high-pass, which no RC ladder can follow."
     if fitted:
         text += " The circuit below therefore has a rate and weights of its own."
