@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise, product
+from itertools import product
 
 from gammahw.errors import InputError
 from gammahw.graph.nodes import Bounds
@@ -57,12 +57,13 @@ def stable_limits(memory: Memory, nested: Sequence[Box]) -> Box:
         InputError: The memory is not stable throughout the first.
     """
     require_stable_limits(memory, nested[0])
-    for inner, outer in pairwise(nested):
-        least = _KEPT * least_decay(memory, inner)
+    box = nested[0]
+    for outer in nested[1:]:
+        least = _KEPT * least_decay(memory, box)
         rooms = [p.room(end) for p in memory.parameters for end in outer[p.name]]
-        if least_decay(memory, outer) < min([least, *(_KEPT * room for room in rooms)]):
-            return _grown(memory, inner, outer, least)
-    return nested[-1]
+        stable = least_decay(memory, outer) >= min([least, *(_KEPT * room for room in rooms)])
+        box = outer if stable else _grown(memory, box, outer, least)
+    return box
 
 
 def _grown(memory: Memory, inner: Box, outer: Box, least: float) -> Box:
