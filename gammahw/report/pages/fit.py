@@ -27,7 +27,7 @@ def build(result: Fitting) -> Page:
     caption = (
         "Each point is one order, at its best parameters and bulk delay. Solid lines are the error "
         f"that LMS is expected to reach after {LEARNING_SAMPLES:,} samples or the whole record, "
-        "and dotted lines that of least squares. Crosses are complete designs run in fixed point."
+        "and dotted lines that of least squares. Crosses are runs of the adaptive filter; the chosen one's is in fixed point."
     )
     blocks: list[Block] = [
         Heading("Error against multiplications"),
@@ -99,7 +99,7 @@ def _table(candidates: Sequence[Candidate], chosen: Candidate) -> Table:
     for each in candidates:
         structure, kind = each.structure, memory_type(each.structure.memory)
         settings = [f"{p.symbol} = {structure.values[p.name]:.4g}" for p in kind.parameters]
-        errors = (each.frozen_db, each.expected_db, each.fixed_db, each.margin_db)
+        errors = (each.frozen_db, each.expected_db, each.measured_db, each.margin_db)
         rows.append(
             [
                 f"{kind.title} (chosen)" if each is chosen else kind.title,
@@ -111,7 +111,7 @@ def _table(candidates: Sequence[Candidate], chosen: Candidate) -> Table:
             ]
         )
     header = ["Memory", "Order", "Bulk delay", "Parameters", "Multiplications"]
-    errors_header = ["Least squares, dB", "LMS expected, dB", "Fixed point, dB", "Margin, dB"]
+    errors_header = ["Least squares, dB", "LMS expected, dB", "Run, dB", "Margin, dB"]
     return Table([*header, *errors_header], rows)
 
 
@@ -129,8 +129,8 @@ def _draw(found: Fitted, figure: "Figure") -> None:
         axes.plot(costs, expected, label=memory_type(name).title, **look)
         axes.plot(costs, style.bounded([each.frozen_db for each in held]), ":", color=colour, lw=1)
         for each in group:
-            if each.fixed_db is not None:
-                axes.plot(each.multipliers, each.fixed_db, "x", color=colour, ms=8, mew=2)
+            if each.measured_db is not None:
+                axes.plot(each.multipliers, each.measured_db, "x", color=colour, ms=8, mew=2)
     ring: dict[str, Any] = {"color": style.INK, "ms": 13, "mfc": "none", "ls": "none"}
     axes.plot(chosen.multipliers, chosen.fixed_db or 0.0, marker="o", label="chosen", **ring)
     if found.goal.target_db is not None:

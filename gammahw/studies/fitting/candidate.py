@@ -64,7 +64,8 @@ class Candidate:
         expected_db: With the weights that LMS is expected to learn from such samples.
         mse_db: The best estimate for the adaptive filter, from all of these and from the runs.
         margin_db: By how much the error may be higher on other data of the same kind.
-        fixed_db: That of the complete adaptive filter in fixed point, if it was run.
+        float_db: That of the adaptive filter with its steps tuned, if it was run.
+        fixed_db: The same in fixed point, with its formats derived.
     """
 
     structure: Structure
@@ -73,7 +74,13 @@ class Candidate:
     expected_db: float
     mse_db: float
     margin_db: float
+    float_db: float | None = None
     fixed_db: float | None = None
+
+    @property
+    def measured_db(self) -> float | None:
+        """The error of its last run, if it had one."""
+        return self.float_db if self.fixed_db is None else self.fixed_db
 
     def data(self) -> dict[str, Any]:
         """Its entry in `report.json`."""
@@ -86,6 +93,7 @@ class Candidate:
             "learns_poles": structure.learns_poles,
             "multipliers": self.multipliers,
             "mse_db": self.mse_db,
+            "float_db": self.float_db,
             "fixed_db": self.fixed_db,
             "expected_db": self.expected_db,
             "frozen_db": self.frozen_db,

@@ -26,7 +26,7 @@ class Selection:
 
 
 def select(
-    complete: Callable[[Candidate], FilterDatapath],
+    tune: Callable[[Candidate], FilterDatapath],
     candidates: Sequence[Candidate],
     goal: Goal,
     *,
@@ -36,7 +36,7 @@ def select(
     """Run the preferred candidate until one is still preferred once its error is measured.
 
     Args:
-        complete: Gives a candidate's complete design with its data.
+        tune: Gives a candidate's design, complete but for its formats, with its data.
         candidates: Those of the search.
         goal: What makes one better than another.
         settles: The record is long enough to show where learning ends. If it is not, and no run
@@ -44,30 +44,32 @@ def select(
         follows: A filter may owe its error to adapting all the time. Otherwise it earns nothing by
             beating the frozen one, as a large step can by following the residual.
     """
-    pool, runs = list(candidates), dict[int, FilterComparison]()
+    pool, tuned, runs = list(candidates), dict[int, FilterDatapath](), dict[int, FilterComparison]()
 
-    def run(at: int) -> None:
-        runs[at] = FilterComparison(complete(pool[at]))
-        pool[at] = _measured(pool[at], runs[at])
-        measured = [pool[other] for other in runs]
-        pool[:] = [_estimated(each, measured, follows=follows) for each in pool]
+    def advance(at: int) -> Candidate:
+        """Formats take far longer to derive than steps, so a run in float comes first."""
+        if at not in tuned:
+            tuned[at] = tune(pool[at])
+            run = tuned[at].float_run
+            found, trace = replace(pool[at], float_db=float(run.float_db[0, 0])), run.floating
+        else:
+            runs[at] = FilterComparison(tuned[at].with_formats())
+            fixed = runs[at].fixed
+            found, trace = replace(pool[at], fixed_db=float(fixed.error_db[0, 0])), fixed.trace
+        return replace(found, margin_db=margin_db(tuned[at].record, np.asarray(trace.score)[0]))
 
     first = at = pool.index(goal.preferred(pool))
     with progress.task("Running the best candidates"):
         while at not in runs:
-            run(at)
-            among = pool if len(runs) < _MAX_RUNS else [pool[other] for other in runs]
+            pool[at] = advance(at)
+            measured = [pool[other] for other in tuned]
+            pool = [_estimated(each, measured, follows=follows) for each in pool]
+            among = pool if len(tuned) < _MAX_RUNS else [pool[other] for other in tuned]
             at = pool.index(goal.preferred(among))
             if not (settles or goal.is_met(pool[at])):
-                pool = [pool[at] if at in runs else each for at, each in enumerate(candidates)]
+                pool = [pool[at] if at in tuned else each for at, each in enumerate(candidates)]
                 at = first
     return Selection(pool, at, runs[at])
-
-
-def _measured(candidate: Candidate, runs: FilterComparison) -> Candidate:
-    fixed = runs.fixed
-    margin = margin_db(runs.datapath.record, np.asarray(fixed.trace.score)[0])
-    return replace(candidate, fixed_db=float(fixed.error_db[0, 0]), margin_db=margin)
 
 
 def _estimated(candidate: Candidate, measured: Sequence[Candidate], *, follows: bool) -> Candidate:
@@ -75,10 +77,10 @@ def _estimated(candidate: Candidate, measured: Sequence[Candidate], *, follows: 
 
     The bad news of one memory says nothing of another.
     """
-    own, error_db = candidate.structure, candidate.fixed_db
+    own, error_db = candidate.structure, candidate.measured_db
     if error_db is None:
         surprises = [
-            (each.structure, (each.fixed_db or 0.0) - each.expected_db)
+            (each.structure, (each.measured_db or 0.0) - each.expected_db)
             for each in measured
             if each.structure.learns_poles == own.learns_poles
         ]

@@ -78,7 +78,7 @@ def fitted(
     record = template.record
     settles = record.duty * len(record.u) >= LEARNING_SAMPLES or bool(spec.varying)
     selection = select(
-        lambda candidate: _with_structure(template, holdout, candidate).completed(),
+        lambda candidate: _with_structure(template, holdout, candidate).with_values(),
         candidates,
         goal,
         settles=settles,
