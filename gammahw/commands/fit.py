@@ -145,7 +145,7 @@ def _headline(found: Fitted, checks: Sequence[Check]) -> str:
         return reaches[0].upper() + reaches[1:]
     if target_db is None:
         return f"No filter is of use on this record. At best, {reaches}"
-    return f"The target of {target_db:g} dB cannot be met. More gains little once {reaches}"
+    return f"The target of {target_db:g} dB cannot be met: {reaches} More gain little."
 
 
 def _notes(design: Design) -> tuple[str, ...]:

@@ -27,7 +27,8 @@ def build(result: Fitting) -> Page:
     caption = (
         "Each point is one order, at its best parameters and bulk delay. Solid lines are the error "
         f"that LMS is expected to reach after {LEARNING_SAMPLES:,} samples or the whole record, "
-        "and dotted lines that of least squares. Crosses are runs of the adaptive filter; the chosen one's is in fixed point."
+        "and dotted lines that of least squares. Crosses are runs of the adaptive filter; the "
+        "chosen one's is in fixed point."
     )
     blocks: list[Block] = [
         Heading("Error against multiplications"),

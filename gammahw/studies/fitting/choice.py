@@ -56,7 +56,9 @@ def select(
             runs[at] = FilterComparison(tuned[at].with_formats())
             fixed = runs[at].fixed
             found, trace = replace(pool[at], fixed_db=float(fixed.error_db[0, 0])), fixed.trace
-        return replace(found, margin_db=margin_db(tuned[at].record, np.asarray(trace.score)[0]))
+        margin = margin_db(tuned[at].record, np.asarray(trace.score)[0])
+        # Adapting hides a drift that the frozen weights showed.
+        return replace(found, margin_db=margin if follows else max(margin, found.margin_db))
 
     first = at = pool.index(goal.preferred(pool))
     with progress.task("Running the best candidates"):

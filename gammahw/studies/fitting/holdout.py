@@ -15,6 +15,8 @@ from gammahw.studies.records.record import Record
 
 _GROUPS = 12
 _STANDARD_ERRORS = 2.5
+_DRIFTING, _DRIFT_GROWTH = 0.25, 10.0
+"""A mean that is this fraction of the squared error is a drift, which may grow this many times."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +60,8 @@ class Holdout:
         weights = best_mixture(moments.gram, moments.cross[0])
         return weights, float(moments.levels[0] - weights @ moments.tap_levels)
 
-    def score(self, response: Floats, delay: int, constant: float) -> Floats:
-        """The held-out block mean squares of the filter with this impulse response."""
+    def errors(self, response: Floats, delay: int, constant: float) -> Floats:
+        """The errors of the filter with this impulse response; 0 before the held-out samples."""
         from scipy.signal import oaconvolve
 
         u, d = self.record.input, self.record.target
@@ -67,7 +69,19 @@ class Holdout:
         output = oaconvolve(u[first : len(u) - delay], response)[self.split - delay - first :]
         errors = np.zeros(len(d))
         errors[self.split :] = d[self.split :] - constant - output[: len(d) - self.split]
-        return self.record.scoring.score(errors)
+        return errors
+
+
+def drift_margin_db(record: Record, errors: Floats) -> float:
+    """By how much errors that keep to one side may grow on a longer record.
+
+    They come from something slower than the record, of which it shows only the beginning.
+    """
+    scoring = record.scoring
+    scored = errors[scoring.mask]
+    with np.errstate(over="ignore", invalid="ignore"):
+        fraction = scored.mean() ** 2 / (np.mean(scored**2) + scoring.floor * scoring.variance)
+    return 10 * math.log10(1 + _DRIFT_GROWTH * fraction) if fraction > _DRIFTING else 0.0
 
 
 def margin_db(record: Record, score: Floats) -> float:

@@ -16,7 +16,7 @@ from gammahw.reference.wiener import best_mixture
 from gammahw.studies.filters.starts import expected_weights
 from gammahw.studies.fitting.candidate import Candidate, Structure
 from gammahw.studies.fitting.goal import Goal
-from gammahw.studies.fitting.holdout import Holdout, margin_db
+from gammahw.studies.fitting.holdout import Holdout, drift_margin_db, margin_db
 from gammahw.studies.fitting.window import MAX_LAGS, Moments
 
 LEARNING_SAMPLES = 1 << 17
@@ -189,12 +189,14 @@ class _OrderSearch:
         moments = holdout.training.moments(memory, values, [delay])
         kernels = holdout.training.kernels(memory, values)
         frozen, learned = (
-            holdout.score(
+            holdout.errors(
                 weights @ kernels, delay, moments.levels[0] - weights @ moments.tap_levels
             )
             for weights in (best_mixture(moments.gram, moments.cross[0]), self._learned(moments)[0])
         )
-        frozen_db, learned_db = map(float, holdout.record.scoring.mse_db([frozen, learned]))
+        record = holdout.record
+        scores = [record.scoring.score(errors) for errors in (frozen, learned)]
+        frozen_db, learned_db = map(float, record.scoring.mse_db(scores))
         expected_db = max(learned_db, frozen_db) + _RUNNING_LOSS_DB
         return Candidate(
             structure,
@@ -202,5 +204,5 @@ class _OrderSearch:
             frozen_db,
             expected_db,
             mse_db=expected_db,
-            margin_db=margin_db(holdout.record, learned),
+            margin_db=margin_db(record, scores[1]) + drift_margin_db(record, learned),
         )

@@ -95,6 +95,14 @@ def test_the_margin_covers_other_records(taps):
         assert np.mean(margins) == pytest.approx(2.5 * np.std(errors), rel=0.25)
 
 
+def test_a_tail_that_is_longer_than_the_record_widens_the_margin():
+    tail = np.exp(-np.arange(200_000) / 20_000) / 800
+    response = tail + np.pad(lag(5), (0, len(tail) - len(IMPULSE)))
+    found = best_of(*record(response, 10_000, 0), ["gamma"], -15)
+    whole = 10 * np.log10(tail @ tail / (response @ response))
+    assert found.mse_db < whole < found.mse_db + found.margin_db
+
+
 def test_what_a_goal_prefers():
     def candidate(multipliers, error_db):
         return Candidate(Structure("fir", 1, 0, {}), multipliers, error_db, error_db, error_db, 0.5)
