@@ -18,6 +18,7 @@ from tests.studies.fitting.plants import IMPULSE, fir_taps, lag, random_plant, r
 
 ROOT = Path(__file__).parents[2]
 LATE_LAG = np.r_[np.zeros(200), lfilter([0, 0.002], [1, -1.9, 0.9024], IMPULSE)]
+STEP = (np.arange(2000) > 100) * 1.0
 long = pytest.mark.long
 
 
@@ -89,6 +90,7 @@ def test_a_given_design_keeps_its_settings_and_loses_its_filter():
         ({"max_delay": -1}, "from 0 to 65,536"),
         ({"input": np.arange(50.0), "desired": np.arange(50.0) % 7}, "needs 96 samples"),
         ({"input": np.ones(500), "desired": np.arange(500.0)}, "input is constant"),
+        ({"input": STEP, "desired": lag(50, STEP)}, r"impulse under \[target\]"),
         ({"design": ROOT / "circuits/mackey-glass.toml"}, r"needs a design with \[filter\]"),
         ({"design": {"filter": {"memory": "fir"}}}, "--memory"),
     ],

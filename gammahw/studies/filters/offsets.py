@@ -89,7 +89,7 @@ def _matching(design: Design, memory: Memory, u: Floats, d: Floats, offset: floa
     rest, level = float(u[fitted].mean()), float(d[fitted].mean())
     order = min(memory.order, _FITTED_ORDER)
     precision = math.sqrt(scoring.variance) / 1e4
-    if count < 32 * order:
+    if count < 32 * order or not np.ptp(u[fitted]):  # A constant input shows no gain.
         return _rounded(level, precision) if offset else _level(d)
 
     def fit(offset: float, desired_offset: float) -> tuple[DataProblem, Solution]:

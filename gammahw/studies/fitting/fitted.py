@@ -22,6 +22,8 @@ from gammahw.studies.records.record import Record
 
 MIN_SAMPLES = 96
 _SEARCHED_SAMPLES = 1 << 19
+_STILL = 1e-3
+"""An input with this fraction of its variance is as good as constant."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +62,10 @@ def fitted(
     """Search these kinds of memory on the template's record, and complete the best filter.
 
     Raises:
-        InputError: The record is too short, or one of its signals is constant.
+        InputError: The record is too short, or its signals do not keep changing.
     """
-    _require_something_to_fit(template.record)
     stimulus, spec = template.stimulus, template.design.signal
+    _require_something_to_fit(template.record, predicts=stimulus.predicts)
     offsets = choose_offsets(template.design, template.memory, stimulus.u, stimulus.d)
     free = spec.desired_offset is None and not template.design.formats["desired"].format
     template = template.choosing(offsets)
@@ -99,7 +101,7 @@ def follows_signal(datapath: FilterDatapath) -> bool:
     return bool(datapath.design.signal.varying) or datapath.stimulus.predicts
 
 
-def _require_something_to_fit(record: Record) -> None:
+def _require_something_to_fit(record: Record, *, predicts: bool) -> None:
     for name, samples in (("input", record.input), ("desired signal", record.target)):
         if not np.ptp(samples):
             raise InputError(f"the {name} is constant, so there is nothing to fit")
@@ -107,6 +109,12 @@ def _require_something_to_fit(record: Record) -> None:
         raise InputError(
             f"fit needs {MIN_SAMPLES} samples on which the signals are active, to hold some of "
             f"them out, and this record has {active}"
+        )
+    if not predicts and record.input[record.scoring.mask].var() < _STILL * record.input.var():
+        raise InputError(
+            "the input hardly changes during the last third of the response, which is held out, so "
+            "a fit cannot be judged. For one step or impulse, give the impulse response (the "
+            "differences of a step response) as impulse under [target]"
         )
 
 

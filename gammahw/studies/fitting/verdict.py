@@ -8,6 +8,7 @@ from gammahw.results import Check
 from gammahw.studies.checks import check_performance
 from gammahw.studies.fitting.fitted import Fitted, follows_signal
 from gammahw.studies.records.comparison import LEARNED_FILE, FrozenScore
+from gammahw.studies.scoring import LEARNING_DB
 
 _CLEARLY_DB = 3.0
 _CONVERGENCE_ROOM_DB = 0.5
@@ -70,6 +71,8 @@ def _cause(found: Fitted) -> str:
             f"An FIR filter of {rival.taps:,} taps reaches {rival.error_db:.1f} dB: the response "
             "is longer or has more detail than the memories that were searched can hold."
         )
+    if best.frozen_db > -LEARNING_DB:
+        return "The desired signal does not follow from the input's past. Are the two swapped?"
     said = "What is left is noise, or does not follow linearly from the input's past."
     if (chosen.fixed_db or 0.0) < best.frozen_db - _CLEARLY_DB and not follows_signal(
         found.learned

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gammahw.design import load_design
 from gammahw.memories import memory_of
 from gammahw.signals.stimulus import load_stimulus
 from gammahw.studies.filters.offsets import choose_offsets
@@ -62,3 +63,10 @@ def test_millivolts_on_a_level_of_volts_are_identified():
     outcome = derived(ADAPTIVE, 2.5 + ripple, 12 + plant_output(ripple))
     assert_sound(outcome)
     assert outcome.fixed_db < -39 and outcome.bits["input"] <= 14
+
+
+def test_a_step_response_keeps_its_offset_within_its_range():
+    u = (np.arange(2000) > 100) * 1.0
+    d = (1 - np.exp(-np.cumsum(u) / 50)) + np.random.default_rng(0).normal(0, 0.003, 2000)
+    design = load_design({"filter": {"order": 8}, "adapt": {}})
+    assert 0 <= choose_offsets(design, memory_of(design), u, d)["signal.desired_offset"].value <= 1
