@@ -187,3 +187,21 @@ def test_both_designs_pass_verify(design):
     result = gammahw.fit(design, target_db=-25)
     assert result.passed
     assert gammahw.verify(result.design).passed and gammahw.verify(result.learned).passed
+
+
+@long
+def test_a_gap_to_the_wiener_minimum_is_stated_and_stored():
+    spec = {"sample_rate": 8000, "samples": 50_000}
+    design = {"target": {"delay": "2m", "band": [10, 300]}, "signal": spec}
+    result = gammahw.fit(design, target_db=-25, max_delay=0, memories=["gamma"])
+    assert result.passed and result.design.limits.convergence > 10
+    assert "limits.convergence" in gammahw.render_html(result)
+    assert gammahw.verify(result.design).passed
+
+
+@long
+def test_a_record_that_ends_before_lms_settles_is_incomplete():
+    response = lag(30) + lag(3)
+    result = gammahw.fit(None, *record(response, 400, 0, colour=0.9), target_db=-30)
+    assert result.verdict == "INCOMPLETE" and result.check("frozen").status == "pass"
+    assert error_db(result.design, *record(response, 200_000, 1, colour=0.9)) < -30
