@@ -156,7 +156,8 @@ def optimize(
     # A looser limit would otherwise give a design that fails its own `adaptation` check.
     asked = given.updated({"limits.adaptation": max(limit, given.limits.adaptation)})
     datapath = datapath_type(asked).load(asked, data).completed()
-    if adapts(datapath.design):
+    completed = datapath.design
+    if adapts(completed):
         narrow = datapath.with_design(with_error_operand(datapath.design))
         datapath = narrow if ERROR_OPERAND in narrow.graph.signals else datapath
     unseen = datapath.unseen(other) if other else None
@@ -176,7 +177,7 @@ def optimize(
         seeds=seeds,
     )
     chosen, concessions = (
-        datapath.design.updated({"limits.adaptation": given.limits.adaptation}),
+        completed.updated({"limits.adaptation": given.limits.adaptation}),
         [],
     )
     if found.confirmed:
@@ -191,6 +192,8 @@ def optimize(
         design=chosen,
         checks=tuple(found.checks()),
         inputs=(*given.input_files(), *data.files, *(other.files if other else ())),
+        verdict_notes=("It covers the formats; `verify` judges convergence and the circuit.",),
+        headline=found.headline(),
         datapath=datapath,
         test_cases=source,
         limit_db=limit,

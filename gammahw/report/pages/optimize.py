@@ -59,6 +59,8 @@ def _summary(result: Optimization, confirmed: Confirmed) -> list[str]:
             f"The given or derived formats cost less, {given:,}, but are not confirmed at these "
             "levels, starts and plants."
         )
+    if locked := result.entries[0].judge.locked:
+        lines.append(f"Locked, and kept as given: {', '.join(locked)}.")
     if changes := result.entries[0].variant.changes:
         lines.append(f"Also changed: {', '.join(f'{key} = {v}' for key, v in changes.items())}.")
     return [*lines, *datapath.summary(result.datapath, result.test_cases), *result.concessions]

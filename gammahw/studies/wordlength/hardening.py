@@ -44,7 +44,6 @@ class Confirmed:
     """
 
     best: Candidate
-    price: tuple[int, ...]
     outcomes: Outcomes
     tallies: Sequence[Tally]
     unseen: bool
@@ -103,9 +102,7 @@ class Hardening:
         risk = (1 - CONFIDENCE) / (attempt**2 if self._source.pieces is None else 1)
         counts = tallies(found, self._limit, self._source.pieces, 1 - risk)
         best = self._judge.candidate(words)
-        return Confirmed(
-            best, self._judge.search.price(words), found, counts, unseen, attempt, len(self._met)
-        )
+        return Confirmed(best, found, counts, unseen, attempt, len(self._met))
 
     def uniform(self, like: Words, mixed: Confirmed) -> Confirmed | None:
         """The cheapest formats of one length that pass the search's cases, `verify` and the unseen
@@ -115,7 +112,7 @@ class Hardening:
         with progress.task("Finding the best uniform word"):
             for words in judge.uniform(like) if chosen else []:
                 # Only formats that would be handed over need the whole of the confirmation.
-                wins = judge.search.price(words) < mixed.price
+                wins = judge.measured(judge.design_of(words)) < judge.measured(mixed.best.design)
                 these = tested.cases if wins else chosen[: _UNIFORM_SEEDS * len(self._levels)]
                 found = self.tallied(words, these, mixed.unseen, mixed.attempts + wins)
                 if found.holds and (not wins or self._is_sound(words)):

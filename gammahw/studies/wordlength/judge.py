@@ -184,6 +184,11 @@ class Judge:
             return self.search.descended(given, self.knobs)
         return best
 
+    def measured(self, design: Design) -> int:
+        """The cost that is asked for and reported. The search's price has the tables in it too."""
+        found = cost(self._core.graph(design))
+        return found.area if self.terms.measure == "area" else found.register_bits
+
     def uniform(self, like: Words) -> list[Words]:
         """Passing formats of one length, with ranges for every peak or with those of `like`."""
         holding = {n: word(self.integers[n], form.fraction, form) for n, form in like.items()}

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from gammahw import progress
 from gammahw.datapaths.cases import TestCases, cases
@@ -42,6 +44,17 @@ class Optimum:
     confirmed: Confirmed | None = None
     uniform: Candidate | None = None
 
+    @cached_property
+    def _comparison(self) -> Comparison[Any]:
+        """What `verify` measures of the result."""
+        assert self.confirmed
+        comparison = self.evaluation.datapath.with_design(self.confirmed.best.design).assess()
+        assert isinstance(comparison, Comparison)
+        return comparison
+
+    def headline(self) -> str:
+        return self._comparison.headline() if self.confirmed else ""
+
     def checks(self) -> list[Check]:
         if self.confirmed is None:
             return [self._unmet()]
@@ -50,10 +63,8 @@ class Optimum:
             level_check(tally, self.confirmed.unseen, self.limit)
             for tally in self.confirmed.tallies
         ]
-        comparison = self.evaluation.datapath.with_design(design).assess()
-        assert isinstance(comparison, Comparison)
         checks += _verify_check(source, design) + source.final_checks(design)
-        return checks + comparison.use_checks()
+        return checks + self._comparison.use_checks()
 
     def _unmet(self) -> Check:
         """Why no formats were found."""
@@ -145,7 +156,8 @@ def optimum(
     if plain is not entries[0]:
         hardening = Hardening(plain.judge, levels, limit)
     uniform = plain.best and hardening.uniform(plain.best.words, confirmed)
-    if uniform and uniform.price < confirmed.price:
+    measured = plain.judge.measured
+    if uniform and measured(uniform.best.design) < measured(confirmed.best.design):
         confirmed, entries = uniform, [plain, *(entry for entry in entries if entry is not plain)]
     return Optimum(evaluation, limit, entries, confirmed, uniform.best if uniform else None)
 

@@ -1,0 +1,105 @@
+"""`optimize` keeps the ports' formats, and what it hands over holds in a long run."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import gammahw
+from gammahw import Format
+from tests.corpus import signals
+
+PLANT = {"mu": 0.3, "weights": [0.2, 0.9]}
+TABLES = {
+    "filter": {"order": 1, "mu": 0.3},
+    "adapt": {"mu": "off", "weight_step": 0.25},
+    "signal": {"rms": 0.15, "samples": 8000, "plant": PLANT, "snr_db": 30},
+}
+QUICK = {"samples": 8000, "seeds": 8}
+
+
+def optimized(formats, **options):
+    return gammahw.optimize(TABLES | {"formats": formats}, **QUICK, **options)
+
+
+@pytest.fixture(scope="module")
+def wired():
+    formats = {"input": "Q1.15", "desired": "Q1.15", "tap": {"format": "Q1.17", "locked": True}}
+    return optimized(formats | {"weight_operand": "Q2.16"})
+
+
+def test_given_ports_and_locked_signals_are_kept_and_others_are_not(wired):
+    assert wired.passed, wired.checks
+    kept = [str(wired.formats[name]) for name in ("input", "desired", "tap")]
+    assert kept == ["Q1.15", "Q1.15", "Q1.17"]
+    assert wired.formats["weight_operand"].bits < 14
+
+
+def test_no_level_is_asked_that_a_locked_port_would_clip(wired):
+    assert max(tally.level for tally in wired.confirmed.tallies) < 1.5
+    assert "would clip a louder signal" in " ".join(wired.concessions)
+
+
+def test_the_error_port_carries_near_end_speech_that_the_updates_clip(wired):
+    formats = wired.formats
+    assert formats["error"] == Format(1, formats["output"].fraction)
+    assert formats["error_operand"].max < 0.1
+    u, near = np.zeros(2000), 0.5 * np.sin(0.05 * np.arange(2000))
+    error = gammahw.simulate(wired.design, u, near)["error"]
+    assert np.abs(error - near).max() <= formats["error"].lsb
+
+
+def test_ports_that_verify_derived_are_not_locked_until_they_are_given_again():
+    derived = gammahw.verify(TABLES).design
+    assert not any(map(derived.formats.is_locked, ("input", "desired", "output", "error")))
+    assert derived.updated({"formats.input": "Q1.15"}).formats.is_locked("input")
+
+
+@pytest.mark.long
+def test_a_port_that_is_not_locked_is_searched():
+    wide = {"input": {"format": "Q2.20", "locked": False}}
+    assert optimized(wide, levels=[1]).formats["input"].bits < 14
+
+
+def test_a_locked_port_that_is_too_short_is_named():
+    check = optimized({"output": "Q1.4"}, levels=[1]).check("loss")
+    assert check.status == "fail" and "locked formats.output" in check.detail
+
+
+SOURCES = ("white", "speech_like", "narrow_band", "two_tones", "tone")
+
+
+def _input(source, samples, seed):
+    if source == "tone":
+        noise = np.random.default_rng(seed).normal(0, 1e-4, samples)
+        return 0.3 * np.sin(0.1 * np.pi * np.arange(samples)) + noise
+    return signals.recording(getattr(signals, source), None, seed=seed, samples=samples)["input"]
+
+
+def _through_plant(u, noise, seed):
+    tap, d = u, 0.1 * u
+    for weight in (0.5, -0.6, 0.4, 0.7):
+        tap = lfilter([0, 0.3], [1, -0.7], tap)
+        d = d + weight * tap
+    return d + np.random.default_rng(seed).normal(0, noise * d.std(), len(u))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("rounding", ["half-even", "floor"])
+@pytest.mark.parametrize("source", SOURCES)
+def test_what_it_hands_over_holds_for_a_hundred_million_fresh_samples(source, rounding):
+    u = _input(source, 100_000, 1)
+    tables = {"filter": {"order": 4}, "adapt": {}, "formats": {"rounding": rounding}}
+    best = gammahw.optimize(tables, u, _through_plant(u, 0.01, 2))
+    assert best.verdict != "FAILED", best.checks
+    states, losses = {"fixed": None, "float": None}, []
+    for seed in range(10, 35):
+        u = _input(source, 4_000_000, seed)
+        d, errors = _through_plant(u, 0.01, seed + 100), {}
+        for engine, state in states.items():
+            trace = gammahw.simulate(
+                best.design, u, d, engine=engine, state=state, record=["output"]
+            )
+            states[engine], errors[engine] = trace.state, np.mean((d - trace["output"])[2000:] ** 2)
+        losses.append(10 * np.log10(errors["fixed"] / errors["float"]))
+    print(f"{source}, {rounding}: {best.verdict}, worst loss {max(losses):.2f} dB")
+    assert max(losses) <= best.limit_db
