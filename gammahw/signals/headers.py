@@ -117,6 +117,11 @@ def seconds_per_unit(name: str, unit: str) -> float | None:
     return 1.0 if _TIME_WORDS.intersection(words) else None
 
 
+def names_unit(name: str, unit: str) -> bool:
+    """Whether a header says in what unit of time its column counts."""
+    return bool(_SECONDS.keys() & {*_words(name), *_words(unit)})
+
+
 def counts_samples(name: str, unit: str) -> bool:
     """Whether a header suggests a running number, such as `n` or `Time (samples)`."""
     words = _words(name)

@@ -59,6 +59,11 @@ class Recording:
         """Those samples, which are all finite."""
         values = self.fetch(start, stop)
         require_finite(values, self.name, start)
+        if len(values) and 9.89e37 < max(values.max(), -values.min()) < 9.92e37:
+            raise InputError(
+                f"{self.name} is 9.9e37 at sample {start + np.abs(values).argmax()}, counting from "
+                "0: that is an instrument's mark for an overload or a missing reading"
+            )
         return values
 
     def chunks(self) -> Iterator[Floats]:

@@ -8,13 +8,15 @@ import numpy as np
 from gammahw.arrays import Floats
 from gammahw.errors import InputError
 from gammahw.signals.buses import TableColumn
-from gammahw.signals.headers import seconds_per_unit
+from gammahw.signals.headers import names_unit, seconds_per_unit
 
 JITTER = 0.1
 """How far a time may lie from the even grid, in sample periods, beside its own rounding."""
 
 _LOOK = 4096
 _PIECE = 1 << 13
+_LOGGED = [unit * n for unit in (0.01, 1, 60, 3600) for n in (1, 2, 5, 10, 15, 20, 30, 50)]
+"""The periods, in seconds, to which loggers are set."""
 
 
 class UnevenTimesError(InputError):
@@ -76,11 +78,23 @@ def rate_of_columns(
                 raise InputError(str(error)) from None
             uneven = error
         else:
+            if rate and not (column.is_clock or names_unit(column.name, column.unit)):
+                _refuse_dates(times[0], rate, label)
             rates += [rate] if rate and not ticks else []
     if not all(math.isclose(rate, rates[0], rel_tol=1e-3) for rate in rates):
         found = " and ".join(f"{rate:.6g} Hz" for rate in rates)
         raise InputError(f"{file} has time columns of different rates: {found}")
     return rates[0] if rates else stated, uneven
+
+
+def _refuse_dates(first: float, rate: float, label: str) -> None:
+    """A spreadsheet's dates of this century count days, and look like the seconds of a day."""
+    period = 86400 / rate
+    if 36526 < first < 73051 and any(math.isclose(period, p, rel_tol=1e-3) for p in _LOGGED):
+        raise InputError(
+            f"{label} may be a spreadsheet's dates, {period:.4g} s apart, or seconds at "
+            f"{rate:.6g} Hz: add (days) or (s) to its header"
+        )
 
 
 def unix_unit(values: Floats) -> float | None:

@@ -79,3 +79,23 @@ def test_the_verdict_on_rtl_names_a_depth_at_the_assumed_rate():
     deep = {"filter": {"order": 1, "depth": "1ms"}}
     assert "filter.depth only at an assumed 48 kHz" in notes(deep, None)
     assert "assumed" not in notes(deep, 8000) + notes(DESIGN, None)
+
+
+@pytest.mark.parametrize(
+    ("header", "rate"), [("Time (days)", 0.1), ("Time (s)", 8640), ("Time", None)]
+)
+def test_a_spreadsheets_dates_are_not_taken_for_seconds(header, rate, tmp_path):
+    rows = np.column_stack([45_300.5 + np.arange(400) / 8640, NOISE])
+    np.savetxt(path := tmp_path / "log.csv", rows, "%.10f", ",", header=f"{header},T", comments="")
+    if rate is None:
+        with pytest.raises(gammahw.InputError, match="spreadsheet's dates, 10 s apart"):
+            load_stimulus(gammahw.load_design(DESIGN), path)
+    else:
+        assert load_stimulus(gammahw.load_design(DESIGN), path).sample_rate == pytest.approx(rate)
+
+
+@pytest.mark.parametrize("mark", [9.9e37, -9.9e37, 9.91e37])
+def test_an_instruments_overload_mark_is_no_sample(mark, tmp_path):
+    np.savetxt(path := tmp_path / "dmm.csv", np.where(np.arange(400) == 7, mark, NOISE))
+    with pytest.raises(gammahw.InputError, match=r"sample 7.*overload"):
+        load_stimulus(gammahw.load_design(DESIGN), path)
