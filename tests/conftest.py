@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from gammahw.studies.adaptation import drift
+from gammahw.studies.wordlength import drift
 
 FULL_DRIFT = drift.SAMPLES
 

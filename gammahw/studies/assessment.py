@@ -16,13 +16,13 @@ from gammahw.graph.formats import Format
 from gammahw.results import Check
 from gammahw.signals.activity import most_active
 from gammahw.studies import oracle
-from gammahw.studies.adaptation.drift import drift_of
 from gammahw.studies.adaptation.stability import check_stability
 from gammahw.studies.checks import PASSES, check_loss, check_overflow, check_sqnr, symbol
 from gammahw.studies.evaluate import Evaluation, Outcome
 from gammahw.studies.noise import Noise, NoiseTest
 from gammahw.studies.ranges import SignalUse, format_settings
 from gammahw.studies.wordlength.advice import widening_advice
+from gammahw.studies.wordlength.drift import drift_of
 
 D = TypeVar("D", bound=Datapath)
 

@@ -7,8 +7,9 @@ from tests.test_layers import PACKAGE, layer_faults
 LAYERS = [
     {"background", "oracle", "ranges", "scoring", "yields"},
     {"batches", "evaluate"},
-    {"noise", "adaptation"},
+    {"noise"},
     {"checks"},
+    {"adaptation"},
     {"wordlength"},
     {"assessment"},
     {"records"},

@@ -13,12 +13,12 @@ from gammahw.design.limits import Limits
 from gammahw.errors import InputError
 from gammahw.memories.clamps import least_decay
 from gammahw.results import Check
-from gammahw.studies.adaptation.drift import drift_of
 from gammahw.studies.adaptation.stability import check_stability
 from gammahw.studies.adaptation.steps import Start, Tuner, Tuning, octave
 from gammahw.studies.checks import key_settings
 from gammahw.studies.filters.datapath import FilterDatapath
 from gammahw.studies.filters.starts import Starts
+from gammahw.studies.wordlength.drift import drift_of
 
 if TYPE_CHECKING:
     from gammahw.studies.filters.comparison import FilterComparison

@@ -27,7 +27,6 @@ from gammahw.graph.graph import Graph
 from gammahw.memories import Memory, Parameter, Values, memory_of
 from gammahw.memories.least_squares import Fit, LeastSquares
 from gammahw.memories.minima import local_minima
-from gammahw.studies.adaptation.drift import drift_of
 from gammahw.studies.adaptation.steps import Start, Tuning, octave
 from gammahw.studies.evaluate import Evaluation
 from gammahw.studies.filters import options
@@ -46,6 +45,7 @@ from gammahw.studies.ranges import reach
 from gammahw.studies.records.datapath import RecordDatapath
 from gammahw.studies.records.record import Record
 from gammahw.studies.scoring import LEARNING_DB
+from gammahw.studies.wordlength.drift import drift_of
 from gammahw.studies.wordlength.sizing import Demands
 from gammahw.traces import Trace
 

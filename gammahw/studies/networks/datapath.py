@@ -33,7 +33,6 @@ from gammahw.files import Content
 from gammahw.networks.memory import network_memory, online_limits, starting_values
 from gammahw.networks.seen import without_seen
 from gammahw.networks.training_data import ARRAYS_FILE, load_data
-from gammahw.studies.adaptation.drift import drift_of
 from gammahw.studies.adaptation.stability import margin_choices
 from gammahw.studies.adaptation.steps import Start, Tuning, tuned
 from gammahw.studies.batches import LOOPED_SAMPLES
@@ -42,6 +41,7 @@ from gammahw.studies.networks.cases import FrozenCases, OnlineCases
 from gammahw.studies.networks.data import NetworkData, online_batch
 from gammahw.studies.networks.formats import Sizing, without_formats
 from gammahw.studies.scoring import settled_from
+from gammahw.studies.wordlength.drift import drift_of
 from gammahw.traces import Trace
 
 START_FILE = "start.npz"

@@ -29,7 +29,6 @@ from gammahw.files import Content
 from gammahw.graph.graph import Graph
 from gammahw.signals import activity
 from gammahw.signals.stimulus import Stimulus, load_stimulus
-from gammahw.studies.adaptation.drift import drift_of
 from gammahw.studies.adaptation.stability import margin_choices
 from gammahw.studies.adaptation.steps import Start, Tuning, octave, steadied, tuned
 from gammahw.studies.batches import RecordBatch
@@ -38,6 +37,7 @@ from gammahw.studies.noise import NoiseTest, Probe
 from gammahw.studies.ranges import merged_peaks
 from gammahw.studies.records.record import Record
 from gammahw.studies.records.wild import Wild, without_wild
+from gammahw.studies.wordlength.drift import drift_of
 from gammahw.studies.wordlength.sizing import LOSS_FRACTION, Demands, Sizing
 from gammahw.traces import Trace
 

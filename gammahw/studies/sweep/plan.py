@@ -150,8 +150,8 @@ def hardware_keys(design: Design) -> dict[str, Any]:
     tables = design.model_copy(update={"formats": unlocked}).model_dump(
         include=keys, exclude_none=True
     )
-    if design.network and design.network.bits:  # The model itself is digested with the signals.
-        tables["network"] = {"bits": design.network.bits}
+    if bits := design.value("network.bits"):  # The model itself is digested with the signals.
+        tables["network"] = {"bits": bits}
     if "adapt" in tables:
         tables["adapt"].setdefault("normalize", False)
     for name, defaults in _DEFAULTS_LEFT_OUT.items():

@@ -14,7 +14,6 @@ import numpy as np
 from gammahw import progress
 from gammahw.datapaths.cases import Case, TestCases, cases
 from gammahw.design import adapts
-from gammahw.studies.adaptation.drift import drift_of
 from gammahw.studies.wordlength.confirmation import (
     Outcomes,
     Tally,
@@ -22,6 +21,7 @@ from gammahw.studies.wordlength.confirmation import (
     outcomes,
     tallies,
 )
+from gammahw.studies.wordlength.drift import drift_of
 from gammahw.studies.wordlength.judge import Candidate, Judge
 from gammahw.studies.wordlength.words import Words
 

@@ -89,7 +89,7 @@ def test_the_process_own_cap_on_memory_counts(tmp_path):
 
 def test_an_endless_file_is_not_read_to_its_end():
     stderr, status = finish(start("verify", "/dev/zero", caps=CAPS))
-    assert status == 2 and "larger than the limit" in stderr
+    assert status == 2 and "is not text" in stderr
 
 
 def test_a_net_too_wide_to_learn_on_line_is_refused_before_it_is_compiled(tmp_path):

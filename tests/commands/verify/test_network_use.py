@@ -6,9 +6,9 @@ import pytest
 import gammahw
 from gammahw.datapaths.protocol import Data
 from gammahw.studies import oracle
-from gammahw.studies.adaptation.drift import drift_of
 from gammahw.studies.networks import comparison
 from gammahw.studies.networks.datapath import NetworkDatapath
+from gammahw.studies.wordlength.drift import drift_of
 from tests.commands.verify.helpers import advised, failed
 from tests.commands.verify.signals import plant_record, walks
 

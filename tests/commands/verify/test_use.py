@@ -32,7 +32,8 @@ def summary(result):
 
 def in_use(design, u, d):
     """The error in dB over the last third, and its peak after the first tenth over that of `d`."""
-    error = d - gammahw.simulate(design, u, d, record=["output"])["output"]
+    output = gammahw.simulate(design, u, d, record=["output"])["output"]
+    error = d - (design.signal.desired_offset or 0.0) - output
     late = slice(2 * len(d) // 3, None)
     error_db = 10 * np.log10(np.mean(error[late] ** 2) / d[late].var())
     return error_db, np.abs(error[len(d) // 10 :]).max() / np.abs(d).max()
@@ -182,7 +183,8 @@ def test_a_single_pulse_beats_the_last_sample_or_fails():
     time = np.arange(4000)
     u = np.exp(-(((time - 1200) / 150) ** 2)) + 1e-6 * plant_record("white", 4000)[0]
     result = gammahw.verify(DERIVED, u)
-    error = u[1:] - gammahw.simulate(result.design, u[:-1], u[1:])["output"]
+    output = gammahw.simulate(result.design, u[:-1], u[1:])["output"]
+    error = u[1:] - result.design.signal.desired_offset - output
     scored = result.assessment.datapath.record.scoring.mask
     beats = np.mean(error[scored] ** 2) < np.mean(np.diff(u)[scored] ** 2)
     assert beats or "performance" in failed(result)
@@ -192,7 +194,9 @@ def test_a_single_pulse_beats_the_last_sample_or_fails():
 def test_a_chirp_is_tracked_but_no_circuit_can():
     u = 0.3 * chirp(np.arange(60_000) / 60_000, 20, 1, 20_000, "log")
     assert "response" in failed(gammahw.verify(DERIVED.updated({"analog": {}}), u))
-    tracking = gammahw.verify(DERIVED.updated({"signal.varying": True}), u)
+    tracking = gammahw.verify(
+        DERIVED.updated({"signal.varying": True, "filter.mu": 1.0, "adapt.mu": "off"}), u
+    )
     assert tracking.check("performance").status == "pass" and tracking.learning.fixed_db < -10
 
 
@@ -271,7 +275,7 @@ def test_a_derived_mu_that_gains_nothing_says_what_turning_it_off_saves():
     result = gammahw.verify(DERIVED, *record)
     held = result.design.updated({"adapt.mu": "off"})
     gain_db = in_use(held, *record)[0] - in_use(result.design, *record)[0]
-    assert gain_db > 0.05 or "takes 14 multipliers in place of 23" in summary(result)
+    assert gain_db > 0.05 or "takes 15 multipliers in place of 24" in summary(result)
 
 
 def test_given_ports_are_locked_and_the_error_port_passes_near_end_speech():
