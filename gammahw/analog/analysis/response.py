@@ -1,6 +1,7 @@
 """The `response` check: the circuit as it is built, against its job."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from gammahw.arrays import Floats
 from gammahw.results import Check
 from gammahw.studies.scoring import LEARNING_DB
 
+_CHANGED_DB = 6.0
 _TRIALS = 128
 _MOST_STATES = 80
 
@@ -33,6 +35,7 @@ class Response:
             subcircuit or a very large circuit.
         best_db: The expected error of the best ladder of ideal parts.
         filter_db: The error of the frozen discrete filter in floating point.
+        earlier_loss_db: How much worse it does on the samples to which it was not fitted.
         spread: The standard deviation of each weight, as a fraction of it.
         ratio: The gain of y over that of the job.
     """
@@ -43,19 +46,26 @@ class Response:
     typical_db: float | None
     best_db: float
     filter_db: float
+    earlier_loss_db: float | None
     spread: float
     ratio: Ratio
     check: Check
 
-    def notes(self, performance: float | None) -> tuple[str, ...]:
-        """For the verdict's line, if the check passes but real parts would miss `performance`."""
+    def notes(self, performance: float | None) -> Iterator[str]:
+        """For the verdict's line: what a pass does not cover."""
+        if self.check.status != "pass":
+            return
+        if self.earlier_loss_db is not None and self.earlier_loss_db > _CHANGED_DB:
+            yield (
+                f"The circuit is {self.earlier_loss_db:.0f} dB worse on the earlier samples, to "
+                "which it was not fitted: its job changes along the record."
+            )
         typical = self.typical_db
-        if performance is None or typical is None or not self.expected_db <= performance < typical:
-            return ()
-        return (
-            f"With every part's spread, a built circuit gives about {typical:.0f} dB and misses "
-            "limits.performance: tighten [analog.tolerance].",
-        )
+        if performance is not None and typical is not None and typical > performance:
+            yield (
+                f"With every part's spread, a built circuit gives about {typical:.0f} dB and "
+                "misses limits.performance: tighten [analog.tolerance]."
+            )
 
     def data(self) -> dict[str, Any]:
         ratio = self.ratio
@@ -67,6 +77,7 @@ class Response:
                 "best": self.best_db,
                 "filter": self.filter_db,
             },
+            "earlier_loss_db": self.earlier_loss_db,
             "weight_spread": self.spread,
             "over_target": {
                 "frequency": ratio.hertz,
@@ -128,6 +139,9 @@ def measure_response(
             "or tighten analog.tolerance.resistance."
         )
         check = Check("response", "fail", expected, limits.performance, "dB", detail, advice)
+    elif match.earlier_loss_db is None:
+        reason = "the record is too short to try the circuit on samples to which it was not fitted"
+        check = Check("response", "not-run", None, limits.response, "dB", reason)
     return Response(
         job=objective.label,
         nominal_db=nominal,
@@ -135,6 +149,7 @@ def measure_response(
         typical_db=typical,
         best_db=best,
         filter_db=fit.filter_db,
+        earlier_loss_db=match.earlier_loss_db,
         spread=ladder.spread,
         ratio=match.ratio,
         check=check,

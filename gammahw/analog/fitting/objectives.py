@@ -57,11 +57,16 @@ class Ratio:
 
 
 class Match(NamedTuple):
-    """How one circuit does. `mse` is in the desired signal's units, squared."""
+    """How one circuit does. `mse` is in the desired signal's units, squared.
+
+    `earlier_loss_db` is how much less it gains over a constant on the samples to which it was not
+    fitted; None if there are too few of those.
+    """
 
     mse: float
     baselines: list[Baseline]
     ratio: Ratio
+    earlier_loss_db: float | None = 0.0
 
 
 class Objective(ABC):
@@ -134,7 +139,9 @@ class SignalObjective(Objective):
             baselines += [
                 Baseline(name, where, error, self.db(v)) for name, v in references.items()
             ]
-        return Match(_mean_square((d - y)[scored]), baselines, self._ratio(y, d, scored))
+        over = [b.error_db - b.reference_db for b in baselines if b.reference == "a constant"]
+        loss = over[1] - over[0] if len(over) > 1 else None
+        return Match(_mean_square((d - y)[scored]), baselines, self._ratio(y, d, scored), loss)
 
     def _ratio(self, y: Floats, d: Floats, scored: Bools) -> Ratio:
         """From the spectra, summed over bands. Noise on `d` does not bias it, as y has none."""

@@ -192,6 +192,18 @@ def test_unrelated_signals_fail(no_ngspice):
     assert check.status == "fail" and "of no use" in check.detail
 
 
+def test_a_plant_that_changed_is_on_the_verdicts_line(no_ngspice):
+    u = noise(3000)
+    d = signal.lfilter([0, 0.1], [1, -0.9], u)
+    assert not gammahw.circuit(design(), u, d).verdict_notes
+    (note,) = gammahw.circuit(design(), u, d * np.where(np.arange(3000) < 1500, 2, 1)).verdict_notes
+    assert "worse on the earlier samples" in note
+
+
+def test_a_fit_to_a_few_samples_proves_nothing(no_ngspice):
+    assert gammahw.circuit(design(), noise(6), noise(6, 1)).check("response").status == "not-run"
+
+
 def test_a_chirp_has_no_fixed_predictor(no_ngspice):
     u = 0.3 * signal.chirp(np.arange(12_000) / 12_000, 4, 1, 4000, "log")
     made = design(mu=1.5).updated({"signal.horizon": 1})
