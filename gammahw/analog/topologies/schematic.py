@@ -96,7 +96,7 @@ class Schematic:
 def schematic_svg(circuit: Circuit) -> str:
     """The schematic of one circuit with every part on it, as SVG."""
     schematic = Schematic("svg", circuit, "black", whole=True)
-    schematic.drawing.config(bgcolor="white", font="sans-serif", margin=1.0)
+    schematic.drawing.config(bgcolor="white", font="Arial, sans-serif", margin=1.0)
     circuit.topology.draw(schematic)
     circuit.summer.draw(schematic)
     return str(schematic.drawing.get_imagedata("svg").decode())

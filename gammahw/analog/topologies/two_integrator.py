@@ -132,12 +132,12 @@ class TwoIntegratorLoops(Topology):
         """Add what follows a tap's integrator."""
 
     def draw(self, schematic: Schematic) -> None:
-        """The first pair. Nodes join by name."""
-        for tap in (1, 2):
+        """The first pair, unless the schematic is whole. Nodes join by name."""
+        for tap in schematic.circuit.taps if schematic.whole else (1, 2):
             x = 2 * (tap - 1) * _BLOCK_WIDTH
             self.integrators[tap - 1].draw(schematic, x, 0.0)
             self.draw_inverter(schematic, tap, x + _BLOCK_WIDTH)
-        if (order := schematic.circuit.order) > 2:
+        if (order := schematic.circuit.order) > 2 and not schematic.whole:
             text = f"x3 to x{order} come from more pairs like this one, each fed by the tap before."
             schematic.text((0, 4.0), text, "left")
 

@@ -40,3 +40,11 @@ def test_the_schematic_names_every_part(topology):
     circuit, elements = board(topology)
     words = " ".join(ElementTree.fromstring(schematic_svg(circuit)).itertext()).split()
     assert elements.keys() <= set(words)
+
+
+@pytest.mark.parametrize("keys", [{"memory": "gamma2", "nu": 0.2}, {"memory": "laguerre"}])
+def test_other_memories_are_drawn_whole(keys):
+    made = design(6, 0.1, topology="opamp").updated({f"filter.{k}": v for k, v in keys.items()})
+    circuit = size_circuit(made.updated({"filter.gain": 2}))
+    words = " ".join(ElementTree.fromstring(schematic_svg(circuit)).itertext()).split()
+    assert {part.designator for part in circuit.components if part.kind} <= set(words)
