@@ -7,6 +7,8 @@ import pytest
 from scipy.signal import fftconvolve, lfilter, unit_impulse
 
 import gammahw
+from gammahw.memories.least_squares import delayed
+from gammahw.studies.records.sources import Pieces
 
 TIME, IMPULSE = np.arange(3000), unit_impulse(3000)
 THERMAL = sum((1 - np.exp(-1 / tau)) * np.exp(-TIME / tau) for tau in (4, 40, 300))
@@ -39,6 +41,31 @@ def test_laguerre_learns_a_thermal_plant_from_any_start(mu):
 @pytest.mark.parametrize(("mu", "nu"), [*product((0.0105, 0.0195), (0.0693, 0.1287))])
 def test_gamma2_learns_a_resonance_from_30_percent_off(mu, nu):
     assert fresh_error_db(RESONANCE, {"memory": "gamma2", "order": 2, "mu": mu, "nu": nu}) < -38
+
+
+@pytest.mark.long
+def test_the_longest_delay_changes_no_verdict():
+    u, d = record(np.r_[np.zeros(65_536), lfilter([0, 0.3], [1, -0.6], IMPULSE)], 150_000, 0)
+    table = {"memory": "laguerre", "order": 1, "bulk_delay": 65_536}
+    result = gammahw.verify({"filter": table, "adapt": {}}, u, d)
+    assert result.passed and result.check("performance").value < -35
+    assert gammahw.optimize(result.design, u, d, seeds=2).passed
+
+
+def test_a_delay_longer_than_the_record_is_refused():
+    with pytest.raises(gammahw.InputError, match="lets none of the 500 samples"):
+        gammahw.verify(
+            {"filter": {"order": 2, "bulk_delay": 500}, "adapt": {}}, *record([1], 500, 0)
+        )
+
+
+def test_pieces_of_a_record_stay_aligned_through_a_delay():
+    u = np.random.default_rng(0).normal(size=4000)
+    pieces = Pieces.of((u, delayed(u, 1500)), None, hold=True, lag=1510, delay=1500)
+    take = pieces.take(1, 12_000, unseen=False, plant_mu=None)
+    judged = np.any(take.views, axis=0)
+    assert np.count_nonzero(judged) > 1000 and take.d[judged].all()
+    np.testing.assert_array_equal(delayed(take.u, 1500)[judged], take.d[judged])
 
 
 @pytest.mark.long

@@ -181,6 +181,11 @@ class FilterDatapath(RecordDatapath):
 
     def with_values(self) -> Self:
         stimulus, memory = self.stimulus, self.memory
+        if memory.bulk_delay >= len(stimulus.u) and adapts(self.design):
+            raise InputError(
+                f"filter.bulk_delay = {memory.bulk_delay:,} lets none of the {len(stimulus.u):,} "
+                "samples reach the memory: lower it, or give a longer record"
+            )
         path = self.choosing(choose_offsets(self.design, memory, stimulus.u, stimulus.d))
         path = path.choosing(choose_plain_values(path.design, memory))
         path = path.choosing(choose_options(path.design, memory, path.record))
@@ -356,6 +361,10 @@ class FilterDatapath(RecordDatapath):
 
     # Its runs
 
+    @property
+    def input_delay(self) -> int:
+        return self.memory.bulk_delay
+
     def filling_samples(self) -> int:
         return self.memory.filling_samples(self.values)
 
@@ -395,6 +404,10 @@ class FilterDatapath(RecordDatapath):
 
     def noise_test(self, values: Mapping[str, Floats]) -> NoiseTest:
         """A learned parameter is put on its operand's grid: that rounding is `adaptation`'s."""
+        if self.input_delay:  # It adds no noise, and a short excerpt would never get through it.
+            return self.with_design(self.design.updated({"filter.bulk_delay": 0})).noise_test(
+                values
+            )
         values, held = dict(values), list[str]()
         for p in self.learned_parameters:
             form, value = (

@@ -148,7 +148,9 @@ class RecordCases(TestCases):
             self._centred(unseen.record) if unseen else None,
             self._settled.filling_samples(),
         )
-        return Pieces.of(self._centred(record), second, hold=hold, lag=lag)
+        return Pieces.of(
+            self._centred(record), second, hold=hold, lag=lag, delay=self._settled.input_delay
+        )
 
     def _made(self, case: Case, samples: int) -> tuple[Take, list[Scoring]]:
         take = self._jittered(case, samples)

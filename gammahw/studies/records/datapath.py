@@ -223,11 +223,16 @@ class RecordDatapath(Datapath):
     @property
     def replayed(self) -> Self:
         """With its record in a loop."""
-        return replace(self, record=self.record.looped(self.filling_samples()))
+        return replace(self, record=self.record.looped(self.filling_samples(), self.input_delay))
 
     @cached_property
     def replay(self) -> RecordBatch:
         return self.replayed.record.batch(self.core)
+
+    @property
+    def input_delay(self) -> int:
+        """The samples of plain delay that its input meets first. `filling_samples` counts them."""
+        return 0
 
     def filling_samples(self) -> int:
         """The samples after which it has forgotten how it started, while nothing learns."""

@@ -96,17 +96,18 @@ class Record:
         d = None if self.d is None else self.d[kept]
         return Record(self.u[kept], d, self.offset, self.desired_offset)
 
-    def looped(self, filling: int) -> "Record":
+    def looped(self, filling: int, delay: int = 0) -> "Record":
         """The record at least twice, and often enough for any filter worth building to settle.
 
         It is scored on whole passes. For `filling` samples after each joint, nothing learns or is
-        scored.
+        scored; a short record cuts that wait, but not the `delay` within it.
         """
         if self.loop:
             return self
         once = self.excerpt(_LONGEST_LOOP)
         block, blocks = once.scoring.block, len(once.u) // once.scoring.block
-        waiting = min(1 << (filling // block).bit_length(), blocks // 4)
+        waiting = min(1 << ((filling - delay) // block).bit_length(), blocks // 4)
+        waiting = min(waiting + -(-delay // block), blocks - 1)
         if waiting not in self._loops:
             times = max(-(-LOOPED_SAMPLES // (blocks * block)), 2)
             u, d = (

@@ -8,6 +8,7 @@ import numpy as np
 
 from gammahw.arrays import Bools, Floats, Ints
 from gammahw.design import Design
+from gammahw.memories.least_squares import delayed
 from gammahw.signals.stimulus import load_stimulus
 from gammahw.studies.scoring import Scoring, last_third, settled_from
 
@@ -67,6 +68,9 @@ class Pieces:
     A run learns on one segment, looped if it is short, and is then frozen on another. It is judged
     on line at the end of its first pass and of its last, and frozen. For `settling` samples after
     each cut the memory holds the wrong past, so there the run neither learns nor is judged.
+
+    Where the datapath starts with a `delay`, `u` is the input as it comes out of that. A run gets
+    it as much earlier, so that a cut reaches the memory and the desired signal together.
     """
 
     u: Floats
@@ -75,6 +79,7 @@ class Pieces:
     split: int
     joint: int
     settling: int
+    delay: int = 0
 
     @classmethod
     def of(
@@ -84,17 +89,21 @@ class Pieces:
         *,
         hold: bool,
         lag: int,
+        delay: int = 0,
     ) -> "Pieces":
         """The `other` file is unseen. Without one, `hold` keeps back the last active third."""
         parts = [own] if other is None else [own, other]
         scorings = [Scoring.of(*part) for part in parts]
-        active = np.concatenate([scoring.spread(scoring.active) for scoring in scorings])
+        active = np.concatenate(
+            [each.spread(each.active) & (np.arange(each.samples) >= delay) for each in scorings]
+        )
+        parts = [(delayed(u, delay), d) for u, d in parts]
         joint = len(own[0])
         split = max(int(scorings[0].mask.argmax()), 1) if hold and other is None else joint
         u, d = (
             np.concatenate(signal) if other else signal[0] for signal in zip(*parts, strict=True)
         )
-        return cls(u, d, active, split, joint, min(lag, split // 8))
+        return cls(u, d, active, split, joint, min(lag - delay, split // 8), delay)
 
     @cached_property
     def _cuts(self) -> Ints:
@@ -133,10 +142,12 @@ class Pieces:
         time = np.arange(samples)
         cuts = np.r_[False, (np.diff(order) != 1) | (order[1:] == self.joint)]
         refilling = time - np.maximum.accumulate(np.where(cuts, time, -samples)) < self.settling
+        if self.delay:
+            refilling |= time < self.delay + self.settling
         judged, frozen = self.active[order] & ~refilling, time >= learning
         views = [
             last_third(judged & ~frozen),
             last_third(judged & ~frozen & (time < len(learning_part))),
             judged & frozen,
         ]
-        return Take(self.u[order], self.d[order], views, frozen | refilling)
+        return Take(np.roll(self.u[order], -self.delay), self.d[order], views, frozen | refilling)
