@@ -30,6 +30,8 @@ class RecordBatch(Batch):
         inputs: By port, shaped (cases, samples).
         scorings: For each case, the scoring of each view. They all have one block.
         start: Keys that are set in every design before it runs, as for a cold start.
+        joints: In a loop, the blocks after each joint. Nothing learns there, so a large error in
+            them is no burst.
     """
 
     core: Core
@@ -37,6 +39,7 @@ class RecordBatch(Batch):
     scorings: Sequence[Sequence[Scoring]]
     start: tuple[tuple[str, Any], ...] = ()
     rehearsed: bool = False
+    joints: Bools | None = None
     every: int = field(init=False)
     constant_db: Floats = field(init=False)
 
@@ -65,7 +68,10 @@ class RecordBatch(Batch):
         return floored_db(errors, self.scorings[0][0].floor)
 
     def diverged(self, trace: Trace) -> Bools:
-        return diverged(np.asarray(trace.score), [case[0].loudest for case in self.scorings])
+        score = np.asarray(trace.score)
+        if self.joints is not None:
+            score = score[..., ~self.joints]
+        return diverged(score, [case[0].loudest for case in self.scorings])
 
     def settled(self, case: int) -> Bools:
         return self.scorings[case][0].scored

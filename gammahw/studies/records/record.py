@@ -129,5 +129,6 @@ class Record:
         if self.loop is None:
             return RecordBatch(core, ports, [[scoring or self.scoring]])
         ports["freeze"] = self.loop.refilling[None].astype(np.float64)
+        joints = self.loop.refilling[:: self.scoring.block]
         start = ("rtl.load", False), ("rtl.freeze", True)
-        return RecordBatch(core, ports, [[scoring or self.scoring]], start)
+        return RecordBatch(core, ports, [[scoring or self.scoring]], start, joints=joints)
