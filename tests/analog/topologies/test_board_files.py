@@ -42,9 +42,11 @@ def test_the_schematic_names_every_part(topology):
     assert elements.keys() <= set(words)
 
 
-@pytest.mark.parametrize("keys", [{"memory": "gamma2", "nu": 0.2}, {"memory": "laguerre"}])
+@pytest.mark.parametrize(
+    "keys", [{"memory": "gamma2", "nu": 0.2}, {"memory": "laguerre", "gain": 2}]
+)
 def test_other_memories_are_drawn_whole(keys):
     made = design(6, 0.1, topology="opamp").updated({f"filter.{k}": v for k, v in keys.items()})
-    circuit = size_circuit(made.updated({"filter.gain": 2}))
+    circuit = size_circuit(made)
     words = " ".join(ElementTree.fromstring(schematic_svg(circuit)).itertext()).split()
     assert {part.designator for part in circuit.components if part.kind} <= set(words)
