@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -78,6 +78,10 @@ class Batch(ABC):
     @abstractmethod
     def error_db(self, trace: Trace) -> Floats:
         """(cases, views): the error on the scale of `constant_db`; infinite if not finite."""
+
+    def without_spikes(self, reference: Trace) -> Callable[[Trace], Floats] | None:
+        """`error_db` less the few blocks that swamp the error of `reference`, if there are such."""
+        return None
 
     def diverged(self, trace: Trace) -> Bools:
         """For each case, whether the run burst or ran away."""

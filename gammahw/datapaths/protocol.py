@@ -162,6 +162,10 @@ class Assessment(ABC):
         """What `verify` accepts. Without `advise`, no time goes into remedies."""
 
     @abstractmethod
+    def use_checks(self, *, advise: bool = True) -> list[Check]:
+        """Those of them that say whether it is of use, and stays so."""
+
+    @abstractmethod
     def validation(self, unseen: "Datapath") -> Validation:
         """The frozen datapath on the data of `unseen`."""
 

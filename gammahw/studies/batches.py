@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,8 @@ from gammahw.traces import Trace, continued
 LOOPED_SAMPLES = 1 << 18
 """The least length of a record in a loop: a pass is then long beside the cost of a call."""
 
+_SPIKES, _BLOCKS_PER_SPIKE = 8, 32
+"""So few blocks, out of so many for each, are spikes if they hold most of a run's error."""
 _LEAST_PASSES = 5
 
 
@@ -63,8 +65,20 @@ class RecordBatch(Batch):
         )
 
     def error_db(self, trace: Trace) -> Floats:
+        return self._weighted_db(self._weights, trace)
+
+    def without_spikes(self, reference: Trace) -> Callable[[Trace], Floats] | None:
         with np.errstate(over="ignore", invalid="ignore"):
-            errors = np.einsum("cvb,cb->cv", self._weights, np.asarray(trace.score))
+            parts = self._weights * np.asarray(reference.score)[:, None]
+        counts = np.count_nonzero(self._weights, axis=2)[..., None]
+        few = parts >= np.sort(parts, axis=2)[..., -_SPIKES:][..., :1]
+        swamp = (parts * few).sum(axis=2) > parts.sum(axis=2) / 2
+        spikes = few & swamp[..., None] & (counts >= _BLOCKS_PER_SPIKE * _SPIKES)
+        return partial(self._weighted_db, self._weights * ~spikes) if spikes.any() else None
+
+    def _weighted_db(self, weights: Floats, trace: Trace) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            errors = np.einsum("cvb,cb->cv", weights, np.asarray(trace.score))
         return floored_db(errors, self.scorings[0][0].floor)
 
     def diverged(self, trace: Trace) -> Bools:

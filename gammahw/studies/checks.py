@@ -57,6 +57,8 @@ def check_loss(name: str, evaluation: Evaluation, fixed: Outcome, limit: float) 
         )
         return Check(name, "not-run", None, limit, "dB", detail)
     detail = f"MSE {fixed_db:.2f} dB in fixed point, {float_db:.2f} dB in float"
+    if fixed.loss_db[0] > fixed_db - float_db + 0.01:
+        detail += "; the loss is without a few blocks that swamp both"
     return Check.at_most(name, float(fixed.loss_db[0]), limit, unit="dB", detail=detail)
 
 

@@ -22,7 +22,8 @@ class Outcome:
 
     Attributes:
         error_db: (cases, views): its error.
-        gap_db: The same over the reference's, whether or not that means anything.
+        gap_db: The same over the reference's, whether or not that means anything. Where a few
+            blocks swamp the reference's error, it is the larger of the gaps with and without them.
         loss_db: For each case, the worst gap of the views that count; NaN if none does.
     """
 
@@ -55,6 +56,7 @@ class Evaluation:
         self.batch, self.reference, self._record = batch, reference, record
         (self.floating,) = batch.run([reference], "float", record)
         self.float_db = batch.error_db(self.floating)
+        self._without_spikes = batch.without_spikes(self.floating)
         self.counted = learns(batch, self.float_db)
         self.excluded = np.zeros(len(self.float_db), dtype=bool)
 
@@ -80,6 +82,8 @@ class Evaluation:
             for design, trace in zip(chosen, traces, strict=True):
                 errors = self.batch.error_db(trace)
                 gaps = loss_db(errors, self.float_db)
+                if calm := self._without_spikes:
+                    gaps = np.maximum(gaps, loss_db(calm(trace), calm(self.floating)))
                 losses = np.where(self.counted, gaps, -np.inf).max(axis=1)
                 yield Outcome(design, trace, errors, gaps, np.where(self.valid, losses, np.nan))
 

@@ -93,7 +93,12 @@ FILTERS = {
     "white-on-dc": Case(
         derived(4), recorded(white, through_gamma_plant, seed=1, levels=(2.5, -1.0)), optimize=True
     ),
-    "speech": Case(derived(4), recorded(speech_like, through_gamma_plant, seed=2), optimize=True),
+    # With 0.1.0's structure: left to itself, a design on speech is now normalised.
+    "speech": Case(
+        derived(4, normalize=False),
+        recorded(speech_like, through_gamma_plant, seed=2),
+        optimize=True,
+    ),
     "speech-normalized": Case(
         derived(6, normalize=True, mu="off"),
         recorded(speech_like, through_echo_path, seed=3, snr_db=30),
@@ -114,7 +119,7 @@ FILTERS = {
     "sixteen-bits": Case(identifier(STEPS | {"delay": 1}, SIXTEEN_BITS)),
     "short-mu": Case(identifier(STEPS, {"mu": "UQ1.9"})),
     "short-weights": Case(
-        derived(4) | {"formats": {"weight": "Q2.8"}},
+        derived(4, normalize=False) | {"formats": {"weight": "Q2.8"}},
         recorded(speech_like, through_gamma_plant, seed=2),
     ),
     "short-taps": Case(

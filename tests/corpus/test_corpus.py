@@ -7,6 +7,8 @@ from tests.corpus.measure import COMMANDS
 from tests.corpus.run import area_to_meet, changed_statuses, recorded
 
 AREA_MARGIN = 1.02
+JUDGED_IN_A_LOOP = {"speech": "pass", "short-weights": "pass", "tones-predictor": "fail"}
+"""`convergence` on records too short for it, which 0.1.0 failed on one pass or did not judge."""
 
 
 def test_every_case_is_recorded():
@@ -27,6 +29,10 @@ def test_verdicts_stay_and_area_does_not_grow(command, group):
         for name, outcomes in recorded().items()
         if name in GROUPS[group] and command in outcomes
     }
+    for name in JUDGED_IN_A_LOOP.keys() & before.keys() if command == "verify" else ():
+        statuses = before[name]["statuses"]
+        statuses["convergence"] = JUDGED_IN_A_LOOP[name]
+        before[name]["passed"] = "fail" not in statuses.values()
     now = {name: COMMANDS[command](CASES[name]) for name in before}
     faults = [f"{name}: {fault}" for name in before for fault in _faults(now[name], before[name])]
     area = sum(outcome["area"] for outcome in now.values())
@@ -40,7 +46,8 @@ def _faults(now, before):
     if now["passed"] != before["passed"]:
         yield f"passed is {now['passed']}"
     for check, status in changed_statuses(now, before).items():
-        yield f"{check} is {status}, and was {before['statuses'][check]}"
+        if (before["statuses"][check], status) != ("not-run", "pass"):
+            yield f"{check} is {status}, and was {before['statuses'][check]}"
     if before.get("uniform_area") is None:
         return
     if now["uniform_area"] is None:

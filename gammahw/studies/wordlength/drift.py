@@ -28,6 +28,8 @@ SAMPLES = 10_000_000
 HORIZON = 1e9
 """A register that moves in a straight line must not reach the end of its range this soon."""
 
+_WORSENING_DB = 3.0
+"""How much worse than after its first passes a float run may end, as when μ wanders off."""
 _AIM = 0.8
 """The fraction of the limit that chosen formats may use, since the data in use is other data."""
 
@@ -51,7 +53,8 @@ class Drift:
             for name, register in graph.parameters.items()
             if name in graph.registers and not graph.signals[str(register.signal)].bounds
         }
-        self._batch = RepeatedBatch(datapath.replay, SAMPLES)
+        self._replay = datapath.replay
+        self._batch = RepeatedBatch(self._replay, SAMPLES)
         self._outcomes: dict[tuple[object, ...], Outcome] = {}
 
     @cached_property
@@ -86,6 +89,10 @@ class Drift:
                 f"; {wander.signal} creeps, and will reach the end of its range after about "
                 f"{wander.samples:.0e} samples"
             )
+        early_db = float(Evaluation(self._replay, self._datapath.design).float_db[0, 0])
+        if float_db > early_db + _WORSENING_DB:
+            detail = f"float itself worsens, from {early_db:.2f} dB; {detail}"
+            return Check("drift", "fail", float_db - early_db, _WORSENING_DB, "dB", detail)
         if loss <= limit and not wander:
             return Check("drift", "pass", loss, limit, "dB", detail)
         advice = self._advice(design) if advise else ""

@@ -4,16 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from gammahw import progress
 from gammahw.datapaths.cases import TestCases, cases
-from gammahw.datapaths.protocol import Datapath
+from gammahw.datapaths.protocol import Assessment, Datapath
 from gammahw.design import Design
 from gammahw.design.formats import PORTS
 from gammahw.results import Check
 from gammahw.studies.adaptation.steps import steadied
-from gammahw.studies.assessment import Comparison
 from gammahw.studies.evaluate import CaseEvaluation
 from gammahw.studies.wordlength.confirmation import REQUIRED_YIELD, Tally
 from gammahw.studies.wordlength.hardening import Confirmed, Hardening, search_fraction
@@ -24,7 +22,6 @@ _SEEDS = 60
 """So many passes in a row show a yield of 95% at 95% confidence."""
 _SPARE = 1.2
 """Steps must be stable this far above the loudest level, for data that the few cases lack."""
-_STEADY = "Lower the steps, set adapt.normalize, or choose --level."
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,15 +42,13 @@ class Optimum:
     uniform: Candidate | None = None
 
     @cached_property
-    def _comparison(self) -> Comparison[Any]:
+    def _assessment(self) -> Assessment:
         """What `verify` measures of the result."""
         assert self.confirmed
-        comparison = self.evaluation.datapath.with_design(self.confirmed.best.design).assess()
-        assert isinstance(comparison, Comparison)
-        return comparison
+        return self.evaluation.datapath.with_design(self.confirmed.best.design).assess()
 
     def headline(self) -> str:
-        return self._comparison.headline() if self.confirmed else ""
+        return self._assessment.headline() if self.confirmed else ""
 
     def checks(self) -> list[Check]:
         if self.confirmed is None:
@@ -64,15 +59,13 @@ class Optimum:
             for tally in self.confirmed.tallies
         ]
         checks += _verify_check(source, design) + source.final_checks(design)
-        return checks + self._comparison.use_checks()
+        return checks + self._assessment.use_checks()
 
     def _unmet(self) -> Check:
         """Why no formats were found."""
         evaluation, limit = self.evaluation, self.limit
         if not evaluation.valid.any():
-            calm = not (evaluation.unstable | evaluation.excluded).any()
-            advice = "Give a signal that the design can learn" if calm else "Lower the steps"
-            advice += ", and run `gammahw verify` on it first."
+            advice = "Run `gammahw verify` on it first."
             return Check("loss", "fail", None, limit, "dB", evaluation.why_none_counts(), advice)
         judge = next(entry.judge for entry in self.entries if not entry.variant.changes)
         wide = judge.candidate(judge.wide)
@@ -82,10 +75,10 @@ class Optimum:
             advice = "A run with those wide too passes: widen them, or give them locked = false."
         elif wide.faults:
             detail = f"even the widest words fail the {' and '.join(wide.faults)} check of verify"
-            advice = "Run `gammahw verify` for the cause, or loosen that key of [limits]."
+            advice = "Run `gammahw verify` for the cause."
         else:
             detail = "even the widest words lose too much to leave a margin under the limit"
-            advice = "The run hangs on tiny differences. Lower the steps, or raise --max-loss-db."
+            advice = "The run hangs on tiny differences, so no format is the cause."
         return Check("loss", "fail", wide.loss, limit, "dB", detail, advice)
 
 
@@ -182,16 +175,16 @@ def level_check(tally: Tally, unseen: bool, limit: float) -> Check:
     if tally.met:
         return Check(name, "pass", tally.passes / ran, REQUIRED_YIELD, "", detail)
     if tally.unstable:
-        advice = f"No format fixes that. {_STEADY}"
+        advice = "No format fixes that: the steps are too large for this level."
     else:
-        advice = "Wider words did not fix it. Lower the steps, or raise --max-loss-db."
+        advice = "Wider words did not fix it."
     return Check(name, "fail", tally.passes / ran, REQUIRED_YIELD, "", detail, advice)
 
 
 def _doubt(tally: Tally, unseen: bool) -> str:
     """Why a count that is met shows nothing, if it does not."""
     if not tally.shown:
-        return f"The design is too near to instability for any format to be judged. {_STEADY}"
+        return "The design is too near to instability at this level for any format to be judged."
     if 2 * (tally.judged + tally.unstable) < tally.trials:
         return "That leaves too few to judge."
     if not unseen:

@@ -7,6 +7,7 @@ from scipy.signal import chirp, lfilter
 import gammahw
 from gammahw.report.write import build_page
 from gammahw.studies import oracle
+from gammahw.studies.records import wild
 from tests.commands.verify.helpers import GOOD, PLANT, advised, failed
 from tests.commands.verify.signals import gamma_plant, plant_record, walks
 from tests.corpus.signals import through_echo_path
@@ -97,6 +98,14 @@ def test_sixty_derived_designs_pass_and_hold():
 # Drift
 
 
+def test_a_float_run_that_worsens_with_time_fails_drift():
+    """The weights start at the plant's and leak away, too slowly for the record to show it."""
+    slow = {"filter.weights": PLANT["weights"], "adapt.weight_step": 2.0**-30}
+    leaky = HELD.updated(slow | {"adapt.leakage": 2.0**-24, "formats.weight": "Q2.30"})
+    result = gammahw.verify(leaky, *plant_record("white", 20_000, plant=SMALL))
+    assert failed(result) == {"drift"} and "float itself worsens" in result.check("drift").detail
+
+
 def test_weights_that_creep_fail_drift_alone_and_leakage_holds_them():
     u, d = plant_record("tone", 20_000, plant=SMALL)
     creeping = HELD.updated({"formats.weight": {"format": "Q1.18", "rounding": "floor"}})
@@ -131,11 +140,25 @@ def test_one_wild_sample_does_not_hide_a_coarse_output():
     u, d = plant_record("white", 20_000, plant=SMALL)
     coarse, click = HELD.updated({"formats.output": "Q2.7"}), d.copy()
     click[17_000] = 0.9
-    plain, wild = (gammahw.verify(coarse, u, each) for each in (d, click))
-    assert plain.check("adaptation").status == wild.check("adaptation").status == "fail"
-    assert wild.check("adaptation").value == pytest.approx(plain.check("adaptation").value, abs=0.1)
-    assert "Sample 17,000 of the desired signal is wild" in summary(wild)
+    plain, clicked = (gammahw.verify(coarse, u, each) for each in (d, click))
+    assert plain.check("adaptation").status == clicked.check("adaptation").status == "fail"
+    assert clicked.check("adaptation").value == pytest.approx(
+        plain.check("adaptation").value, abs=0.1
+    )
+    assert "Sample 17,000 of the desired signal is wild" in summary(clicked)
     assert gammahw.verify(HELD, u, click).passed
+
+
+def test_nor_does_one_that_is_not_found(monkeypatch):
+    monkeypatch.setattr(wild, "_MOST", 0)
+    u, d = plant_record("white", 20_000, plant=SMALL)
+    d[17_000] = 3.0
+    result = gammahw.verify(
+        HELD.updated({"formats.output": "Q2.7", "formats.desired": "Q3.13"}), u, d
+    )
+    assert not result.assessment.datapath.wild
+    assert result.learning.fixed_db - result.learning.float_db < 0.5
+    assert result.check("adaptation").status == "fail"
 
 
 def test_unrelated_signals_fail_performance():
