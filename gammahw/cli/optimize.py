@@ -19,6 +19,10 @@ def command(
     cost: Annotated[
         str, typer.Option(metavar="area|registers", help="Multiplier area, or register bits.")
     ] = "area",
+    device: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Count the DSP blocks and logic of ice40-up5k or ecp5."),
+    ] = None,
     level: Annotated[
         list[float] | None,
         typer.Option(metavar="GAIN", help="Levels to pass beside the nominal. Default: 0.5 and 2."),
@@ -66,6 +70,7 @@ def command(
             desired_column=desired_column,
             max_loss_db=max_loss_db,
             cost=cost,
+            device=device,
             levels=level or LEVELS,
             options=options or (),
             saturate=saturate,

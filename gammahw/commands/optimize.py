@@ -20,6 +20,7 @@ from gammahw.design.formats import ERROR_OPERAND
 from gammahw.errors import InputError, unknown
 from gammahw.files import Content
 from gammahw.graph.cost import Cost, cost
+from gammahw.graph.devices import device_named
 from gammahw.graph.formats import Format
 from gammahw.networks.training_data import DataLike
 from gammahw.results import Result
@@ -108,6 +109,7 @@ def optimize(
     desired_column: Column = None,
     max_loss_db: float | None = None,
     cost: str = "area",
+    device: str | None = None,
     levels: Sequence[float] = LEVELS,
     options: Sequence[str] = (),
     saturate: bool = True,
@@ -129,6 +131,7 @@ def optimize(
         desired_column: The same for the desired signal.
         max_loss_db: The limit on loss; by default `limits.adaptation`.
         cost: "area" or "registers".
+        device: "ice40-up5k" or "ecp5": the cost is then that device's DSP blocks and logic.
         levels: The gains on the signals at which the limit must hold, beside 1.
         options: Remedies, gradient forms or sign rules to try. Without any, only formats change.
         saturate: Let signals that only steer the learning clip.
@@ -145,6 +148,10 @@ def optimize(
     gains = _checked_levels(levels)
     if (measure := _MEASURES.get(cost.strip().lower())) is None:
         raise unknown("cost", cost, _MEASURES)
+    if device is not None:
+        if measure != "area":
+            raise InputError("a device has a cost of its own: give --device or --cost, not both")
+        measure = device_named(device)
     if seeds is not None and not 1 <= seeds <= MAX_SEEDS:
         raise InputError(f"confirm on 1 to {MAX_SEEDS:,} seeds, not {seeds:,}")
     if names:

@@ -17,6 +17,7 @@ from gammahw.design.values import parse_si
 from gammahw.errors import InputError, unknown
 from gammahw.files import Content
 from gammahw.graph.cost import Cost, cost
+from gammahw.graph.devices import Device, device_named
 from gammahw.hwverify import exports as export
 from gammahw.hwverify import simulators, yosys
 from gammahw.hwverify.bus_checks import bus_checks
@@ -26,7 +27,6 @@ from gammahw.hwverify.device_checks import (
     fewest_multipliers,
     sample_rate_check,
 )
-from gammahw.hwverify.devices import Device, device_named
 from gammahw.hwverify.generated import Generated
 from gammahw.hwverify.golden import Coverage, unreached
 from gammahw.hwverify.junit import junit_xml
@@ -41,6 +41,8 @@ from gammahw.signals.signal import Column
 USUAL_CLOCK = 12e6
 """Hertz: the oscillator of most small boards."""
 _CLOCKS = (1e3, 1e9)
+_HEAVY_CLOCKS = 1e6
+"""From so many clocks of a test bench on, Verilator's speed pays for its build."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -149,7 +151,8 @@ def rtl(
         memory: Print a filter's memory alone.
         samples: How many samples of the design's signal open the vectors.
         exports: File formats for the vectors and coefficients.
-        simulator: "icarus" or "verilator". By default Icarus, unless only Verilator is installed.
+        simulator: "icarus" or "verilator". By default Icarus, unless only Verilator is installed or
+            the run is long.
         tools: Simulate, lint and synthesize. A tool that is missing or fails leaves its check
             not run, and the files can still be saved.
         device: "ice40-up5k" or "ecp5": also place and route for it. Unless the design gives
@@ -173,6 +176,8 @@ def rtl(
     vectors = target.golden(samples)
     coverage = target.search.coverage(vectors)
     generated = Generated.of(target.hardware, vectors, unreached(coverage))
+    if target.hardware.multipliers and generated.clocks > _HEAVY_CLOCKS:
+        tool = simulators.choose(simulator, heavy=True)
     checks, synthesis = tool_checks(generated, tool) if tools else ((), None)
     bus = BusLayout(target.hardware) if target.design.rtl.bus and not memory else None
     if bus and tools:

@@ -61,6 +61,13 @@ class Cost:
     tables: tuple[Lookups, ...] = ()
     rams: Mapping[str, int] = field(default_factory=dict)
     """Bits by delay line. Its pointer is among the registers."""
+    operands: tuple[tuple[int, int], ...] = field(default=(), compare=False)
+    """For each array of products, the signed words that a shared multiplier must take."""
+
+    @property
+    def widest_operands(self) -> tuple[int, int]:
+        """Those of one multiplier that takes every product, with the narrower operands first."""
+        return max(map(min, self.operands), default=0), max(map(max, self.operands), default=0)
 
     @property
     def multipliers(self) -> int:
@@ -159,7 +166,16 @@ class _Meter:
                 sum(table.count * table.bits for table in tables),
                 tables,
                 {name: int(total[variant]) for name, total in rams.items()},
+                tuple(self._operands(variant)),
             )
+
+    def _operands(self, variant: int) -> Iterator[tuple[int, int]]:
+        for op in self._program.ops:
+            if isinstance(op, ops.Mul | ops.Project):
+                bits = [ops.signed_bits(arg.lows[variant], arg.highs[variant]) for arg in op.args]
+                if isinstance(op, ops.Project):
+                    bits.append(ops.signed_bits(int(op.matrix.min()), int(op.matrix.max())))
+                yield bits[0], bits[1]
 
     def _rate(self, op: Op) -> float:
         return float(self._rates[op].fraction) if op in self._rates else 1.0

@@ -11,8 +11,8 @@ from gammahw.design.values import show_si
 from gammahw.errors import GammaError
 from gammahw.files import write_file, write_files
 from gammahw.graph.cost import cost
+from gammahw.graph.devices import Device
 from gammahw.hwverify import place_route, simulators
-from gammahw.hwverify.devices import Device
 from gammahw.hwverify.generated import Generated
 from gammahw.hwverify.place_route import Placement
 from gammahw.hwverify.simulators import Simulator, Sources
@@ -20,7 +20,6 @@ from gammahw.hwverify.testbench import render_testbench
 from gammahw.hwverify.tool_checks import not_run, run_testbench, tool_check
 from gammahw.hwverify.wiring import HANDSHAKE, Wiring
 from gammahw.results import Check
-from gammahw.tools import find_tool
 from gammahw.unfinished import scratch_folder
 
 
@@ -95,12 +94,8 @@ def device_checks(
     simulator: str | None,
     bus: BusLayout | None = None,
 ) -> tuple[list[Check], Placement | None]:
-    """The checks that need the device's tools, and what those made of the module.
-
-    Unless a `simulator` is named, the netlist runs in Verilator if that is installed, since Icarus
-    takes minutes over a netlist of cells.
-    """
-    tool = simulators.choose(simulator or ("verilator" if find_tool("verilator") else None))
+    """The checks that need the device's tools, and what those made of the module."""
+    tool = simulators.choose(simulator, heavy=True)
     hardware = generated.hardware
     with scratch_folder() as folder:
         write_files(folder, generated.files())
@@ -160,6 +155,6 @@ def _netlist(
     if device.modelled:
         files.append(place_route.cell_models(device))
     sources = Sources(tuple(files), defines={"NO_ICE40_DEFAULT_ASSIGNMENTS": "1"})
-    faults, finding = run_testbench(sources, len(vectors), simulator)
+    faults, finding = run_testbench(sources, generated, simulator)
     level = "the device's cells" if device.modelled else "Yosys's netlist before mapping"
     return faults, f"{level}: {finding}"

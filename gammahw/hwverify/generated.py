@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gammahw.codegen.folding.schedule import schedule
 from gammahw.codegen.ports import Hardware
 from gammahw.codegen.printer import print_module
 from gammahw.files import Content
@@ -25,6 +26,12 @@ class Generated:
         source = print_module(hardware)
         testbench = render_testbench(hardware, vectors, unreached=unreached)
         return cls(hardware, source, testbench, vectors, respond(hardware, vectors))
+
+    @property
+    def clocks(self) -> float:
+        """About how many the test bench runs for."""
+        hardware = self.hardware
+        return len(self.vectors) * (schedule(hardware).mean_clocks if hardware.multipliers else 1)
 
     def files(self) -> dict[str, Content]:
         """All that a simulator needs, by relative name."""

@@ -14,7 +14,7 @@ from gammahw.codegen.axi.printer import bus_files
 from gammahw.codegen.ports import Hardware, Port
 from gammahw.errors import ToolError
 from gammahw.files import write_file
-from gammahw.hwverify.devices import Device
+from gammahw.graph.devices import Device
 from gammahw.tools import run_tool
 
 NETLIST = "netlist.v"

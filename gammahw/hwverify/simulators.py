@@ -18,7 +18,7 @@ PROGRAMS: dict[Simulator, str] = {"icarus": "iverilog", "verilator": "verilator"
 
 BUILD_SECONDS = 1800.0
 LONG_RUN = 200_000
-"""From this many samples on, an optimized build pays for itself."""
+"""From this many clocks on, an optimized build pays for itself."""
 _LENIENT = ("-Wno-fatal", "-Wno-lint", "-Wno-style", "--timing", "--no-MMD")
 
 
@@ -49,10 +49,14 @@ class Pin:
     width: int
 
 
-def choose(simulator: str | None) -> Simulator:
-    """By default Icarus, which has X and Z, unless only Verilator is installed."""
+def choose(simulator: str | None, *, heavy: bool = False) -> Simulator:
+    """By default Icarus, which has X and Z, unless only Verilator is installed.
+
+    A `heavy` run, over which Icarus would take minutes, also goes to Verilator if that is there.
+    """
     if simulator is None:
-        return "verilator" if find_tool("verilator") and not find_tool("iverilog") else "icarus"
+        needed = heavy or not find_tool("iverilog")
+        return "verilator" if needed and find_tool("verilator") else "icarus"
     for known in get_args(Simulator):
         if simulator.lower() in (known, PROGRAMS[known]):
             return known

@@ -48,17 +48,17 @@ def not_run(name: str, error: GammaError, *, limit: float) -> Check:
     return Check(name, "not-run", None, limit, detail=" ".join(str(error).split()))
 
 
-def run_testbench(sources: Sources, samples: int, simulator: Simulator) -> tuple[int, str]:
+def run_testbench(sources: Sources, generated: Generated, simulator: Simulator) -> tuple[int, str]:
     """Run the test bench that is the first of the sources, in its folder: faults and a finding."""
-    bench = sources.files[0]
+    bench, samples = sources.files[0], len(generated.vectors)
     done = simulators.simulate(
         sources,
         bench.stem,
         simulator,
         build=bench.parent,
         folder=bench.parent,
-        timeout=TOOL_SECONDS + samples / 100,
-        optimize=samples > simulators.LONG_RUN,
+        timeout=TOOL_SECONDS + generated.clocks / 100,
+        optimize=generated.clocks > simulators.LONG_RUN,
     )
     if done.returncode or "PASS" not in done.stdout:
         return 1, " ".join(done.stdout.split())[:300]
@@ -74,7 +74,7 @@ class _ToolRuns:
 
     def simulate(self) -> tuple[int, str]:
         sources = Sources((self.path.with_stem(f"{self.path.stem}_tb"), self.path))
-        return run_testbench(sources, len(self.generated.vectors), self.simulator)
+        return run_testbench(sources, self.generated, self.simulator)
 
     def lint(self) -> tuple[int, str]:
         warnings = simulators.lint(self.path)

@@ -7,9 +7,10 @@ import pytest
 
 import gammahw
 from gammahw.codegen.folding.schedule import clocks_per_sample
+from gammahw.codegen.printer import print_module
 from gammahw.errors import InputError
+from gammahw.graph.devices import DEVICES
 from gammahw.hwverify import device_checks, place_route
-from gammahw.hwverify.devices import DEVICES
 from gammahw.hwverify.generated import Generated
 from gammahw.hwverify.target import load_target
 from tests.engines.helpers import VECTORS
@@ -115,3 +116,32 @@ def test_a_wrong_netlist_and_too_fast_a_clock_fail():
 def test_the_parallel_form_has_no_timing_on_the_up5k_and_soon_too_many_dsps(order, wanted):
     made = generated(design(filter_order=order))
     assert statuses(device_checks.device_checks(made, UP5K, 1e6, "icarus")[0]) == wanted
+
+
+def placed(hardware, folder):
+    path = folder / f"{hardware.name}.sv"
+    path.write_text(print_module(hardware))
+    place_route.synthesize(path, hardware, UP5K)
+    return place_route.place_and_route(folder, UP5K, None)
+
+
+@long
+@pytest.mark.parametrize(("multipliers", "rate"), [(1, 570e3), (5, 1200e3)])
+def test_the_benchmark_keeps_its_size_and_speed(multipliers, rate, tmp_path):
+    hardware = load_target(design(rtl_multipliers=multipliers)).hardware
+    placement = placed(hardware, tmp_path)
+    assert placement.resources["logic cells"].used <= 1160
+    assert placement.fastest_clock / clocks_per_sample(hardware) >= rate
+
+
+@long
+def test_a_normalized_laguerre_filter_of_order_24_keeps_48_khz_at_12_mhz(tmp_path):
+    keys = {
+        "filter": {"memory": "laguerre", "order": 24},
+        "adapt": {"normalize": True},
+        "signal": {"samples": 40_000, "plant": {"mu": 0.2, "weights": [0.1, 0.5, -0.6, 0.4]}},
+        "rtl": {"multipliers": 1},
+    }
+    hardware = load_target(keys).hardware
+    assert clocks_per_sample(hardware) <= 12e6 / 48e3
+    assert placed(hardware, tmp_path).fastest_clock >= 12e6

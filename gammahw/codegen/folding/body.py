@@ -54,6 +54,8 @@ def loop_body(
         ConflictError: A task needs a value that the loop has not yet computed, or has overwritten.
     """
     body = _Body(tasks, rows, columns)
+    for task, elements in members:
+        body.read_ahead(task, elements)
     sinks = [body.add(task, elements) for task, elements in members]
     needed = live(body.made, sinks)
     for write in needed:
@@ -89,11 +91,14 @@ class _Body:
         self._written: set[Storage] = set()
         self._open_scans: list[tuple[ops.Previous, Ints, Node]] = []
 
+    def read_ahead(self, task: Task, elements: Ints) -> None:
+        """Read each word on the turn that replaces it, so later turns get it from registers."""
+        if task.updates and task.updates.op.size > 1:
+            self._at(task.updates.op, elements)
+
     def add(self, task: Task, elements: Ints) -> Node:
         """The node that stores a task's result."""
         op, storage = task.op, task.storage
-        if task.updates and task.updates.op.size > 1:
-            self._at(task.updates.op, elements)  # so that its neighbours come from registers
         if isinstance(op, ops.Sum) and task.total and op.size == 1:
             self._written.add(storage)
             return self._total(op, elements, storage).node

@@ -8,6 +8,7 @@ import numpy as np
 from gammahw.arrays import Floats, Ints
 from gammahw.commands.optimize import Optimization
 from gammahw.graph.cost import Cost, costs
+from gammahw.graph.devices import Device
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
 from gammahw.report.sections import datapath, ranking
@@ -40,7 +41,14 @@ def build(result: Optimization) -> Page:
 
 
 def _price(result: Optimization, cost: Cost) -> int:
+    if isinstance(result.measure, Device):
+        return result.measure.price(cost)
     return cost.area if result.measure == "area" else cost.register_bits
+
+
+def _measure(result: Optimization) -> str:
+    measure = result.measure
+    return "Device cost" if isinstance(measure, Device) else _MEASURES[measure]
 
 
 def _summary(result: Optimization, confirmed: Confirmed) -> list[str]:
@@ -50,10 +58,16 @@ def _summary(result: Optimization, confirmed: Confirmed) -> list[str]:
     if uniform and (base := _price(result, uniform.cost)):
         bits = max(form.bits for form in uniform.words.values())
         line += (
-            f": {_price(result, cost) / base:.0%} of the {_MEASURES[result.measure].lower()} of "
+            f": {_price(result, cost) / base:.0%} of the {_measure(result).lower()} of "
             f"the best uniform word, {bits} bits"
         )
     lines = [f"{line}.", ", ".join(f"{name} {form}" for name, form in result.formats.items()) + "."]
+    if isinstance(device := result.measure, Device) and cost.operands:
+        narrow, wide = cost.widest_operands
+        lines.append(
+            f"A shared multiplier is {narrow} × {wide} bits, which is at most "
+            f"{device.blocks((narrow, wide))} of the {device.title}'s {device.dsps} DSP blocks."
+        )
     if (given := _price(result, result.given_cost)) < _price(result, cost):
         lines.append(
             f"The given or derived formats cost less, {given:,}, but are not confirmed at these "
@@ -123,7 +137,7 @@ def _draw_search(result: Optimization, figure: "Figure") -> None:
     axes.set_yscale("symlog", linthresh=limit, linscale=2)
     ticks = [0, limit / 2, limit, *(tick for tick in (2, 10, 40) if tick > 1.5 * limit)]
     axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
-    axes.set(xlabel=_MEASURES[result.measure], ylabel="Worst loss, dB", xlim=(0, None))
+    axes.set(xlabel=_measure(result), ylabel="Worst loss, dB", xlim=(0, None))
     axes.set_ylim(-0.25 * limit, max(70, 4 * limit))
     style.legend_above(axes)
 

@@ -10,6 +10,7 @@ from gammahw.datapaths.ports import error_port
 from gammahw.design import Design
 from gammahw.design.formats import ERROR_OPERAND
 from gammahw.graph.cost import Cost, cost, costs
+from gammahw.graph.devices import Device
 from gammahw.graph.formats import MIN_BITS
 from gammahw.graph.graph import Graph
 from gammahw.studies.evaluate import CaseEvaluation, worst
@@ -24,7 +25,7 @@ from gammahw.studies.wordlength.words import (
     words_of,
 )
 
-Measure = Literal["area", "registers"]
+Measure = Literal["area", "registers"] | Device
 
 _LUT_BITS = 64
 """Table bits for a unit of area: what a six-input LUT holds, as it does a bit of a product."""
@@ -240,6 +241,8 @@ class Judge:
         prices: list[Price] = []
         for words, each in zip(options, found, strict=True):
             both = each.area + each.table_bits // _LUT_BITS, each.register_bits
-            first, second = both if self.terms.measure == "area" else both[::-1]
+            first, second = both[::-1] if self.terms.measure == "registers" else both
+            if isinstance(self.terms.measure, Device):
+                first = self.terms.measure.price(each)
             prices.append((first, second, sum(form.bits for form in words.values())))
         return prices

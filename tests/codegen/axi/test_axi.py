@@ -93,6 +93,10 @@ def random_filter(seed):
     return load_target(random_design(seed).updated(keys)).hardware
 
 
+def folded_filter(seed):
+    return replace(random_filter(seed), multipliers=1 + seed % 3)
+
+
 def network_on_a_bus(seed):
     hardware = random_network(seed)
     return replace(hardware, graph=with_bus_ports(hardware.graph))
@@ -104,6 +108,7 @@ def network_on_a_bus(seed):
         (random_filter, [0]),
         (network_on_a_bus, [1]),
         pytest.param(random_filter, range(1, 31), marks=long),
+        pytest.param(folded_filter, range(8), marks=long),
         pytest.param(network_on_a_bus, range(2, 22), marks=long),
     ],
 )

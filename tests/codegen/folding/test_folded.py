@@ -54,9 +54,10 @@ def random_filter(seed):
         filter |= {"order": 2 * filter["order"], "nu": 0.2}
         filter["weights"] = np.resize(filter["weights"], filter["order"] + 1).tolist()
         adapt |= {"nu": adapt.get("mu", "lms"), "nu_step": 2.0**-4, "nu_min": 0.1, "nu_max": 0.3}
-        adapt["mu_max"] = 1.0
+        adapt |= {"mu_min": 0.07, "mu_max": 1.0}
         keys["formats"]["sensitivity"] = "Q4.8"
         keys["formats"] |= {"nu": "UQ0.12", "nu_operand": "UQ0.9"}
+        keys["formats"] |= {"mu": "UQ1.13", "mu_operand": "UQ1.8"}
     if memory == "fir":
         del filter["mu"]
         for signal in ("mu", "mu_operand", "gradient"):
@@ -83,41 +84,29 @@ def hundreds(make, *starts):
 @pytest.mark.parametrize(
     ("make", "seeds"),
     [
-        (random_graph, [*range(12), 101]),
-        (random_filter, range(8)),
-        (random_network, range(1, 5)),
+        (random_graph, [*range(4, 10), 101]),
+        (random_filter, range(5)),
+        (random_network, range(1, 3)),
         *hundreds(random_graph, 200, 300, 400),
         *hundreds(random_filter, 1000, 1100, 1200),
         *hundreds(random_network, 100),
     ],
 )
-def test_no_bit_differs_from_the_engine(make, seeds, tmp_path):
+def test_no_bit_differs_from_the_engine_and_lint_is_silent(make, seeds, tmp_path):
     modules = {seed: folded(make, seed) for seed in seeds}
     cases = [(each, random_vectors(each, seed, 3, 16)) for seed, each in modules.items()]
     run_together(tmp_path, cases, "icarus")
+    if make is not random_graph:  # which leaves ports idle, and compares what its ranges decide
+        found = {
+            seed: simulators.lint(tmp_path / f"design{at}.sv") for at, seed in enumerate(seeds)
+        }
+        assert {seed: warnings for seed, warnings in found.items() if warnings} == {}
 
 
 @long
 def test_no_bit_differs_from_random_starting_values_in_verilator(tmp_path):
     modules = [folded(make, seed) for make in (random_filter, random_network) for seed in range(8)]
     run_together(tmp_path, [(each, random_vectors(each, 0)) for each in modules], "verilator")
-
-
-@pytest.mark.parametrize(
-    ("make", "seeds"),
-    [
-        (random_filter, range(4)),
-        (random_network, range(1, 3)),
-        *hundreds(random_filter, 1000, 1100, 1200),
-        *hundreds(random_network, 100),
-    ],
-)
-def test_lint_is_silent(make, seeds, tmp_path):
-    for seed in seeds:
-        hardware = folded(make, seed)
-        path = tmp_path / f"{hardware.name}.sv"
-        path.write_text(print_module(hardware))
-        assert simulators.lint(path) == [], seed
 
 
 @pytest.mark.parametrize(

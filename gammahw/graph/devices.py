@@ -1,9 +1,20 @@
-"""The FPGAs that `rtl --device` knows."""
+"""The FPGAs that `--device` knows, and what word lengths cost on them."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gammahw.errors import unknown
+from gammahw.graph.cost import Cost
+
+_DSP_CELLS = 100
+"""The logic cells that a DSP block is worth, with the adder of its partial product."""
+_EXCESS_CELLS = 30
+"""For each bit past a DSP's width. It leads a search towards the width that spares the block."""
+_OPERAND_CELLS = 3
+"""For each bit of an operand: its multiplexer, and the product's rounding and pipeline."""
+_RAM_BITS = 16
+"""Bits of state or of a table that are worth one logic cell."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +27,7 @@ class Device:
         part: The options of nextpnr that choose the part and its package.
         resources: nextpnr's name for the logic cells, the DSP blocks and the block RAMs.
         dsps: Its DSP blocks.
+        dsp_bits: The widest signed operand of one block.
         times_dsps: nextpnr follows a path through a DSP that has no register.
         modelled: Yosys has a simulation model of every cell that it maps to.
     """
@@ -27,8 +39,22 @@ class Device:
     part: tuple[str, ...]
     resources: Mapping[str, str]
     dsps: int
+    dsp_bits: int
     times_dsps: bool
     modelled: bool
+
+    def blocks(self, operands: tuple[int, int]) -> int:
+        """The most DSP blocks that a multiplier of these signed widths takes."""
+        return math.prod(-(-bits // self.dsp_bits) for bits in operands)
+
+    def price(self, cost: Cost) -> int:
+        """A folded datapath's DSP blocks and logic, in logic cells, to compare word lengths by."""
+        total = (cost.register_bits + cost.ram_bits + sum(t.bits for t in cost.tables)) // _RAM_BITS
+        for operands in cost.operands:
+            excess = sum(max(bits - self.dsp_bits, 0) for bits in operands)
+            total += _DSP_CELLS * (self.blocks(operands) - 1) + _EXCESS_CELLS * excess
+            total += _OPERAND_CELLS * sum(operands)
+        return total
 
 
 DEVICES = {
@@ -42,6 +68,7 @@ DEVICES = {
             ("--up5k", "--package", "sg48"),
             {"logic cells": "ICESTORM_LC", "DSPs": "ICESTORM_DSP", "RAMs": "ICESTORM_RAM"},
             dsps=8,
+            dsp_bits=16,
             times_dsps=False,
             modelled=True,
         ),
@@ -53,6 +80,7 @@ DEVICES = {
             ("--25k", "--package", "CABGA256", "--speed", "6"),
             {"logic cells": "TRELLIS_COMB", "DSPs": "MULT18X18D", "RAMs": "DP16KD"},
             dsps=28,
+            dsp_bits=18,
             times_dsps=True,
             modelled=False,
         ),
