@@ -251,7 +251,7 @@ class _Body:
 
     def _constant(self, op: ops.Const, table: Ints) -> Use:
         if op.size == 1:
-            return Use(nodes.Compute(_scalar(op), inline=True))
+            return Use(nodes.Compute(op, inline=True))
         values = op.values[0]
         if len(different := set(values[table[table != IDLE]])) == 1:
             return self._number(different.pop())

@@ -85,7 +85,7 @@ def hundreds(make, *starts):
     ("make", "seeds"),
     [
         (random_graph, [*range(4, 10), 101]),
-        (random_filter, range(5)),
+        (random_filter, [*range(4), 1033]),
         (random_network, range(1, 3)),
         *hundreds(random_graph, 200, 300, 400),
         *hundreds(random_filter, 1000, 1100, 1200),
