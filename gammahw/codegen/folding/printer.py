@@ -22,8 +22,10 @@ from gammahw.graph import ops
 from gammahw.graph.builder import Builder
 from gammahw.graph.ops import Op
 
-_RAM = '(* no_rw_check, ramstyle = "no_rw_check" *)'
+_NO_COLLISIONS = 'no_rw_check, ramstyle = "no_rw_check"'
 """Tells Yosys and Quartus that no word is needed on the clock on which it is written."""
+_MOST_BLOCK_RAMS = 8
+"""How many of the largest arrays ask for a block RAM. Yosys builds short ones from logic cells."""
 
 Place = tuple[Stages, Node]
 """A node, with the text of its loop."""
@@ -153,6 +155,8 @@ class _Printer:
 
     def _declarations(self) -> Iterator[str]:
         titles = {"input": "The sample", "state": "State", "value": "Values that last for a sample"}
+        arrays = [s for s in self.registers if s.words > 1 and s.kind in ("state", "value")]
+        largest = sorted(arrays, key=lambda s: -s.words * s.op.width)[:_MOST_BLOCK_RAMS]
         for kind, title in titles.items():
             if group := [storage for storage in self.registers if storage.kind == kind]:
                 yield from ("", f"// {title}")
@@ -164,7 +168,8 @@ class _Printer:
                 elif kind == "input":
                     yield f"logic [{op.size}*{op.width}-1:0] {name};{described(op)}"
                 else:
-                    yield _RAM
+                    style = 'ram_style = "block", ' if storage in largest else ""
+                    yield f"(* {style}{_NO_COLLISIONS} *)"
                     yield f"{word} {name} [{storage.words}];{described(op)}"
         if self._words or self._products:
             yield from ("", "// The last word read from each array, and each multiplier's product")
