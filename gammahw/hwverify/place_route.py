@@ -112,7 +112,8 @@ def synthesize(
     if device.modelled:
         steps += [f"{synth} -json placed.json", written]
     else:
-        steps += ["design -save source", f"{synth} -nodsp -run :map_ram", written]
+        steps += ["design -save source", f"{synth} -nodsp -run :map_ram"]
+        steps += ["maccmap -unmap; techmap t:$alu", written]  # no simulator knows these cells
         steps += ["design -load source", f"{synth} -json placed.json"]
     failed, log = _run("yosys", ["-q", "-p", "; ".join(steps)], path.parent, "Synthesizing")
     if failed:
