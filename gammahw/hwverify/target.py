@@ -44,7 +44,11 @@ class Target:
     graph_of: Callable[[Design], Graph]
     samples: Mapping[str, Floats]
     notes: Mapping[str, str]
-    attachments: Attach
+    files_for: Callable[[Path, Design], dict[str, Content]]
+
+    def attachments(self, folder: Path) -> dict[str, Content]:
+        """The files that the saved design needs beside it."""
+        return self.files_for(folder, self.design)
 
     @property
     def sample_rate(self) -> float | None:

@@ -40,8 +40,6 @@ def test_the_search_is_no_dearer_on_a_device_than_the_search_for_area(tmp_path):
     design = gammahw.load_design(ROOT / "circuits" / "word-lengths.toml")
     design, device = design.updated({"signal.snr_db": 62}), DEVICES["ice40-up5k"]
     by_area, by_device = (gammahw.optimize(design, device=name) for name in (None, device.name))
-    print(by_area.cost.operands, by_device.cost.operands, by_area.verdict, by_device.verdict)
-    print(device.price(by_area.cost), device.price(by_device.cost))
     assert by_device.confirmed
     assert device.price(by_device.cost) <= device.price(by_area.cost)
     by_device.save(tmp_path)

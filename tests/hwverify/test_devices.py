@@ -13,7 +13,7 @@ from gammahw.graph.devices import DEVICES
 from gammahw.hwverify import device_checks, place_route
 from gammahw.hwverify.generated import Generated
 from gammahw.hwverify.target import load_target
-from tests.engines.helpers import VECTORS
+from tests.engines.helpers import vector_design
 from tests.hwverify.helpers import changed, random_vectors
 
 long = pytest.mark.long
@@ -22,7 +22,8 @@ UP5K = DEVICES["ice40-up5k"]
 
 def design(**keys):
     keys = {key.replace("_", ".", 1): value for key, value in keys.items()}
-    return gammahw.load_design(VECTORS / "benchmark.toml").updated({"signal.samples": 300, **keys})
+    keys["filter.weights"] = [0.0] * (keys.get("filter.order", 8) + 1)
+    return vector_design("benchmark").updated({"signal.samples": 300, **keys})
 
 
 def generated(design):
@@ -45,6 +46,7 @@ def test_the_fewest_multipliers_keep_the_rate():
     assert device_checks.fewest_multipliers(small, UP5K, 2) is None
 
 
+@long
 def test_the_choice_is_saved_and_the_rate_is_judged_without_tools(tmp_path):
     fast = design(signal_sample_rate=250e3)
     result = gammahw.rtl(fast, device="iCE40-UP5K", tools=False, exports=())
@@ -56,10 +58,21 @@ def test_the_choice_is_saved_and_the_rate_is_judged_without_tools(tmp_path):
     assert len(data["schedule"]["steps"]) == len(result.schedule.loops)
     assert "Schedule" in (tmp_path / "report.md").read_text()
 
-    hardware = replace(result.target.hardware, multipliers=1)
+
+def test_the_sample_rate_is_judged_at_the_clock():
+    hardware = load_target(design(rtl_multipliers=1)).hardware
+    clocks = clocks_per_sample(hardware)
+    assert device_checks.sample_rate_check(hardware, clocks * 250e3, 250e3).status == "pass"
     slow = device_checks.sample_rate_check(hardware, 12e6, 250e3)
     assert slow.status == "fail"
-    assert f"{250e3 * clocks_per_sample(hardware) / 1e6:g} MHz" in slow.advice
+    assert f"{250e3 * clocks / 1e6:g} MHz" in slow.advice
+
+
+def test_a_networks_saved_design_has_the_choice_too(tmp_path):
+    network = {"kind": "focused", "order": 2, "hidden": [2], "bits": 6}
+    signal = {"source": "mackey-glass", "samples": 1500, "horizon": 2}
+    target = load_target({"network": network, "signal": signal, "adapt": {}}).folded(2)
+    assert "multipliers = 2" in target.attachments(tmp_path)["design.toml"]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from gammahw.hwverify.devices import device_named
 
 import gammahw
 from gammahw.codegen.axi.core import with_bus_ports
@@ -18,7 +19,6 @@ from gammahw.engines.run import run
 from gammahw.files import write_files
 from gammahw.hwverify import place_route
 from gammahw.hwverify.bus_checks import bus_checks
-from gammahw.hwverify.devices import device_named
 from gammahw.hwverify.target import load_target
 from gammahw.hwverify.vectors import advance, batch
 from tests.codegen.c.helpers import build_and_run
