@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gammahw.hwverify.devices import device_named
 
 import gammahw
 from gammahw.codegen.axi.core import with_bus_ports
@@ -17,6 +16,7 @@ from gammahw.codegen.folding.schedule import clocks_per_sample
 from gammahw.codegen.printer import print_module
 from gammahw.engines.run import run
 from gammahw.files import write_files
+from gammahw.graph.devices import device_named
 from gammahw.hwverify import place_route
 from gammahw.hwverify.bus_checks import bus_checks
 from gammahw.hwverify.target import load_target
