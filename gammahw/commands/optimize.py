@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from gammahw.design.formats import ERROR_OPERAND
 from gammahw.errors import InputError, unknown
 from gammahw.files import Content
 from gammahw.graph.cost import Cost, cost
-from gammahw.graph.devices import device_named
+from gammahw.graph.devices import Device, device_named
 from gammahw.graph.formats import Format
 from gammahw.networks.training_data import DataLike
 from gammahw.results import Result
@@ -173,16 +174,20 @@ def optimize(
     steady, remarks = steadied_at(datapath, source, gains[-1])
     if steady is not datapath:
         datapath, source = steady, steady.test_cases(samples=samples, hold=True, unseen=unseen)
-    found = optimum(
+    search = partial(
+        optimum,
         datapath,
         source,
         limit,
         gains,
-        measure=measure,
         saturate=saturate,
         options=names,
         seeds=seeds,
     )
+    found = search(measure=measure)
+    if isinstance(measure, Device):
+        # A device's price moves in steps, among which a search can end higher than that for area.
+        found = min(found, search(measure="area"), key=partial(_device_price, measure))
     chosen, concessions = (
         completed.updated({"limits.adaptation": given.limits.adaptation}),
         [],
@@ -212,6 +217,10 @@ def optimize(
         curves=_curves(found),
         every=found.evaluation.batch.every,
     )
+
+
+def _device_price(device: Device, found: Optimum) -> float:
+    return device.price(found.confirmed.best.cost) if found.confirmed else math.inf
 
 
 def _checked_levels(levels: Sequence[float]) -> tuple[float, ...]:

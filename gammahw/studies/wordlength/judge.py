@@ -188,6 +188,8 @@ class Judge:
     def measured(self, design: Design) -> int:
         """The cost that is asked for and reported. The search's price has the tables in it too."""
         found = cost(self._core.graph(design))
+        if isinstance(self.terms.measure, Device):
+            return self.terms.measure.price(found)
         return found.area if self.terms.measure == "area" else found.register_bits
 
     def uniform(self, like: Words) -> list[Words]:
