@@ -8,10 +8,12 @@ import pytest
 from scipy.signal import lfilter
 
 import gammahw
+from gammahw.datapaths.protocol import DATAPATHS
 from gammahw.graph.graph import Graph, Score
 from gammahw.graph.nodes import concatenate
 from gammahw.memories import Memory, Taps
 from gammahw.memories.base import MU
+from gammahw.studies.derive import datapath_type
 from gammahw.studies.records.datapath import RecordDatapath
 
 
@@ -142,3 +144,15 @@ def test_a_key_that_the_toy_does_not_read_is_refused():
     for key, value in {"adapt.delay": 2, "formats.tap": "Q1.7"}.items():
         with pytest.raises(gammahw.InputError, match=key.split(".")[1]):
             gammahw.simulate(gammahw.load_design(TOYS["datapath"][0]).updated({key: value}))
+
+
+def test_a_datapath_that_is_defined_again_replaces_the_first(monkeypatch):
+    """As when a notebook's cell is edited and run again."""
+    design = gammahw.load_design(TOYS["datapath"][0])
+    assert datapath_type(design) is Leveller
+    monkeypatch.setitem(DATAPATHS, "leveller", Leveller)  # so that the first comes back
+
+    class Edited(Leveller):
+        name = "leveller"
+
+    assert datapath_type(design) is Edited

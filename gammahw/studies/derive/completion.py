@@ -9,7 +9,6 @@ from gammahw.signals.stimulus import Stimulus
 from gammahw.studies.records.datapath import RecordDatapath
 
 
-@lru_cache(maxsize=64)
 def datapath_type(design: Design) -> type[Datapath]:
     """The class that serves a design.
 
@@ -29,8 +28,13 @@ def datapath_type(design: Design) -> type[Datapath]:
             if not DATAPATHS
             else unknown("datapath", str(design.datapath), DATAPATHS)
         )
-    kind.require_valid(design)
+    _require_valid(kind, design)
     return kind
+
+
+@lru_cache(maxsize=64)
+def _require_valid(kind: type[Datapath], design: Design) -> None:
+    kind.require_valid(design)
 
 
 def complete(design: Design, data: Data | None = None, *, formats: bool = True) -> Datapath:
