@@ -57,9 +57,16 @@ def check_loss(name: str, evaluation: Evaluation, fixed: Outcome, limit: float) 
         )
         return Check(name, "not-run", None, limit, "dB", detail)
     detail = f"MSE {fixed_db:.2f} dB in fixed point, {float_db:.2f} dB in float"
-    if fixed.loss_db[0] > fixed_db - float_db + 0.01:
-        detail += "; the loss is without a few blocks that swamp both"
-    return Check.at_most(name, float(fixed.loss_db[0]), limit, unit="dB", detail=detail)
+    loss = float(fixed.loss_db[0])
+    detail += spike_note(loss, fixed_db, float_db)
+    return Check.at_most(name, loss, limit, unit="dB", detail=detail)
+
+
+def spike_note(loss_db: float, fixed_db: float, float_db: float) -> str:
+    """The end of a check's detail, if its loss is more than the difference of its two errors."""
+    if loss_db > fixed_db - float_db + 0.01:
+        return "; the loss is without a few blocks that swamp both"
+    return ""
 
 
 def check_performance(

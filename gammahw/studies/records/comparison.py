@@ -18,7 +18,7 @@ from gammahw.signals.activity import most_active
 from gammahw.signals.rate import rate_data, rate_notes
 from gammahw.studies import oracle
 from gammahw.studies.assessment import Comparison
-from gammahw.studies.checks import check_performance, unless_following
+from gammahw.studies.checks import check_performance, spike_note, unless_following
 from gammahw.studies.evaluate import Evaluation
 from gammahw.studies.noise import EXACT_DB, NoiseTest
 from gammahw.studies.records.baselines import LongFilter, last_sample_db, long_filter
@@ -36,11 +36,15 @@ R = TypeVar("R", bound=RecordDatapath)
 
 @dataclass(frozen=True, eq=False)
 class FrozenScore:
-    """The errors of a datapath in which nothing learns, in dB of the desired signal's variance."""
+    """The errors of a datapath in which nothing learns, in dB of the desired signal's variance.
+
+    `loss_db` is more than their difference where a few blocks swamp both.
+    """
 
     label: str
     float_db: float
     fixed_db: float
+    loss_db: float
     constant_db: float
     variance: float
     overflows: dict[str, int]
@@ -54,6 +58,7 @@ class FrozenScore:
             datapath.label,
             float(evaluation.float_db[0, 0]),
             float(fixed.error_db[0, 0]),
+            float(fixed.gap_db[0, 0]),
             float(datapath.own.constant_db[0, 0]),
             datapath.own.scorings[0][0].variance,
             {name: count for name, count in counts.items() if count},
@@ -272,7 +277,7 @@ def _baselines(datapath: RecordDatapath) -> dict[str, float]:
 
 def _check_validation(frozen: RecordDatapath, score: FrozenScore) -> Check:
     """The frozen datapath's loss in fixed point. It must also beat a constant."""
-    loss, limit = score.fixed_db - score.float_db, frozen.design.limits.validation
+    loss, limit = score.loss_db, frozen.design.limits.validation
     detail = f"frozen MSE {score.fixed_db:.2f} dB in fixed point, {score.float_db:.2f} dB in float"
     if not score.float_db <= score.constant_db:
         detail = f"worse than a constant on unseen data: {detail}"
@@ -281,6 +286,7 @@ def _check_validation(frozen: RecordDatapath, score: FrozenScore) -> Check:
     if not score.useful and loss <= limit:
         reason = f"{detail}: within {LEARNING_DB:g} dB of a constant, so any format would pass"
         return Check("validation", "not-run", None, limit, "dB", reason)
+    detail += spike_note(loss, score.fixed_db, score.float_db)
     if score.overflows:
         detail += f"; overflowed: {', '.join(score.overflows)}"
     advice = "" if loss <= limit else RecordComparison(frozen).loss_advice(limit)

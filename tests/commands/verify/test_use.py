@@ -161,6 +161,18 @@ def test_nor_does_one_that_is_not_found(monkeypatch):
     assert result.check("adaptation").status == "fail"
 
 
+def test_nor_does_one_in_the_unseen_data(monkeypatch):
+    monkeypatch.setattr(wild, "_MOST", 0)
+    u, d = plant_record("white", 20_000, plant=SMALL)
+    click = d.copy()
+    click[17_000] = 3.0
+    keys = {"adapt": None, "filter.weights": PLANT["weights"], "formats.desired": "Q3.13"}
+    coarse = HELD.updated(keys | {"formats.output": "Q2.7"})
+    result = gammahw.verify(coarse, u, d, validate=u, validate_desired=click)
+    assert result.validation.figures.fixed_db - result.validation.figures.float_db < 0.5
+    assert result.check("validation").status == "fail"
+
+
 def test_unrelated_signals_fail_performance():
     u, d = (plant_record("white", 10_000, seed)[0] for seed in (0, 1))
     check = gammahw.verify(HELD, u, d / 2).check("performance")
