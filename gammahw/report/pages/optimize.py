@@ -12,7 +12,7 @@ from gammahw.graph.devices import Device
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
 from gammahw.report.sections import datapath, ranking
-from gammahw.studies.wordlength.hardening import Confirmed, search_fraction
+from gammahw.studies.wordlength.hardening import ATTEMPTS, Confirmed, search_fraction
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,7 +33,7 @@ def build(result: Optimization) -> Page:
         Text(
             f"The search met {confirmed.searched} test cases, and kept its candidates "
             f"to {search_fraction(result.test_cases):.0%} of the limit. Confirmation took "
-            f"{confirmed.attempts} of at most 3 attempts."
+            f"{confirmed.attempts} of at most {ATTEMPTS} attempts."
         )
     )
     blocks = [*_formats(result), *_confirmation(result, confirmed), *options, *method]
@@ -168,7 +168,8 @@ def _confirmation(result: Optimization, confirmed: Confirmed) -> list[Block]:
         Table(header, rows),
         Plot(
             "confirmation",
-            "Each judged test case's loss, and one run's learning curve."
+            "Each judged test case's loss, and one run's learning curve. That is in the signal's "
+            "own units, where the checks are relative to the desired signal's variance."
             if result.curves
             else "Each judged test case's loss.",
             partial(_draw_confirmation, result, confirmed),
@@ -192,11 +193,10 @@ def _draw_confirmation(result: Optimization, confirmed: Confirmed, figure: "Figu
     axes.set(xlabel="Level", ylabel="Loss, dB", xlim=(-0.5, len(levels) - 0.5))
     if result.curves:
         edges = np.unique(np.geomspace(1, len(result.curves[0]) + 1, 120).astype(int)) - 1
-        styles = (("float", style.REFERENCE), ("chosen formats", style.HARDWARE))
-        for score, (label, colour) in zip(result.curves, styles, strict=True):
-            panels[1].plot(
-                edges[1:] * result.every, _smoothed(score, edges), color=colour, label=label
-            )
+        styles = (("float", style.REFERENCE, 2.4), ("chosen formats", style.HARDWARE, 1.1))
+        for score, (label, colour, width) in zip(result.curves, styles, strict=True):
+            samples = edges[1:] * result.every
+            panels[1].plot(samples, _smoothed(score, edges), color=colour, lw=width, label=label)
         panels[1].set(xscale="log", xlabel="Sample", ylabel="Mean square error, dB")
         style.legend_above(panels[1])
 

@@ -188,7 +188,7 @@ def _doubt(tally: Tally, unseen: bool) -> str:
     if 2 * (tally.judged + tally.unstable) < tally.trials:
         return "That leaves too few to judge."
     if not unseen:
-        return "But this data was needed to repair the design: give another --validate file."
+        return "But this data was needed to repair the design: give unseen data with --validate."
     return ""
 
 
