@@ -157,10 +157,8 @@ def optimize(
         raise InputError(f"confirm on 1 to {MAX_SEEDS:,} seeds, not {seeds:,}")
     if names:
         given.require_filter("trying options")
-    data, other = (
-        Data(input, desired, input_column, desired_column),
-        Data.for_validation(validate, validate_desired),
-    )
+    data = Data(input, desired, input_column, desired_column)
+    other = Data.for_validation(validate, validate_desired)
     # A looser limit would otherwise give a design that fails its own `adaptation` check.
     asked = given.updated({"limits.adaptation": max(limit, given.limits.adaptation)})
     datapath = datapath_type(asked).load(asked, data).completed()
@@ -188,10 +186,8 @@ def optimize(
     if isinstance(measure, Device):
         # A device's price moves in steps, among which a search can end higher than that for area.
         found = min(found, search(measure="area"), key=partial(_device_price, measure))
-    chosen, concessions = (
-        completed.updated({"limits.adaptation": given.limits.adaptation}),
-        [],
-    )
+    chosen = completed.updated({"limits.adaptation": given.limits.adaptation})
+    concessions = []
     if found.confirmed:
         chosen = found.confirmed.best.design
         concessions = [

@@ -179,10 +179,8 @@ class StreamBatch(Batch):
             else:
                 worst = np.maximum(worst, blocks.max(axis=2))
             with np.errstate(over="ignore", invalid="ignore"):
-                squares, scored = (
-                    squares + (counts * blocks).sum(axis=2),
-                    scored + counts.sum(axis=1),
-                )
+                squares = squares + (counts * blocks).sum(axis=2)
+                scored = scored + counts.sum(axis=1)
             traces = list(map(continued, traces, latest)) or latest
             if target:
                 target.add(segment)

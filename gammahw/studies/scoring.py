@@ -122,10 +122,8 @@ class Scoring:
     @classmethod
     def on(cls, d: Floats, block: int, scored: Bools, active: Bools | None = None) -> "Scoring":
         """The scoring of these blocks of a desired signal."""
-        loudest, active = (
-            float(activity.block_powers(d, block).max()),
-            scored if active is None else active,
-        )
+        loudest = float(activity.block_powers(d, block).max())
+        active = scored if active is None else active
         return cls(len(d), block, active, scored, 1.0, 0.0, loudest).scoring(d, scored)
 
     def scoring(self, d: Floats, scored: Bools) -> "Scoring":

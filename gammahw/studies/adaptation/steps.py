@@ -161,10 +161,8 @@ class Tuner:
 
     def _run(self, candidates: Iterable[Candidate]) -> bool:
         """Run those that are new, and say whether any was."""
-        tuning, new = (
-            self._tuning,
-            [at for at in dict.fromkeys(candidates) if at not in self.errors],
-        )
+        tuning = self._tuning
+        new = [at for at in dict.fromkeys(candidates) if at not in self.errors]
         batch, stable = tuning.batch, {}
         designs = [with_choices(tuning.design, self.choices(at)) for at in new]
         traces = batch.run(designs, "float", tuning.record)

@@ -45,10 +45,8 @@ def benefit(datapath: FilterDatapath) -> Benefit | None:
     moved = datapath.moved_start(datapath.values, _AWAY)
     own, away = batch.run([design, design.updated(moved)], "float")
     (frozen,) = batch.run([held], "float")
-    before, after = (
-        sum(abs(moved[f"filter.{name}"] - datapath.values[name]) for name in names),
-        sum(float(np.abs(away.state[name] - own.state[name]).max()) for name in names),
-    )
+    before = sum(abs(moved[f"filter.{name}"] - datapath.values[name]) for name in names)
+    after = sum(float(np.abs(away.state[name] - own.state[name]).max()) for name in names)
     with np.errstate(invalid="ignore"):
         gain_db = float((batch.error_db(frozen) - batch.error_db(own))[0, 0])
     costs = (cost(datapath.core.graph(each)).multipliers for each in (design, held))

@@ -157,10 +157,8 @@ class FilterDatapath(RecordDatapath):
         bounds |= {name: (value, value) for name, value in held.items() if value is not None}
         if self.adapt.weights != "off":
             return problem.best_within(bounds) if any(held.values()) else problem.minima[0]
-        weights, scale = (
-            np.array(self.design.value("filter.weights")),
-            self.record.scoring.relative_db,
-        )
+        weights = np.array(self.design.value("filter.weights"))
+        scale = self.record.scoring.relative_db
         guesses = [fit.values for fit in problem.minima[:4]]
         (best,) = local_minima(
             lambda at: float(scale(problem.mse(at, weights))), memory, bounds, guesses, count=1
@@ -201,11 +199,9 @@ class FilterDatapath(RecordDatapath):
         return path
 
     def tuning(self, record: Record) -> Tuning:
-        design, memory, starts = (
-            self.design,
-            self.memory,
-            Starts(self.design, self.memory, self.record),
-        )
+        design = self.design
+        memory = self.memory
+        starts = Starts(self.design, self.memory, self.record)
         open_steps = [key for key in self.steps if design.value(key) is None]
         missing = [p.name for p in memory.parameters if design.value(f"filter.{p.name}") is None]
         why, found = "the valley of the error in which float runs ended lowest", []
@@ -236,10 +232,8 @@ class FilterDatapath(RecordDatapath):
 
     def _frozen_db(self, record: Record, trace: Trace) -> float:
         """The error on a whole record of the filter frozen halfway through scoring and after."""
-        scored, problem = (
-            np.flatnonzero(record.scoring.scored),
-            record.least_squares(self.memory, whole=True),
-        )
+        scored = np.flatnonzero(record.scoring.scored)
+        problem = record.least_squares(self.memory, whole=True)
         errors = [
             problem.mse(
                 {p.name: float(trace[p.name][0, at]) for p in self.memory.parameters},
@@ -268,10 +262,8 @@ class FilterDatapath(RecordDatapath):
 
     def demands(self) -> Demands:
         memory, signals = self.memory, self.graph.signals
-        if (
-            not np.abs(self.record.least_squares(memory, whole=True).moments(self.values)[0]).max()
-            < 1e100
-        ):
+        gram, _ = self.record.least_squares(memory, whole=True).moments(self.values)
+        if not np.abs(gram).max() < 1e100:
             settings = ", ".join(f"{name} = {value:.4g}" for name, value in self.values.items())
             raise InputError(
                 f"at {settings} the last of {memory.order} taps has too much gain for any format: "
@@ -405,15 +397,12 @@ class FilterDatapath(RecordDatapath):
     def noise_test(self, values: Mapping[str, Floats]) -> NoiseTest:
         """A learned parameter is put on its operand's grid: that rounding is `adaptation`'s."""
         if self.input_delay:  # It adds no noise, and a short excerpt would never get through it.
-            return self.with_design(self.design.updated({"filter.bulk_delay": 0})).noise_test(
-                values
-            )
+            undelayed = self.with_design(self.design.updated({"filter.bulk_delay": 0}))
+            return undelayed.noise_test(values)
         values, held = dict(values), list[str]()
         for p in self.learned_parameters:
-            form, value = (
-                self.design.formats.quantizers()[f"{p.name}_operand"].format,
-                values[p.name],
-            )
+            form = self.design.formats.quantizers()[f"{p.name}_operand"].format
+            value = values[p.name]
             rounded = form.nearest(value)
             if p.low < rounded < p.high and abs(rounded - value) <= form.lsb:
                 values[p.name], held = rounded, [*held, p.name, f"{p.name}_operand"]

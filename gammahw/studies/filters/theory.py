@@ -101,11 +101,9 @@ class Theory:
 
     def __init__(self, datapath: FilterDatapath, evaluation: CaseEvaluation, wide: Design) -> None:
         self._datapath, self._evaluation, self._wide = datapath, evaluation, wide
-        self._memory, self._adapt, self._problem = (
-            datapath.memory,
-            datapath.adapt,
-            datapath.least_squares,
-        )
+        self._memory = datapath.memory
+        self._adapt = datapath.adapt
+        self._problem = datapath.least_squares
         self._form = self._memory.gradient_form(self._adapt)
         self._end = datapath.fit_of(datapath.settled_values)
 
@@ -119,10 +117,8 @@ class Theory:
         ]
         step, bend = self._linear_step(name), self._curvature(name)
         applies = step > 0 and bend > 0
-        found, outcomes = (
-            [],
-            evaluation.outcomes([curve.design(self._wide, bits) for bits in widths]),
-        )
+        found = []
+        outcomes = evaluation.outcomes([curve.design(self._wide, bits) for bits in widths])
         for bits, outcome in zip(widths, outcomes, strict=True):
             gaps = outcome.trace[name] - evaluation.floating[name]
             counted = np.flatnonzero(evaluation.valid).tolist()
@@ -139,10 +135,8 @@ class Theory:
         if not (step > 0 and bend > 0):
             return None
         error = self._end.mse + FLOOR * self._datapath.record.scoring.variance
-        half_width, time_constant = (
-            math.sqrt(error * (10 ** (limit_db / 10) - 1) / bend),
-            1 / (step * bend),
-        )
+        half_width = math.sqrt(error * (10 ** (limit_db / 10) - 1) / bend)
+        time_constant = 1 / (step * bend)
 
         def beside(signal: str, rounding: Rounding, levels: float) -> Pair | None:
             found = (c.fewest for c in curves if c.signal == signal and rounding in c.roundings)
@@ -193,7 +187,7 @@ class Theory:
         wide = datapath.core.graph(self._wide).quantizers
         integer, own = wide["tap"].format.integer, datapath.graph.quantizers["tap"].format
         tap = Format(integer, min(max(own.fraction, MIN_BITS - integer), MAX_BITS - integer))
-        still = (
+        frozen = (
             datapath.with_design(self._wide)
             .holding(datapath.settled_values)
             .design.updated({"signal": None, "filter.bulk_delay": 0})
@@ -202,7 +196,7 @@ class Theory:
         # The same graph with wide taps is the reference, so that nothing else rounds differently.
         finest = {"format": Format(integer, MAX_BITS - integer)}
         exact, *graphs = (
-            datapath.core.graph(still.updated({"formats.tap": m})) for m in (finest, *modes)
+            datapath.core.graph(frozen.updated({"formats.tap": m})) for m in (finest, *modes)
         )
         u, held = datapath.record.input, wide["input"].format
         u, last = held.nearest(u[most_active(u, _NOISE_SAMPLES)]), f"x{order}"

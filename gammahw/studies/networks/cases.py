@@ -32,10 +32,8 @@ class _NetworkCases(TestCases):
 
     def __init__(self, data: NetworkData, design: Design) -> None:
         self._data, self._design, self.ranges = data, design, Sizing(data, design).ranges()
-        self._name, self._allowed = (
-            "adaptation" if data.online else "accuracy",
-            data.limit(design) / 2,
-        )
+        self._name = "adaptation" if data.online else "accuracy"
+        self._allowed = data.limit(design) / 2
 
     def likely_violations(self, designs: Sequence[Design]) -> list[tuple[str, ...]]:
         used = {"sqnr": [short > 0 for short in sqnr_shortfalls(self._data, designs)]}

@@ -76,8 +76,8 @@ class NetworkComparison(Comparison[NetworkDatapath]):
         if not check or check.status == "fail" or not data.online or spec.horizon or spec.varying:
             return check
         (before,) = data.batch("validation").run([self.design], "fixed")
-        still = self.datapath.frozen(before)
-        found = still.data.score(still.design, "test")
+        frozen = self.datapath.frozen(before)
+        found = frozen.data.score(frozen.design, "test")
         return unless_following(check, check_performance(_value(found), {"a constant": 0.0}, None))
 
     def headline(self) -> str:
@@ -129,10 +129,8 @@ class NetworkComparison(Comparison[NetworkDatapath]):
         return [] if self._data.online else [self._data.batch("all")]
 
     def _own_checks(self, advise: bool) -> list[Check]:
-        name, limit = (
-            "adaptation" if self._data.online else "accuracy",
-            self._data.limit(self.design),
-        )
+        name = "adaptation" if self._data.online else "accuracy"
+        limit = self._data.limit(self.design)
         check = check_score(name, self.fixed_score, self.float_score, limit, "the test set")
         return [
             replace(check, advice=self._advice(limit))

@@ -107,11 +107,9 @@ class NetworkData:
         batch, model = evaluation.batch, self.model
         if not isinstance(batch, SequenceBatch) or not self.dataset.labels:
             return abs(float(fixed.gap_db[0, 0]))
-        ours, theirs, examples = (
-            fixed.trace["frames"],
-            evaluation.floating["frames"],
-            batch.examples,
-        )
+        ours = fixed.trace["frames"]
+        theirs = evaluation.floating["frames"]
+        examples = batch.examples
         moved = np.abs(doubts(model, ours, examples) - doubts(model, theirs, examples))
         changed = decisions(model, ours, examples) != decisions(model, theirs, examples)
         return float(max(changed.mean(), moved.mean()))

@@ -28,10 +28,8 @@ def feed_of(design: Design, data: Data, playing: Playing) -> Feed:
         raise InputError("each sequence in d must be as long as its sequence in u")
     model = None if adapts(design) and network.model is None else _model(network)
     frames = frames_of(design, model, u, d, columns=data.columns, samples=playing.samples)
-    files, completion = (
-        design.input_files(),
-        _settled(design, model, playing.formats) if model else None,
-    )
+    files = design.input_files()
+    completion = _settled(design, model, playing.formats) if model else None
     settled = completion is not None
     if completion is None:
         source = replace(data, input=_first_run(u, lengths), desired=_first_run(d, lengths))

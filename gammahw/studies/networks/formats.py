@@ -73,15 +73,11 @@ class Sizing:
 
         bits, why = self.design.value("network.bits"), ""
         if bits is None:
-            bits, why = (
-                shortest(WORD_LENGTHS, passes),
-                "the shortest word that costs a quarter of the limit on training data",
-            )
+            bits = shortest(WORD_LENGTHS, passes)
+            why = "the shortest word that costs a quarter of the limit on training data"
         if bits is None:
-            bits, why = (
-                WORD_LENGTHS[-1],
-                "the longest word that is tried: none met a quarter of the limit",
-            )
+            bits = WORD_LENGTHS[-1]
+            why = "the longest word that is tried: none met a quarter of the limit"
         return {**confirmed(bits)[0], "network.bits": Choice(bits, why)}
 
     def at(self, bits: int, peaks: Mapping[str, float] | None = None) -> Choices:
@@ -92,10 +88,10 @@ class Sizing:
         for name in self._graph.signals:
             if design.formats[name].format is None:
                 choices[f"formats.{name}.format"] = Choice(*sized[name])
-                if name in addresses and (
-                    design.formats[name].overflow,
-                    design.formats.overflow,
-                ) == (None, "wrap"):
+                wraps_by_default = (
+                    design.formats[name].overflow is None and design.formats.overflow == "wrap"
+                )
+                if name in addresses and wraps_by_default:
                     choices[f"formats.{name}.overflow"] = Choice("saturate")
         return {**choices, **self._flat_ends(design.updated(_values(choices)))}
 
@@ -104,11 +100,10 @@ class Sizing:
         found, signals = {}, self._graph.signals
         for name, signal in signals.items():
             held = signals[signal.source or name]
+            constant = signal.role == "coefficient" and not signal.variable
             if held.bounds:
                 found[name] = HEADROOM * min(held.bounds[1], 1.0)
-            elif (signal.role != "coefficient" or signal.variable) and not self.design.formats[
-                name
-            ].allow_overflow:
+            elif not constant and not self.design.formats[name].allow_overflow:
                 found[name] = self._reach(name, self._peaks)
         for layer in self.data.model.network.layers():
             if layer.activation in TABLES:
@@ -224,9 +219,8 @@ class Sizing:
             fraction, within = fraction + _leak_bits(self._decay(f"{layer.name}.mu")), mu <= 1
         state = Format(integer, min(fraction, MAX_BITS - integer))
         yield "state", Sized(state, "the word length, with guard bits for a running sum")
-        if (
-            within and layer.activation in TABLES
-        ):  # It stays in its input's range, rounding included.
+        if within and layer.activation in TABLES:
+            # It stays in its input's range, rounding included.
             yield "output", units
 
     def _pole(self, name: str, bits: int) -> Iterator[tuple[str, Sized]]:

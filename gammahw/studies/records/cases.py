@@ -144,10 +144,8 @@ class RecordCases(TestCases):
             "judged on line after its first pass and its last, then frozen on samples that it has "
             "not seen. The worst of the three counts."
         )
-        second, lag = (
-            self._centred(unseen.record) if unseen else None,
-            self._settled.filling_samples(),
-        )
+        second = self._centred(unseen.record) if unseen else None
+        lag = self._settled.filling_samples()
         return Pieces.of(
             self._centred(record), second, hold=hold, lag=lag, delay=self._settled.input_delay
         )

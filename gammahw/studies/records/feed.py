@@ -255,10 +255,8 @@ def _confirmed(
     batch = StreamBatch(completion.core, segments, BLOCK)
     (trace,) = batch.run([completion.design], "float")
     if steps and batch.diverged(trace).any():
-        lower, why = (
-            steadied(completion.design, steps, batch) or {},
-            "lowered until every sample runs stably",
-        )
+        lower = steadied(completion.design, steps, batch) or {}
+        why = "lowered until every sample runs stably"
         completion = _chosen(completion, {key: Choice(step, why) for key, step in lower.items()})
         (trace,) = batch.run([completion.design], "float")
     signals, peaks, wider = completion.graph.signals, largest_peaks(trace), {}

@@ -22,7 +22,6 @@ class Loop(NamedTuple):
 
     scoring: Scoring
     refilling: Bools
-    times: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +118,7 @@ class Record:
             active = np.tile(active & ~refilling if active[waiting:].any() else ~refilling, times)
             scored = active & (np.arange(blocks * times) >= settled_from(times) * blocks)
             scoring = Scoring.on(u if d is None else d, block, scored, active)
-            loop = Loop(scoring, np.tile(np.repeat(refilling, block), times), times)
+            loop = Loop(scoring, np.tile(np.repeat(refilling, block), times))
             self._loops[waiting] = Record(u, d, self.offset, self.desired_offset, loop)
         return self._loops[waiting]
 

@@ -85,10 +85,8 @@ class Job:
         )
         if self.engine == "fxpmath":
             work = sum(node.size + 10 for node in outline.graph.nodes)
-            most, samples = (
-                min(MAX_FXPMATH_SAMPLES, _MAX_FXPMATH_WORK // work),
-                feed.samples * (feed.runs or 1),
-            )
+            most = min(MAX_FXPMATH_SAMPLES, _MAX_FXPMATH_WORK // work)
+            samples = feed.samples * (feed.runs or 1)
             if samples > most:
                 raise InputError(
                     f"fxpmath runs some hundreds of samples a second, and {samples:,} are past its "

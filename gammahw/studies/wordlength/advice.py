@@ -31,9 +31,8 @@ def widening_advice(
         found = search.widened(roomy, list(own))
         # A signal is to blame only if the check fails with its own format back.
         for name in [name for name in own if found[name] != own[name]]:
-            if search.used([back := {**found, name: own[name]}])[0] <= max(
-                1, *search.used([found])
-            ):
+            back = {**found, name: own[name]}
+            if search.used([back])[0] <= max(1, *search.used([found])):
                 found = back
     changed = {name: form for name, form in found.items() if form != own[name]}
     if not changed or search.used([found])[0] > 1 / _MARGIN:

@@ -44,7 +44,8 @@ class Outcomes:
     def hardest(self, limit: float, most: int) -> list[Case]:
         """The cases that fail, worst first."""
         order = np.argsort(-np.nan_to_num(self.losses), kind="stable")
-        return [self.cases[at] for at in order if self.failed(limit)[at]][:most]
+        failed = self.failed(limit)
+        return [self.cases[at] for at in order if failed[at]][:most]
 
 
 def outcomes(

@@ -52,7 +52,7 @@ def _half_interval(losses: Floats) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """`roundings` fraction this curve: a signal that is only loaded is rounded one way for all."""
+    """The curve of all of `roundings`: a signal that is only loaded is rounded one way for all."""
 
     signal: str
     roundings: tuple[Rounding, ...]

@@ -29,9 +29,12 @@ CONFIDENCE = 0.95
 ATTEMPTS = 3
 
 _POOL_SEEDS, _CLEAN_ROUNDS, _MAX_ROUNDS = 16, 3, 10
+"""The new seeds in a round, the rounds in a row that must need no repair, and the most rounds."""
 _ON_LEARNING = ("adaptation", "convergence", "performance")
 _MAX_CASES = 40
+"""The most cases on which a repair runs each candidate."""
 _UNIFORM_SEEDS = 30
+"""Those on which a uniform word is confirmed if it serves only as a comparison."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,11 +123,9 @@ class Hardening:
         return None
 
     def _hardened(self, best: Words) -> Words:
-        first, clean, searched = (
-            1 + max(case.index for case in self._met),
-            0,
-            self._judge.terms.limit,
-        )
+        first = 1 + max(case.index for case in self._met)
+        clean = 0
+        searched = self._judge.terms.limit
         # Segments of one recording soon stop being news.
         needed = _CLEAN_ROUNDS if self._source.pieces is None else 1
         with progress.task("Trying the result on further data"):

@@ -31,8 +31,12 @@ _LUT_BITS = 64
 """Table bits for a unit of area: what a six-input LUT holds, as it does a bit of a product."""
 _CLIPPED_BITS = 7
 """The most range that the bisection takes from a signal that may saturate."""
-_NEW_BITS, _ROOM_BITS = 16, 3
+_NEW_BITS = 16
+"""The length at which a signal starts that a similar design does not have."""
+_ROOM_BITS = 3
+"""Integer bits beyond the peaks of the search's cases, so that wide words clip in no other."""
 _NEAR_UNIFORM = 1.5
+"""The search also descends from a uniform word that costs less than this many times its best."""
 
 
 @dataclass(frozen=True, eq=False)

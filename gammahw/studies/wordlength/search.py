@@ -162,9 +162,8 @@ class Search:
             # Several bits go in one round, but not those that are far worse buys than the best.
             good = [knob for knob in knobs if gains[knob] >= gains[knobs[0]] / 6 or not gains[knob]]
             counts = {1, -(-len(good) // 4), -(-len(good) // 2), len(good)}
-            words = self.passing([self.turned(words, dict.fromkeys(good[:n], -1)) for n in counts])[
-                0
-            ]
+            options = [self.turned(words, dict.fromkeys(good[:n], -1)) for n in counts]
+            words = self.passing(options)[0]
 
     def exchanged(self, words: Words, knobs: Sequence[Knob]) -> Words:
         """`words`, which no single bit can leave, with cheap bits added so that dear ones can go.
