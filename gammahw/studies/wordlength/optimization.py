@@ -13,6 +13,7 @@ from gammahw.design.formats import PORTS
 from gammahw.results import Check
 from gammahw.studies.adaptation.steps import steadied
 from gammahw.studies.evaluate import CaseEvaluation
+from gammahw.studies.ranges import merged_peaks
 from gammahw.studies.wordlength.confirmation import REQUIRED_YIELD, Tally
 from gammahw.studies.wordlength.hardening import Confirmed, Hardening, search_fraction
 from gammahw.studies.wordlength.judge import Candidate, Measure, Terms
@@ -90,7 +91,11 @@ def carried_levels(
     names = [name for name in PORTS if name in signals and formats.is_locked(name)]
     if not names or levels[-1] <= 1:
         return tuple(levels), []
-    peaks, quantizers = CaseEvaluation(datapath, source, cases(8)).peaks(), formats.quantizers()
+    # The confirmation must fit through the ports too. Case i is on unseen piece i.
+    chosen = cases(8) + cases(2 * (source.pieces or 0), unseen=True)
+    batches = (chosen[first : first + 16] for first in range(0, len(chosen), 16))
+    peaks = merged_peaks(*(CaseEvaluation(datapath, source, each).peaks() for each in batches))
+    quantizers = formats.quantizers()
     room = {name: quantizers[name].format.max / (_SPARE * peaks[name] or 1e-30) for name in names}
     name = min(room, key=room.__getitem__)
     if (top := max(math.floor(10 * room[name]) / 10, 1.0)) >= levels[-1]:
