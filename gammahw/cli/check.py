@@ -8,7 +8,6 @@ import typer
 
 from gammahw.cli import common
 from gammahw.cli.rtl import MemoryOption, SimulatorOption
-from gammahw.design.analog import Dialect
 from gammahw.errors import InputError
 
 if TYPE_CHECKING:
@@ -130,7 +129,7 @@ def command(
             numbers=numbers,
             golden=golden,
             bias=bias,
-            dialect=cast("Dialect | None", dialect),
+            dialect=cast(Any, dialect),
         )
         if junit:
             read = (*result.inputs, *result.design.input_files())

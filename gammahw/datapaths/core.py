@@ -9,6 +9,7 @@ from gammahw.design import Design
 from gammahw.design.formats import Formats
 from gammahw.design.signal import SignalSpec
 from gammahw.graph.graph import Graph
+from gammahw.memories.base import clear_on_redefinition
 
 
 @dataclass(frozen=True)
@@ -67,3 +68,6 @@ def _built(core: Core, design: Design, probes: bool) -> Graph:
 @lru_cache(maxsize=256)
 def _swapped(graph: Graph, formats: Formats) -> Graph:
     return graph.with_quantizers(formats.quantizers())
+
+
+clear_on_redefinition(_with_formats.cache_clear, _built.cache_clear)

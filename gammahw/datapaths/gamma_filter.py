@@ -12,6 +12,7 @@ from gammahw.graph.formats import Format
 from gammahw.graph.graph import Graph, Score
 from gammahw.graph.nodes import Node, Stored, concatenate, maximum, select, sign
 from gammahw.memories import Memory, Parameter, memory_of
+from gammahw.memories.base import clear_on_redefinition
 from gammahw.memories.clamps import Box, require_stable, require_stable_limits, stable_when_rounded
 
 LEVEL_DECAY = 2.0**-10
@@ -212,3 +213,6 @@ def control(
         learned = loaded
     for register, value in learned.items():
         graph.assign(register, value)
+
+
+clear_on_redefinition(gamma_filter.cache_clear)

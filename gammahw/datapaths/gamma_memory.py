@@ -6,6 +6,7 @@ from gammahw.datapaths.gamma_filter import control, memory_parameters
 from gammahw.design import Design
 from gammahw.graph.graph import Graph
 from gammahw.memories import memory_of
+from gammahw.memories.base import clear_on_redefinition
 
 
 @lru_cache(maxsize=64)
@@ -25,3 +26,6 @@ def gamma_memory(design: Design) -> Graph:
     )
     graph.output("taps", graph.registers["tap"])
     return graph
+
+
+clear_on_redefinition(gamma_memory.cache_clear)

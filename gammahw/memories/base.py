@@ -25,6 +25,7 @@ System = tuple[Floats, Floats]
 """A and B of a state space. Its first states are the taps x₁ to x_K."""
 
 _MEMORIES: dict[str, type["Memory"]] = {}
+_CACHES: list[Callable[[], None]] = []
 _FILTER_KEYS = ("memory", "order", "bulk_delay", "weights")
 """The keys of `[filter]` that do not depend on the memory."""
 
@@ -141,6 +142,9 @@ class Memory(ABC):
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
             cls.title = vars(cls).get("title", cls.name)
+            if cls.name in _MEMORIES:
+                for forget in _CACHES:
+                    forget()
             _MEMORIES[cls.name] = cls
             MEMORY_PARAMETERS.setdefault(cls.name, tuple(p.name for p in cls.parameters))
 
@@ -305,6 +309,11 @@ class Memory(ABC):
 def memory_names() -> list[str]:
     """The name of every memory."""
     return list(_MEMORIES)
+
+
+def clear_on_redefinition(*caches: Callable[[], None]) -> None:
+    """Have these called when a memory is defined again, as in a notebook: designs only name it."""
+    _CACHES.extend(caches)
 
 
 def memory_type(name: str) -> type[Memory]:

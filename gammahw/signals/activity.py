@@ -34,6 +34,8 @@ def active_blocks(samples: Floats, block: int = BLOCK) -> Bools:
     moving = np.sort(powers[powers > 0])
     loud = moving[-1 - min(len(moving) // 100 + 2, len(moving) // 2)] if len(moving) else 0.0
     active = powers >= loud * 10 ** (-SILENCE_DB / 10)
+    if len(active) > 1 and len(samples) % (block * group) == 1:
+        active[-1] = active[-2]  # One sample is always flat.
     return np.repeat(active, group)[: -(-len(samples) // block)]
 
 

@@ -156,3 +156,18 @@ def test_a_datapath_that_is_defined_again_replaces_the_first(monkeypatch):
         name = "leveller"
 
     assert datapath_type(design) is Edited
+
+
+def test_a_memory_that_is_defined_again_replaces_the_first():
+    design = {"filter": {"memory": "scaled", "order": 1, "mu": 0.5}, "signal": {"offset": 0}}
+    ends = []
+    for gain in (1.0, 0.5):
+
+        class Scaled(Bank):
+            name, scale = "scaled", gain
+
+            def build(self, u, operands, **options):
+                return super().build(u * self.scale, operands, **options)
+
+        ends.append(gammahw.simulate(design, np.ones(100), engine="float")["output"][-1])
+    assert ends == pytest.approx([1.0, 0.5])

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gammahw.studies.scoring import Scoring
@@ -12,6 +12,7 @@ def noise(samples, seed=0):
     return np.random.default_rng(seed).normal(size=samples)
 
 
+@example(257, 1.0, 0.0)
 @given(st.integers(12, 20_000), st.floats(1e-6, 1e6), st.floats(-100, 100))
 def test_the_error_is_the_floored_relative_mean_square_of_the_last_third(samples, level, offset):
     d, errors = level * (noise(samples) + offset), 0.01 * level * noise(samples, 1)

@@ -13,7 +13,7 @@ from gammahw.design.tolerance import SPREAD_KEYS, Spread, SpreadKey, Tolerance
 from gammahw.errors import InputError
 
 BLOCK = 1024
-"""Trials that fraction a random stream. Changing it changes every seeded trial."""
+"""Trials that share a random stream. Changing it changes every seeded trial."""
 
 
 @dataclass(frozen=True)

@@ -93,6 +93,8 @@ def choose_constant_parameters(design: Design, memory: Memory, record: Record) -
             f"filter.{p.name}": Choice(best[p.name], "the least error for these weights")
             for p in missing
         }
+    if others := [p.name for p in missing if p.name != "mu"]:
+        raise InputError(f"give filter.{others[0]}, or a desired signal from which to derive it")
     why = "the last tap passes the input's band"
     return {f"filter.{p.name}": Choice(_passing_rate(record, memory.order), why) for p in missing}
 

@@ -112,10 +112,14 @@ class Hardening:
         cases of `mixed`. Their search may use all of the limit, so they are no straw man."""
         judge, tested = self._judge.with_limit(self._limit), mixed.outcomes
         chosen = list(compress(tested.cases, ~np.isnan(tested.losses)))
+        looked = False
         with progress.task("Finding the best uniform word"):
             for words in judge.uniform(like) if chosen else []:
                 # Only formats that would be handed over need the whole of the confirmation.
                 wins = judge.measured(judge.design_of(words)) < judge.measured(mixed.best.design)
+                if wins and looked and self._source.pieces is not None:
+                    continue  # A recording is unseen only once.
+                looked |= wins
                 these = tested.cases if wins else chosen[: _UNIFORM_SEEDS * len(self._levels)]
                 found = self.tallied(words, these, mixed.unseen, mixed.attempts + wins)
                 if found.holds and (not wins or self._is_sound(words)):

@@ -228,3 +228,8 @@ def test_a_record_longer_than_the_search_with_a_loud_start():
     u = np.random.default_rng(5).normal(size=3_000_000)
     u[:300_000] *= 12
     assert_converges(derived(ADAPTIVE, u, plant_output(u)))
+
+
+def test_nu_is_not_guessed_from_the_input_alone():
+    with pytest.raises(gammahw.InputError, match=r"give filter\.nu"):
+        gammahw.verify({"filter": {"memory": "gamma2", "order": 2}})
