@@ -28,12 +28,7 @@ def widening_advice(
         graph, lambda options: (f / _MARGIN for f in used([*map(design.with_formats, options)]))
     )
     with progress.task("Looking for formats that would do"):
-        found = search.widened(roomy, list(own))
-        # A signal is to blame only if the check fails with its own format back.
-        for name in [name for name in own if found[name] != own[name]]:
-            back = {**found, name: own[name]}
-            if search.used([back])[0] <= max(1, *search.used([found])):
-                found = back
+        found = search.given_back(search.widened(roomy, list(own)), own)
     changed = {name: form for name, form in found.items() if form != own[name]}
     if not changed or search.used([found])[0] > 1 / _MARGIN:
         return None

@@ -133,6 +133,7 @@ class Drift:
         with progress.task("Looking for formats that last"):
             for group in ([], registers, names):
                 if search.passes(found := search.widened(words, group)):
+                    found = search.given_back(found, words)
                     return {name: form for name, form in found.items() if form != own[name]}
         return None
 

@@ -130,6 +130,18 @@ class Search:
         uniform = self.turned(least, dict.fromkeys(knobs, extras[first]))
         return self.passing([self.bisected(wide, spare, bar), uniform], bar)[0]
 
+    def given_back(self, words: Words, own: Words) -> Words:
+        """`words`, with its `own` format back for each signal that is not to blame.
+
+        Without this, what the corpus's `white-floor` needs against drift costs it 4% more.
+        """
+        for name in [name for name in own if words[name] != own[name]]:
+            back = {**words, name: own[name]}
+            with_own, without = self.used([back, words])
+            if with_own <= max(1, without):
+                words = back
+        return words
+
     def bisected(self, wide: Words, spare: Turns, bar: float = 1.0) -> Words:
         """From `wide`, which passes, each knob down by as many of its `spare` bits as it can."""
         (base,) = self.used([wide])
@@ -196,7 +208,11 @@ class Search:
             passing = self.passing([self.turned(words, turn) for turn in turns])
             if found := next(filter(accept, passing), None):
                 lean = self.descended(found, knobs) if len(turns[0]) > 1 else found
-                return lean if lean is found or accept(lean) else found
+                if lean is found or accept(lean):
+                    return lean
+                # Without this, the corpus's `classifier` keeps four spare bits in every word.
+                near = self.passing([self.turned(lean, {knob: 1}) for knob in knobs])
+                return next(filter(accept, near), found)
         return None
 
     def uniform(self, points: Sequence[Words]) -> list[Words]:
