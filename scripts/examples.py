@@ -60,7 +60,7 @@ REPORTS = (
     Example("papers", "papers"),
     Example("passive", "circuit circuits/passive.toml", fails=("circuit",)),
     Example("predict", "verify circuits/predict.toml"),
-    Example("stalled", "verify circuits/stalled.toml", fails=("adaptation",)),
+    Example("stalled", "verify circuits/stalled.toml", fails=("adaptation", "drift")),
     Example("tolerances", "tolerance circuits/tolerances.toml"),
     Example("word-lengths", "study circuits/word-lengths.toml"),
     Example(
