@@ -11,10 +11,12 @@ from gammahw.arrays import Floats, Ints
 from gammahw.codegen.ports import Hardware
 from gammahw.datapaths.cases import Batch, TestCases
 from gammahw.datapaths.core import Core
+from gammahw.datapaths.ports import error_port, with_error_operand
 from gammahw.design import Design, adapts
-from gammahw.design.formats import PORTS
+from gammahw.design.formats import ERROR_OPERAND, PORTS
 from gammahw.errors import InputError
 from gammahw.files import Content
+from gammahw.graph.formats import MAX_BITS, Format
 from gammahw.graph.graph import Graph
 from gammahw.results import Check
 from gammahw.signals.signal import Column
@@ -248,7 +250,30 @@ class Datapath(ABC):
         """With all that the design leaves out, or all but the formats. Nothing given changes."""
         with progress.task("Deriving the design"):
             datapath = self.with_values()
-            return datapath.with_formats() if formats else datapath
+            return datapath.with_formats().with_error_port() if formats else datapath
+
+    def with_error_port(self) -> Self:
+        """With a derived `error` widened to span the desired signal's format.
+
+        The updates keep the range that they need, as `error_operand`.
+        """
+        if "formats.error.format" not in self.notes:
+            return self
+        formats = {name: each.format for name, each in self.design.formats.quantizers().items()}
+        own = formats["error"]
+        port = error_port(self.graph, formats, own.integer)
+        if port.integer == own.integer:
+            return self
+        fraction = min(max(port.fraction, own.fraction), MAX_BITS - port.integer)
+        choices = {
+            "formats.error.format": Choice(Format(port.integer, fraction), "spans `desired`")
+        }
+        narrow = self.core.graph(with_error_operand(self.design))
+        if ERROR_OPERAND in narrow.signals and ERROR_OPERAND not in formats:
+            choices[f"formats.{ERROR_OPERAND}.format"] = Choice(
+                own, self.notes["formats.error.format"]
+            )
+        return self.choosing(choices)
 
     def choosing(self, choices: Choices) -> Self:
         """With these keys set, and their reasons noted."""

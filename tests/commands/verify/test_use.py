@@ -323,3 +323,16 @@ def test_given_ports_are_locked_and_the_error_port_passes_near_end_speech():
     learned = design.updated({"filter.weights": PLANT["weights"], "adapt.weight_step": 2**-12})
     error = gammahw.simulate(learned, u, d + near)["error"]
     assert np.mean((error - near) ** 2) < 1e-3 * near.var()
+
+
+def test_the_error_port_spans_a_given_desired_format_however_quiet_the_record_is():
+    u, d = plant_record("white", 10_000, plant=SMALL, level=0.05)
+    result = gammahw.verify(
+        HELD.updated({"formats": {"desired": "Q1.15"}, "adapt.weight_step": 256}), u, d
+    )
+    formats = result.design.formats
+    assert result.passed, result.checks
+    assert formats["error"].format.integer == 1 > formats["error_operand"].format.integer + 3
+    near = 0.9 * np.sin(0.05 * np.arange(1000))
+    error = gammahw.simulate(result.design, np.zeros(1000), near)["error"]
+    assert np.abs(error - near).max() <= 2.0**-15
