@@ -108,7 +108,9 @@ def _range(op: Op, ranges: dict[Op, Range]) -> Range:
         return np.minimum(low, args[0][0]), np.maximum(high, args[0][1])
     if isinstance(op, _MONOTONIC):
         ends = [op.function(a, b) for a in args[0] for b in args[1]]
-        return np.min(ends, axis=0), np.max(ends, axis=0)
+        low, high = np.min(ends, axis=0), np.max(ends, axis=0)
+        is_square = isinstance(op, ops.Mul) and op.args[0] is op.args[1]
+        return np.maximum(low, 0) if is_square else low, high
     match op:
         case ops.Const():
             return op.values[0], op.values[0]

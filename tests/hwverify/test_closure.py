@@ -178,3 +178,13 @@ def test_the_worst_case_gain_is_the_l1_norm_of_the_impulse_response():
     bounds = {op.name: b for op, b in linear_bounds(program, element_ranges(program)).items()}
     assert gain < 1 < np.abs(weights).sum()
     assert gain * 2**15 <= bounds["output"][1] <= gain * 2**15 + 10
+
+
+@long
+def test_sound_rtl_of_a_design_that_normalises_by_itself_passes(tmp_path):
+    """Its `level` holds a square, which no input can push below 0."""
+    u = lfilter([0.1], [1, -0.99], np.random.default_rng(1).normal(0, 0.2, 70_000))
+    d = lfilter([0.1, 0.15], [1, -0.7], u) + np.random.default_rng(2).normal(0, 1e-3, len(u))
+    design = gammahw.verify({"filter": {"order": 4}, "adapt": {}}, u, d).design
+    assert design.adapt.normalize
+    assert gammahw.check(design, u, d, rtl=module(tmp_path, design.updated({"signal": {}}))).passed
