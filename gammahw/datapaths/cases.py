@@ -118,6 +118,10 @@ class TestCases(ABC):
     holds_out: bool = False
     ranges: Mapping[str, float] = {}
 
+    def ranges_at(self, level: float) -> Mapping[str, float]:
+        """`ranges`, for signals that are up to `level` times as loud."""
+        return self.ranges
+
     @abstractmethod
     def batch(self, chosen: Sequence[Case]) -> Batch:
         """The data of these cases."""

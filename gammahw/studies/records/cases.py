@@ -1,6 +1,6 @@
 """A record's test cases: they start cold, run long enough and move the plant."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -75,6 +75,12 @@ class RecordCases(TestCases):
                 f"Runs last {self.samples:,} samples, since a short run hides the bias of a floor. "
                 f"Each is also judged after the design's own {own:,}."
             )
+
+    def ranges_at(self, level: float) -> Mapping[str, float]:
+        """The part of a recording that is kept back may hold its loudest sample."""
+        graph = self._datapath.graph
+        ports = [graph.inputs["u"].signal, graph.inputs["d"].signal, graph.outputs["output"].signal]
+        return {n: top * level if n in ports else top for n, top in self.ranges.items()}
 
     def batch(self, chosen: Sequence[Case]) -> RecordBatch:
         inputs = {port: np.empty((len(chosen), self.samples)) for port in ("u", "d")}

@@ -95,7 +95,8 @@ class Judge:
 
     def __init__(self, evaluation: CaseEvaluation, design: Design, terms: Terms) -> None:
         self.evaluation, self.design, self.terms = evaluation, design, terms
-        self._core, self._ranges = evaluation.datapath.core, evaluation.source.ranges
+        self._core = evaluation.datapath.core
+        self._ranges = evaluation.source.ranges_at(max(case.level for case in evaluation.cases))
         self._graph = graph = self._core.graph(design)
         idle, peaks = evaluation.datapath.idle, evaluation.peaks(design)
         working = [name for name in graph.signals if name not in idle]

@@ -6,6 +6,8 @@ from scipy.signal import lfilter
 
 import gammahw
 from gammahw import Format
+from gammahw.datapaths.protocol import Data
+from gammahw.studies.derive import datapath_type
 from tests.corpus import signals
 
 PLANT = {"mu": 0.3, "weights": [0.2, 0.9]}
@@ -103,3 +105,15 @@ def test_what_it_hands_over_holds_for_a_hundred_million_fresh_samples(source, ro
         losses.append(10 * np.log10(errors["fixed"] / errors["float"]))
     print(f"{source}, {rounding}: {best.verdict}, worst loss {max(losses):.2f} dB")
     assert max(losses) <= best.limit_db
+
+
+def test_the_ports_hold_a_recordings_loudest_sample_at_the_top_level():
+    """It lies in the part that is kept back, which no case of the search plays."""
+    u = np.random.default_rng(0).normal(0, 0.05, 9000) * np.repeat([1, 1, 4], 3000)
+    design = gammahw.load_design(TABLES | {"signal": {}})
+    data = Data(u, lfilter([0.2, 0.13], [1, -0.7], u))
+    source = (
+        datapath_type(design).load(design, data).completed().test_cases(samples=9000, hold=True)
+    )
+    assert source.ranges_at(2)["desired"] == pytest.approx(2 * np.abs(data.desired).max(), rel=0.02)
+    assert source.ranges_at(2)["weight"] == source.ranges["weight"]
