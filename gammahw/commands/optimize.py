@@ -87,7 +87,7 @@ class Optimization(Result):
             "cost": cost_data(self.cost),
             "given_cost": cost_data(self.given_cost),
             "uniform": uniform
-            and cost_data(uniform.cost) | {"bits": uniform.bits, "formats": uniform.words},
+            and cost_data(uniform.cost) | {"bits": uniform.bits, "formats": uniform.formats},
             "changes": self.entries[0].variant.changes if confirmed else {},
             "options": [entry.data() for entry in self.entries],
             "confirmation": confirmed and confirmed.tallies,

@@ -88,7 +88,7 @@ def _formats(result: Optimization) -> list[Block]:
             form.describe(),
             result.design.formats[name].allow_overflow,
             before[name].format if name in before else None,
-            uniform and uniform.words.get(name),
+            uniform and uniform.formats.get(name),
         ]
         for name, form in result.formats.items()
     ]

@@ -54,6 +54,11 @@ class Candidate:
         return cost(self.graph)
 
     @property
+    def formats(self) -> Words:
+        """Its `words`, with the formats that were locked or that follow from them."""
+        return words_of(self.graph)
+
+    @property
     def bits(self) -> int:
         """Of its longest word."""
         return max(form.bits for form in self.words.values())

@@ -50,7 +50,9 @@ class Entry:
     def data(self) -> dict[str, Any]:
         """For `report.json`."""
         option, best = self.variant, self.best
-        found = cost_data(best.cost) | {"loss_db": best.loss, "formats": best.words} if best else {}
+        found = (
+            cost_data(best.cost) | {"loss_db": best.loss, "formats": best.formats} if best else {}
+        )
         head = {"option": option.name, "changes": option.changes, "found": best is not None}
         return head | {"float_loss_db": option.float_loss_db} | found
 
