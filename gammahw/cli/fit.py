@@ -42,7 +42,7 @@ def command(
     and DIR/learned.toml is frozen at the least-squares weights.
     """
     from gammahw.commands.fit import fit
-    from gammahw.studies.fitting.template import load_template
+    from gammahw.studies.structure.template import load_template
 
     named = load_template(design).input_files() if design else ()
     common.report(

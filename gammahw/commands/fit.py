@@ -21,11 +21,11 @@ from gammahw.signals.rate import rate_data, rate_text
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.studies.filters.datapath import FilterDatapath
-from gammahw.studies.fitting import verdict
-from gammahw.studies.fitting.candidate import Candidate
-from gammahw.studies.fitting.fitted import Fitted, fitted
-from gammahw.studies.fitting.template import load_template
 from gammahw.studies.records.comparison import LEARNED_FILE
+from gammahw.studies.structure import verdict
+from gammahw.studies.structure.candidate import Candidate
+from gammahw.studies.structure.fitted import Fitted, fitted
+from gammahw.studies.structure.template import load_template
 
 _FLOOR_DB = 10 * math.log10(FLOOR)
 

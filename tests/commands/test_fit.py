@@ -12,9 +12,9 @@ import gammahw
 from gammahw.errors import InputError
 from gammahw.graph.cost import cost
 from gammahw.studies.filters.datapath import FilterDatapath
-from gammahw.studies.fitting.template import load_template
+from gammahw.studies.structure.template import load_template
 from tests.cli.helpers import run_cli
-from tests.studies.fitting.plants import IMPULSE, fir_taps, lag, random_plant, record, resonance
+from tests.studies.structure.plants import IMPULSE, fir_taps, lag, random_plant, record, resonance
 
 ROOT = Path(__file__).parents[2]
 LATE_LAG = np.r_[np.zeros(200), lfilter([0, 0.002], [1, -1.9, 0.9024], IMPULSE)]

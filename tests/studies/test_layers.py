@@ -15,7 +15,7 @@ LAYERS = [
     {"records"},
     {"filters", "networks"},
     {"derive"},
-    {"fitting", "simulation", "sweep"},
+    {"simulation", "structure", "sweep"},
 ]
 
 

@@ -11,9 +11,9 @@ from gammahw.report import style
 from gammahw.report.datapaths import record
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
 from gammahw.report.sections import learning, waveforms
-from gammahw.studies.fitting.candidate import Candidate
-from gammahw.studies.fitting.fitted import Fitted
-from gammahw.studies.fitting.search import LEARNING_SAMPLES
+from gammahw.studies.structure.candidate import Candidate
+from gammahw.studies.structure.fitted import Fitted
+from gammahw.studies.structure.search import LEARNING_SAMPLES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

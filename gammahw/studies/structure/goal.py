@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gammahw.studies.fitting.candidate import Candidate
+from gammahw.studies.structure.candidate import Candidate
 
 DOUBLING_DB = 0.25
 """Without a target, twice the multiplications have to gain this much."""

@@ -9,9 +9,9 @@ import numpy as np
 from gammahw import progress
 from gammahw.studies.filters.comparison import FilterComparison
 from gammahw.studies.filters.datapath import FilterDatapath
-from gammahw.studies.fitting.candidate import Candidate
-from gammahw.studies.fitting.goal import Goal
-from gammahw.studies.fitting.holdout import margin_db
+from gammahw.studies.structure.candidate import Candidate
+from gammahw.studies.structure.goal import Goal
+from gammahw.studies.structure.holdout import margin_db
 
 _MAX_RUNS = 8
 

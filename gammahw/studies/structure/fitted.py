@@ -12,13 +12,13 @@ from gammahw.memories import Memory
 from gammahw.studies.filters.comparison import FilterComparison
 from gammahw.studies.filters.datapath import FilterDatapath
 from gammahw.studies.filters.offsets import choose_offsets, fitted_offset
-from gammahw.studies.fitting.candidate import Candidate
-from gammahw.studies.fitting.choice import select
-from gammahw.studies.fitting.goal import Goal
-from gammahw.studies.fitting.holdout import Holdout
-from gammahw.studies.fitting.search import LEARNING_SAMPLES, search
-from gammahw.studies.fitting.template import load_template
 from gammahw.studies.records.record import Record
+from gammahw.studies.structure.candidate import Candidate
+from gammahw.studies.structure.choice import select
+from gammahw.studies.structure.goal import Goal
+from gammahw.studies.structure.holdout import Holdout
+from gammahw.studies.structure.search import LEARNING_SAMPLES, search
+from gammahw.studies.structure.template import load_template
 
 MIN_SAMPLES = 96
 _SEARCHED_SAMPLES = 1 << 19

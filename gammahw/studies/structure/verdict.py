@@ -6,9 +6,9 @@ from dataclasses import replace
 from gammahw.design import Design
 from gammahw.results import Check
 from gammahw.studies.checks import check_performance
-from gammahw.studies.fitting.fitted import Fitted, follows_signal
 from gammahw.studies.records.comparison import LEARNED_FILE, FrozenScore
 from gammahw.studies.scoring import LEARNING_DB
+from gammahw.studies.structure.fitted import Fitted, follows_signal
 
 _CLEARLY_DB = 3.0
 _CONVERGENCE_ROOM_DB = 0.5

@@ -7,15 +7,15 @@ import pytest
 from scipy.signal import dlsim, lfilter
 
 from gammahw.memories import memory_names, memory_type
-from gammahw.studies.fitting.candidate import Candidate, Structure
-from gammahw.studies.fitting.delays import likely_delays
-from gammahw.studies.fitting.goal import Goal
-from gammahw.studies.fitting.holdout import Holdout, margin_db
-from gammahw.studies.fitting.search import search
-from gammahw.studies.fitting.template import load_template
-from gammahw.studies.fitting.window import Window
 from gammahw.studies.records.record import Record
-from tests.studies.fitting.plants import IMPULSE, lag, record, resonance
+from gammahw.studies.structure.candidate import Candidate, Structure
+from gammahw.studies.structure.delays import likely_delays
+from gammahw.studies.structure.goal import Goal
+from gammahw.studies.structure.holdout import Holdout, margin_db
+from gammahw.studies.structure.search import search
+from gammahw.studies.structure.template import load_template
+from gammahw.studies.structure.window import Window
+from tests.studies.structure.plants import IMPULSE, lag, record, resonance
 
 TEMPLATE = load_template({})
 

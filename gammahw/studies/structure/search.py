@@ -14,10 +14,10 @@ from gammahw.memories import Memory, Values
 from gammahw.memories.minima import local_minima
 from gammahw.reference.wiener import best_mixture
 from gammahw.studies.filters.starts import expected_weights
-from gammahw.studies.fitting.candidate import Candidate, Structure
-from gammahw.studies.fitting.goal import Goal
-from gammahw.studies.fitting.holdout import Holdout, drift_margin_db, margin_db
-from gammahw.studies.fitting.window import MAX_LAGS, Moments
+from gammahw.studies.structure.candidate import Candidate, Structure
+from gammahw.studies.structure.goal import Goal
+from gammahw.studies.structure.holdout import Holdout, drift_margin_db, margin_db
+from gammahw.studies.structure.window import MAX_LAGS, Moments
 
 LEARNING_SAMPLES = 1 << 17
 """Hardware runs for longer than a short record, so LMS is given at least this many samples."""
