@@ -12,7 +12,7 @@ import gammahw
 PACKAGE = Path(gammahw.__file__).parent
 LAYERS = [
     {"arrays", "errors", "progress", "recurrence", "unfinished"},
-    {"arguments", "capacity", "files", "tools", "traces"},
+    {"arguments", "background", "capacity", "files", "tools", "traces"},
     {"folders", "graph"},
     {"design"},
     {"results", "signals", "reference"},
@@ -21,7 +21,7 @@ LAYERS = [
     {"codegen"},
     {"networks"},
     {"datapaths"},
-    {"studies"},
+    {"simulation", "studies"},
     {"analog"},
     {"hwverify"},
     {"experiments"},

@@ -9,7 +9,7 @@ from typing import Any
 from gammahw.arguments import checked
 from gammahw.commands.init import default_design
 from gammahw.commands.loading import load_design
-from gammahw.datapaths.protocol import Data
+from gammahw.datapaths.data import Data
 from gammahw.design import Design, DesignLike, design_text
 from gammahw.design.filter import MAX_BULK_DELAY
 from gammahw.design.limits import FLOOR, Limits

@@ -14,8 +14,9 @@ from gammahw.arrays import Floats
 from gammahw.commands.loading import load_design
 from gammahw.commands.options import listed, loss_limit
 from gammahw.datapaths.cases import Case, TestCases
+from gammahw.datapaths.data import Data
 from gammahw.datapaths.ports import with_error_operand
-from gammahw.datapaths.protocol import Data, Datapath
+from gammahw.datapaths.protocol import Datapath
 from gammahw.design import Design, DesignLike, adapts
 from gammahw.design.formats import ERROR_OPERAND
 from gammahw.errors import InputError, unknown

@@ -6,7 +6,7 @@ from typing import get_args
 
 from gammahw.arguments import checked
 from gammahw.commands.loading import load_design
-from gammahw.datapaths.protocol import Data, Playing
+from gammahw.datapaths.data import Data, Playing
 from gammahw.design import DesignLike, adapts
 from gammahw.engines.run import Engine
 from gammahw.errors import InputError, unknown
@@ -15,9 +15,9 @@ from gammahw.networks.training_data import DataLike
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.signals.write import check_kind
+from gammahw.simulation.job import Job
+from gammahw.simulation.result import Circuit, Simulation
 from gammahw.studies.derive import datapath_type
-from gammahw.studies.simulation.job import Job
-from gammahw.studies.simulation.result import Circuit, Simulation
 from gammahw.traces import State
 
 _ENGINES = (*get_args(Engine), *get_args(Circuit))

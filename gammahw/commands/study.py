@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from gammahw.arguments import checked
+from gammahw.background import in_background
 from gammahw.commands.loading import load_design
 from gammahw.commands.options import listed, loss_limit
 from gammahw.datapaths.cases import TestCases, cases
-from gammahw.datapaths.protocol import Data, Datapath
+from gammahw.datapaths.data import Data
+from gammahw.datapaths.protocol import Datapath
 from gammahw.design import Design, DesignLike
 from gammahw.errors import InputError, unknown
 from gammahw.files import Content
@@ -20,7 +22,6 @@ from gammahw.networks.training_data import DataLike
 from gammahw.results import Check, Result
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
-from gammahw.studies.background import in_background
 from gammahw.studies.derive import complete
 from gammahw.studies.evaluate import CaseEvaluation
 from gammahw.studies.filters.insights import Insights

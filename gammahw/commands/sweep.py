@@ -11,7 +11,7 @@ from gammahw import progress
 from gammahw.arguments import checked
 from gammahw.arrays import Floats
 from gammahw.commands.loading import load_design
-from gammahw.datapaths.protocol import Data
+from gammahw.datapaths.data import Data
 from gammahw.design import DesignLike
 from gammahw.files import PathLike, refuse_overwrite
 from gammahw.networks.training_data import DataLike

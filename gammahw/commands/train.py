@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from gammahw.arguments import checked
 from gammahw.commands.loading import load_design
 from gammahw.datapaths.network import require_datapath
+from gammahw.datapaths.online_training import native_method
 from gammahw.design import DesignLike, adapts, design_text
 from gammahw.design.model import Model, model_of
 from gammahw.errors import InputError
@@ -24,7 +25,6 @@ from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 from gammahw.studies.networks.checks import check_learning
 from gammahw.studies.networks.data import require_record
-from gammahw.studies.networks.online import native_method
 from gammahw.studies.networks.training import FixedPoint, fixed_point
 
 MODEL_FILE = "model.npz"

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 from gammahw.analog.verification import Circuits, verify_circuits
 from gammahw.arguments import checked
+from gammahw.background import in_background
 from gammahw.commands.init import default_design
 from gammahw.commands.loading import load_design
-from gammahw.datapaths.protocol import Assessment, Data, Validation
+from gammahw.datapaths.assessment import Assessment, Validation
+from gammahw.datapaths.data import Data
 from gammahw.design import Design, DesignLike, adapts
 from gammahw.files import Content
 from gammahw.networks.training_data import DataLike
 from gammahw.results import Check, Result
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
-from gammahw.studies.background import in_background
 from gammahw.studies.derive import datapath_type
 
 if TYPE_CHECKING:

@@ -1,195 +1,29 @@
 """All that the commands know of a datapath."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 from gammahw import progress
-from gammahw.arrays import Floats, Ints
+from gammahw.arrays import Floats
 from gammahw.codegen.ports import Hardware
+from gammahw.datapaths.assessment import Assessment
 from gammahw.datapaths.cases import Batch, TestCases
+from gammahw.datapaths.choices import Choice, Choices, with_choices
 from gammahw.datapaths.core import Core
+from gammahw.datapaths.data import Completion, Data, Feed, Playing
 from gammahw.datapaths.ports import error_port, with_error_operand
 from gammahw.design import Design, adapts
-from gammahw.design.formats import ERROR_OPERAND, PORTS
-from gammahw.errors import InputError
+from gammahw.design.formats import ERROR_OPERAND
 from gammahw.files import Content
 from gammahw.graph.formats import MAX_BITS, Format
 from gammahw.graph.graph import Graph
-from gammahw.results import Check
-from gammahw.signals.signal import Column
-from gammahw.signals.stream import Pair
 from gammahw.traces import Trace
 
 DATAPATHS: dict[str, type["Datapath"]] = {}
 """Each subclass that has a `name`, by that name."""
-
-
-class Choice(NamedTuple):
-    """A derived value with its reason. One with no reason is not worth reporting."""
-
-    value: Any
-    why: str = ""
-
-
-Choices = Mapping[str, Choice]
-"""By the design's dotted key."""
-
-
-def with_choices(design: Design, choices: Choices) -> Design:
-    """The design with these choices made. A port whose format is a choice is not locked."""
-    values = {key: choice.value for key, choice in choices.items()}
-    for port in PORTS:
-        if values.get(f"formats.{port}.format") and not design.formats[port].locked:
-            values[f"formats.{port}.locked"] = False
-    return design.updated(values) if values else design
-
-
-@dataclass(frozen=True, eq=False)
-class Data:
-    """What a user gives in place of a design's own data: files, arrays or `Signal`s."""
-
-    input: Any = None
-    desired: Any = None
-    input_column: Column = None
-    desired_column: Column = None
-
-    @property
-    def columns(self) -> dict[str, Any]:
-        return {"input_column": self.input_column, "desired_column": self.desired_column}
-
-    @property
-    def files(self) -> tuple[Path, ...]:
-        given = (self.input, self.desired)
-        return tuple(Path(each) for each in given if isinstance(each, str | Path))
-
-    @classmethod
-    def for_validation(cls, input: Any, desired: Any) -> "Data | None":
-        """The data of `--validate` and `--validate-desired`, if there is any."""
-        if input is None and desired is not None:
-            raise InputError(
-                "--validate-desired needs the input that caused it: give --validate too"
-            )
-        return None if input is None else cls(input, desired)
-
-
-@dataclass(frozen=True, eq=False)
-class Completion:
-    """A complete design that can be run without its data, and why each value was derived."""
-
-    core: Core
-    design: Design
-    notes: Mapping[str, str]
-
-    @property
-    def graph(self) -> Graph:
-        return self.core.graph(self.design)
-
-
-class Playing(NamedTuple):
-    """What a run of `simulate` asks of its signals.
-
-    Attributes:
-        samples: The length of a built-in stimulus, or how much of a recording to take.
-        formats: The engine needs formats.
-        needs_desired: The desired signal has an effect on what is recorded.
-        continues: It starts from the state of an earlier run.
-        to_file: The trace goes to a file.
-    """
-
-    samples: int | None
-    formats: bool
-    needs_desired: bool
-    continues: bool
-    to_file: bool
-
-
-@dataclass(frozen=True, eq=False)
-class Feed:
-    """The signals that `simulate` plays into a datapath, in real units.
-
-    Attributes:
-        samples: The length of a run.
-        runs: How many runs there are along the first axis; None for one run with no such axis.
-        has_desired: Whether there is a desired signal.
-        whole: Gives the signals in one piece.
-        complete: Gives the complete design.
-        outline: The design with the same outputs, at once. It is complete if it is `settled`.
-        settled: Nothing that the design leaves out depends on the samples.
-        chunks: Gives one run piece by piece, if it need not be held whole.
-        sample_rate: In hertz, if it is not the design's.
-        lengths: The samples of each run, if they are sequences, which may end in padding.
-        files: Those that the signals are read from.
-    """
-
-    samples: int
-    runs: int | None
-    has_desired: bool
-    whole: Callable[[], Pair]
-    complete: Callable[[], Completion]
-    outline: Completion
-    settled: bool
-    chunks: Callable[[], Iterator[Pair]] | None = None
-    sample_rate: float | None = None
-    lengths: Ints | None = None
-    files: tuple[Path, ...] = ()
-
-
-class Validation(NamedTuple):
-    """A frozen datapath on unseen data: the check of its loss, its figures, the files that it read,
-    and the `performance` check on that data."""
-
-    check: Check
-    figures: Any
-    files: tuple[Path, ...]
-    performance: Check | None = None
-
-
-class Assessment(ABC):
-    """A datapath in fixed point beside floating point, on its own data."""
-
-    kind: ClassVar[str]
-    """Names the module in `report.datapaths` that shows it."""
-    datapath: "Datapath"
-
-    @property
-    @abstractmethod
-    def frozen(self) -> "Datapath":
-        """The datapath with what the fixed-point run learned, and nothing learning."""
-
-    @abstractmethod
-    def checks(self, *, advise: bool = True) -> list[Check]:
-        """What `verify` accepts. Without `advise`, no time goes into remedies."""
-
-    @abstractmethod
-    def use_checks(self, *, advise: bool = True) -> list[Check]:
-        """Those of them that say whether it is of use, and stays so."""
-
-    @abstractmethod
-    def validation(self, unseen: "Datapath") -> Validation:
-        """The frozen datapath on the data of `unseen`."""
-
-    @abstractmethod
-    def data(self) -> dict[str, Any]:
-        """For `report.json`."""
-
-    @abstractmethod
-    def attachments(self, folder: Path, learned: Design | None) -> dict[str, Content]:
-        """The files for a report's folder. `learned` is the frozen design, if anything learns."""
-
-    def unless_untested(self, checks: Sequence[Check]) -> list[Check]:
-        """The checks, less the passes that any design would get on this data."""
-        return list(checks)
-
-    @abstractmethod
-    def headline(self) -> str:
-        """What it reaches, in a sentence or two."""
-
-    def notes(self) -> tuple[str, ...]:
-        """Sentences for the verdict's own line."""
-        return ()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -10,8 +10,8 @@ import numpy as np
 from gammahw.arrays import Floats
 from gammahw.codegen.axi.core import with_bus_ports
 from gammahw.codegen.ports import Codes, Hardware
+from gammahw.datapaths.data import Data
 from gammahw.datapaths.gamma_memory import gamma_memory
-from gammahw.datapaths.protocol import Data
 from gammahw.design import Design, DesignLike, load_design
 from gammahw.errors import InputError
 from gammahw.files import Content

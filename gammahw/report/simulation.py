@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gammahw.design import Design
 from gammahw.signals.rate import rate_text
-from gammahw.studies.simulation.result import Simulation
+from gammahw.simulation.result import Simulation
 
 
 def describe(run: Simulation, engine: str, path: Path) -> Iterator[str]:

@@ -9,13 +9,14 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from gammahw import progress
+from gammahw.datapaths.assessment import Assessment
 from gammahw.datapaths.cases import Batch
-from gammahw.datapaths.protocol import Assessment, Datapath
+from gammahw.datapaths.protocol import Datapath
 from gammahw.design import Design, adapts
+from gammahw.engines import agreement
 from gammahw.graph.formats import Format
 from gammahw.results import Check
 from gammahw.signals.activity import most_active
-from gammahw.studies import oracle
 from gammahw.studies.adaptation.stability import check_stability
 from gammahw.studies.checks import PASSES, check_loss, check_overflow, check_sqnr, symbol
 from gammahw.studies.evaluate import Evaluation, Outcome
@@ -116,10 +117,10 @@ class Comparison(Assessment, Generic[D]):
     def fxpmath(self) -> Check:
         """Every stage is compared, on an active segment that ends where all of them work."""
         graph, inputs = self.datapath.core.graph(self.design, probes=True), self.datapath.stream()
-        u, length, stride = inputs["u"], oracle.oracle_samples(graph), self.datapath.core.stride
+        u, length, stride = inputs["u"], agreement.oracle_samples(graph), self.datapath.core.stride
         stop = -(-most_active(u.reshape(len(u), -1)[:, 0], length).stop // stride) * stride
         segment = slice(max(stop - length, 0), stop)
-        return oracle.check_fxpmath(graph, inputs, segment, self.design.limits.fxpmath)
+        return agreement.check_fxpmath(graph, inputs, segment, self.design.limits.fxpmath)
 
     def adaptation(self, advise: bool) -> Check:
         """What fixed point loses while it learns."""

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import gammahw
-from gammahw.datapaths.protocol import Data
+from gammahw.datapaths.data import Data
+from gammahw.datapaths.online_training import native_method
 from gammahw.engines.run import run
 from gammahw.errors import InputError
 from gammahw.networks.fit import fit
@@ -16,7 +17,6 @@ from gammahw.networks.training_data import load_data
 from gammahw.studies.derive import complete
 from gammahw.studies.networks import comparison
 from gammahw.studies.networks.formats import without_formats
-from gammahw.studies.networks.online import native_method
 from tests.cli.helpers import run_cli
 from tests.datapaths.helpers import CLASSIFIER, ONLINE, PREDICTOR, saved, tones, trained
 
@@ -176,7 +176,7 @@ def test_simulate_gives_the_decisions_that_train_scored(classifier, tmp_path, mo
     result, trace = trained("msdnn"), gammahw.simulate(classifier)
     given = result.model.decide(trace["output"][:, trace["valid"][0] == 1])
     assert np.mean(given == result.source.dataset.test.labels) == result.data()["accuracy"]["fixed"]
-    monkeypatch.setattr("gammahw.studies.simulation.job._BLOCK_VALUES", 500)
+    monkeypatch.setattr("gammahw.simulation.job._BLOCK_VALUES", 500)
     written = gammahw.simulate(classifier, output=tmp_path / "trace.npz")
     with np.load(tmp_path / "trace.npz") as columns:
         for name in trace:

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 import gammahw
 from benchmarks.networks_rival import ApyMsdnn, c_loop
 from gammahw.datapaths.network import NetworkCore, as_port, signal_names
+from gammahw.datapaths.network_variants import run_designs
+from gammahw.datapaths.stage_costs import stage_costs
 from gammahw.design.model import Model, Scaling
 from gammahw.engines.run import run
 from gammahw.errors import InputError
 from gammahw.networks.forward import forward
 from gammahw.networks.online import learn_online
 from gammahw.studies.derive import complete
-from gammahw.studies.networks.operations import stage_costs
-from gammahw.studies.networks.variants import run_designs
 from tests.datapaths.helpers import ONLINE, random_model, random_net
 from tests.engines.helpers import assert_same
 

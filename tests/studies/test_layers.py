@@ -5,7 +5,7 @@ import re
 from tests.test_layers import PACKAGE, layer_faults
 
 LAYERS = [
-    {"background", "oracle", "ranges", "scoring", "yields"},
+    {"ranges", "scoring"},
     {"batches", "evaluate"},
     {"noise"},
     {"checks"},
@@ -15,7 +15,7 @@ LAYERS = [
     {"records"},
     {"filters", "networks"},
     {"derive"},
-    {"simulation", "structure", "sweep"},
+    {"structure", "sweep"},
 ]
 
 

@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from gammahw.arrays import Floats
-from gammahw.datapaths.protocol import Completion, Feed
+from gammahw.datapaths.data import Completion, Feed
 from gammahw.design import adapts
 from gammahw.errors import InputError
 from gammahw.files import PathLike
 from gammahw.signals.signal import MAX_HELD, require_finite
 from gammahw.signals.write import Extent, write_blocks
+from gammahw.simulation.columns import Columns, stimulus_groups
+from gammahw.simulation.result import Circuit, Simulation
 from gammahw.studies.records.record import Record
-from gammahw.studies.simulation.columns import Columns, stimulus_groups
-from gammahw.studies.simulation.result import Circuit, Simulation
 from gammahw.traces import Trace
 
 

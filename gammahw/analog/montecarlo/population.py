@@ -13,7 +13,7 @@ from gammahw.analog.solver.model import StateSpace
 from gammahw.analog.topologies.assembly import circuit_model, ideal_model
 from gammahw.analog.topologies.circuit import Circuit, signal_names
 from gammahw.arrays import Floats
-from gammahw.studies.yields import least_yield
+from gammahw.reference.yields import least_yield
 
 CONFIDENCE = 0.95
 BAND_TRIALS = 2048

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gammahw.datapaths.protocol import Validation
+from gammahw.datapaths.assessment import Validation
 from gammahw.report.datapaths import record
 from gammahw.report.page import Block
 from gammahw.report.sections import learning

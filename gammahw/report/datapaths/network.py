@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gammahw.datapaths.protocol import Validation
+from gammahw.datapaths.assessment import Validation
 from gammahw.networks.memory import network_memory
 from gammahw.networks.scores import LabelScore, Score
 from gammahw.report import style

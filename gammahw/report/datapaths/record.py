@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gammahw.datapaths.protocol import Validation
+from gammahw.datapaths.assessment import Validation
 from gammahw.design import adapts
 from gammahw.report.page import Block, Heading, Table, Text
 from gammahw.report.sections import fixed_point, waveforms

@@ -7,7 +7,7 @@ import numpy as np
 
 from gammahw.report import style
 from gammahw.report.page import Block, Page, Plot, Table
-from gammahw.studies.simulation.result import Simulation
+from gammahw.simulation.result import Simulation
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

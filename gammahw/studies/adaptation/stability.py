@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gammahw.datapaths.cases import Batch
-from gammahw.datapaths.protocol import Choice, Choices, Datapath
+from gammahw.datapaths.choices import Choice, Choices
+from gammahw.datapaths.protocol import Datapath
 from gammahw.design import Design
 from gammahw.results import Check
 from gammahw.studies.adaptation.steps import MARGIN, steadied

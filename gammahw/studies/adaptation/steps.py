@@ -10,7 +10,7 @@ import numpy as np
 
 from gammahw.arrays import Floats
 from gammahw.datapaths.cases import Batch
-from gammahw.datapaths.protocol import Choice, Choices, with_choices
+from gammahw.datapaths.choices import Choice, Choices, with_choices
 from gammahw.design import Design
 from gammahw.studies.evaluate import largest_peaks, learns
 from gammahw.studies.ranges import with_placeholders

@@ -2,7 +2,8 @@
 
 from functools import lru_cache
 
-from gammahw.datapaths.protocol import DATAPATHS, Data, Datapath
+from gammahw.datapaths.data import Data
+from gammahw.datapaths.protocol import DATAPATHS, Datapath
 from gammahw.design import Design
 from gammahw.errors import InputError, unknown
 from gammahw.signals.stimulus import Stimulus

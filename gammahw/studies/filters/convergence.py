@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gammahw import progress
-from gammahw.datapaths.protocol import Choice, Choices
+from gammahw.datapaths.choices import Choice, Choices
 from gammahw.design.limits import Limits
 from gammahw.errors import InputError
 from gammahw.memories.clamps import least_decay

@@ -10,15 +10,17 @@ import numpy as np
 
 from gammahw.arrays import Floats
 from gammahw.codegen.ports import Hardware
+from gammahw.datapaths.assessment import Assessment
 from gammahw.datapaths.cases import TestCases
+from gammahw.datapaths.choices import Choice, Choices, with_choices
 from gammahw.datapaths.core import Core
+from gammahw.datapaths.data import Completion
 from gammahw.datapaths.gamma_filter import (
     gamma_filter,
     learned_parameters,
     require_filter_rule,
     require_stable_filter,
 )
-from gammahw.datapaths.protocol import Assessment, Choice, Choices, Completion, with_choices
 from gammahw.design import Design, adapts
 from gammahw.design.filter import FROZEN, Adapt
 from gammahw.design.formats import ERROR_OPERAND

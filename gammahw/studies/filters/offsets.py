@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gammahw.arrays import Floats
-from gammahw.datapaths.protocol import Choice, Choices
+from gammahw.datapaths.choices import Choice, Choices
 from gammahw.design import Design, adapts
 from gammahw.design.limits import FLOOR
 from gammahw.memories import Memory

@@ -12,8 +12,8 @@ import numpy as np
 
 import gammahw
 from gammahw.arrays import Floats
+from gammahw.datapaths.choices import Choice, Choices
 from gammahw.datapaths.gamma_filter import learned_parameters
-from gammahw.datapaths.protocol import Choice, Choices
 from gammahw.design import Design
 from gammahw.design.analog import Analog
 from gammahw.design.filter import FROZEN

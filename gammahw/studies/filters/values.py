@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gammahw.datapaths.choices import Choice, Choices
 from gammahw.datapaths.gamma_filter import learned_parameters
-from gammahw.datapaths.protocol import Choice, Choices
 from gammahw.design import Design
 from gammahw.design.values import show_si
 from gammahw.errors import InputError, required

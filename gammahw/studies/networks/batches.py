@@ -8,13 +8,13 @@ import numpy as np
 from gammahw.arrays import Bools, Floats, Ints
 from gammahw.datapaths.cases import Arithmetic, Batch
 from gammahw.datapaths.network import NetworkCore, as_port
+from gammahw.datapaths.network_variants import run_designs
 from gammahw.design import Design
 from gammahw.graph.graph import Graph
 from gammahw.networks.examples import Examples
 from gammahw.networks.forward import outputs
 from gammahw.networks.scores import decisions, doubts
 from gammahw.networks.unpadded import run_unpadded
-from gammahw.studies.networks.variants import run_designs
 from gammahw.studies.scoring import floored_db
 from gammahw.traces import Trace
 

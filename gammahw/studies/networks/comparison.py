@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from gammahw import progress
+from gammahw.datapaths.assessment import Validation
 from gammahw.datapaths.cases import Batch
-from gammahw.datapaths.protocol import Datapath, Validation, with_choices
+from gammahw.datapaths.choices import with_choices
+from gammahw.datapaths.protocol import Datapath
+from gammahw.datapaths.stage_costs import StageCost, stage_costs
 from gammahw.design import Design, design_text
 from gammahw.files import Content
 from gammahw.networks.scores import LabelScore, Score
@@ -20,7 +23,6 @@ from gammahw.studies.networks.checks import check_learning, check_score, check_u
 from gammahw.studies.networks.datapath import NetworkDatapath
 from gammahw.studies.networks.formats import Sizing, without_formats
 from gammahw.studies.networks.noise import noise_test
-from gammahw.studies.networks.operations import StageCost, stage_costs
 from gammahw.studies.noise import NoiseTest
 
 SHOWN_WORD_LENGTHS = (3, 4, 5, 6, 8, 10, 12, 16)

@@ -10,20 +10,13 @@ import numpy as np
 
 from gammahw.arrays import Floats
 from gammahw.codegen.ports import Hardware
+from gammahw.datapaths.assessment import Assessment
 from gammahw.datapaths.cases import Batch, TestCases
+from gammahw.datapaths.choices import Choice, Choices
+from gammahw.datapaths.data import Completion, Data, Feed, Playing
 from gammahw.datapaths.gamma_filter import learned_parameters
 from gammahw.datapaths.network import NetworkCore, require_datapath, signal_names
-from gammahw.datapaths.protocol import (
-    Assessment,
-    Choice,
-    Choices,
-    Completion,
-    Data,
-    Datapath,
-    Feed,
-    Playing,
-    SweepData,
-)
+from gammahw.datapaths.protocol import Datapath, SweepData
 from gammahw.design import Design, adapts, design_text
 from gammahw.design.filter import FROZEN
 from gammahw.design.model import Model, model_of

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from gammahw.arrays import Ints
+from gammahw.datapaths.data import Completion, Data, Feed, Playing
 from gammahw.datapaths.gamma_filter import learned_parameters
 from gammahw.datapaths.network import NetworkCore, as_port, require_datapath
-from gammahw.datapaths.protocol import Completion, Data, Feed, Playing
 from gammahw.design import Design, adapts
 from gammahw.design.model import Model, model_of
 from gammahw.design.network import Network

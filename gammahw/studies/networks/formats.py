@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
+from gammahw.datapaths.choices import Choice, Choices
 from gammahw.datapaths.layers import TABLES, activation_signal
-from gammahw.datapaths.protocol import Choice, Choices
 from gammahw.design import Design
 from gammahw.design.filter import FROZEN
 from gammahw.design.network import Layer

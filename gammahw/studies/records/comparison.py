@@ -9,14 +9,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gammahw.arrays import Floats
+from gammahw.datapaths.assessment import Validation
 from gammahw.datapaths.cases import Batch
-from gammahw.datapaths.protocol import Datapath, Validation
+from gammahw.datapaths.protocol import Datapath
 from gammahw.design import Design, adapts, design_text
+from gammahw.engines import agreement
 from gammahw.files import Content
 from gammahw.results import Check
 from gammahw.signals.activity import most_active
 from gammahw.signals.rate import rate_data, rate_notes
-from gammahw.studies import oracle
 from gammahw.studies.assessment import Comparison
 from gammahw.studies.checks import check_performance, spike_note, unless_following
 from gammahw.studies.evaluate import Evaluation
@@ -137,8 +138,8 @@ class RecordComparison(Comparison[R]):
             segment.start,
             record.input[segment],
             None if record.d is None else record.target[segment],
-            oracle.replay(graph, ports, segment, "float"),
-            oracle.replay(graph, ports, segment, "fixed"),
+            agreement.replay(graph, ports, segment, "float"),
+            agreement.replay(graph, ports, segment, "fixed"),
         )
 
     @cached_property

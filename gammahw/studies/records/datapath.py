@@ -11,24 +11,19 @@ import numpy as np
 
 from gammahw.arrays import Floats
 from gammahw.codegen.ports import Hardware
+from gammahw.datapaths.assessment import Assessment
 from gammahw.datapaths.cases import TestCases
+from gammahw.datapaths.choices import Choices
 from gammahw.datapaths.core import Core
-from gammahw.datapaths.protocol import (
-    Assessment,
-    Choices,
-    Completion,
-    Data,
-    Datapath,
-    Feed,
-    Playing,
-    SweepData,
-)
+from gammahw.datapaths.data import Completion, Data, Feed, Playing
+from gammahw.datapaths.protocol import Datapath, SweepData
 from gammahw.design import Design, adapts
 from gammahw.errors import InputError
 from gammahw.files import Content
 from gammahw.graph.graph import Graph
 from gammahw.signals import activity
 from gammahw.signals.stimulus import Stimulus, load_stimulus
+from gammahw.signals.wild import Wild, without_wild
 from gammahw.studies.adaptation.stability import margin_choices
 from gammahw.studies.adaptation.steps import Start, Tuning, octave, steadied, tuned
 from gammahw.studies.batches import RecordBatch
@@ -36,7 +31,6 @@ from gammahw.studies.evaluate import Evaluation, largest_peaks
 from gammahw.studies.noise import NoiseTest, Probe
 from gammahw.studies.ranges import merged_peaks
 from gammahw.studies.records.record import Record
-from gammahw.studies.records.wild import Wild, without_wild
 from gammahw.studies.wordlength.drift import drift_of
 from gammahw.studies.wordlength.sizing import LOSS_FRACTION, Demands, Sizing
 from gammahw.traces import Trace

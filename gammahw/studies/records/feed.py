@@ -11,16 +11,9 @@ import numpy as np
 
 from gammahw import progress
 from gammahw.arrays import Floats
+from gammahw.datapaths.choices import Choice, Choices, with_choices
 from gammahw.datapaths.core import Core
-from gammahw.datapaths.protocol import (
-    Choice,
-    Choices,
-    Completion,
-    Data,
-    Feed,
-    Playing,
-    with_choices,
-)
+from gammahw.datapaths.data import Completion, Data, Feed, Playing
 from gammahw.design import Design, adapts
 from gammahw.errors import InputError
 from gammahw.graph.formats import MAX_BITS, Format

@@ -12,7 +12,8 @@ import numpy as np
 
 from gammahw.arrays import Bools, Floats
 from gammahw.datapaths.cases import Batch
-from gammahw.datapaths.protocol import Completion, Data, SweepData
+from gammahw.datapaths.data import Completion, Data
+from gammahw.datapaths.protocol import SweepData
 from gammahw.design import Design
 from gammahw.design.signal import Attached
 from gammahw.files import Content
@@ -22,9 +23,9 @@ from gammahw.signals.rate import sample_rate
 from gammahw.signals.signal import CHUNK
 from gammahw.signals.stimulus import Stimulus
 from gammahw.signals.stream import Pair, Stream, open_stream
+from gammahw.signals.wild import without_wild
 from gammahw.studies.batches import Segment, StreamBatch
 from gammahw.studies.records.datapath import RecordDatapath
-from gammahw.studies.records.wild import without_wild
 from gammahw.studies.scoring import Scoring, settled_from
 
 _SIGNAL_KEYS = {

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gammahw.datapaths.protocol import Choice
+from gammahw.datapaths.choices import Choice
 from gammahw.design import Design
 from gammahw.errors import InputError
 from gammahw.memories import Memory

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from gammahw import progress
-from gammahw.datapaths.protocol import Completion, SweepData
+from gammahw.datapaths.data import Completion
+from gammahw.datapaths.protocol import SweepData
 from gammahw.design import Design
 from gammahw.errors import InputError
 from gammahw.graph.graph import Graph

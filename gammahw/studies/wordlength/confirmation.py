@@ -10,8 +10,8 @@ import numpy as np
 from gammahw.arrays import Bools, Floats
 from gammahw.datapaths.cases import Case
 from gammahw.design import Design
+from gammahw.reference.yields import least_yield
 from gammahw.studies.evaluate import CaseEvaluation
-from gammahw.studies.yields import least_yield
 
 REQUIRED_YIELD = 29 / 30
 _CASES_AT_ONCE = 16

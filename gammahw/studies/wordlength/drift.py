@@ -14,7 +14,8 @@ import numpy as np
 
 from gammahw import progress
 from gammahw.arrays import Floats
-from gammahw.datapaths.protocol import Choice, Choices, Datapath
+from gammahw.datapaths.choices import Choice, Choices
+from gammahw.datapaths.protocol import Datapath
 from gammahw.design import Design
 from gammahw.results import Check
 from gammahw.studies.batches import RepeatedBatch

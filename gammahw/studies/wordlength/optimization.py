@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gammahw import progress
+from gammahw.datapaths.assessment import Assessment
 from gammahw.datapaths.cases import TestCases, cases
-from gammahw.datapaths.protocol import Assessment, Datapath
+from gammahw.datapaths.protocol import Datapath
 from gammahw.design import Design
 from gammahw.design.formats import PORTS
 from gammahw.results import Check

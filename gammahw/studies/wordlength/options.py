@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gammahw import progress
-from gammahw.datapaths.protocol import with_choices
+from gammahw.datapaths.choices import with_choices
 from gammahw.design import Design
 from gammahw.errors import unknown
 from gammahw.studies.adaptation.steps import Start, Tuning, octave, tuned

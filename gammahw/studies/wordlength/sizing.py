@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gammahw.datapaths.protocol import Choice, Choices
+from gammahw.datapaths.choices import Choice, Choices
 from gammahw.design import Design
 from gammahw.graph.formats import Format
 from gammahw.graph.graph import Graph

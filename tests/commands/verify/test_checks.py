@@ -13,12 +13,12 @@ from gammahw import Format
 from gammahw.analog.analysis import checks as circuit_checks
 from gammahw.analog.analysis.memory_gap import MemoryGap
 from gammahw.datapaths.gamma_filter import gamma_filter
+from gammahw.engines import agreement as replays
 from gammahw.engines import oracle
 from gammahw.graph.formats import Quantizer
 from gammahw.report.write import build_page
 from gammahw.signals.stimulus import load_stimulus
 from gammahw.studies import noise
-from gammahw.studies import oracle as replays
 from gammahw.studies.derive import derive
 from gammahw.studies.filters import convergence
 from gammahw.studies.ranges import SignalUse

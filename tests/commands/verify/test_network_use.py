@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import gammahw
-from gammahw.datapaths.protocol import Data
-from gammahw.studies import oracle
+from gammahw.datapaths.data import Data
+from gammahw.engines import agreement
 from gammahw.studies.networks import comparison
 from gammahw.studies.networks.datapath import NetworkDatapath
 from gammahw.studies.wordlength.drift import drift_of
@@ -20,7 +20,7 @@ RECORD = plant_record("low-pass", 8000, snr_db=25)
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
     monkeypatch.setattr(comparison, "SHOWN_WORD_LENGTHS", (8,))
-    monkeypatch.setattr(oracle, "oracle_samples", lambda graph: 8)
+    monkeypatch.setattr(agreement, "oracle_samples", lambda graph: 8)
 
 
 def test_a_trained_predictor_must_beat_the_last_sample():

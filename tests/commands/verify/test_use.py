@@ -5,9 +5,9 @@ import pytest
 from scipy.signal import chirp, lfilter
 
 import gammahw
+from gammahw.engines import agreement
 from gammahw.report.write import build_page
-from gammahw.studies import oracle
-from gammahw.studies.records import wild
+from gammahw.signals import wild
 from tests.commands.verify.helpers import GOOD, PLANT, advised, failed
 from tests.commands.verify.signals import gamma_plant, plant_record, walks
 from tests.corpus.signals import through_echo_path
@@ -24,7 +24,7 @@ SMALL = gamma_plant(**PLANT)
 
 @pytest.fixture(autouse=True)
 def short_oracle(monkeypatch):
-    monkeypatch.setattr(oracle, "oracle_samples", lambda graph: 8)
+    monkeypatch.setattr(agreement, "oracle_samples", lambda graph: 8)
 
 
 def summary(result):

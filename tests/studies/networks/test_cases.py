@@ -7,7 +7,7 @@ import pytest
 
 import gammahw
 from gammahw.datapaths.cases import Case
-from gammahw.datapaths.protocol import Data
+from gammahw.datapaths.data import Data
 from gammahw.networks.forward import outputs
 from gammahw.studies.derive import complete
 from tests.datapaths.helpers import ONLINE, saved, tones, trained

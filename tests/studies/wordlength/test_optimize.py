@@ -8,13 +8,13 @@ import gammahw
 from gammahw.datapaths.cases import cases
 from gammahw.datapaths.gamma_filter import gamma_filter
 from gammahw.graph.cost import cost
+from gammahw.reference.yields import least_yield
 from gammahw.signals.stimulus import load_stimulus
 from gammahw.studies.evaluate import CaseEvaluation
 from gammahw.studies.wordlength.confirmation import Outcomes, tallies
 from gammahw.studies.wordlength.judge import Judge, Terms
 from gammahw.studies.wordlength.optimization import level_check
 from gammahw.studies.wordlength.words import words_of
-from gammahw.studies.yields import least_yield
 from tests.cli.helpers import run_cli
 from tests.studies.wordlength.helpers import cases_of, example, quick
 

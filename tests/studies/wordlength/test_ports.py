@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 import gammahw
 from gammahw import Format
-from gammahw.datapaths.protocol import Data
+from gammahw.datapaths.data import Data
 from gammahw.studies.derive import datapath_type
 from tests.corpus import signals
 

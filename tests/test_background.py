@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from gammahw import progress
-from gammahw.studies.background import in_background
+from gammahw.background import in_background
 
 
 def test_a_job_runs_beside_the_block_and_its_errors_come_back():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from gammahw.datapaths.protocol import Completion
+from gammahw.datapaths.data import Completion
 from gammahw.design import Design
 from gammahw.errors import InputError
 from gammahw.files import PathLike

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from gammahw.studies.records.wild import tamed
+from gammahw.signals.wild import tamed
 from tests.commands.verify.signals import SOURCES, plant_record
 
 SAMPLES = 6000

@@ -10,7 +10,7 @@ import numpy as np
 from gammahw import progress
 from gammahw.arrays import Floats, Ints
 from gammahw.capacity import require_memory
-from gammahw.datapaths.protocol import Completion, Feed
+from gammahw.datapaths.data import Completion, Feed
 from gammahw.engines.run import Engine, run
 from gammahw.errors import InputError
 from gammahw.graph.graph import Graph
@@ -18,8 +18,8 @@ from gammahw.networks.packed import first_frames
 from gammahw.networks.unpadded import run_unpadded
 from gammahw.signals.stream import Pair
 from gammahw.signals.write import Block, Extent, write_blocks
-from gammahw.studies.simulation.columns import Columns, columns_of
-from gammahw.studies.simulation.result import Simulation
+from gammahw.simulation.columns import Columns, columns_of
+from gammahw.simulation.result import Simulation
 from gammahw.traces import State, Trace, continued
 
 MAX_FXPMATH_SAMPLES, _MAX_FXPMATH_WORK = 100_000, 1 << 26
