@@ -5,15 +5,17 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
+from gammahw import progress
 from gammahw.errors import ToolError
 from gammahw.unfinished import on_abandon, scratch_folder
 
-_LONGEST_WAIT = 2e6
-"""Seconds. The system takes a time-out as a 32-bit count of milliseconds."""
+_POLL = 0.2
+"""Seconds between two reports of progress while a program runs."""
 
 _PACKAGES = {"vvp": "iverilog"}
 _BREW_NAMES = {"iverilog": "icarus-verilog"}
@@ -35,12 +37,13 @@ def install_hint(name: str) -> str:
 
 
 def run_tool(
-    command: Sequence[str], *, folder: Path, timeout: float
+    command: Sequence[str], *, folder: Path, timeout: float, label: str = ""
 ) -> subprocess.CompletedProcess[str]:
     """Run a program in `folder`; `stdout` of the result holds both of its output streams.
 
     A missing program or a time-out raises `ToolError`; the exit status is the caller's to judge.
-    On a time-out or an interrupt the program and its children are killed.
+    On a time-out or an interrupt the program and its children are killed. With a `label` the run
+    is a task that keeps reporting progress, so that a job in the background can be ended too.
     """
     name = command[0]
     program = find_tool(name)
@@ -48,6 +51,7 @@ def run_tool(
         raise ToolError(f"{name} is not installed; install it with: {install_hint(name)}")
     # A killed program cannot remove its own temporary files, so they go into a folder of ours.
     with (
+        progress.task(label) if label else nullcontext(lambda amount: None) as advance,
         scratch_folder() as temporary,
         subprocess.Popen(
             [str(Path(program).absolute()), *command[1:]],
@@ -63,13 +67,21 @@ def run_tool(
     ):
         try:
             with on_abandon(lambda: _kill(process)):
-                output, _ = process.communicate(timeout=min(timeout, _LONGEST_WAIT))
+                output = _output(process, time.monotonic() + timeout, advance)
         except BaseException as error:
             _kill(process)
             if isinstance(error, subprocess.TimeoutExpired):
                 raise ToolError(f"{Path(name).name} did not finish in {timeout:g} s") from None
             raise
     return subprocess.CompletedProcess(list(command), process.returncode, output)
+
+
+def _output(process: subprocess.Popen[str], deadline: float, advance: progress.Advance) -> str:
+    while (left := deadline - time.monotonic()) > _POLL:
+        with suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=_POLL)[0]
+        advance(0)
+    return process.communicate(timeout=max(left, 0.0))[0]
 
 
 def _kill(process: subprocess.Popen[str]) -> None:

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 from gammahw.arguments import checked
+from gammahw.background import in_background
 from gammahw.codegen.axi.layout import BusLayout
 from gammahw.codegen.axi.printer import bus_files
 from gammahw.codegen.folding.schedule import Schedule, clocks_per_sample, schedule
@@ -30,6 +32,7 @@ from gammahw.hwverify.device_checks import (
 from gammahw.hwverify.generated import Generated
 from gammahw.hwverify.golden import Coverage, unreached
 from gammahw.hwverify.junit import junit_xml
+from gammahw.hwverify.simulators import Simulator
 from gammahw.hwverify.target import Target, load_target
 from gammahw.hwverify.tool_checks import tool_checks
 from gammahw.hwverify.vectors import Response, Vectors
@@ -165,8 +168,7 @@ def rtl(
     for kind in set(exports) - set(export.FORMATS):
         raise unknown("export", kind, export.FORMATS)
     tool = simulators.choose(simulator)
-    part = device_named(device) if device is not None else None
-    hertz = _hertz(clock, part)
+    part, hertz = device_and_clock(device, clock)
     columns = {"input_column": input_column, "desired_column": desired_column}
     given = load_design(design)
     target = load_target(given, input, desired, **columns, memory=memory, bus=True)
@@ -178,24 +180,28 @@ def rtl(
     generated = Generated.of(target.hardware, vectors, unreached(coverage))
     if target.hardware.multipliers and generated.clocks > _HEAVY_CLOCKS:
         tool = simulators.choose(simulator, heavy=True)
-    checks, synthesis = tool_checks(generated, tool) if tools else ((), None)
     bus = BusLayout(target.hardware) if target.design.rtl.bus and not memory else None
-    if bus and tools:
-        sources = {f"{target.hardware.name}.sv": generated.source, **bus_files(bus)}
-        checks = (*checks, *bus_checks(bus, sources, target.golden(), tool))
+    checks, synthesis, placement = list[Check](), None, None
+    if tools:
+        with (
+            in_background("Testing the module", partial(tool_checks, generated, tool)) as module,
+            in_background(
+                "Testing the bus", partial(_bus_checks, target, generated, bus, tool)
+            ) as wrapper,
+        ):
+            if part:
+                checks, placement = device_checks(generated, part, hertz, simulator, bus)
+            on_module, synthesis = module()
+            checks = [*on_module, *wrapper(), *checks]
     implementation = None
     if part:
-        on_device, placement = list[Check](), None
-        if tools:
-            on_device, placement = device_checks(generated, part, hertz, simulator, bus)
         if target.sample_rate:
-            on_device.append(sample_rate_check(target.hardware, hertz, target.sample_rate))
-        checks = (*checks, *on_device)
+            checks.append(sample_rate_check(target.hardware, hertz, target.sample_rate))
         implementation = Implementation(part, hertz, clocks_per_sample(target.hardware), placement)
     surviving = target.found.surviving
     return RtlResult(
         design=target.design,
-        checks=checks,
+        checks=tuple(checks),
         verdict_notes=(*depth_notes(given, target.design), *_notes(target, part, tools=tools)),
         target=target,
         generated=generated,
@@ -210,9 +216,24 @@ def rtl(
     )
 
 
-def _hertz(clock: float | str | None, device: Device | None) -> float:
+def _bus_checks(
+    target: Target, generated: Generated, bus: BusLayout | None, tool: Simulator
+) -> tuple[Check, ...]:
+    if bus is None:
+        return ()
+    sources = {f"{target.hardware.name}.sv": generated.source, **bus_files(bus)}
+    return bus_checks(bus, sources, target.golden(), tool)
+
+
+def device_and_clock(name: str | None, clock: float | str | None) -> tuple[Device | None, float]:
+    """What the options `device` and `clock` stand for. The clock is in hertz.
+
+    Raises:
+        InputError: Either cannot be used.
+    """
+    device = device_named(name) if name is not None else None
     if clock is None:
-        return USUAL_CLOCK
+        return device, USUAL_CLOCK
     if device is None:
         raise InputError("--clock is the clock of a device: give --device too")
     hertz = parse_si(clock) if isinstance(clock, str) else clock
@@ -220,7 +241,7 @@ def _hertz(clock: float | str | None, device: Device | None) -> float:
         raise InputError(
             f"--clock must be from 1kHz to 1GHz, not {hertz:g} Hz: write it like 12MHz"
         )
-    return hertz
+    return device, hertz
 
 
 def _notes(target: Target, device: Device | None, *, tools: bool) -> Iterator[str]:
@@ -229,6 +250,11 @@ def _notes(target: Target, device: Device | None, *, tools: bool) -> Iterator[st
         yield "No tool has tried the RTL."
     unjudged = "Learning is" if device and tools else "Timing and learning are"
     yield f"{unjudged} not judged here: verify judges whether the design works."
+    yield from usage_notes(target, device)
+
+
+def usage_notes(target: Target, device: Device | None) -> Iterator[str]:
+    """What the module's user must see to."""
     if device and not target.sample_rate:
         yield "The design states no signal.sample_rate, so the module's speed is not judged."
     for port in target.hardware.inputs:

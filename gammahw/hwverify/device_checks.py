@@ -1,9 +1,11 @@
 """The checks of `rtl --device`: the fit, the clock, the sample rate and the synthesized netlist."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 
+from gammahw.background import in_background
 from gammahw.codegen.axi.layout import BusLayout
 from gammahw.codegen.folding.schedule import clocks_per_sample, schedule
 from gammahw.codegen.ports import Hardware
@@ -97,19 +99,23 @@ def device_checks(
     """The checks that need the device's tools, and what those made of the module."""
     tool = simulators.choose(simulator, heavy=True)
     hardware = generated.hardware
+    limits = {"fit": 100.0, "clock": clock / 1e6, "netlist": 0.0}
     with scratch_folder() as folder:
         write_files(folder, generated.files())
+        simulate = partial(_netlist, generated, folder, device, tool, bus)
         try:
             place_route.synthesize(folder / f"{hardware.name}.sv", hardware, device, bus)
-            placement = place_route.place_and_route(folder, device, clock)
+            with in_background(
+                "Simulating the netlist", partial(tool_check, "netlist", simulate)
+            ) as simulated:
+                placement = place_route.place_and_route(folder, device, clock)
+                netlist = simulated()
         except GammaError as error:
-            limits = {"fit": 100.0, "clock": clock / 1e6, "netlist": 0.0}
             return [not_run(name, error, limit=limit) for name, limit in limits.items()], None
-        checks = [_fit(placement, device)]
-        if placement.fastest_clock:
-            checks.append(_clock(placement, hardware, device, clock))
-        checks.append(tool_check("netlist", lambda: _netlist(generated, folder, device, tool, bus)))
-    return checks, placement
+    checks = [_fit(placement, device)]
+    if placement.fastest_clock:
+        checks.append(_clock(placement, hardware, device, clock))
+    return [*checks, netlist], placement
 
 
 def _fit(placement: Placement, device: Device) -> Check:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from gammahw import progress
 from gammahw.codegen.axi.layout import BusLayout
 from gammahw.codegen.axi.printer import bus_files
 from gammahw.codegen.ports import Hardware, Port
@@ -160,10 +159,9 @@ def _run(tool: str, arguments: Sequence[str], folder: Path, label: str) -> tuple
     """Whether a tool failed, and its log. It runs in this Python, so it need not be on PATH."""
     package, entry = _package(tool).name, f"run_{tool.replace('-', '_')}"
     script = f"import sys, {package}; sys.exit({package}.{entry}(sys.argv[1:]))"
-    with progress.task(label):
-        try:
-            command = [sys.executable, "-c", script, *arguments]
-            done = run_tool(command, folder=folder, timeout=_SECONDS)
-        except ToolError:
-            raise ToolError(f"{tool} did not finish in {_SECONDS:g} s") from None
+    try:
+        command = [sys.executable, "-c", script, *arguments]
+        done = run_tool(command, folder=folder, timeout=_SECONDS, label=label)
+    except ToolError:
+        raise ToolError(f"{tool} did not finish in {_SECONDS:g} s") from None
     return done.returncode != 0, done.stdout

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, get_args
 
-from gammahw import progress
 from gammahw.engines.native.execute import cores
 from gammahw.errors import InputError, ToolError, unknown
 from gammahw.tools import find_tool, run_tool
@@ -20,6 +19,9 @@ BUILD_SECONDS = 1800.0
 LONG_RUN = 200_000
 """From this many clocks on, an optimized build pays for itself."""
 _LENIENT = ("-Wno-fatal", "-Wno-lint", "-Wno-style", "--timing", "--no-MMD")
+_FEW_FILES = ("--output-split", "400000", "--output-split-cfuncs", "2000")
+"""The C++ compiler spends half a second on the headers of each file, and is slow on a long
+function. So only a very large model is split into files, and any into short functions."""
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,8 @@ def simulate(
 ) -> subprocess.CompletedProcess[str]:
     """Compile into `build`, and run in `folder`."""
     command = compiled(sources, top, simulator, build=build, optimize=optimize)
-    with progress.task(f"Simulating in {simulator.title()}"):
-        return run_tool(command, folder=folder, timeout=timeout)
+    label = f"Simulating in {simulator.title()}"
+    return run_tool(command, folder=folder, timeout=timeout, label=label)
 
 
 def compiled(
@@ -89,8 +91,9 @@ def compiled(
     if simulator == "icarus":
         _compile(["iverilog", "-g2012", "-s", top, "-o", "bench.vvp"], sources, build)
         return ["vvp", "-n", str(build / "bench.vvp"), "-none"]
-    flags = f"OPT_FAST=-O{2 * optimize} OPT_GLOBAL=-O{2 * optimize}"
-    options = ["--binary", *_LENIENT, "-j", str(cores()), "-MAKEFLAGS", flags, "-o", "bench"]
+    level = "-O1" if optimize else "-O0"
+    options = ["--binary", *_LENIENT, *_FEW_FILES, "-j", str(cores()), "-o", "bench"]
+    options += ["-MAKEFLAGS", f"OPT_FAST={level} OPT_GLOBAL={level}"]
     _compile(["verilator", *options, "--top-module", top], sources, build)
     return [str(build / "obj_dir" / "bench"), "+verilator+rand+reset+2", "+verilator+seed+1"]
 
@@ -98,7 +101,7 @@ def compiled(
 def lint(path: Path) -> list[str]:
     """What `verilator --lint-only -Wall` has to say."""
     command = ["verilator", "--lint-only", "-Wall", path.name]
-    done = run_tool(command, folder=path.parent, timeout=BUILD_SECONDS)
+    done = run_tool(command, folder=path.parent, timeout=BUILD_SECONDS, label="Linting")
     found = [line for line in done.stdout.splitlines() if re.match("%(?!Error: Exiting)", line)]
     if done.returncode and not found:
         raise ToolError(f"verilator failed: {done.stdout.strip()[-400:]}")
@@ -140,8 +143,10 @@ def pins(
 
 
 def _compile(command: Sequence[str], sources: Sources, folder: Path) -> None:
-    with progress.task(f"Compiling with {command[0]}"):
-        done = run_tool([*command, *sources.arguments()], folder=folder, timeout=BUILD_SECONDS)
+    label = f"Compiling with {command[0]}"
+    done = run_tool(
+        [*command, *sources.arguments()], folder=folder, timeout=BUILD_SECONDS, label=label
+    )
     if done.returncode or re.search(r"warning: parameter \S+ not found", done.stdout):
         lines = done.stdout.strip().splitlines()
         errors = [line for line in lines if re.search("error|sorry|not found", line, re.I)]

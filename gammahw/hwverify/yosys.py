@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from gammahw import progress
 from gammahw.errors import ToolError
 from gammahw.files import write_file
 from gammahw.tools import run_tool
@@ -99,8 +98,8 @@ def _abridged(path: Path) -> str:
 
 def _run(steps: list[str], folder: Path, timeout: float, label: str) -> str:
     """Nothing, or the end of the log if Yosys fails."""
-    with progress.task(label):
-        done = run_tool(["yosys", "-q", "-p", "; ".join(steps)], folder=folder, timeout=timeout)
+    command = ["yosys", "-q", "-p", "; ".join(steps)]
+    done = run_tool(command, folder=folder, timeout=timeout, label=label)
     return (done.stdout.strip()[-400:] or "it stopped") if done.returncode else ""
 
 
