@@ -31,7 +31,8 @@ from gammahw.signals.signal import Column
 from gammahw.studies.derive import datapath_type
 from gammahw.studies.wordlength.hardening import Confirmed
 from gammahw.studies.wordlength.judge import Candidate, Measure, cost_data
-from gammahw.studies.wordlength.optimization import Optimum, carried_levels, optimum, steadied_at
+from gammahw.studies.wordlength.levels import carried_levels, steadied_at
+from gammahw.studies.wordlength.optimization import Optimum, optimum
 from gammahw.studies.wordlength.options import Entry, named_options
 from gammahw.studies.wordlength.words import words_of
 
@@ -92,7 +93,7 @@ class Optimization(Result):
             "changes": self.entries[0].variant.changes if confirmed else {},
             "options": [entry.data() for entry in self.entries],
             "confirmation": confirmed and confirmed.tallies,
-            "confirmed_on_unseen_data": bool(confirmed and confirmed.unseen),
+            "confirmed_on_unseen_data": confirmed is not None,
             "concessions": self.concessions,
             "notes": self.test_cases.notes,
         }

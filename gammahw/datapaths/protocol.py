@@ -84,7 +84,7 @@ class Datapath(ABC):
         """With all that the design leaves out, or all but the formats. Nothing given changes."""
         with progress.task("Deriving the design"):
             datapath = self.with_values()
-            return datapath.with_formats().with_error_port() if formats else datapath
+            return datapath.with_formats() if formats else datapath
 
     def with_error_port(self) -> Self:
         """With a derived `error` widened to span the desired signal's format.

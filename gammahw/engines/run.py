@@ -1,6 +1,6 @@
 """Run a graph, or many variants of one, on an engine."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Literal
 
@@ -82,10 +82,11 @@ def run_variants(
     for family in families.values():
         first = graphs[family[0]]
         samples, request = Samples(first, inputs), Request.of(first, names, score, every)
-        for members, program in _lowered(graphs, family, fixed):
+        for members, native in _variants(tuple(graphs[at] for at in family), fixed):
+            members = [family[at] for at in members]
             chosen, given = [graphs[at] for at in members], [states[at] for at in members]
-            start = samples.state(program, given)
-            outcome = Native(program, literal=False).run(samples.ports, request, every, start)
+            start = samples.state(native.program, given)
+            outcome = native.run(samples.ports, request, every, start)
             found = cut_traces(chosen, given, samples, request, outcome, every, fixed)
             traces.update(zip(members, found, strict=True))
     return [traces[places[key]] for key in keys]
@@ -101,22 +102,23 @@ def _lower(graphs: Sequence[Graph], fixed: bool) -> Program:
     return lower_fixed(*graphs, for_processor=True) if fixed else lower_float(*graphs)
 
 
-def _lowered(
-    graphs: Sequence[Graph], family: list[int], fixed: bool
-) -> Iterator[tuple[list[int], Program]]:
-    """Variants that need more than 64 bits go apart, since they would slow all of the others.
+@lru_cache(maxsize=32)
+def _variants(graphs: tuple[Graph, ...], fixed: bool) -> list[tuple[list[int], Native]]:
+    """The places of the graphs that each program runs. A long run asks again for each segment.
 
-    These programs are not simplified: what the ranges decide changes with the formats, and each
-    change would be another kernel to compile.
+    Variants that need more than 64 bits go apart, since they would slow all of the others. These
+    programs are not simplified: what the ranges decide changes with the formats, and each change
+    would be another kernel to compile.
     """
-    program = _lower([graphs[at] for at in family], fixed)
-    wide = np.zeros(len(family), dtype=bool)
+    program = _lower(graphs, fixed)
+    wide = np.zeros(len(graphs), dtype=bool)
     for op in program.ops:
         if op.bits > 64:
             wide |= np.frompyfunc(signed_bits, 2, 1)(op.lows, op.highs) > 64
     if wide.all() or not wide.any():
-        yield family, program
-    else:
-        for chosen in (wide, ~wide):
-            members = [at for at, member in zip(family, chosen, strict=True) if member]
-            yield members, _lower([graphs[at] for at in members], fixed)
+        return [(list(range(len(graphs))), Native(program, literal=False))]
+    groups = (np.flatnonzero(chosen).tolist() for chosen in (wide, ~wide))
+    return [
+        (members, Native(_lower([graphs[at] for at in members], fixed), literal=False))
+        for members in groups
+    ]

@@ -1,5 +1,6 @@
 """How well a model's outputs, from any engine, meet held-out examples."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,12 +33,19 @@ class LabelScore:
 class TargetScore:
     """The scored frames in real units, shaped (frames, outputs).
 
-    `error_db` is their mean square error over the targets' variance: 0 dB is the best constant.
+    `errors` has each frame's part in the error, whose mean is the mean square error over the
+    targets' variance.
     """
 
     targets: Floats
     outputs: Floats
-    error_db: float
+    errors: Floats
+
+    @property
+    def error_db(self) -> float:
+        """0 dB is the best constant."""
+        error = float(self.errors.mean())
+        return 10 * math.log10(max(error, 1e-30)) if math.isfinite(error) else math.inf
 
 
 Score = LabelScore | TargetScore
@@ -55,10 +63,11 @@ def score(model: Model, examples: Examples, scaled_outputs: Floats | None = None
     targets = examples.targets["output"]
     scored = ~np.isnan(targets).all(axis=-1)
     wanted = np.ma.masked_invalid(model.target.apply(targets[scored]))
-    error = np.mean((found[scored] - wanted.data)[~np.isnan(wanted.data)] ** 2)
+    known = ~np.isnan(wanted.data)
+    squares = np.where(known, found[scored] - wanted.data, 0.0) ** 2
     variance = ((wanted - wanted.mean(axis=0)) ** 2).mean() or 1.0
-    error_db = 10 * np.log10(max(error / variance, 1e-30)) if np.isfinite(error) else np.inf
-    return TargetScore(targets[scored], model.target.undo(found[scored]), float(error_db))
+    errors = squares.mean(axis=1) / (known.mean() * variance)
+    return TargetScore(targets[scored], model.target.undo(found[scored]), errors)
 
 
 def frames_read(network: Network, frames: Array, examples: Examples) -> Bools:

@@ -11,16 +11,13 @@ from gammahw.arrays import Bools, Floats
 from gammahw.datapaths.cases import Arithmetic, Batch
 from gammahw.datapaths.core import Core
 from gammahw.design import Design
-from gammahw.design.formats import Formats
 from gammahw.graph.graph import Graph
-from gammahw.studies.scoring import Moments, Scoring, diverged, error_scale, floored_db
+from gammahw.studies.scoring import Moments, Scoring, diverged, error_scale, floored_db, spikes
 from gammahw.traces import Trace, continued
 
 LOOPED_SAMPLES = 1 << 18
 """The least length of a record in a loop: a pass is then long beside the cost of a call."""
 
-_SPIKES, _BLOCKS_PER_SPIKE = 8, 32
-"""So few blocks, out of so many for each, are spikes if they hold most of a run's error."""
 _LEAST_PASSES = 5
 
 
@@ -53,7 +50,9 @@ class RecordBatch(Batch):
 
     def graph(self, design: Design) -> Graph:
         if self.start:
-            started = _started(design.model_copy(update={"formats": _NO_FORMATS}), self.start)
+            started = _started(
+                design.model_copy(update={"formats": design.formats.bare()}), self.start
+            )
             design = started.model_copy(update={"formats": design.formats})
         return self.core.graph(design)
 
@@ -70,11 +69,8 @@ class RecordBatch(Batch):
     def without_spikes(self, reference: Trace) -> Callable[[Trace], Floats] | None:
         with np.errstate(over="ignore", invalid="ignore"):
             parts = self._weights * np.asarray(reference.score)[:, None]
-        counts = np.count_nonzero(self._weights, axis=2)[..., None]
-        few = parts >= np.sort(parts, axis=2)[..., -_SPIKES:][..., :1]
-        swamp = (parts * few).sum(axis=2) > parts.sum(axis=2) / 2
-        spikes = few & swamp[..., None] & (counts >= _BLOCKS_PER_SPIKE * _SPIKES)
-        return partial(self._weighted_db, self._weights * ~spikes) if spikes.any() else None
+        left_out = spikes(parts, np.count_nonzero(self._weights, axis=2))
+        return partial(self._weighted_db, self._weights * ~left_out) if left_out.any() else None
 
     def _weighted_db(self, weights: Floats, trace: Trace) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -223,9 +219,6 @@ class _Target:
             for constant, (_, whole) in zip(constants, self._cases, strict=True)
         ]
         return np.array([scales, constants, np.maximum(self._loudest, scales)])
-
-
-_NO_FORMATS = Formats()
 
 
 @lru_cache(maxsize=256)

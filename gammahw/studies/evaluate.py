@@ -46,15 +46,21 @@ class Evaluation:
     """A batch with the float run of a reference design. `record` names what every run records.
 
     Attributes:
-        floating: The reference's trace.
+        floating: The reference's trace. It is run unless it is given.
         float_db: (cases, views): its error.
         counted: (cases, views): where it learns enough for a loss against it to mean something.
         excluded: Cases so ill-conditioned that even wide words do not follow float in them.
     """
 
-    def __init__(self, batch: Batch, reference: Design, record: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        batch: Batch,
+        reference: Design,
+        record: Sequence[str] = (),
+        floating: Trace | None = None,
+    ) -> None:
         self.batch, self.reference, self._record = batch, reference, record
-        (self.floating,) = batch.run([reference], "float", record)
+        self.floating = batch.run([reference], "float", record)[0] if floating is None else floating
         self.float_db = batch.error_db(self.floating)
         self._without_spikes = batch.without_spikes(self.floating)
         self.counted = learns(batch, self.float_db)
@@ -79,13 +85,16 @@ class Evaluation:
         for start in range(0, len(designs), size):
             chosen = designs[start : start + size]
             traces = self.batch.run(chosen, engine, self._record)
-            for design, trace in zip(chosen, traces, strict=True):
-                errors = self.batch.error_db(trace)
-                gaps = loss_db(errors, self.float_db)
-                if calm := self._without_spikes:
-                    gaps = np.maximum(gaps, loss_db(calm(trace), calm(self.floating)))
-                losses = np.where(self.counted, gaps, -np.inf).max(axis=1)
-                yield Outcome(design, trace, errors, gaps, np.where(self.valid, losses, np.nan))
+            yield from map(self.judged, chosen, traces)
+
+    def judged(self, design: Design, trace: Trace) -> Outcome:
+        """The outcome of a design's run on the batch."""
+        errors = self.batch.error_db(trace)
+        gaps = loss_db(errors, self.float_db)
+        if calm := self._without_spikes:
+            gaps = np.maximum(gaps, loss_db(calm(trace), calm(self.floating)))
+        losses = np.where(self.counted, gaps, -np.inf).max(axis=1)
+        return Outcome(design, trace, errors, gaps, np.where(self.valid, losses, np.nan))
 
     def outcome(self, design: Design | None = None, engine: Arithmetic = "fixed") -> Outcome:
         """The outcome of one design: by default, of the reference."""

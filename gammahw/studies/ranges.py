@@ -12,12 +12,21 @@ from gammahw.graph.lower_fixed import MAX_TABLE_BITS
 
 HEADROOM = 1.5
 """A range over the peak that was seen: room for a signal 25% louder, and for a longer record."""
+LEVEL_MARGIN = 1.2
+"""`optimize` tests each level itself, so a level needs only this for data that its cases lack."""
+ROUNDING_MARGIN = 1.01
+"""Over a float peak that is known to be the largest: fixed point may overshoot it a little."""
 
 _PLACEHOLDER_BITS = 20
 
 
-def reach(graph: Graph, name: str, peak: float) -> float:
-    """The magnitude that a signal's format should hold, given its peak in some runs."""
+def reach(graph: Graph, name: str, peak: float, *, growing: bool = False) -> float:
+    """The magnitude that a signal's format should hold, given its peak in some runs.
+
+    The weights of a net that learns as it runs go on `growing`, and its signals with them.
+    """
+    if growing:
+        return peak * 2 * HEADROOM
     signal = graph.signals[name]
     held = graph.signals[signal.source] if signal.source else signal
     if held.role == "coefficient" and not held.variable:

@@ -18,6 +18,8 @@ LEARNING_DB = 1.0
 """A run that does not beat the best constant by this much has learned nothing."""
 BURST = 4.0
 """A block of error with this many times the power of the loudest desired block is a burst."""
+_SPIKES, _BLOCKS_PER_SPIKE = 8, 32
+"""So few blocks, out of so many for each, are spikes if they hold most of a run's error."""
 
 
 def settled_from(count: int) -> int:
@@ -63,6 +65,16 @@ def diverged(score: Floats, loudest: ArrayLike) -> Bools:
     calm = score <= BURST * np.asarray(loudest)[..., None]
     bursts = np.maximum.accumulate(calm, axis=-1) & ~calm
     return np.asarray(bursts.any(axis=-1) | ~calm.any(axis=-1) | ~np.isfinite(score).all(axis=-1))
+
+
+def spikes(parts: Floats, scored: ArrayLike) -> Bools:
+    """Of each row of blocks' parts in an error, the few that swamp it. `scored` blocks count.
+
+    A loss is judged without them too, since they would hide it.
+    """
+    few = parts >= np.sort(parts, axis=-1)[..., -_SPIKES:][..., :1]
+    swamp = (parts * few).sum(axis=-1) > parts.sum(axis=-1) / 2
+    return few & (swamp & (np.asarray(scored) >= _BLOCKS_PER_SPIKE * _SPIKES))[..., None]
 
 
 class Moments:

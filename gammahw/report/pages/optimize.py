@@ -12,7 +12,7 @@ from gammahw.graph.devices import Device
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
 from gammahw.report.sections import datapath, ranking
-from gammahw.studies.wordlength.hardening import ATTEMPTS, Confirmed, search_fraction
+from gammahw.studies.wordlength.hardening import Confirmed, search_fraction
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,8 +32,8 @@ def build(result: Optimization) -> Page:
     method.append(
         Text(
             f"The search met {confirmed.searched} test cases, and kept its candidates "
-            f"to {search_fraction(result.test_cases):.0%} of the limit. Confirmation took "
-            f"{confirmed.attempts} of at most {ATTEMPTS} attempts."
+            f"to {search_fraction(result.test_cases):.0%} of the limit. The result is candidate "
+            f"{confirmed.attempts} of those that met the unseen data."
         )
     )
     blocks = [*_formats(result), *_confirmation(result, confirmed), *options, *method]
@@ -159,7 +159,7 @@ def _confirmation(result: Optimization, confirmed: Confirmed) -> list[Block]:
     return [
         Heading("Confirmation"),
         Text(
-            f"On data that the search {'never saw' if confirmed.unseen else 'had to use'}. "
+            "On data that the search never saw. "
             "A test case is not judged if float learns nothing, or if it fails where wide words do "
             "not follow float either; the bound counts the latter as a failure. The least yield is "
             f"the Clopper-Pearson bound at {confirmed.tallies[0].confidence:.0%} confidence; cases "

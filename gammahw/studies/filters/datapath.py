@@ -29,34 +29,29 @@ from gammahw.graph.graph import Graph
 from gammahw.memories import Memory, Parameter, Values, memory_of
 from gammahw.memories.least_squares import Fit, LeastSquares
 from gammahw.memories.minima import local_minima
-from gammahw.studies.adaptation.steps import Start, Tuning, octave
-from gammahw.studies.evaluate import Evaluation
+from gammahw.studies.adaptation.steps import Tuning
 from gammahw.studies.filters import options
 from gammahw.studies.filters.offsets import choose_offsets
-from gammahw.studies.filters.precision import parameter_fractions, register_fractions
-from gammahw.studies.filters.scales import QUIET_BITS, least_level, stability_limits
-from gammahw.studies.filters.starts import Starts
+from gammahw.studies.filters.precision import filter_demands
+from gammahw.studies.filters.scales import least_level
+from gammahw.studies.filters.tuning import choose_leakage, filter_tuning
 from gammahw.studies.filters.values import (
     choose_constant_parameters,
     choose_normalization,
     choose_options,
     choose_plain_values,
+    needed_keys,
+    with_any_values,
 )
 from gammahw.studies.noise import NoiseTest, Probe
 from gammahw.studies.ranges import reach
 from gammahw.studies.records.datapath import RecordDatapath
 from gammahw.studies.records.record import Record
-from gammahw.studies.scoring import LEARNING_DB
-from gammahw.studies.wordlength.drift import drift_of
 from gammahw.studies.wordlength.sizing import Demands
-from gammahw.traces import Trace
 
-_USUAL_WEIGHT, _USUAL_PARAMETER = -5, -7
-"""Steps, in octaves below their stability limits, that track well and cost little noise."""
 _COLD = (0.3, -0.3, 0.2, -0.2, 0.15, -0.15, 0.1, -0.1, 0.05, -0.05)
 """Starts to try, farthest first, as fractions of the settled parameters."""
 _FAR_ENOUGH = 0.15
-_LEAKAGES, _LEAKAGE_DB = [2.0**-n for n in range(14, 26, 2)], 0.05
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -69,28 +64,7 @@ class FilterDatapath(RecordDatapath):
 
     @classmethod
     def outline(cls, design: Design) -> Design:
-        memory = memory_of(design)
-        design = with_choices(
-            design.updated({"filter.depth": None}), choose_plain_values(design, memory)
-        )
-        keys: dict[str, float] = {}
-        if design.adapt:
-            keys = {"adapt.weight_step": 1.0, "adapt.level_min": 1.0}
-        for p in memory.parameters:
-            given = (
-                design.value(key)
-                for key in (f"filter.{p.name}", f"adapt.{p.name}_min", f"adapt.{p.name}_max")
-            )
-            keys[f"filter.{p.name}"] = value = next(filter(None, given), p.safest)
-            if design.adapt:
-                keys |= {
-                    f"adapt.{p.name}_step": 1.0,
-                    f"adapt.{p.name}_min": value,
-                    f"adapt.{p.name}_max": value,
-                }
-        return design.updated(
-            {key: value for key, value in keys.items() if design.value(key) is None}
-        )
+        return with_any_values(design)
 
     @classmethod
     def settled(cls, design: Design, has_desired: bool) -> Completion | None:
@@ -102,7 +76,7 @@ class FilterDatapath(RecordDatapath):
             return None
         choices = choose_plain_values(design, memory_of(design))
         design = with_choices(design, choices)
-        if any(design.value(key) is None for key in _needed_keys(design)):
+        if any(design.value(key) is None for key in needed_keys(design)):
             return None
         return Completion(
             Core(cls.build), design, {key: c.why for key, c in choices.items() if c.why}
@@ -195,67 +169,16 @@ class FilterDatapath(RecordDatapath):
         if path.adapt.normalize and path.adapt.level_min is None:
             level = Choice(least_level(path.record), "48 dB below the input's peak")
             path = path.choosing({"adapt.level_min": level})
-        if any(path.design.value(key) is None for key in _needed_keys(path.design)):
+        if any(path.design.value(key) is None for key in needed_keys(path.design)):
             path = path.tuned()
             require_stable_filter(path.design, memory)
         return path
 
     def tuning(self, record: Record) -> Tuning:
-        design = self.design
-        memory = self.memory
-        starts = Starts(self.design, self.memory, self.record)
-        open_steps = [key for key in self.steps if design.value(key) is None]
-        missing = [p.name for p in memory.parameters if design.value(f"filter.{p.name}") is None]
-        why, found = "the valley of the error in which float runs ended lowest", []
-        for fit in starts.candidates() if missing else [starts.reached(self.values)]:
-            keys = {f"filter.{name}": Choice(fit.values[name], why) for name in missing}
-            limits = stability_limits(memory, self.adapt, self.record, fit) if open_steps else {}
-            usual = {
-                key: limits[key]
-                + (_USUAL_WEIGHT if key == "adapt.weight_step" else _USUAL_PARAMETER)
-                for key in open_steps
-            }
-            found.append(Start({**keys, **starts.limits(fit.values)}, usual))
-        in_fixed_point = any(design.formats[signal].format for signal in self.steps.values())
-        if design.signal.varying:  # Following is then the job, and no frozen filter is a bound.
-            return Tuning(design, record.batch(self.core), found, in_fixed_point=in_fixed_point)
-        scoring = self.record.scoring
-        learnable = scoring.relative_db(scoring.constant_mse) - self.wiener_db >= LEARNING_DB
-        return Tuning(
-            design,
-            record.batch(self.core),
-            found,
-            # With nothing to learn, any steps will do that keep within `convergence`.
-            bound_db=self.wiener_db + (0.0 if learnable else 0.7 * design.limits.convergence),
-            record=["w", *(p.name for p in memory.parameters)],
-            frozen_db=(lambda trace: self._frozen_db(record, trace)) if learnable else None,
-            in_fixed_point=in_fixed_point,
-        )
-
-    def _frozen_db(self, record: Record, trace: Trace) -> float:
-        """The error on a whole record of the filter frozen halfway through scoring and after."""
-        scored = np.flatnonzero(record.scoring.scored)
-        problem = record.least_squares(self.memory, whole=True)
-        errors = [
-            problem.mse(
-                {p.name: float(trace[p.name][0, at]) for p in self.memory.parameters},
-                trace["w"][0, at],
-            )
-            for at in scored[[len(scored) // 2, -1]]
-        ]
-        return float(record.scoring.relative_db(np.mean(errors)))
+        return filter_tuning(self, record)
 
     def against_creep(self) -> Choices:
-        """The most leakage that costs next to nothing, unless the weights' rule was given."""
-        if self.adapt.leakage is not None or "adapt.weight_step" not in self.notes:
-            return {}
-        designs = [self.design.updated({"adapt.leakage": each}) for each in _LEAKAGES]
-        losses = Evaluation(self.replay, self.design).losses(designs, "float")[:, 0]
-        why = f"it holds the weights where the input does not, for under {_LEAKAGE_DB:g} dB"
-        for leakage, loss in zip(_LEAKAGES, losses, strict=True):
-            if loss < _LEAKAGE_DB:
-                return {"adapt.leakage": Choice(leakage, why)}
-        return {}
+        return choose_leakage(self)
 
     def sizing_starts(self) -> list[Design]:
         """A start at the best parameters would hide a register too short to move them."""
@@ -263,7 +186,7 @@ class FilterDatapath(RecordDatapath):
         return [self.design, self.design.updated(away)] if away else [self.design]
 
     def demands(self) -> Demands:
-        memory, signals = self.memory, self.graph.signals
+        memory = self.memory
         gram, _ = self.record.least_squares(memory, whole=True).moments(self.values)
         if not np.abs(gram).max() < 1e100:
             settings = ", ".join(f"{name} = {value:.4g}" for name, value in self.values.items())
@@ -271,45 +194,7 @@ class FilterDatapath(RecordDatapath):
                 f"at {settings} the last of {memory.order} taps has too much gain for any format: "
                 "lower mu or the order"
             )
-        demands = super().demands()
-        (run, allowed), peaks = demands.losses[0], dict(demands.peaks)
-        # On other data the first error, before anything is learned, can be any desired sample.
-        for name in ("desired", "output", "error"):
-            peaks[name] = max(peaks[name], peaks["desired"]) or peaks["output"]
-        scored, outputs = self.own.settled(0), self.graph.outputs
-        courses = {
-            str(outputs[name].signal): run.floating[name][0, scored] for name in self.watched
-        }
-        fractions = register_fractions(courses, self.own.every)
-        if adapts(self.design):
-            end = self.fit_of(self.ending(run.floating))
-            fractions |= parameter_fractions(self.design, memory, self.record, end)
-            # The run must not lose what is left of `convergence` either.
-            left = self.design.limits.convergence - (float(run.float_db[0, 0]) - self.wiener_db)
-            allowed = min(allowed, 0.9 * left) if left > 0 else allowed
-        spare = {}
-        if self.adapt.level_min and "level" in signals:
-            fractions["level"] = 10 - octave(self.adapt.level_min)
-            coefficient = {
-                name
-                for name, each in signals.items()
-                if signals[each.source or name].role == "coefficient"
-            }
-            if "adapt.normalize" not in self.notes:
-                spare = dict.fromkeys(signals.keys() - {*coefficient, "level"}, QUIET_BITS)
-        poles = [
-            name for p in memory.parameters if p.low >= 0 for name in (p.name, f"{p.name}_operand")
-        ]
-        return replace(
-            demands,
-            peaks=peaks,
-            losses=[(run, allowed), *demands.losses[1:]],
-            tops={name: top for name, top in self.ranges.items() if name in poles},
-            unsigned=[*poles, "level"],
-            fractions=fractions,
-            spare=spare,
-            like={"desired": "output", "error": "output"},
-        )
+        return filter_demands(self, super().demands())
 
     # The hardware
 
@@ -448,23 +333,7 @@ class FilterDatapath(RecordDatapath):
         excess = float(self.float_run.float_db[0, 0]) - self.wiener_db
         if excess <= self.design.limits.convergence:
             return []
-        later = drift_of(self).float_db - self.replayed.wiener_db
-        if later <= self.design.limits.convergence and not self.design.signal.plant:
-            return []
         return [
             f"Float itself is {excess:.2f} dB from the Wiener minimum after one pass, which no "
             "format changes. Run `gammahw verify` for its convergence check."
         ]
-
-
-def _needed_keys(design: Design) -> list[str]:
-    """The keys that a filter's graph cannot do without, but for its weights and formats."""
-    memory, adapt = memory_of(design), design.adapt or FROZEN
-    keys = [f"filter.{p.name}" for p in memory.parameters]
-    for p in learned_parameters(memory, adapt):
-        keys += [f"adapt.{p.name}_{end}" for end in ("step", "min", "max")]
-    if adapt.weights != "off":
-        keys.append("adapt.weight_step")
-    if adapt.normalize and adapts(design):
-        keys.append("adapt.level_min")
-    return keys

@@ -89,7 +89,7 @@ class Range:
 
 @dataclass(frozen=True)
 class StepMargin:
-    """`measured` is the largest power of two at which float did not run away."""
+    """`measured` is the largest power of two at which float did not burst."""
 
     key: str
     step: float
@@ -271,12 +271,9 @@ class Theory:
         steps = [
             step * 2.0**n for n in range(max(top - 15, 1), top + 1) if step * 2.0**n <= 2.0**100
         ]
-        # Halfway, in dB, from the design's own error to none of the signal being removed.
-        own, constant = evaluation.float_db[:, 0], evaluation.batch.constant_db[:, 0]
-        bar = np.maximum((own + constant) / 2, own + 3)
         outcomes = evaluation.outcomes([design.updated({key: each}) for each in steps], "float")
         for tried, outcome in zip(steps, outcomes, strict=True):
-            if not (outcome.error_db[:, 0] <= bar)[evaluation.valid].all():
+            if evaluation.batch.diverged(outcome.trace)[evaluation.valid].any():
                 break
             stable = tried
         return StepMargin(key, step, Pair(limit if rule == "lms" else None, stable))

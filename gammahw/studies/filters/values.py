@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gammahw.datapaths.choices import Choice, Choices
+from gammahw.datapaths.choices import Choice, Choices, with_choices
 from gammahw.datapaths.gamma_filter import learned_parameters
-from gammahw.design import Design
+from gammahw.design import Design, adapts
+from gammahw.design.filter import FROZEN
 from gammahw.design.values import show_si
 from gammahw.errors import InputError, required
-from gammahw.memories import Memory, Values
+from gammahw.memories import Memory, Values, memory_of
 from gammahw.signals.activity import BLOCK, block_powers
 from gammahw.signals.rate import rate_text, sample_rate
 from gammahw.studies.filters.starts import Starts
@@ -105,3 +106,40 @@ def _passing_rate(record: Record, order: int) -> float:
     spread = float(u.std()) if np.ptp(u) else 0.0
     frequency = math.sqrt(np.mean(np.diff(u) ** 2)) / spread if spread else 1.0
     return float(f"{min(max(frequency * math.sqrt(order), 8 * order / len(u)), 0.5):.2g}")
+
+
+def needed_keys(design: Design) -> list[str]:
+    """The keys that a filter's graph cannot do without, but for its weights and formats."""
+    memory, adapt = memory_of(design), design.adapt or FROZEN
+    keys = [f"filter.{p.name}" for p in memory.parameters]
+    for p in learned_parameters(memory, adapt):
+        keys += [f"adapt.{p.name}_{end}" for end in ("step", "min", "max")]
+    if adapt.weights != "off":
+        keys.append("adapt.weight_step")
+    if adapt.normalize and adapts(design):
+        keys.append("adapt.level_min")
+    return keys
+
+
+def with_any_values(design: Design) -> Design:
+    """The design with values that build its graph, good or not, for all but its formats."""
+    memory = memory_of(design)
+    design = with_choices(
+        design.updated({"filter.depth": None}), choose_plain_values(design, memory)
+    )
+    keys: dict[str, float] = {}
+    if design.adapt:
+        keys = {"adapt.weight_step": 1.0, "adapt.level_min": 1.0}
+    for p in memory.parameters:
+        given = (
+            design.value(key)
+            for key in (f"filter.{p.name}", f"adapt.{p.name}_min", f"adapt.{p.name}_max")
+        )
+        keys[f"filter.{p.name}"] = value = next(filter(None, given), p.safest)
+        if design.adapt:
+            keys |= {
+                f"adapt.{p.name}_step": 1.0,
+                f"adapt.{p.name}_min": value,
+                f"adapt.{p.name}_max": value,
+            }
+    return design.updated({key: value for key, value in keys.items() if design.value(key) is None})

@@ -16,7 +16,7 @@ from gammahw.studies.evaluate import Evaluation
 from gammahw.studies.networks.batches import LABEL_FLOOR, JoinedBatch, SequenceBatch
 from gammahw.studies.networks.checks import check_score
 from gammahw.studies.networks.data import SEEN, NetworkData, online_batch
-from gammahw.studies.networks.formats import Sizing
+from gammahw.studies.networks.formats import WordFormats
 from gammahw.studies.networks.noise import sqnr_shortfalls
 from gammahw.studies.scoring import settled_from
 
@@ -31,7 +31,7 @@ class _NetworkCases(TestCases):
     validation data, rounding may use only half of the limit."""
 
     def __init__(self, data: NetworkData, design: Design) -> None:
-        self._data, self._design, self.ranges = data, design, Sizing(data, design).ranges()
+        self._data, self._design, self.ranges = data, design, WordFormats(data, design).ranges()
         self._name = "adaptation" if data.online else "accuracy"
         self._allowed = data.limit(design) / 2
 

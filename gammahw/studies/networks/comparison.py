@@ -21,7 +21,7 @@ from gammahw.studies.assessment import Comparison
 from gammahw.studies.checks import check_overflow, check_performance, unless_following
 from gammahw.studies.networks.checks import check_learning, check_score, check_use, score_loss
 from gammahw.studies.networks.datapath import NetworkDatapath
-from gammahw.studies.networks.formats import Sizing, without_formats
+from gammahw.studies.networks.formats import WordFormats, without_formats
 from gammahw.studies.networks.noise import noise_test
 from gammahw.studies.noise import NoiseTest
 
@@ -57,7 +57,7 @@ class NetworkComparison(Comparison[NetworkDatapath]):
     def word_lengths(self) -> dict[int, Score]:
         """The score with every format derived anew for each of some word lengths."""
         bare = without_formats(self.design)
-        sizing, scores = Sizing(self._data, bare), {}
+        sizing, scores = WordFormats(self._data, bare), {}
         lengths = sorted({*SHOWN_WORD_LENGTHS, self.design.value("network.bits") or 8})
         with progress.task("Trying word lengths", len(lengths)) as advance:
             for bits in lengths:

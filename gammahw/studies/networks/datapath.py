@@ -32,9 +32,9 @@ from gammahw.studies.batches import LOOPED_SAMPLES
 from gammahw.studies.networks.batches import JoinedBatch
 from gammahw.studies.networks.cases import FrozenCases, OnlineCases
 from gammahw.studies.networks.data import NetworkData, online_batch
-from gammahw.studies.networks.formats import Sizing, without_formats
+from gammahw.studies.networks.formats import WordFormats, without_formats
 from gammahw.studies.scoring import settled_from
-from gammahw.studies.wordlength.drift import drift_of
+from gammahw.studies.wordlength.drift import made_to_last
 from gammahw.traces import Trace
 
 START_FILE = "start.npz"
@@ -133,11 +133,10 @@ class NetworkDatapath(Datapath):
         return {key: Choice(at, why) for key, at in choices.items() if not self.design.value(key)}
 
     def with_formats(self) -> Self:
-        sized = self.choosing(Sizing(self.data, self.design).choices())
-        missing = [name for name in self.graph.signals if not self.design.formats[name].format]
-        if not missing or not adapts(self.design) or self.design.value("network.bits"):
+        sized = self.choosing(WordFormats(self.data, self.design).choices()).with_error_port()
+        if not adapts(self.design) or self.design.value("network.bits"):
             return sized
-        return sized.choosing(drift_of(sized).choices(sized.design, missing))
+        return made_to_last(sized, self.design)
 
     @property
     def core(self) -> NetworkCore:
@@ -218,13 +217,14 @@ class NetworkDatapath(Datapath):
         """It keeps the operands that the learning net multiplied by, so it has that one's bits."""
         graph, arrays, words = self.graph, dict(self.model.arrays), {}
         operands = {signal.source: name for name, signal in graph.signals.items() if signal.source}
+        poles = {f"memory.{p.name}": p for p in network_memory(self.network).parameters}
         for name in arrays.keys() & trace.state.keys():
             values = last = trace.state[name][0]
             if name in operands:
                 form = words[name] = graph.quantizers[operands[name]].format
                 values = form.nearest(last)
-            if graph.signals[name].bounds:
-                values = np.where((values > 0) & (values < 2), values, last)
+            if pole := poles.get(name):  # Rounded to the end of its range, it would be unstable.
+                values = np.where((values > pole.low) & (values < pole.high), values, last)
             arrays[name] = values.reshape(arrays[name].shape)
         design = self.design.with_formats(words).updated({"adapt": None})
         frozen = self.with_model(replace(self.model, arrays=arrays), design)

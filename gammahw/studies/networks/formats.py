@@ -40,8 +40,8 @@ class Sized(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Sizing:
-    """Fills in the formats that `design` leaves out. It never runs the test set."""
+class WordFormats:
+    """The formats that `design` leaves out, from one length. It never runs the test set."""
 
     data: NetworkData
     design: Design
@@ -132,9 +132,7 @@ class Sizing:
         return choices, runs
 
     def _reach(self, name: str, peaks: Mapping[str, float]) -> float:
-        peak = max(peaks[name], _LEAST_PEAK)
-        # The weights of a net that learns as it runs go on growing, and its signals with them.
-        return peak * 2 * HEADROOM if self.data.online else reach(self._graph, name, peak)
+        return reach(self._graph, name, max(peaks[name], _LEAST_PEAK), growing=self.data.online)
 
     def _formats(self, bits: int, peaks: Mapping[str, float]) -> Iterator[tuple[str, Sized]]:
         """Each signal's format. A later one for the same signal replaces an earlier one."""

@@ -19,6 +19,7 @@ from gammahw.studies.assessment import Comparison
 from gammahw.studies.batches import RecordBatch
 from gammahw.studies.evaluate import largest_peaks
 from gammahw.studies.noise import NoiseTest
+from gammahw.studies.ranges import ROUNDING_MARGIN
 from gammahw.studies.records.datapath import RecordDatapath
 from gammahw.studies.records.record import Record
 from gammahw.studies.records.sources import Pieces, Seeds, Take
@@ -61,7 +62,7 @@ class RecordCases(TestCases):
         if self.holds_out:  # `verify` allows no overflow on the part that is kept back either.
             peaks, signals = largest_peaks(datapath.float_run.floating), datapath.graph.signals
             kept = [n for n, s in signals.items() if s.role == "port" or not s.learning_only]
-            self.ranges = {name: 1.01 * peaks[name] for name in kept} | dict(self.ranges)
+            self.ranges = {name: ROUNDING_MARGIN * peaks[name] for name in kept} | dict(self.ranges)
         own = len(datapath.record.u) if self.pieces is None else 0
         self.samples = samples or min(max(own, LEAST_SAMPLES), MAX_SAMPLES)
         self.start: dict[str, Any] = {}

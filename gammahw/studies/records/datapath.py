@@ -31,7 +31,7 @@ from gammahw.studies.evaluate import Evaluation, largest_peaks
 from gammahw.studies.noise import NoiseTest, Probe
 from gammahw.studies.ranges import merged_peaks
 from gammahw.studies.records.record import Record
-from gammahw.studies.wordlength.drift import drift_of
+from gammahw.studies.wordlength.drift import drift_of, made_to_last
 from gammahw.studies.wordlength.sizing import LOSS_FRACTION, Demands, Sizing
 from gammahw.traces import Trace
 
@@ -128,15 +128,14 @@ class RecordDatapath(Datapath):
     def with_formats(self) -> Self:
         if all(self.design.formats[name].format for name in self.graph.signals):
             return self
-        sized = self.choosing(Sizing(self._stable().demands()).choices())
+        sized = self.choosing(Sizing(self._stable().demands()).choices()).with_error_port()
         if not adapts(self.design):
             return sized
         if Evaluation(sized.own, sized.design).outcome().loss_db[0] > self.design.limits.adaptation:
             return sized  # A format that is given is too short from the start.
         if drift_of(sized).creeps(sized.design):
             sized = sized.choosing(sized.against_creep())
-        missing = [name for name in self.graph.signals if not self.design.formats[name].format]
-        return sized.choosing(drift_of(sized).choices(sized.design, missing))
+        return made_to_last(sized, self.design)
 
     def against_creep(self) -> Choices:
         """Keys that hold the weights where the input does not."""

@@ -10,8 +10,7 @@ from gammahw.datapaths.cases import Batch
 from gammahw.design import Design
 from gammahw.graph.cost import costs
 from gammahw.graph.graph import Graph
-from gammahw.studies.evaluate import learns
-from gammahw.studies.scoring import loss_db
+from gammahw.studies.evaluate import Evaluation
 
 COLUMNS = (
     "loss_db", "quantization_db", "fixed_db", "float_db", "learns", "mu", "overflows", "area",
@@ -42,24 +41,25 @@ class Task:
         batch, graphs = self.batch, [self.batch.graph(design) for design in self.designs]
         ideals = [design.updated({"formats": None}) for design in (self.original, *self.designs)]
         distinct = list(dict.fromkeys(ideals))
-        errors = dict(zip(distinct, map(batch.error_db, batch.run(distinct, "float")), strict=True))
+        floats = {
+            ideal: Evaluation(batch, ideal, floating=trace)
+            for ideal, trace in zip(distinct, batch.run(distinct, "float"), strict=True)
+        }
         record = ["mu"] if all("mu" in graph.columns for graph in graphs) else []
         traces, rows = batch.run(self.designs, "fixed", record), []
-        for trace, ideal, cost in zip(traces, ideals[1:], costs(graphs), strict=True):
-            fixed_db, float_db = batch.error_db(trace), errors[ideal]
+        for design, trace, ideal, cost in zip(
+            self.designs, traces, ideals[1:], costs(graphs), strict=True
+        ):
+            outcome = floats[ideal].judged(design, trace)
             columns = [
-                *(self._loss(fixed_db, against) for against in (errors[ideals[0]], float_db)),
-                fixed_db[:, 0],
-                float_db[:, 0],
-                learns(batch, float_db).any(axis=1),
+                floats[ideals[0]].judged(design, trace).loss_db,
+                outcome.loss_db,
+                outcome.error_db[:, 0],
+                floats[ideal].float_db[:, 0],
+                floats[ideal].valid,
                 batch.outcome(trace),
                 sum(trace.overflows.values()),
                 *(getattr(cost, name) for name in _COSTS),
             ]
             rows.append(np.stack(np.broadcast_arrays(*columns), axis=-1, dtype=np.float64))
         return np.array(rows)
-
-    def _loss(self, error_db: Floats, reference_db: Floats) -> Floats:
-        counted = learns(self.batch, reference_db)
-        worst = np.where(counted, loss_db(error_db, reference_db), -np.inf).max(axis=1)
-        return np.where(counted.any(axis=1), worst, np.nan)

@@ -11,6 +11,7 @@ from gammahw.arrays import Bools, Floats
 from gammahw.datapaths.cases import Case
 from gammahw.design import Design
 from gammahw.reference.yields import least_yield
+from gammahw.results import Check
 from gammahw.studies.evaluate import CaseEvaluation
 
 REQUIRED_YIELD = 29 / 30
@@ -134,3 +135,38 @@ def tallies(found: Outcomes, limit: float, pieces: int | None, confidence: float
             )
         )
     return counts
+
+
+def level_check(tally: Tally, limit: float) -> Check:
+    """The yield at one level."""
+    name, counted = f"yield at {tally.level:g}×", tally.judged + tally.unstable
+    ran = counted + tally.touchy
+    detail = f"{tally.passes} of {ran} cases lose at most {limit:g} dB"
+    if tally.unstable:
+        detail += f"; {tally.unstable} run away even in float"
+    if tally.touchy:
+        detail += f"; in {tally.touchy} even wide words do not follow float"
+    if idle := tally.trials - ran:
+        detail += f"; in {idle} more, float learns nothing"
+    if tally.met and (doubt := _doubt(tally)):
+        return Check(name, "not-run", None, REQUIRED_YIELD, "", f"{detail}. {doubt}")
+    detail += f": a yield of at least {tally.least_yield:.1%} at {tally.confidence:.0%} confidence"
+    if tally.independent < counted:
+        pieces = "piece" if tally.independent == 1 else "pieces"
+        detail += f", from {tally.independent} independent {pieces} of data"
+    if tally.met:
+        return Check(name, "pass", tally.passes / ran, REQUIRED_YIELD, "", detail)
+    if tally.unstable:
+        advice = "No format fixes that: the steps are too large for this level."
+    else:
+        advice = "Wider words did not fix it."
+    return Check(name, "fail", tally.passes / ran, REQUIRED_YIELD, "", detail, advice)
+
+
+def _doubt(tally: Tally) -> str:
+    """Why a count that is met shows nothing, if it does not."""
+    if not tally.shown:
+        return "The design is too near to instability at this level for any format to be judged."
+    if 2 * (tally.judged + tally.unstable) < tally.trials:
+        return "That leaves too few to judge."
+    return ""

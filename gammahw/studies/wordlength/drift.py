@@ -8,13 +8,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from gammahw import progress
 from gammahw.arrays import Floats
-from gammahw.datapaths.choices import Choice, Choices
+from gammahw.datapaths.choices import Choice
 from gammahw.datapaths.protocol import Datapath
 from gammahw.design import Design
 from gammahw.results import Check
@@ -24,6 +24,8 @@ from gammahw.studies.evaluate import Evaluation, Outcome, largest_peaks
 from gammahw.studies.ranges import format_settings, reach, widened_to
 from gammahw.studies.wordlength.search import Search
 from gammahw.studies.wordlength.words import Words, words_of
+
+D = TypeVar("D", bound=Datapath)
 
 SAMPLES = 10_000_000
 HORIZON = 1e9
@@ -72,10 +74,14 @@ class Drift:
         """The error at which the float run ends."""
         return float(self._evaluation.float_db[0, 0])
 
+    @cached_property
+    def _bursts(self) -> bool:
+        return bool(self._batch.diverged(self._evaluation.floating).any())
+
     def check(self, design: Design, *, advise: bool) -> Check:
         """The design has the datapath's float behaviour, with any formats."""
         limit, long = self.limit, f"{self._batch.samples:,} samples"
-        if self._batch.diverged(self._evaluation.floating).any():
+        if self._bursts:
             return Check("drift", "fail", math.inf, limit, "dB", f"float bursts within {long}")
         (outcome,) = self._run([design])
         loss, float_db = self._loss(outcome), self.float_db
@@ -85,24 +91,21 @@ class Drift:
         )
         if math.isinf(loss):
             detail += "; fixed point bursts on the way"
-        if wander := self._wander(design):
-            detail += (
-                f"; {wander.signal} creeps, and will reach the end of its range after about "
-                f"{wander.samples:.0e} samples"
-            )
         early_db = float(Evaluation(self._replay, self._datapath.design).float_db[0, 0])
         if float_db > early_db + _WORSENING_DB:
             detail = f"float itself worsens, from {early_db:.2f} dB; {detail}"
             return Check("drift", "fail", float_db - early_db, _WORSENING_DB, "dB", detail)
-        if loss <= limit and not wander:
-            return Check("drift", "pass", loss, limit, "dB", detail)
-        advice = self._advice(design) if advise else ""
-        return Check("drift", "fail", loss, limit, "dB", detail, advice)
+        check = Check.at_most("drift", loss, limit, unit="dB", detail=detail)
+        if (wander := self._wander(design)) and check.status == "pass":
+            detail = f"until {wander.signal}, which creeps, reaches the end of its range; {detail}"
+            check = Check.at_least("drift", wander.samples, HORIZON, unit="samples", detail=detail)
+        if check.status == "fail" and advise:
+            return replace(check, advice=self._advice(design))
+        return check
 
     def holds(self, design: Design) -> bool:
         """Whether the design passes with room to spare, or no format could make it pass."""
-        unstable = self._batch.diverged(self._evaluation.floating).any()
-        return bool(unstable or not self._evaluation.valid.any() or self._used([design])[0] <= 1)
+        return self._bursts or not self._evaluation.valid.any() or self._used([design])[0] <= 1
 
     def _wander(self, design: Design) -> Wander | None:
         """The register that is soonest at the end of its range, if that is within the horizon."""
@@ -137,12 +140,6 @@ class Drift:
                     found = search.given_back(found, words)
                     return {name: form for name, form in found.items() if form != own[name]}
         return None
-
-    def choices(self, design: Design, names: Sequence[str]) -> Choices:
-        """Those of the derived formats `names` that must be wider to last."""
-        found = {} if self.holds(design) else self.lasting(design, names) or {}
-        why = f"widened to follow float for {self._batch.samples:,} samples"
-        return {f"formats.{name}.format": Choice(form, why) for name, form in found.items()}
 
     def _advice(self, design: Design) -> str:
         found = self.lasting(design, list(self._datapath.core.graph(design).signals))
@@ -197,6 +194,17 @@ def drift_of(datapath: Datapath) -> Drift:
         datapath.long_runs[key] = Drift(datapath)
     found: Drift = datapath.long_runs[key]
     return found
+
+
+def made_to_last(datapath: D, given: Design) -> D:
+    """With the formats that `given` left out widened, where they must be to pass `drift`."""
+    design, drift = datapath.design, drift_of(datapath)
+    names = [name for name in datapath.graph.signals if not given.formats[name].format]
+    found = drift.lasting(design, names) if names and not drift.holds(design) else None
+    why = f"widened to follow float for {drift.samples:,} samples"
+    return datapath.choosing(
+        {f"formats.{name}.format": Choice(form, why) for name, form in (found or {}).items()}
+    )
 
 
 def _steady_slope(course: Floats) -> Floats:

@@ -2,11 +2,13 @@
 
 A search overfits its cases: the cheapest words are those that were lucky on them. So its result
 meets further cases, each failure joins the search's own and is repaired, and only then is the
-result confirmed, once, on unseen data.
+result confirmed on unseen data. That data never steers a repair, so it stays unseen: if the result
+fails there, the next of a few wider candidates that were fixed beforehand takes its place.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -26,7 +28,8 @@ from gammahw.studies.wordlength.judge import Candidate, Judge
 from gammahw.studies.wordlength.words import Words
 
 CONFIDENCE = 0.95
-ATTEMPTS = 3
+MARGINS = ((0, 0), (1, 0), (0, 1), (1, 1), (2, 2), (4, 4))
+"""The integer and the fraction bits that each attempt at confirmation adds to every word."""
 
 _POOL_SEEDS, _CLEAN_ROUNDS, _MAX_ROUNDS = 16, 3, 10
 """The new seeds in a round, the rounds in a row that must need no repair, and the most rounds."""
@@ -42,14 +45,13 @@ class Confirmed:
     """Formats with their confirmation.
 
     Attributes:
-        unseen: The confirming data did not have to be used to repair the design.
+        attempts: How many candidates the unseen data has judged, up to this one.
         searched: How many cases the search and its repairs ran on.
     """
 
     best: Candidate
     outcomes: Outcomes
     tallies: Sequence[Tally]
-    unseen: bool
     attempts: int
     searched: int
 
@@ -74,54 +76,47 @@ class Hardening:
 
     def confirmed(self, best: Words, seeds: int) -> Confirmed:
         """Harden `best`, then confirm it on `seeds` unseen seeds or segments at each level."""
-        fresh, unseen = self._source.pieces is None, True
         # The checks on learning score the very samples that are held out, so they must wait.
         waiting = _ON_LEARNING if self._source.holds_out else ()
         best = self._lasting(self._verified(self._hardened(best), waiting))
-        for attempt in range(1, ATTEMPTS + 1):
-            chosen = cases(
-                seeds, self._levels, first=(attempt - 1) * seeds if fresh else 0, unseen=True
-            )
-            found = self.tallied(best, chosen, unseen, attempt)
-            if attempt == ATTEMPTS:
-                break
-            failures = (
-                []
-                if found.holds
-                else found.outcomes.hardest(self._judge.terms.limit, _MAX_CASES // 2)
-            )
-            if (repaired := self._verified(self._repaired(best, failures))) == best:
-                break
-            best, unseen = self._lasting(repaired), fresh
-        return found
+        chosen, tried = cases(seeds, self._levels, unseen=True), list[Confirmed]()
+        for words in self._with_margins(best):
+            tried.append(self.tallied(words, chosen, len(tried) + 1))
+            if tried[-1].holds and self._is_sound(words):
+                return tried[-1]
+        return next((each for each in tried if each.holds), tried[0])
 
-    def tallied(
-        self, words: Words, chosen: Sequence[Case], unseen: bool, attempt: int
-    ) -> Confirmed:
+    def _with_margins(self, best: Words) -> list[Words]:
+        """`best`, then wider formats, cheapest first."""
+        search, knobs = self._judge.search, self._judge.knobs
+        return [
+            search.turned(best, {knob: integer if knob.integer else fraction for knob in knobs})
+            for integer, fraction in MARGINS
+        ]
+
+    def tallied(self, words: Words, chosen: Sequence[Case], attempt: int) -> Confirmed:
         """Formats on unseen cases, as they are."""
         with progress.task("Confirming on unseen data"):
             found = self._outcomes(words, chosen, self._limit)
-        # Each further look at fresh data is another chance to be lucky, so it must show more.
-        risk = (1 - CONFIDENCE) / (attempt**2 if self._source.pieces is None else 1)
+        # Each further candidate is another chance to be lucky, so it must show more.
+        risk = (1 - CONFIDENCE) / attempt**2
         counts = tallies(found, self._limit, self._source.pieces, 1 - risk)
         best = self._judge.candidate(words)
-        return Confirmed(best, found, counts, unseen, attempt, len(self._met))
+        return Confirmed(best, found, counts, attempt, len(self._met))
 
     def uniform(self, like: Words, mixed: Confirmed) -> Confirmed | None:
         """The cheapest formats of one length that pass the search's cases, `verify` and the unseen
         cases of `mixed`. Their search may use all of the limit, so they are no straw man."""
         judge, tested = self._judge.with_limit(self._limit), mixed.outcomes
         chosen = list(compress(tested.cases, ~np.isnan(tested.losses)))
-        looked = False
+        attempt = mixed.attempts
         with progress.task("Finding the best uniform word"):
             for words in judge.uniform(like) if chosen else []:
                 # Only formats that would be handed over need the whole of the confirmation.
                 wins = judge.measured(judge.design_of(words)) < judge.measured(mixed.best.design)
-                if wins and looked and self._source.pieces is not None:
-                    continue  # A recording is unseen only once.
-                looked |= wins
+                attempt += wins
                 these = tested.cases if wins else chosen[: _UNIFORM_SEEDS * len(self._levels)]
-                found = self.tallied(words, these, mixed.unseen, mixed.attempts + wins)
+                found = self.tallied(words, these, attempt)
                 if found.holds and (not wins or self._is_sound(words)):
                     return found
         return None
@@ -161,10 +156,19 @@ class Hardening:
         judge, evaluation = self._judge, self._judge.evaluation
         kept = dict.fromkeys([*failures, *compress(evaluation.cases, evaluation.valid)])
         judge.use(evaluation.on(list(kept)[:_MAX_CASES]))
-        return judge.or_given(judge.search.repaired(best, judge.knobs) or best)
+        if (repaired := judge.search.repaired(best, judge.knobs)) is None:
+            judge.use(evaluation)  # No words pass them, so they would defeat every later repair.
+            return best
+        return judge.or_given(repaired)
 
     def _is_sound(self, words: Words) -> bool:
-        return not self._violations(words) and self._lasting(words) == words
+        """Whether it lasts, and passes each check of `verify` that wide words pass."""
+        found = self._violations(words)
+        return not (found and found - self._unavoidable) and self._lasting(words) == words
+
+    @cached_property
+    def _unavoidable(self) -> set[str]:
+        return self._violations(self._judge.roomy)
 
     def _lasting(self, best: Words) -> Words:
         """`best`, widened if it would drift."""
@@ -183,7 +187,7 @@ class Hardening:
         judge = self._judge
         if not (found := self._violations(best) - {*ignored}):
             return best
-        allowed = self._violations(judge.roomy) | {*ignored}
+        allowed = self._unavoidable | {*ignored}
         if found <= allowed:
             return best
         return (

@@ -60,6 +60,8 @@ class Search:
     ) -> None:
         self._graph, self._test, self._prices = graph, test, prices
         self._most, self._least = most_bits(graph), least or {}
+        signals = graph.signals
+        self._clamped = {name for name in signals if signals[signals[name].source or name].bounds}
         self._used: dict[tuple[Format, ...], float] = {}
         self._priced: dict[tuple[Format, ...], Price] = {}
 
@@ -94,11 +96,13 @@ class Search:
         return self._priced[_key(words)]
 
     def turned(self, words: Words, turns: Turns) -> Words:
-        """`words` with bits added, as far as a word allows."""
+        """`words` with bits added, as far as a word allows. What is clamped needs no more range."""
         found = dict(words)
         for name in {knob.signal for knob in turns}:
-            form = words[name]
-            integer = min(form.integer + turns.get(Knob(name, True), 0), MAX_POINT)
+            form, more = words[name], turns.get(Knob(name, True), 0)
+            integer = min(
+                form.integer + (min(more, 0) if name in self._clamped else more), MAX_POINT
+            )
             fraction = form.fraction + turns.get(Knob(name), 0)
             found[name] = word(integer, fraction, form, self._most[name])
         return found

@@ -10,7 +10,7 @@ from gammahw.graph.cost import costs
 from gammahw.graph.formats import MAX_BITS, MAX_POINT, MIN_BITS, Format
 from gammahw.graph.graph import Graph
 from gammahw.studies.evaluate import Evaluation, worst
-from gammahw.studies.ranges import integer_bits, most_bits, reach
+from gammahw.studies.ranges import ROUNDING_MARGIN, integer_bits, most_bits, reach
 
 Words = Mapping[str, Format]
 
@@ -52,7 +52,9 @@ def least_integers(graph: Graph, ranges: Mapping[str, float]) -> dict[str, int]:
     for name, form in words_of(graph).items():
         if asked := ranges.get(name):
             # Saturating just short of a limit such as μ ≤ 1 is harmless. Wrapping there is not.
-            spare = 1 - 2.0**-30 if graph.quantizers[name].overflow == "saturate" else 1.01
+            spare = (
+                1 - 2.0**-30 if graph.quantizers[name].overflow == "saturate" else ROUNDING_MARGIN
+            )
             integers[name] = integer_bits(asked * spare, signed=form.signed)
     return integers
 

@@ -8,7 +8,7 @@ from gammahw.signals.stimulus import load_stimulus
 from gammahw.studies.derive import derive
 from gammahw.studies.evaluate import CaseEvaluation, worst
 from gammahw.studies.records.sources import Pieces
-from gammahw.studies.wordlength.optimization import steadied_at
+from gammahw.studies.wordlength.levels import steadied_at
 from gammahw.studies.wordlength.options import Variant, variant
 from tests.studies.wordlength.helpers import cases_of, quick, roomy, uniform
 

@@ -11,9 +11,8 @@ from gammahw.graph.cost import cost
 from gammahw.reference.yields import least_yield
 from gammahw.signals.stimulus import load_stimulus
 from gammahw.studies.evaluate import CaseEvaluation
-from gammahw.studies.wordlength.confirmation import Outcomes, tallies
+from gammahw.studies.wordlength.confirmation import Outcomes, level_check, tallies
 from gammahw.studies.wordlength.judge import Judge, Terms
-from gammahw.studies.wordlength.optimization import level_check
 from gammahw.studies.wordlength.words import words_of
 from tests.cli.helpers import run_cli
 from tests.studies.wordlength.helpers import cases_of, example, quick
@@ -89,7 +88,7 @@ def test_failures_that_wide_words_share_never_become_a_full_yield(excluded, stat
     losses = np.where(np.arange(30) < excluded, 10.0, 0.1)
     found = Outcomes(chosen, losses, no, no).without(chosen[:excluded])
     (tally,) = tallies(found, 0.5, None, 0.95)
-    check = level_check(tally, True, 0.5)
+    check = level_check(tally, 0.5)
     assert check.status == status
     assert check.detail.startswith(f"{30 - excluded} of 30 cases")
     assert tally.least_yield == least_yield(30 - excluded, 30, 0.95)
