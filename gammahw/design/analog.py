@@ -103,6 +103,23 @@ class Transconductor(Table):
     """Its noise power over the pair's alone. Each of an OTA's three mirrors adds as much again."""
 
 
+Size = tuple[Annotated[Number, Field(ge=0.42, le=100)], Annotated[Number, Field(ge=0.15, le=20)]]
+"""A transistor's width and length in micrometres, within what sky130's models cover."""
+
+
+class Ota(Table):
+    """The transconductors of the `ota` ladder."""
+
+    bias: PartValue | None = None
+    """The mirror's current in A; by default the one that gives the design's μ."""
+    common_mode: Annotated[Number, Field(gt=0, le=1.5)] = 0.5
+    """The volts from the lower end of the supply to the signal's ground."""
+    pair: Size = (40.0, 3.0)
+    mirror: Size = (1.5, 19.0)
+    cascode: Size = (12.0, 1.0)
+    tail: Size = (6.0, 19.0)
+
+
 class Analog(Table):
     """A topology and its parts.
 
@@ -127,5 +144,8 @@ class Analog(Table):
     """In °C."""
     opamp: OpAmp | None = None
     gm: Transconductor | None = None
+    ota: Ota | None = None
+    pdk: FilePath | None = None
+    """sky130's library of models, or a folder that holds it; by default `PDK_ROOT`."""
     tolerance: Tolerance | None = None
     learning: AnalogLearning | None = None

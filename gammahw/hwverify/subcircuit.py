@@ -20,10 +20,9 @@ from gammahw.analog.analysis.segments import spice_segment
 from gammahw.analog.fitting.circuit_design import CircuitJob
 from gammahw.analog.solver.linear import respond
 from gammahw.analog.solver.transient import Waveform
-from gammahw.analog.spice.decks import SEED
 from gammahw.analog.spice.library import Library, read_library
 from gammahw.analog.spice.stability import RUNS_AWAY, runaway
-from gammahw.analog.spice.text import Magnitudes, Subcircuit, number
+from gammahw.analog.spice.text import SEED, Magnitudes, Subcircuit, number
 from gammahw.analog.topologies.assembly import approximate_model, ideal_model
 from gammahw.analog.topologies.circuit import Circuit, signal_names
 from gammahw.arrays import Bools, Floats

@@ -191,7 +191,7 @@ def noise_advice(circuit: Circuit) -> str:
 
 
 def offset_advice(circuit: Circuit) -> str:
-    remedy = f"lower {circuit.topology.offset_key(circuit.spec)}"
+    remedy = circuit.topology.offset_remedy(circuit.spec)
     if circuit.has_vendor_opamps:
         remedy = "choose an op-amp with less offset and bias current, or a larger capacitance"
     return (

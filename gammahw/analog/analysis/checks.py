@@ -82,7 +82,7 @@ class CircuitOutcome:
     def notes(self) -> tuple[str, ...]:
         """Sentences for the verdict's own line."""
         missed = self.response.notes(self.design.limits.performance) if self.response else ()
-        return (*circuit_notes(self.design), *missed)
+        return (*circuit_notes(self.design), *missed, *self.circuit.topology.caveats())
 
     @property
     def judged(self) -> Segment:
@@ -105,6 +105,7 @@ class CircuitOutcome:
             "weights": circuit.summer.built_weights(circuit),
             "scale": circuit.scale,
             "parts": parts_list(circuit),
+            **circuit.topology.figures(circuit),
             "signals": signal_names(circuit.order),
             "stretch": {"start": segment.start, "stop": segment.stop, "text": str(segment)},
             "circuit_errors": self.circuit_errors,

@@ -32,7 +32,7 @@ class Response:
         nominal_db: The circuit's error with its parts at their nominal values.
         expected_db: The same on average, with the weights' spread.
         typical_db: The same with every part's spread, from a few trials; None for a user's
-            subcircuit or a very large circuit.
+            subcircuit, a topology with no model or a very large circuit.
         best_db: The expected error of the best ladder of ideal parts.
         filter_db: The error of the frozen discrete filter in floating point.
         earlier_loss_db: How much worse it does on the samples to which it was not fitted.
@@ -112,7 +112,7 @@ def measure_response(
     match = objective.match(model, lacking + varying)
     nominal, expected = (objective.db(match.mse + lacking + more) for more in (0.0, varying))
     typical = None
-    if own and len(model.a) <= _MOST_STATES:
+    if own and circuit.topology.has_model and len(model.a) <= _MOST_STATES:
         others = _scatter(circuit, wave, linear) * objective.variance
         # An ideal sum of exact weights stands for resistors.
         unvaried = circuit.spec.summing == "ideal" and not _weights_vary(circuit)

@@ -15,11 +15,8 @@ INLINE_SAMPLES = 2000
 
 _COMMON = "num_threads=1 noinit filetype=binary pivtol=1e-40"
 OPTIONS = f"{_COMMON} reltol=1e-5"
-SEED = 1
-_LOOSER = f"{_COMMON} reltol=1e-4 seed={SEED}"
-"""For other people's models, which are not always smooth enough to converge further. The seed
-gives every run the same draw of any random parameters.
-"""
+_LOOSER = f"{_COMMON} reltol=1e-4"
+"""For other people's models, which are not always smooth enough to converge further."""
 _ODD = 0.937123
 
 
@@ -183,12 +180,13 @@ def _deck(
     noise = analysis.startswith(".noise")
     saved = " ".join(f"v({node})" for node in memory.signals)
     command = " ".join(["ngspice", "-b", *dialect_flags(memory.dialect)])
+    options = f"{_LOOSER} seed={memory.seed}" if memory.files else OPTIONS
     sections = [
         "".join(map(comment, [memory.title, *notes, f"Run: {command} THIS-FILE"])),
         memory.text,
         comment("The test circuit: x0 is the input, x1... are the taps, y is their weighted sum.")
         + f"Xmemory {' '.join(memory.ports)} {memory.name}\n{source}",
-        f".options {_LOOSER if memory.files else OPTIONS} temp={number(memory.temperature)}"
+        f".options {options} temp={number(memory.temperature)}"
         + ("\n" if noise else f"\n.save {saved}\n")
         + analysis
         + (_control(measures, memory.dialect, noise=noise) if measures else "")

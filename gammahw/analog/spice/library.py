@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -101,7 +101,16 @@ class Library:
             )
 
 
-def read_library(path: Path, *, deck: bool = False) -> Library:
+SectionChooser = Callable[[Path, str], str]
+
+
+def read_library(
+    path: Path,
+    *,
+    deck: bool = False,
+    section: str | None = None,
+    choose: SectionChooser | None = None,
+) -> Library:
     """Read a SPICE file of models and subcircuits, in any ASCII-based encoding.
 
     Analyses and `.end` are dropped. A file that holds commands is refused, since ngspice would
@@ -110,12 +119,15 @@ def read_library(path: Path, *, deck: bool = False) -> Library:
     Args:
         path: The file.
         deck: It may be a whole deck: its commands are dropped, and its first line may be a title.
+        section: The one `.lib` section of the file to read.
+        choose: For the file and section of each `.lib` line outside any section, the section to
+            read in its place.
 
     Raises:
         InputError: If a file cannot be read, is too large, includes itself or has commands.
     """
     files: list[Path] = []
-    lines = list(_with_ground_as_zero(_flattened(path, None, files, (), deck)))
+    lines = list(_with_ground_as_zero(_flattened(path, section, files, (), deck, choose)))
     data = "".join(f"{line}\n" for line in lines).encode("latin-1")
     return Library(path, data, _subcircuits(lines), tuple(dict.fromkeys(files)))
 
@@ -152,6 +164,7 @@ def _flattened(
     files: list[Path],
     open_now: tuple[tuple[Path, str | None], ...],
     skip: bool,
+    choose: SectionChooser | None,
 ) -> Iterator[str]:
     """The lines of a file, or of one of its `.lib` sections, with what they include in place."""
     if (path, section) in open_now:
@@ -179,7 +192,12 @@ def _flattened(
                 inside = name.lower()
                 found = found or inside == section
             elif inside == section:
-                yield from _flattened(target, wanted, files, (*open_now, (path, section)), skip)
+                if wanted and choose:
+                    wanted = choose(target, wanted)
+                opened = (*open_now, (path, section))
+                yield from _flattened(
+                    target, wanted, files, opened, skip, None if wanted else choose
+                )
         elif line.lower().startswith(".endl"):
             inside = None
         elif inside == section and not dropping:

@@ -8,6 +8,8 @@ from typing import Any, SupportsFloat
 from gammahw.design.analog import Dialect
 from gammahw.errors import InputError
 
+SEED = 1
+
 NetlistBuilder = Any
 """A PySpice circuit or subcircuit."""
 
@@ -28,7 +30,8 @@ class Subcircuit:
     `text` defines `name` and all that it needs, and may include `files`. `ports` are the deck's
     nodes in the order of its pins: `x0` is the input, `x1`… are taps and `y` is the sum. `rate`
     is its 1/RC, which sets time steps and sweeps. A `clock` period marks a switched circuit.
-    A resonance's `pitch`, its frequency over its half-width, sets how fine sweeps must be.
+    A resonance's `pitch`, its frequency over its half-width, sets how fine sweeps must be. Any
+    random parameters in its models are drawn from `seed`.
     """
 
     name: str
@@ -42,6 +45,7 @@ class Subcircuit:
     files: Mapping[str, bytes] = field(default_factory=dict)
     dialect: Dialect = "spice"
     pitch: float = 0.0
+    seed: int = SEED
 
     @property
     def signals(self) -> list[str]:

@@ -43,7 +43,7 @@ def circuit_model(circuit: Circuit) -> StateSpace:
 def approximate_model(circuit: Circuit) -> StateSpace:
     """The nearest that the built-in solver has to any circuit: for choosing scales and sweeps.
 
-    The ideal memory stands in for a topology with no model, and our macromodel for a vendor's
+    `approximate_taps` stands in for a topology's model, and our macromodel for a vendor's
     op-amp. It gives no verdict on such a circuit.
     """
     equations, signals = _equations(circuit)
@@ -65,7 +65,7 @@ def _equations(circuit: Circuit) -> tuple[Equations, list[Form]]:
     if isinstance(topology, Modelled):
         taps = topology.model_taps(equations, circuit)
     else:
-        taps = topology.ideal_taps(equations, circuit)
+        taps = topology.approximate_taps(equations, circuit)
     return equations, [*taps, circuit.summer.output(equations, circuit, taps)]
 
 

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from gammahw.analog.solver.model import Equations, Form
@@ -46,6 +47,8 @@ class Topology(ABC):
         keys: Which of the keys of `[analog]` that only some topologies read it takes.
         clocked: It is switched at the sample rate, and so realises the discrete memory.
         buffered: Its taps can drive a resistor.
+        control: What tunes the rate of a built circuit, if anything does.
+        height: The inches that its schematic takes in a report.
         capacitors: Those that set its rate, that of the first stage first.
     """
 
@@ -55,6 +58,8 @@ class Topology(ABC):
     keys: ClassVar[frozenset[str]] = frozenset()
     clocked: ClassVar[bool] = False
     buffered: ClassVar[bool] = True
+    control: ClassVar[str | None] = None
+    height: ClassVar[float] = 2.0
 
     capacitors: Sequence[Capacitor]
 
@@ -110,6 +115,10 @@ class Topology(ABC):
         """The files of device models that its netlist needs."""
         return []
 
+    def process(self) -> Path | None:
+        """The library of a process, if it uses one. `Circuit.corner` names one of its sections."""
+        return None
+
     def magnitudes(self, circuit: Circuit) -> Magnitudes:
         """Its largest current and switched charge, which set ngspice's tolerances."""
         return Magnitudes(amperes=float(self.capacitances(circuit).max()) * circuit.rate)
@@ -123,6 +132,10 @@ class Topology(ABC):
     @abstractmethod
     def ideal_taps(self, equations: Equations, circuit: Circuit) -> list[Form]:
         """Add the equations of the memory that it is meant to be, and return x0 to xK."""
+
+    def approximate_taps(self, equations: Equations, circuit: Circuit) -> list[Form]:
+        """What stands in for a missing model while the scale and the sweeps are chosen."""
+        return self.ideal_taps(equations, circuit)
 
     @abstractmethod
     def rates(self, circuit: Circuit) -> Floats:
@@ -158,6 +171,14 @@ class Topology(ABC):
         if defect := self.defect(circuit):
             yield defect.cause
 
+    def caveats(self) -> tuple[str, ...]:
+        """Sentences for the verdict's own line, on what one nominal circuit cannot show."""
+        return ()
+
+    def figures(self, circuit: Circuit) -> dict[str, float | None]:
+        """Its own entries for `report.json`, in SI units."""
+        return {}
+
     def structure_advice(self, circuit: Circuit) -> str | None:
         """What to do about any error that remains with exact parts and perfect op-amps."""
         return None
@@ -171,9 +192,9 @@ class Topology(ABC):
         """The key that the design gives and that, with the capacitance, fixes the rate."""
         return "analog.resistance" if spec.resistance else None
 
-    def offset_key(self, spec: Analog) -> str:
-        """The key to lower where offsets are too large."""
-        return "analog.opamp.offset"
+    def offset_remedy(self, spec: Analog) -> str:
+        """What to do where offsets are too large."""
+        return "lower analog.opamp.offset"
 
     def larger_signal_advice(self) -> str:
         """How to make the signal larger beside the offsets."""

@@ -82,11 +82,13 @@ class Circuit(Requirements):
         summer: The weighted sum, from the taps to y.
         values: The parameters that are not at their nominal values. Arrays make a batch of
             trials: a model takes the whole batch, and a netlist one `trial`.
+        corner: The section of its process's library, if not the typical one.
     """
 
     topology: "Topology"
     summer: "Summer"
     values: Mapping[Parameter, Floats] = field(default_factory=dict)
+    corner: str | None = None
 
     @property
     def depth(self) -> float:

@@ -112,8 +112,10 @@ class GmC(GammaLadder, Modelled):
     def rate_key(cls, spec: Analog) -> str | None:
         return "analog.gm.bias" if spec.gm and spec.gm.bias else None
 
-    def offset_key(self, spec: Analog) -> str:
-        return "analog.gm.offset" if spec.gm and spec.gm.offset else super().offset_key(spec)
+    def offset_remedy(self, spec: Analog) -> str:
+        if spec.gm and spec.gm.offset:
+            return "lower analog.gm.offset"
+        return super().offset_remedy(spec)
 
     def larger_signal_advice(self) -> str:
         return "raise analog.gm.slope"

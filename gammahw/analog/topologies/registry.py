@@ -5,6 +5,7 @@ from gammahw.analog.topologies.base import MuRange, Topology
 from gammahw.analog.topologies.buffered import Buffered
 from gammahw.analog.topologies.gm_c import GmC
 from gammahw.analog.topologies.opamp import OpAmpLadder
+from gammahw.analog.topologies.ota import OtaLadder
 from gammahw.analog.topologies.passive import Passive
 from gammahw.analog.topologies.switched import SwitchedCap
 from gammahw.analog.topologies.two_integrator import (
@@ -19,7 +20,7 @@ from gammahw.errors import InputError, unknown
 NO_CIRCUIT = "none"
 """The `analog.topology` of a design that is only a datapath."""
 
-TOPOLOGIES: list[type[Topology]] = [Buffered, Passive, OpAmpLadder, GmC, SwitchedCap]
+TOPOLOGIES: list[type[Topology]] = [Buffered, Passive, OpAmpLadder, GmC, SwitchedCap, OtaLadder]
 TOPOLOGIES += [IdealAllPassChain, OpAmpAllPassChain]
 TOPOLOGIES += [IdealTwoIntegratorLoops, OpAmpTwoIntegratorLoops]
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def plot(circuit: Circuit) -> Plot:
     caption = f"Parts have the netlist's names. {circuit.summer.caption}"
-    size = (9.0, 2.0 + circuit.summer.height)
+    size = (9.0, circuit.topology.height + circuit.summer.height)
     return Plot("circuit-schematic", caption, lambda figure: _draw(figure, circuit), size)
 
 
