@@ -3,10 +3,12 @@
 BIN := .venv/bin
 READY := .venv/.installed
 TEST_TOOLS := ngspice iverilog verilator yosys gcc g++
+FETCH_PDK := PYTHON=$(BIN)/python sh scripts/setup.sh pdk
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto
 
 # Programs from conda-forge land in .tools, behind any that the system has.
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/conda/bin
+export PDK_ROOT := $(CURDIR)/.tools/pdk
 
 .PHONY: help demo test test-long lint examples bench
 
@@ -24,10 +26,12 @@ demo: $(READY)
 
 test: $(READY)
 	@sh scripts/setup.sh tools $(TEST_TOOLS)
+	@$(FETCH_PDK)
 	$(PYTEST)
 
 test-long: $(READY)
 	@sh scripts/setup.sh tools $(TEST_TOOLS) git arm-none-eabi-gcc
+	@$(FETCH_PDK)
 	@sh scripts/setup.sh newest
 	@sh scripts/setup.sh oldest
 	$(PYTEST) -m long
@@ -42,10 +46,12 @@ lint: $(READY)
 
 examples: $(READY)
 	@sh scripts/setup.sh tools $(TEST_TOOLS)
+	@$(FETCH_PDK)
 	$(BIN)/python scripts/examples.py
 
 bench: $(READY)
 	@sh scripts/setup.sh tools $(TEST_TOOLS)
+	@$(FETCH_PDK)
 	$(BIN)/python -m benchmarks
 
 $(READY): pyproject.toml

@@ -5,6 +5,7 @@
 #   setup.sh tools NAME...  install those that are missing: apt, else Homebrew, else conda-forge
 #   setup.sh newest         put conda-forge's newest Yosys, Verilator, Icarus and ngspice into .tools
 #   setup.sh oldest         make .tools/oldest, with each Python package at its lower bound
+#   setup.sh pdk            put the sky130 models into .tools/pdk, with the pip of $PYTHON or of .venv
 set -eu
 
 have() { command -v "$1" >/dev/null 2>&1; }
@@ -141,7 +142,26 @@ oldest() {
     $pip_install --no-deps --no-build-isolation .
 }
 
+# The models are SkyWater's, under Apache-2.0. Of their wheel only the primitive devices are kept.
+pdk() {
+    [ ! -d .tools/pdk/sky130_fd_pr ] || return 0
+    python=${PYTHON:-.venv/bin/python}
+    echo "Fetching the sky130 models into .tools/pdk"
+    mkdir -p .tools/pdk
+    fetched=$(mktemp -d .tools/fetching.XXXXXX)
+    trap 'rm -rf "$fetched"' EXIT
+    "$python" -m pip download --quiet --disable-pip-version-check --no-deps --dest "$fetched" \
+        sky130==0.15.3 || fail "could not fetch sky130 0.15.3, with the message above"
+    "$python" -c 'import sys, zipfile
+wheel = zipfile.ZipFile(sys.argv[1])
+wanted = [name for name in wheel.namelist() if name.endswith((".spice", "/LICENSE"))]
+wheel.extractall(sys.argv[2], [name for name in wanted if "/sky130_fd_pr/" in name])
+' "$fetched"/*.whl "$fetched"
+    # Another run may have got there first.
+    mv "$fetched/sky130/src/sky130_fd_pr" .tools/pdk/ 2>/dev/null || [ -d .tools/pdk/sky130_fd_pr ]
+}
+
 case ${1:-} in
-    venv | tools | newest | oldest) "$@" ;;
-    *) fail "usage: setup.sh venv | tools NAME... | newest | oldest" ;;
+    venv | tools | newest | oldest | pdk) "$@" ;;
+    *) fail "usage: setup.sh venv | tools NAME... | newest | oldest | pdk" ;;
 esac

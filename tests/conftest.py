@@ -1,5 +1,10 @@
 """Settings for every test: seeded, quick property tests."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -24,6 +29,22 @@ def short_drift():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(drift, "SAMPLES", 1)
         yield
+
+
+@pytest.fixture(scope="session")
+def pdk_root():
+    """The sky130 models, which are fetched if `make` has not done so."""
+    root = Path(__file__).parent.parent
+    environment = os.environ | {"PYTHON": sys.executable}
+    subprocess.run(["sh", "scripts/setup.sh", "pdk"], cwd=root, env=environment, check=True)
+    return root / ".tools" / "pdk"
+
+
+@pytest.fixture
+def sky130(pdk_root, monkeypatch):
+    """The file of the models, with `PDK_ROOT` set so that it is found."""
+    monkeypatch.setenv("PDK_ROOT", str(pdk_root))
+    return pdk_root / "sky130_fd_pr" / "combined_models" / "sky130.lib.spice"
 
 
 @pytest.fixture

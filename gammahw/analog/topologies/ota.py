@@ -117,6 +117,7 @@ class OtaLadder(GammaLadder):
         schematic.follower("", start + 1.2, end)
         schematic.text((start + 2.4, 1.4), f"XMT{tap}, XMA{tap} to XMF{tap}")
         schematic.shunt_capacitor(self.capacitors[tap - 1], end)
+        schematic.text((end + 0.4, -2.3), "vss", "left")
 
     def rates(self, circuit: Circuit) -> Floats:
         stronger = circuit.value(self.source.bias)[..., None] / self.typical.bias

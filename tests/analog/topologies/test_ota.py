@@ -1,0 +1,128 @@
+"""The sky130 ladder against plain ngspice, the whole library, and the laws of weak inversion."""
+
+import json
+
+import numpy as np
+import pytest
+
+import gammahw
+from gammahw.analog.spice.runs import run_ac
+from gammahw.analog.topologies.assembly import circuit_netlist
+from gammahw.analog.topologies.sizing import mu_error, size_circuit
+from gammahw.errors import InputError
+from tests.analog.helpers import ROOT, VENDOR, run_plain, use_ngspice
+from tests.cli.helpers import run_cli
+
+pytestmark = pytest.mark.usefixtures("sky130")
+
+
+def ota(order=2, depth=1e-3, **analog):
+    tables = {"filter": {"order": order, "depth": depth}, "analog": {"topology": "ota", **analog}}
+    return gammahw.load_design(tables | {"signal": {"samples": 400}})
+
+
+def exported_depth(made, folder):
+    gammahw.netlist(made, analysis="ac", output=folder / "ac.cir")
+    return run_plain(folder / "ac.cir")[f"delay_x{made.filter.order}"]
+
+
+def test_the_exported_deck_has_the_asked_depth(tmp_path):
+    assert exported_depth(ota(), tmp_path) == pytest.approx(1e-3, rel=1e-3)
+    (models,) = tmp_path.glob("models-*.lib")
+    assert models.stat().st_size < 50_000 and "Apache License" in models.read_text()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("version", ["system", "41"])
+@pytest.mark.parametrize("order", [2, 4, 8])
+def test_every_depth_is_met(order, version, tmp_path, monkeypatch):
+    use_ngspice(version, monkeypatch)
+    for depth in (100e-6, 1e-3, 10e-3):
+        assert exported_depth(ota(order, depth), tmp_path) == pytest.approx(depth, rel=1e-3)
+
+
+@pytest.mark.long
+def test_the_cut_library_gives_what_the_whole_one_does(sky130, tmp_path):
+    made = gammahw.netlist(ota(), analysis="noise", output=tmp_path / "cut.cir")
+    (name,) = made.files
+    (tmp_path / "whole.cir").write_text(made.text.replace(f".include {name}", f".lib {sky130} tt"))
+    cut, whole = (run_plain(tmp_path / f"{each}.cir") for each in ("cut", "whole"))
+    assert cut["onoise_total"] == pytest.approx(whole["onoise_total"], rel=1e-6)
+
+
+def test_the_bias_sets_the_rate():
+    built = size_circuit(ota())
+    faster = built.topology.retuned(built, np.array(2.0))
+    delays = [
+        -np.angle(run_ac(circuit_netlist(each), 0.1, 1)[1][2, 0]) / (0.2 * np.pi)
+        for each in (built, faster)
+    ]
+    assert delays[0] / delays[1] == pytest.approx(1.9, abs=0.1)
+
+
+def test_a_given_bias_sets_the_capacitance():
+    built = size_circuit(ota(ota={"bias": "2n"}))
+    assert abs(mu_error(built)) < 1e-4 and built.parts["bias"] == [2e-9]
+    both = size_circuit(ota(ota={"bias": "2n"}, capacitance=2 * built.capacitance))
+    assert mu_error(both) == pytest.approx(-0.5, abs=0.01)
+
+
+def test_the_figures_follow_the_laws_of_weak_inversion():
+    built = size_circuit(ota())
+    figures, thermal = built.topology.figures(built), 0.02585
+    knee = figures["bias"] / (built.capacitance * built.rate)
+    assert 1.2 < knee / (2 * thermal) < 1.7
+    assert figures["power"] == pytest.approx(3 * 1.8 * figures["bias"], rel=0.03)
+    assert figures["capacitor_area"] == pytest.approx(2 * 20e-12 / 2e-3, rel=0.01)
+    gates = 2 * 2 * (40 * 3 + 1.5 * 19 + 12) + 3 * 6 * 19
+    assert figures["transistor_area"] == pytest.approx(gates * 1e-12)
+    assert figures["linear_range"] == pytest.approx(knee * np.sqrt(0.03), rel=0.15)
+    # Pelgrom's law, with the process's 5.856 and 3.356 mV·µm.
+    stage = np.sqrt(2 * (5.856e-3**2 / 120 + 3.356e-3**2 / 28.5))
+    assert figures["offset_sigma"] == pytest.approx(stage * np.sqrt(2), rel=0.2)
+
+
+@pytest.mark.long
+def test_the_example_passes_with_its_schematic_and_parts(tmp_path):
+    assert run_cli("circuit", ROOT / "circuits" / "ota.toml", "-o", tmp_path).status == 0
+    found = json.loads((tmp_path / "report.json").read_text())["circuit"]
+    assert found["power"] > 0 and found["noise"]["noise"] > 0
+    for name in ("bom.csv", "schematic.svg"):
+        assert all(part in (tmp_path / name).read_text() for part in ("XMR", "XMF1", "XC4"))
+    example = gammahw.load_design(ROOT / "circuits" / "ota.toml")
+    overdriven = gammahw.verify(example.updated({"analog.scale": 8 * found["scale"]}))
+    assert overdriven.check("distortion").status == "fail"
+
+
+def test_the_models_are_found_from_a_key_or_the_environment(sky130, monkeypatch, tmp_path):
+    assert size_circuit(ota()).topology.process() == sky130
+    monkeypatch.setenv("PDK_ROOT", str(tmp_path))
+    assert size_circuit(ota(pdk=sky130)).topology.process() == sky130
+    with pytest.raises(InputError, match=r"PDK_ROOT: there is no sky130\.lib\.spice in"):
+        size_circuit(ota())
+    monkeypatch.delenv("PDK_ROOT")
+    with pytest.raises(InputError, match=r"needs the sky130 PDK: set analog\.pdk"):
+        size_circuit(ota())
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"capacitance": "10n", "depth": 1e-4}, "lower analog.capacitance"),
+        ({"capacitance": "1p", "depth": 1.0}, "raise analog.capacitance"),
+        ({"capacitance": "1u"}, "does not suit a chip"),
+        ({"ota": {"bias": "1m"}}, "analog.ota.bias must be from"),
+        ({"ota": {"common_mode": 1.5}}, "the transistors do not work"),
+        ({"ota": {"pair": [40, 30]}}, "less than or equal to 20"),
+        ({"order": 65, "depth": 0.1}, "at most 64 stages"),
+        ({"pdk": "other.lib"}, "is not sky130"),
+        ({"pdk": "absent.lib"}, "analog.pdk: there is no"),
+        ({"summing": "opamp", "opamp": {"model": "amp.lib"}}, "cannot share a deck"),
+    ],
+)
+def test_what_cannot_be_built_is_named(keys, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "other.lib").write_text(".lib tt\n.param a=1\n.endl\n")
+    (tmp_path / "amp.lib").write_text(VENDOR, encoding="utf-8")
+    with pytest.raises(InputError, match=message):
+        size_circuit(ota(**keys))
