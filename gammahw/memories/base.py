@@ -110,6 +110,11 @@ class Twin(NamedTuple):
     gain: float = 1.0
     pitch: float = 0.0
 
+    @classmethod
+    def of_real_poles(cls, mu: float, gain: float = 1.0) -> Self:
+        """That of a memory whose poles all lie at 1 − μ."""
+        return cls(mu, -math.log1p(-mu) if mu < 1 else None, gain)
+
 
 @dataclass(frozen=True)
 class Memory(ABC):
@@ -183,9 +188,16 @@ class Memory(ABC):
         return None
 
     def twin(self, values: Values) -> Twin:
-        """The figures of `continuous`: by default, those of real poles at 1 − μ."""
-        mu = values["mu"]
-        return Twin(mu, -math.log1p(-mu) if mu < 1 else None)
+        """The figures of `continuous`, from its slowest pole.
+
+        Raises:
+            InputError: It has no continuous twin.
+        """
+        system = self.continuous(values, 1.0)
+        if system is None:
+            raise InputError(f"the {self.title} memory has no continuous twin, and so no circuit")
+        pole = max(np.linalg.eigvals(system[0]), key=np.real)
+        return Twin(float(-pole.real), None, pitch=float(abs(pole.imag / pole.real)))
 
     def values(self, table: Filter) -> dict[str, float]:
         """The parameters that a complete `[filter]` table gives."""

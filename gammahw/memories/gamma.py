@@ -7,7 +7,7 @@ import numpy as np
 from gammahw.arrays import Bools, Floats
 from gammahw.graph.formats import Rounding
 from gammahw.graph.nodes import Bounds, Node, concatenate, dot
-from gammahw.memories.base import MU, Memory, Parameter, System, TapErrors, Taps, Values
+from gammahw.memories.base import MU, Memory, Parameter, System, TapErrors, Taps, Twin, Values
 from gammahw.memories.least_squares import Fit, LeastSquares, ProfiledLeastSquares
 from gammahw.reference import discrete, quantization
 from gammahw.reference.laguerre import laguerre_coefficients
@@ -54,6 +54,9 @@ class Gamma(Memory):
     def continuous(self, values: Values, sample_rate: float) -> System:
         rate, order = values["mu"] * sample_rate, self.order
         return rate * (np.eye(order, k=-1) - np.eye(order)), rate * np.eye(1, order)[0]
+
+    def twin(self, values: Values) -> Twin:
+        return Twin.of_real_poles(values["mu"])
 
     def decay(self, values: Values) -> float:
         return MU.room(values["mu"])

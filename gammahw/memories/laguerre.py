@@ -91,7 +91,7 @@ class Laguerre(Memory):
         return rate * (below - np.eye(self.order)), rate * self.gain * signs
 
     def twin(self, values: Values) -> Twin:
-        return super().twin(values)._replace(gain=self.gain)
+        return Twin.of_real_poles(values["mu"], self.gain)
 
     def decay(self, values: Values) -> float:
         return MU.room(values["mu"])

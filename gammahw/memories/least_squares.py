@@ -89,6 +89,8 @@ class LeastSquares:
 
     def best_within(self, bounds: Mapping[str, Bounds]) -> Fit:
         """The best filter whose parameters lie within these bounds."""
+        if all(low == high for low, high in bounds.values()):
+            return self.solve({name: low for name, (low, _) in bounds.items()})
         nearest = [
             {name: float(np.clip(value, *bounds[name])) for name, value in fit.values.items()}
             for fit in self.minima

@@ -202,6 +202,15 @@ def test_gammas_closed_forms_are_what_its_state_space_gives():
     np.testing.assert_allclose(response, continuous.frequency_response(5, 170.0, [30.0])[1:, 0])
 
 
+def test_a_twin_follows_from_a_memorys_own_continuous_form():
+    memory, values = memory_type("gamma2")(2), {"mu": 0.02, "nu": 0.1}
+    pole, general = np.log(0.98 + 0.1j), Memory.twin(memory, values)
+    assert (general.rate, general.pitch) == pytest.approx((-pole.real, -pole.imag / pole.real))
+    assert general.exact_rate is None
+    with pytest.raises(gammahw.InputError, match="no continuous twin"):
+        memory_type("fir")(2).twin({})
+
+
 @pytest.mark.parametrize("feedback", [False, True])
 def test_the_general_tap_errors_are_gammas_closed_forms(feedback):
     memory, values = memory_type("gamma")(3), {"mu": 0.17}
