@@ -65,6 +65,10 @@ class Drift:
         with progress.task("Running float for long"):
             return Evaluation(self._batch, self._datapath.design, list(self._registers))
 
+    @cached_property
+    def _first_passes(self) -> Evaluation:
+        return Evaluation(self._replay, self._datapath.design)
+
     @property
     def samples(self) -> int:
         return self._batch.samples
@@ -91,7 +95,7 @@ class Drift:
         )
         if math.isinf(loss):
             detail += "; fixed point bursts on the way"
-        early_db = float(Evaluation(self._replay, self._datapath.design).float_db[0, 0])
+        early_db = float(self._first_passes.float_db[0, 0])
         if float_db > early_db + _WORSENING_DB:
             detail = f"float itself worsens, from {early_db:.2f} dB; {detail}"
             return Check("drift", "fail", float_db - early_db, _WORSENING_DB, "dB", detail)
@@ -135,11 +139,28 @@ class Drift:
         # Registers cost no multiplier, and are the usual cause.
         registers = [name for name in names if graph.signals[name].role == "coefficient"]
         with progress.task("Looking for formats that last"):
+            start = self._rehearsed(design, words)
             for group in ([], registers, names):
-                if search.passes(found := search.widened(words, group)):
+                if search.passes(found := search.widened(start, group)):
                     found = search.given_back(found, words)
                     return {name: form for name, form in found.items() if form != own[name]}
         return None
+
+    def _rehearsed(self, design: Design, words: Words) -> Words:
+        """With the bits that one pass of the loop already needs, which are far quicker to find.
+
+        A short record ends before the error has fallen, so formats that suit it are too coarse.
+        """
+        once, allowed = self._first_passes, _AIM * max(self.limit, 1e-3)
+
+        def used(options: Sequence[Words]) -> list[float]:
+            outcomes = once.outcomes([*map(design.with_formats, options)])
+            return [float(each.gap_db[0, 0]) / allowed for each in outcomes]
+
+        search = Search(self._datapath.core.graph(design), used)
+        if search.passes(words) or not search.passes(wider := search.widened(words, list(words))):
+            return words
+        return wider
 
     def _advice(self, design: Design) -> str:
         found = self.lasting(design, list(self._datapath.core.graph(design).signals))
