@@ -1,10 +1,14 @@
 """What other means reach on a record, to set a design's error beside."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from gammahw.arrays import Floats
+from gammahw.design.filter import MAX_BULK_DELAY
+from gammahw.memories.least_squares import delayed
+from gammahw.studies.records.delays import likely_delays
 from gammahw.studies.records.record import Record
 from gammahw.studies.scoring import Scoring
 
@@ -14,10 +18,15 @@ _WORTH_MORE_TAPS_DB = 0.5
 
 
 class LongFilter(NamedTuple):
-    """An FIR filter's length, and its error on the scored samples in dB of the desired variance."""
+    """An FIR filter, and its error on the scored samples in dB of the desired variance."""
 
     taps: int
     error_db: float
+    bulk_delay: int = 0
+
+    def __str__(self) -> str:
+        delay = f" behind a delay of {self.bulk_delay:,} samples" if self.bulk_delay else ""
+        return f"An FIR filter of {self.taps:,} taps{delay} reaches {self.error_db:.1f} dB"
 
 
 def last_sample_db(record: Record, scoring: Scoring) -> float:
@@ -29,7 +38,8 @@ def last_sample_db(record: Record, scoring: Scoring) -> float:
 def long_filter(record: Record) -> LongFilter | None:
     """The best of some FIR filters, each fitted to the samples before the scored ones.
 
-    None if the record is too short for any, or its input is silent there.
+    They are tried behind the response's dead time too, if it has one. None if the record is too
+    short for any, or its input is silent there.
     """
     from scipy.signal import oaconvolve
 
@@ -37,14 +47,23 @@ def long_filter(record: Record) -> LongFilter | None:
     scoring, best = record.scoring, None
     u, d = (x / (np.sqrt(scoring.variance) or 1.0) for x in (record.input, record.target))
     known = int(scoring.mask.argmax())
-    for taps in _LENGTHS:
-        if known < _SAMPLES_PER_TAP * taps or not 1e-200 < u[:known] @ u[:known] < 1e200:
-            break
-        errors = d - oaconvolve(u, _fitted(u[:known], d[:known], taps))[: len(u)]
+    if not 1e-200 < u[:known] @ u[:known] < 1e200:
+        return None
+    for taps, delay in product(_LENGTHS, _dead_times(u[:known], d[:known])):
+        # Taps that start at 0 cover a delay that is short beside them.
+        if known - delay < _SAMPLES_PER_TAP * taps or 0 < delay < taps // 8:
+            continue
+        weights = _fitted(u[: known - delay], d[delay:known], taps)
+        errors = d - delayed(oaconvolve(u, weights)[: len(u)], delay)
         error_db = float(scoring.mse_db(scoring.score(errors) * scoring.variance))
         if best is None or error_db < best.error_db - _WORTH_MORE_TAPS_DB:
-            best = LongFilter(taps, error_db)
+            best = LongFilter(taps, error_db, delay)
     return best
+
+
+def _dead_times(u: Floats, d: Floats) -> list[int]:
+    """0, and the earliest delay at which the response may start, if that is later."""
+    return likely_delays(u, d, MAX_BULK_DELAY)[:2]
 
 
 def _fitted(u: Floats, d: Floats, taps: int) -> Floats:

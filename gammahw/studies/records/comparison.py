@@ -25,6 +25,7 @@ from gammahw.studies.noise import EXACT_DB, NoiseTest
 from gammahw.studies.records.baselines import LongFilter, last_sample_db, long_filter
 from gammahw.studies.records.datapath import RecordDatapath
 from gammahw.studies.scoring import LEARNING_DB
+from gammahw.studies.wordlength.drift import drift_of
 from gammahw.traces import Trace
 
 LEARNED_FILE = "learned.toml"
@@ -171,10 +172,17 @@ class RecordComparison(Comparison[R]):
         said = f"The error is {error_db:.1f} dB of the desired signal in fixed point."
         if fir is None:
             return said
-        said += f" An FIR filter of {fir.taps:,} taps reaches {fir.error_db:.1f} dB on this record"
-        if fir.error_db < float(self.evaluation.float_db[0, 0]) - _FAR_DB:
+        said += f" {fir} on this record"
+        if self._falls_short_of(fir.error_db):
             return f"{said}: `gammahw fit` searches other memories and orders."
         return f"{said}."
+
+    def _falls_short_of(self, rival_db: float) -> bool:
+        """Whether float stays far above that error, however long it runs, and meets no target."""
+        float_db, target = float(self.evaluation.float_db[0, 0]), self.design.limits.performance
+        if float_db <= rival_db + _FAR_DB or (target is not None and float_db <= target):
+            return False
+        return not adapts(self.design) or drift_of(self.datapath).float_db > rival_db + _FAR_DB
 
     def unless_untested(self, checks: Sequence[Check]) -> list[Check]:
         """Any design passes on an input that is 0 throughout, so such a pass says nothing."""

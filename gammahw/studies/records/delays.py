@@ -3,6 +3,7 @@
 import numpy as np
 
 from gammahw.arrays import Floats
+from gammahw.design.filter import MAX_ORDER
 
 _WHITENING_ORDER = 32
 _WHITENING_FLOOR = 1e-4
@@ -18,7 +19,8 @@ def likely_delays(u: Floats, d: Floats, longest: int) -> list[int]:
     """Rising delays from 0 to at most `longest`, closest together where the response starts."""
     response = np.abs(_rough_response(u, d))
     noise = float(np.median(response)) / 0.6745
-    response = response[: longest + 1]
+    # The taps reach past the longest delay.
+    response = response[: longest + MAX_ORDER]
     if not (top := response.max()) > _SIGNIFICANT * noise:
         return [0]
     peak = int(np.argmax(response >= _FIRST_PEAK * top))
@@ -28,7 +30,7 @@ def likely_delays(u: Floats, d: Floats, longest: int) -> list[int]:
     reach = 3 + 2 * (peak - start)
     around = [start + sign * step for step in _STEPS if step <= reach for sign in (-1, 1)]
     spread = np.linspace(start - reach, peak, 10).round().astype(int).tolist()
-    return sorted({0, *(delay for delay in (*around, *spread) if 0 <= delay <= peak)})
+    return sorted({0, *(min(delay, longest) for delay in (*around, *spread) if 0 <= delay <= peak)})
 
 
 def _rough_response(u: Floats, d: Floats) -> Floats:
