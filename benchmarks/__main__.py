@@ -5,8 +5,8 @@ import sys
 from importlib import import_module
 
 NAMES = (
-    "filter", "sweep", "verify", "signals", "analog", "tolerance", "networks", "training", "hdl",
-    "scaling",
+    "filter", "sweep", "verify", "fit", "signals", "analog", "tolerance", "networks", "training",
+    "hdl", "scaling",
 )  # fmt: skip
 
 

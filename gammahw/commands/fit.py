@@ -12,7 +12,7 @@ from gammahw.commands.loading import load_design
 from gammahw.datapaths.data import Data
 from gammahw.design import Design, DesignLike, design_text
 from gammahw.design.filter import MAX_BULK_DELAY
-from gammahw.design.limits import FLOOR, Limits
+from gammahw.design.limits import FLOOR
 from gammahw.errors import InputError
 from gammahw.files import Content
 from gammahw.memories import memory_names, memory_type
@@ -118,16 +118,12 @@ def fit(
     datapath = FilterDatapath.load(template.updated({"limits.performance": target_db}), data)
     found = fitted(datapath, kinds, target_db, max_delay)
     checks = verdict.checks(found)
-    adaptive = found.runs.design
-    if all(check.status == "pass" for check in checks):
-        limited = template.limits.convergence != Limits().convergence
-        adaptive = verdict.with_convergence_limit(found, given=limited)
     return Fitting(
-        design=adaptive,
+        design=found.runs.design,
         checks=tuple(checks),
         inputs=template.input_files(),
         headline=_headline(found, checks),
-        verdict_notes=_notes(adaptive),
+        verdict_notes=_notes(found, checks),
         found=found,
     )
 
@@ -148,8 +144,11 @@ def _headline(found: Fitted, checks: Sequence[Check]) -> str:
     return f"The target of {target_db:g} dB cannot be met: {reaches} More gain little."
 
 
-def _notes(design: Design) -> tuple[str, ...]:
+def _notes(found: Fitted, checks: Sequence[Check]) -> tuple[str, ...]:
+    design = found.runs.design
     notes = ["It judges the error alone: run gammahw verify on design.toml for the rest."]
+    if all(check.status != "fail" for check in checks):
+        notes += filter(None, [verdict.convergence_note(found)])
     if design.target and not design.signal.sample_rate:
         notes.append(f"The target is sampled at {rate_text(None)}: set signal.sample_rate.")
     return tuple(notes)

@@ -89,16 +89,20 @@ class StateSpace:
         return states
 
     def project(self, sequence: Floats) -> Floats:
-        """Each element's impulse response, summed against `sequence` from lag 1 on."""
-        lags = sequence[1 : self.memory + 1]
-        backwards = np.concatenate([np.zeros(-len(lags) % _BLOCK), lags[::-1]])
-        folded = backwards.reshape(-1, _BLOCK) @ self._responses
+        """Each element's impulse response, summed against `sequence` from lag 1 on.
+
+        Several sequences, one a row, give a row each.
+        """
+        lags = sequence[..., 1 : self.memory + 1]
+        *rows, count = lags.shape
+        backwards = np.concatenate([np.zeros((*rows, -count % _BLOCK)), lags[..., ::-1]], axis=-1)
+        folded = backwards.reshape(*rows, -1, _BLOCK) @ self._responses
         for power in self._powers[_LEVELS:]:
-            if len(folded) > 1:
-                odd = len(folded) % 2
-                pairs = folded[odd::2] @ power.T + folded[odd + 1 :: 2]
-                folded = np.concatenate([folded[:odd], pairs])
-        return folded.sum(axis=0)
+            if folded.shape[-2] > 1:
+                odd = folded.shape[-2] % 2
+                pairs = folded[..., odd::2, :] @ power.T + folded[..., odd + 1 :: 2, :]
+                folded = np.concatenate([folded[..., :odd, :], pairs], axis=-2)
+        return folded.sum(axis=-2)
 
     def accumulate(self, source: Floats) -> Floats:
         """The X with X = transition · X · transitionᵀ + source, by repeated doubling."""

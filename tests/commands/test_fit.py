@@ -6,11 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.signal import lfilter
+from scipy.signal import lfilter, oaconvolve
 
 import gammahw
+from gammahw.design.limits import Limits
 from gammahw.errors import InputError
 from gammahw.graph.cost import cost
+from gammahw.memories import memory_of
+from gammahw.memories.least_squares import delayed
+from gammahw.report.write import build_page
 from gammahw.studies.filters.datapath import FilterDatapath
 from gammahw.studies.structure.template import load_template
 from tests.cli.helpers import run_cli
@@ -163,15 +167,27 @@ def test_unrelated_signals_never_pass(walks, seed):
     assert not gammahw.fit(None, *(np.cumsum([u, d], axis=1) if walks else (u, d))).passed
 
 
+def tracked_db(u, d):
+    """The error of one leaky stage whose weight and μ follow by plain LMS, in float."""
+    tap, slope, weight, mu, errors = 0.0, 0.0, 0.0, 0.3, []
+    for sample, wanted in zip(u.tolist(), d.tolist(), strict=True):
+        errors.append(error := wanted - weight * tap)
+        changes = mu * (sample - tap), sample - tap - mu * slope, error * weight * slope / 32
+        weight += error * tap
+        tap, slope, mu = tap + changes[0], slope + changes[1], mu + changes[2]
+    late = slice(2 * len(u) // 3, None)
+    return 10 * np.log10(np.mean(np.square(errors[late])) / d[late].var())
+
+
 @long
 def test_the_poles_adapt_when_the_plant_moves():
     u, d = np.random.default_rng(0).normal(0, 0.2, 150_000), np.zeros(150_000)
     for n, mu in enumerate(np.geomspace(0.3, 0.02, len(u) - 1)):
         d[n + 1] = d[n] + mu * (u[n] - d[n])
-    result = gammahw.fit({"signal": {"varying": True}}, u, d, target_db=-30)
+    result = gammahw.fit({"signal": {"varying": True}}, u, d, target_db=-35)
     assert result.passed and result.chosen.structure.learns_poles
-    assert error_db(result.design, u, d) < -30
-    assert not gammahw.fit(None, u, d, target_db=-30).passed
+    assert error_db(result.design, u, d) < tracked_db(u, d) + 1 < -50
+    assert not gammahw.fit(None, u, d, target_db=-35).passed
 
 
 @long
@@ -186,22 +202,41 @@ def test_the_poles_adapt_when_the_plant_moves():
 def test_both_designs_pass_verify(design):
     result = gammahw.fit(design, target_db=-25)
     assert result.passed
-    assert gammahw.verify(result.design).passed and gammahw.verify(result.learned).passed
+    for verified in map(gammahw.verify, (result.design, result.learned)):
+        assert verified.passed and "gammahw fit" not in verified.headline
 
 
 @long
-def test_a_gap_to_the_wiener_minimum_is_stated_and_stored():
-    spec = {"sample_rate": 8000, "samples": 50_000}
-    design = {"target": {"delay": "2m", "band": [10, 300]}, "signal": spec}
-    result = gammahw.fit(design, target_db=-25, max_delay=0, memories=["gamma"])
-    assert result.passed and result.design.limits.convergence > 10
-    assert "limits.convergence" in gammahw.render_html(result)
-    assert gammahw.verify(result.design).passed
+@pytest.mark.parametrize(("target_db", "samples"), [(-25, 8000), (None, 400)])
+def test_a_gap_to_the_wiener_minimum_needs_a_target_and_loosens_no_limit(target_db, samples):
+    # A design with its own plant must converge in one pass.
+    plant = {"b": [0, 0.3, -0.28], "a": [1, -1.67, 0.679]}
+    signal = {"source": "white", "samples": samples, "plant": plant, "snr_db": 40}
+    design = {"signal": signal, "analog": {"topology": "none"}}
+    result = gammahw.fit(design, target_db=target_db, memories=["gamma"] if target_db else [])
+    assert result.design.limits == Limits(performance=target_db)
+    verified = gammahw.verify(result.design)
+    assert verified.check("convergence").value > 1
+    assert verified.passed == (target_db is not None)
+    assert ("--target-db" in " ".join(result.verdict_notes)) == (target_db is None)
+
+
+def least_squares_db(design, u, d):
+    """The least error of any weights on the design's taps."""
+    memory = memory_of(design)
+    kernels = memory.kernels(memory.values(design.filter), 1000)
+    taps = np.transpose([oaconvolve(delayed(u, memory.bulk_delay), k)[: len(u)] for k in kernels])
+    return 10 * np.log10(np.linalg.lstsq(taps, d)[1][0] / len(d) / d.var())
 
 
 @long
-def test_a_record_that_ends_before_lms_settles_is_incomplete():
+@pytest.mark.parametrize(("seed", "frozen"), [(0, "not-run"), (2, "pass")])
+def test_a_record_that_ends_before_lms_settles_is_incomplete(seed, frozen):
+    """The held-out errors of seed 0 keep to one side, which widens their margin."""
     response = lag(30) + lag(3)
-    result = gammahw.fit(None, *record(response, 400, 0, colour=0.9), target_db=-30)
-    assert result.verdict == "INCOMPLETE" and result.check("frozen").status == "pass"
-    assert error_db(result.design, *record(response, 200_000, 1, colour=0.9)) < -30
+    result = gammahw.fit(None, *record(response, 400, seed, colour=0.9), target_db=-30)
+    assert result.check("performance").status == "not-run"
+    assert result.verdict == "INCOMPLETE" and result.check("frozen").status == frozen
+    assert "have settled" in " ".join(build_page(result).summary)
+    fresh = record(response, 200_000, 100, colour=0.9)
+    assert error_db(result.design, *fresh) < least_squares_db(result.design, *fresh) + 1 < -35

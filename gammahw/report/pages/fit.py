@@ -5,7 +5,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from gammahw.commands.fit import Fitting
-from gammahw.design.limits import Limits
 from gammahw.memories import memory_names, memory_type
 from gammahw.report import style
 from gammahw.report.datapaths import record
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MARKERS = "soD^vP"
+_UNSETTLED_DB = 1.0
 
 
 def build(result: Fitting) -> Page:
@@ -47,12 +47,18 @@ def build(result: Fitting) -> Page:
 def _summary(result: Fitting) -> Iterator[str]:
     found, runs = result.found, result.found.runs
     yield from record.signal_summary(runs)
-    memory, structure = runs.datapath.memory, found.chosen.structure
+    chosen = found.chosen
+    if not found.settles and chosen.mse_db > chosen.expected_db + _UNSETTLED_DB:
+        yield (
+            "The record ends before the weights have settled from zero. After "
+            f"{LEARNING_SAMPLES:,} samples {chosen.expected_db:.1f} dB is expected."
+        )
+    memory, structure = runs.datapath.memory, chosen.structure
     settings = [f"{p.symbol} = {structure.values[p.name]:.4g}" for p in memory.parameters]
     if structure.learns_poles:
         yield f"Adapting with the weights, from a start of {' and '.join(settings)}."
     elif settings:
-        extra = found.multipliers_learning_poles - found.chosen.multipliers
+        extra = found.multipliers_learning_poles - chosen.multipliers
         yield (
             f"Held at {' and '.join(settings)}: adapting that too would take {extra} more "
             "multiplications a sample."
@@ -61,12 +67,6 @@ def _summary(result: Fitting) -> Iterator[str]:
         yield "The steps are normalised by the input's level."
     if others := [each for each in _best_of_each(found) if each is not found.chosen]:
         yield f"The others at their best: {'; '.join(_standing(each, found) for each in others)}."
-    if (limit := result.design.limits.convergence) != runs.design.limits.convergence:
-        assert runs.learning is not None
-        yield (
-            f"LMS stays above this filter's Wiener minimum of {runs.learning.wiener_db:.1f} dB, so "
-            f"design.toml has limits.convergence = {limit:g}, not {Limits().convergence:g}."
-        )
 
 
 def _standing(candidate: Candidate, found: Fitted) -> str:
@@ -75,9 +75,11 @@ def _standing(candidate: Candidate, found: Fitted) -> str:
         f"{memory_type(structure.memory).title} of order {structure.order}, "
         f"{candidate.mse_db:.1f} dB with {candidate.multipliers}"
     )
-    if found.goal.target_db is not None and not found.goal.is_met(candidate):
-        return f"{said} (misses the target)"
-    return said
+    if found.goal.target_db is None or found.goal.is_met(candidate):
+        return said
+    if candidate.mse_db <= found.goal.target_db:
+        return f"{said} (too near the target to tell)"
+    return f"{said} (misses the target)"
 
 
 def _by_memory(found: Fitted) -> dict[str, list[Candidate]]:

@@ -66,6 +66,7 @@ def _missed(datapath: FilterDatapath) -> Check:
     """A failure with its cause, unless a recording is too short or too varied for any setting.
 
     The filter then learns on the recording in a loop, and must reach the minimum of all of it.
+    Where no setting reaches the minimum, it is enough to reach the error that the design asks for.
     """
     design, excess, limit = datapath.design, _excess(datapath), datapath.design.limits.convergence
     derived = all(key in datapath.notes for key in _learning_keys(datapath))
@@ -81,6 +82,10 @@ def _missed(datapath: FilterDatapath) -> Check:
             return Check.at_most("convergence", left, limit, unit="dB", detail=detail)
         later = f"; {left:.2f} dB is still left after {long.samples:,} samples in a loop"
     detail = f"{_cause(datapath)}; {_minimum(datapath)}{later}"
+    target = design.limits.performance
+    if not fixable and target is not None and excess <= (room := target - datapath.wiener_db):
+        detail = f"the limit is limits.performance, since no steps reach the minimum: {detail}"
+        return Check.at_most("convergence", excess, room, unit="dB", detail=detail)
     advice = _remedy(datapath)[1] if derived else advice
     return Check.at_most("convergence", excess, limit, unit="dB", detail=detail, advice=advice)
 

@@ -64,6 +64,7 @@ class Candidate:
         expected_db: With the weights that LMS is expected to learn from such samples.
         mse_db: The best estimate for the adaptive filter, from all of these and from the runs.
         margin_db: By how much the error may be higher on other data of the same kind.
+        frozen_margin_db: The same for `frozen_db`.
         float_db: That of the adaptive filter with its steps tuned, if it was run.
         fixed_db: The same in fixed point, with its formats derived.
     """
@@ -74,6 +75,7 @@ class Candidate:
     expected_db: float
     mse_db: float
     margin_db: float
+    frozen_margin_db: float = 0.0
     float_db: float | None = None
     fixed_db: float | None = None
 

@@ -69,7 +69,7 @@ def select(
             among = pool if len(tuned) < _MAX_RUNS else [pool[other] for other in tuned]
             at = pool.index(goal.preferred(among))
             if not (settles or goal.is_met(pool[at])):
-                pool = [pool[at] if at in tuned else each for at, each in enumerate(candidates)]
+                pool = [pool[n] if n in tuned else each for n, each in enumerate(candidates)]
                 at = first
     return Selection(pool, at, runs[at])
 

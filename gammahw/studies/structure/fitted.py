@@ -19,6 +19,7 @@ from gammahw.studies.structure.goal import Goal
 from gammahw.studies.structure.holdout import Holdout
 from gammahw.studies.structure.search import LEARNING_SAMPLES, search
 from gammahw.studies.structure.template import load_template
+from gammahw.studies.wordlength.sizing import LOSS_FRACTION
 
 MIN_SAMPLES = 96
 _SEARCHED_SAMPLES = 1 << 19
@@ -70,7 +71,8 @@ def fitted(
     free = spec.desired_offset is None and not template.design.formats["desired"].format
     template = template.choosing(offsets)
     holdout = Holdout(_searched_part(template), longest_delay, free and not stimulus.predicts)
-    goal = Goal(target_db, holdout.training.count)
+    follows, loss_db = follows_signal(template), LOSS_FRACTION * template.design.limits.validation
+    goal = Goal(target_db, holdout.training.count, None if follows else loss_db)
     candidates = search(holdout, template.design, kinds, goal)
     if spec.varying:
         candidates += [
@@ -84,7 +86,7 @@ def fitted(
         candidates,
         goal,
         settles=settles,
-        follows=follows_signal(template),
+        follows=follows,
     )
     adaptive = selection.runs.datapath
     counted = template.design.updated({"adapt.normalize": adaptive.adapt.normalize})

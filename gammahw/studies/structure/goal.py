@@ -19,14 +19,20 @@ class Goal:
     Attributes:
         target_db: The error to reach, if there is one.
         training_samples: How many samples the candidates are fitted on.
+        frozen_loss_db: What formats may add to the error of the frozen filter; None if that
+            filter need not reach the target.
     """
 
     target_db: float | None
     training_samples: int
+    frozen_loss_db: float | None = None
 
     def is_met(self, candidate: Candidate) -> bool:
-        """Whether a candidate's error is below the target by its margin."""
+        """Whether a candidate's errors are below the target by their margins."""
         bound_db = candidate.mse_db + candidate.margin_db
+        if self.frozen_loss_db is not None:
+            frozen_db = candidate.frozen_db + self.frozen_loss_db + candidate.frozen_margin_db
+            bound_db = max(bound_db, frozen_db)
         return self.target_db is not None and bound_db <= self.target_db
 
     def preferred(self, candidates: Sequence[Candidate]) -> Candidate:

@@ -198,11 +198,16 @@ class _OrderSearch:
         scores = [record.scoring.score(errors) for errors in (frozen, learned)]
         frozen_db, learned_db = map(float, record.scoring.mse_db(scores))
         expected_db = max(learned_db, frozen_db) + _RUNNING_LOSS_DB
+        frozen_margin_db, learned_margin_db = (
+            margin_db(record, score) + drift_margin_db(record, errors)
+            for score, errors in zip(scores, (frozen, learned), strict=True)
+        )
         return Candidate(
             structure,
             structure.multipliers(self.template),
             frozen_db,
             expected_db,
             mse_db=expected_db,
-            margin_db=margin_db(record, scores[1]) + drift_margin_db(record, learned),
+            margin_db=learned_margin_db,
+            frozen_margin_db=frozen_margin_db,
         )

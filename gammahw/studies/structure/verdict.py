@@ -1,17 +1,15 @@
 """Whether the filter that `fit` chose does its job, and if not, why not."""
 
-import math
 from dataclasses import replace
 
-from gammahw.design import Design
 from gammahw.results import Check
 from gammahw.studies.checks import check_performance
+from gammahw.studies.filters.convergence import check_convergence
 from gammahw.studies.records.comparison import LEARNED_FILE, FrozenScore
 from gammahw.studies.scoring import LEARNING_DB
 from gammahw.studies.structure.fitted import Fitted, follows_signal
 
 _CLEARLY_DB = 3.0
-_CONVERGENCE_ROOM_DB = 0.5
 
 
 def checks(found: Fitted) -> list[Check]:
@@ -28,14 +26,29 @@ def checks(found: Fitted) -> list[Check]:
             )
             advice = f"Record for longer, or start from the weights in {LEARNED_FILE}."
             adaptive = replace(adaptive, status="not-run", detail=detail, advice=advice)
-    judged = [adaptive] if follows_signal(found.learned) else [adaptive, _frozen(found)]
-    return [_with_margin(check, chosen.margin_db) for check in judged]
+    adaptive = _with_margin(adaptive, chosen.margin_db)
+    if follows_signal(found.learned):
+        return [adaptive]
+    return [adaptive, _with_margin(_frozen(found), chosen.frozen_margin_db)]
+
+
+def convergence_note(found: Fitted) -> str:
+    """A warning if `verify` will fail the adaptive design for want of a target; else nothing."""
+    runs = found.runs
+    if found.goal.target_db is not None:
+        return ""
+    check = check_convergence(runs, runs.adaptation(advise=False), advise=True)
+    if check is None or check.status != "fail":
+        return ""
+    return (
+        f"LMS stays {check.value:.1f} dB above this filter's Wiener minimum, which verify accepts "
+        "only if you say what error will do: give --target-db."
+    )
 
 
 def _frozen(found: Fitted) -> Check:
     """The held-out error of least squares, with what the frozen design's formats add to it."""
-    score = FrozenScore.of(found.learned)
-    error_db = found.chosen.frozen_db + max(score.fixed_db - score.float_db, 0.0)
+    error_db = found.chosen.frozen_db + max(FrozenScore.of(found.learned).loss_db, 0.0)
     rivals = {"a constant": float(found.runs.datapath.own.constant_db[0, 0])}
     check = check_performance(error_db, rivals, found.goal.target_db)
     return replace(_of(check, f"{LEARNED_FILE} on held-out samples"), name="frozen")
@@ -68,8 +81,8 @@ def _cause(found: Fitted) -> str:
         )
     if rival and rival.error_db < best.frozen_db - _CLEARLY_DB:
         return (
-            f"An FIR filter of {rival.taps:,} taps reaches {rival.error_db:.1f} dB: the response "
-            "is longer or has more detail than the memories that were searched can hold."
+            f"{rival}: the response is longer or has more detail than the memories that were "
+            "searched can hold."
         )
     if best.frozen_db > -LEARNING_DB:
         return "The desired signal does not follow from the input's past. Are the two swapped?"
@@ -79,17 +92,3 @@ def _cause(found: Fitted) -> str:
     ):
         return f"{said} If the plant changes as it runs, say so with signal.varying = true."
     return said
-
-
-def with_convergence_limit(found: Fitted, *, given: bool) -> Design:
-    """The adaptive design, with the gap to its Wiener minimum allowed if it has to be.
-
-    On a coloured input, or with no noise, LMS can stay far above the minimum and still give the
-    error that is wanted. The limit is raised only then, and only if none is `given`.
-    """
-    design, learning = found.runs.design, found.runs.learning
-    assert learning is not None
-    gap_db = max(learning.float_db, learning.fixed_db) - learning.wiener_db
-    if given or not design.limits.convergence < gap_db < math.inf:
-        return design
-    return design.updated({"limits.convergence": round(gap_db + _CONVERGENCE_ROOM_DB, 1)})

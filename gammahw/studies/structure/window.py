@@ -63,15 +63,15 @@ class Window:
 
     def moments(self, memory: Memory, values: Values, delays: Sequence[int]) -> Moments:
         """Those of a memory that has no bulk delay of its own, at each of these delays."""
-        kernels = self.kernels(memory, values)
-        size, lags = kernels.shape
-        system = StateSpace(*memory.state_space(values), memory.settling_samples(values))
+        size, settling = memory.order + 1, memory.settling_samples(values)
+        system = StateSpace(*memory.state_space(values), settling)
         gram = self._problem.moments_of(system)[0][:size, :size]
         rows, row_powers, row_means = zip(*map(self._row, delays), strict=True)
-        cross = np.array([row[:lags] for row in rows]) @ kernels.T
-        tap_levels, levels = np.zeros(size), np.zeros(len(delays))
+        by_lag = np.array([row[:settling] for row in (*rows, self._means)])
+        by_tap = np.column_stack([by_lag[:, 0], system.project(by_lag)])[:, :size]
+        cross, tap_levels, levels = by_tap[:-1], np.zeros(size), np.zeros(len(delays))
         if self._intercept:
-            tap_levels, levels = kernels @ self._means[:lags], np.array(row_means)
+            tap_levels, levels = by_tap[-1], np.array(row_means)
         return Moments(
             gram - np.outer(tap_levels, tap_levels),
             cross - np.outer(levels, tap_levels),

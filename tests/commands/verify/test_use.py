@@ -5,9 +5,11 @@ import pytest
 from scipy.signal import chirp, lfilter
 
 import gammahw
+from gammahw.datapaths.protocol import Data
 from gammahw.engines import agreement
 from gammahw.report.write import build_page
 from gammahw.signals import wild
+from gammahw.studies.derive.completion import complete
 from tests.commands.verify.helpers import GOOD, PLANT, advised, failed
 from tests.commands.verify.signals import gamma_plant, plant_record, walks
 from tests.corpus.signals import through_echo_path
@@ -254,6 +256,15 @@ def test_a_poor_fit_leads_the_summary_beside_a_long_filter(plant):
     assert "gammahw fit" in first
 
 
+def test_a_design_that_meets_its_target_is_not_sent_to_fit():
+    design = HELD.updated({"filter.mu": 0.05, "adapt.weight_step": 2**-4})
+    runs = complete(design, Data(*plant_record("white", 10_000, plant=resonance))).assess()
+    assert "gammahw fit" in runs.headline()
+    met = runs.learning.float_db + 0.1
+    easy = runs.datapath.with_design(runs.design.updated({"limits.performance": met}))
+    assert "gammahw fit" not in easy.assess().headline()
+
+
 def test_performance_is_judged_on_the_unseen_data_too():
     own, same = (plant_record("white", 10_000, seed, plant=SMALL) for seed in (0, 1))
     other = plant_record("white", 10_000, 1, plant=gamma_plant(0.3, [0.15, 0.5, -0.4]))
@@ -293,6 +304,22 @@ def test_ill_conditioned_taps_are_named_and_any_advice_helps(source, plant, chan
         after = gammahw.verify(design.updated(advised(check)), *record)
         assert after.check("convergence").value < check.value
         assert after.check("stability").status == "pass"
+
+
+@long
+def test_a_met_target_excuses_only_a_minimum_that_no_steps_reach():
+    def convergence(design, record, target):
+        design = design.updated({"limits.performance": target})
+        return gammahw.verify(design, *record).check("convergence")
+
+    deep = DERIVED.updated({"filter.order": 12, "filter.mu": 0.04, "adapt.mu": "off"})
+    record = plant_record("white", 30_000, plant=thermal)
+    met, missed = (convergence(deep, record, target) for target in (-10, -30))
+    assert met.status == "pass" and met.value > 3 and "limits.performance" in met.detail
+    assert missed.status == "fail" and missed.limit == 1
+    slow = HELD.updated({"adapt.weight_step": 2**-8})
+    fixable = convergence(slow, plant_record("white", 10_000, plant=SMALL), -3)
+    assert fixable.status == "fail" and "weight_step" in fixable.advice
 
 
 def test_a_mu_is_said_to_learn_only_if_it_can():

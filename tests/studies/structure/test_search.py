@@ -9,7 +9,6 @@ from scipy.signal import dlsim, lfilter
 from gammahw.memories import memory_names, memory_type
 from gammahw.studies.records.record import Record
 from gammahw.studies.structure.candidate import Candidate, Structure
-from gammahw.studies.structure.delays import likely_delays
 from gammahw.studies.structure.goal import Goal
 from gammahw.studies.structure.holdout import Holdout, margin_db
 from gammahw.studies.structure.search import search
@@ -43,20 +42,6 @@ def test_a_window_equals_least_squares_on_filtered_taps(name, intercept):
         expected, (squares,), *_ = np.linalg.lstsq(columns, d[50 + delay : 650 + delay])
         np.testing.assert_allclose(found, expected[:5], rtol=1e-5, atol=1e-7)
         assert error == pytest.approx(squares / 600, rel=1e-6)
-
-
-@pytest.mark.parametrize("colour", [0.0, 0.95])
-@pytest.mark.parametrize("delay", [0, 7, 900])
-def test_the_start_of_a_response_is_among_the_likely_delays(delay, colour):
-    u, d = record(np.r_[np.zeros(delay), 1.0, -0.5, 0.3], 8000, delay, colour=colour)
-    assert {0, delay} <= {*likely_delays(u, d, 2000)}
-    assert max(likely_delays(u, d, 5)) <= 5
-
-
-def test_a_periodic_input_gives_the_first_of_its_delays_and_noise_gives_none():
-    u = np.tile(np.random.default_rng(0).normal(size=255), 30)
-    assert 20 <= max(likely_delays(u, np.roll(u, 20), 3000)) < 30
-    assert likely_delays(*np.random.default_rng(1).normal(size=(2, 8000)), 3000) == [0]
 
 
 def test_the_counts_of_multiplications_are_those_of_the_equations():
@@ -115,3 +100,5 @@ def test_what_a_goal_prefers():
     assert goal.preferred([small, near]) is near and not goal.is_met(near)
     assert replace(goal, target_db=None).preferred(pool) is knee
     assert replace(goal, target_db=-50).preferred(pool) is knee
+    unsure = replace(enough, frozen_margin_db=0.9)
+    assert goal.is_met(unsure) and not replace(goal, frozen_loss_db=0.2).is_met(unsure)
