@@ -141,7 +141,7 @@ def _headline(found: Fitted, checks: Sequence[Check]) -> str:
         return reaches[0].upper() + reaches[1:]
     if target_db is None:
         return f"No filter is of use on this record. At best, {reaches}"
-    return f"The target of {target_db:g} dB cannot be met: {reaches} More gain little."
+    return f"The target of {target_db:g} dB cannot be met: {reaches}"
 
 
 def _notes(found: Fitted, checks: Sequence[Check]) -> tuple[str, ...]:

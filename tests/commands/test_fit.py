@@ -160,6 +160,20 @@ def test_three_hundred_samples_are_not_overfitted(seed):
 
 
 @long
+def test_a_plant_that_integrates_is_named():
+    u, rates = record(lag(2), 5000, 0)
+    result = gammahw.fit(None, u, np.cumsum(rates), target_db=-20)
+    assert result.verdict == "FAILED" and "integrates" in result.check("performance").advice
+
+
+@long
+def test_the_longest_delay_is_found():
+    result = gammahw.fit(None, *record(np.r_[np.zeros(65_536), lag(8)], 150_000, 0), target_db=-30)
+    assert result.passed and result.chosen.multipliers == 5
+    assert result.design.filter.bulk_delay == 65_536
+
+
+@long
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("walks", [False, True])
 def test_unrelated_signals_never_pass(walks, seed):

@@ -9,6 +9,7 @@ from scipy.signal import fftconvolve, lfilter, unit_impulse
 import gammahw
 from gammahw.memories.least_squares import delayed
 from gammahw.studies.records.sources import Pieces
+from tests.corpus.signals import speech_like
 
 TIME, IMPULSE = np.arange(3000), unit_impulse(3000)
 THERMAL = sum((1 - np.exp(-1 / tau)) * np.exp(-TIME / tau) for tau in (4, 40, 300))
@@ -41,6 +42,26 @@ def test_laguerre_learns_a_thermal_plant_from_any_start(mu):
 @pytest.mark.parametrize(("mu", "nu"), [*product((0.0105, 0.0195), (0.0693, 0.1287))])
 def test_gamma2_learns_a_resonance_from_30_percent_off(mu, nu):
     assert fresh_error_db(RESONANCE, {"memory": "gamma2", "order": 2, "mu": mu, "nu": nu}) < -38
+
+
+@pytest.mark.long
+def test_laguerre_cancels_an_echo_of_speech():
+    """The path is a ringing burst after a few samples, and then a slow tail."""
+    path = lfilter([0, 0, 0, 0.3, -0.25], [1, -1.1, 0.6], IMPULSE) - 0.03 * 0.94**TIME
+
+    def call(samples, seed):
+        rng = np.random.default_rng(seed)
+        u = 0.1 * speech_like(rng, samples)
+        d = fftconvolve(u, path)[:samples]
+        return u, d + rng.normal(0, 0.01 * d.std(), samples)
+
+    design = {"filter": {"memory": "laguerre", "order": 24}, "adapt": {}}
+    result = gammahw.verify(design | {"analog": {"topology": "none"}}, *call(240_000, 0))
+    u, d = call(2_000_000, 1)
+    error = d - gammahw.simulate(result.design, u, d, record=["output"])["output"]
+    error_db = 10 * np.log10(np.mean(error[-500_000:] ** 2) / d.var())
+    print(error_db, result)
+    assert result.passed and error_db < -32
 
 
 @pytest.mark.long

@@ -35,11 +35,11 @@ def last_sample_db(record: Record, scoring: Scoring) -> float:
     return float(scoring.mse_db(scoring.score(record.d - record.u)))
 
 
-def long_filter(record: Record) -> LongFilter | None:
+def long_filter(record: Record, bulk_delay: int = 0) -> LongFilter | None:
     """The best of some FIR filters, each fitted to the samples before the scored ones.
 
-    They are tried behind the response's dead time too, if it has one. None if the record is too
-    short for any, or its input is silent there.
+    They are tried behind the response's dead time too, and behind a design's `bulk_delay`. None if
+    the record is too short for any, or its input is silent there.
     """
     from scipy.signal import oaconvolve
 
@@ -47,9 +47,10 @@ def long_filter(record: Record) -> LongFilter | None:
     scoring, best = record.scoring, None
     u, d = (x / (np.sqrt(scoring.variance) or 1.0) for x in (record.input, record.target))
     known = int(scoring.mask.argmax())
-    if not 1e-200 < u[:known] @ u[:known] < 1e200:
+    if known < _SAMPLES_PER_TAP * _LENGTHS[0] or not 1e-200 < u[:known] @ u[:known] < 1e200:
         return None
-    for taps, delay in product(_LENGTHS, _dead_times(u[:known], d[:known])):
+    earliest = likely_delays(u[:known], d[:known], MAX_BULK_DELAY)[:2]
+    for taps, delay in product(_LENGTHS, sorted({*earliest, bulk_delay})):
         # Taps that start at 0 cover a delay that is short beside them.
         if known - delay < _SAMPLES_PER_TAP * taps or 0 < delay < taps // 8:
             continue
@@ -59,11 +60,6 @@ def long_filter(record: Record) -> LongFilter | None:
         if best is None or error_db < best.error_db - _WORTH_MORE_TAPS_DB:
             best = LongFilter(taps, error_db, delay)
     return best
-
-
-def _dead_times(u: Floats, d: Floats) -> list[int]:
-    """0, and the earliest delay at which the response may start, if that is later."""
-    return likely_delays(u, d, MAX_BULK_DELAY)[:2]
 
 
 def _fitted(u: Floats, d: Floats, taps: int) -> Floats:

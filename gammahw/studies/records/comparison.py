@@ -146,7 +146,8 @@ class RecordComparison(Comparison[R]):
     @cached_property
     def long_filter(self) -> LongFilter | None:
         """What a long FIR filter reaches on the scored samples."""
-        return None if self.datapath.record.d is None else long_filter(self.datapath.record)
+        record = self.datapath.record
+        return None if record.d is None else long_filter(record, self.datapath.input_delay)
 
     def performance(self) -> Check | None:
         datapath, spec, limits = self.datapath, self.design.signal, self.design.limits
@@ -222,7 +223,7 @@ class RecordComparison(Comparison[R]):
         check = check_performance(score.fixed_db, _baselines(frozen), target)
         if check.status == "fail" or target is not None or spec.horizon or not self.frozen_score:
             return check
-        fir, own_db = long_filter(frozen.record), self.frozen_score.fixed_db
+        fir, own_db = long_filter(frozen.record, frozen.input_delay), self.frozen_score.fixed_db
         if fir is None or score.fixed_db <= (limit := max(own_db, fir.error_db) + _OTHER_PLANT_DB):
             return check
         detail = (

@@ -16,9 +16,13 @@ _STEPS = (0, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144)
 
 
 def likely_delays(u: Floats, d: Floats, longest: int) -> list[int]:
-    """Rising delays from 0 to at most `longest`, closest together where the response starts."""
+    """Rising delays from 0 to at most `longest`, closest together where the response starts.
+
+    They leave a quarter of the samples to fit on.
+    """
+    longest = min(longest, 3 * len(u) // 4)
     response = np.abs(_rough_response(u, d))
-    noise = float(np.median(response)) / 0.6745
+    noise = float(np.median(response[: len(u) // 2])) / 0.6745
     # The taps reach past the longest delay.
     response = response[: longest + MAX_ORDER]
     if not (top := response.max()) > _SIGNIFICANT * noise:
@@ -46,4 +50,4 @@ def _rough_response(u: Floats, d: Floats) -> Floats:
     auto[0] *= 1 + _WHITENING_FLOOR
     whitening = np.append(1.0, -solve_toeplitz(auto[:-1], auto[1:]))
     white_u, white_d = lfilter(whitening, 1.0, [u, d])[:, order:]
-    return np.asarray(correlate(white_d, white_u, method="fft")[len(white_u) - 1 :][: len(u) // 2])
+    return np.asarray(correlate(white_d, white_u, method="fft")[len(white_u) - 1 :])

@@ -42,7 +42,7 @@ class Holdout:
     def delays(self) -> list[int]:
         """The bulk delays to start from."""
         u, d = self.record.input[: self.split], self.record.target[: self.split]
-        return likely_delays(u, d, min(self.longest_delay, self.split // 2))
+        return likely_delays(u, d, self.longest_delay)
 
     @cached_property
     def training(self) -> Window:

@@ -2,14 +2,18 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from gammahw.results import Check
 from gammahw.studies.checks import check_performance
 from gammahw.studies.filters.convergence import check_convergence
+from gammahw.studies.records.baselines import long_filter
 from gammahw.studies.records.comparison import LEARNED_FILE, FrozenScore
+from gammahw.studies.records.record import Record
 from gammahw.studies.scoring import LEARNING_DB
 from gammahw.studies.structure.fitted import Fitted, follows_signal
 
-_CLEARLY_DB = 3.0
+_CLEARLY_DB, _INTEGRATES_DB = 3.0, 10.0
 
 
 def checks(found: Fitted) -> list[Check]:
@@ -83,6 +87,14 @@ def _cause(found: Fitted) -> str:
         return (
             f"{rival}: the response is longer or has more detail than the memories that were "
             "searched can hold."
+        )
+    record = found.runs.datapath.record
+    rates = long_filter(Record(record.input[1:], np.diff(record.target)))
+    if rates and rates.error_db < min(best.frozen_db, 0.0) - _INTEGRATES_DB:
+        return (
+            f"The desired signal's differences follow from the input, to {rates.error_db:.1f} dB: "
+            "the plant integrates, drifts, or is slower than the record. Fit those differences, "
+            "or record for longer."
         )
     if best.frozen_db > -LEARNING_DB:
         return "The desired signal does not follow from the input's past. Are the two swapped?"

@@ -28,9 +28,15 @@ def test_a_periodic_input_gives_the_first_of_its_delays_and_noise_gives_none():
     assert likely_delays(*np.random.default_rng(1).normal(size=(2, 8000)), 3000) == [0]
 
 
-@pytest.mark.parametrize(("delay", "samples"), [(0, 8000), (2000, 8000), (65_536, 210_000)])
+@pytest.mark.parametrize(("delay", "samples"), [(0, 8000), (2000, 8000), (65_536, 150_000)])
 def test_the_long_filter_reaches_the_noise_behind_any_dead_time(delay, samples):
     found = long_filter(Record(*record(np.r_[np.zeros(delay), lag(8)], samples, 0)))
-    assert found.error_db == pytest.approx(-40, abs=2) and found.taps == 128
+    noise_db = -40 + 10 * np.log10(1 - delay / samples)  # It is set by the whole record.
+    assert found.error_db == pytest.approx(noise_db, abs=1) and found.taps == 128
     assert delay - 64 < found.bulk_delay <= delay
     assert ("behind a delay" in str(found)) == bool(delay)
+
+
+def test_a_designs_own_delay_is_tried_where_the_record_is_too_short_to_show_it():
+    short = Record(*record(np.r_[np.zeros(20_000), lag(8)], 24_000, 0))
+    assert long_filter(short).error_db > -1 and long_filter(short, 20_000).error_db < -38
