@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gammahw.studies.wordlength import drift
+from tests.analog.helpers import use_ngspice
 
 FULL_DRIFT = drift.SAMPLES
 
@@ -45,6 +46,12 @@ def sky130(pdk_root, monkeypatch):
     """The file of the models, with `PDK_ROOT` set so that it is found."""
     monkeypatch.setenv("PDK_ROOT", str(pdk_root))
     return pdk_root / "sky130_fd_pr" / "combined_models" / "sky130.lib.spice"
+
+
+@pytest.fixture(params=["39", pytest.param("41", marks=pytest.mark.long)])
+def each_ngspice(request, monkeypatch):
+    """The system's ngspice, and then conda-forge's."""
+    use_ngspice(request.param, monkeypatch)
 
 
 @pytest.fixture

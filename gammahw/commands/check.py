@@ -170,7 +170,7 @@ def check(
     loaded = load_design(design)
     columns = {"input_column": input_column, "desired_column": desired_column}
     if kind == "netlist":
-        from gammahw.analog.fitting.circuit_design import circuit_job, circuit_notes
+        from gammahw.analog.fitting.circuit_design import circuit_job
         from gammahw.hwverify.subcircuit import check_subcircuit
 
         job = circuit_job(loaded, input, desired, **columns)
@@ -189,7 +189,7 @@ def check(
             checks=found.checks,
             inputs=(*found.files, *loaded.input_files()),
             analog=found,
-            verdict_notes=(*circuit_notes(job.design), *found.notes),
+            verdict_notes=found.notes,
             derived={},
             attach=lambda _: job.stimulus.attachments(),
         )

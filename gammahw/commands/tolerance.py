@@ -135,7 +135,7 @@ def tolerance(
         stimulus=job.stimulus,
         monte_carlo=outcome,
         exported=exported,
-        verdict_notes=circuit_notes(job.design),
+        verdict_notes=circuit_notes(job.design, outcome.runner.circuit, job.fit),
     )
 
 

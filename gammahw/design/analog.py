@@ -3,7 +3,14 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from gammahw.design.learning import AnalogLearning
 from gammahw.design.table import FilePath, Table
@@ -67,6 +74,10 @@ class OpAmp(Table):
     """The output's limits, and a vendor model's supplies. One number means ± that."""
     noise: Annotated[NonNegative, BeforeValidator(_density)] = 10e-9
     """White input noise in V/√Hz."""
+    bias_current: Annotated[Number, Field(ge=-1e-3, le=1e-3)] | None = None
+    """The amperes that flow into each input."""
+    output_resistance: Annotated[Number, Field(ge=0, le=1e6)] | None = None
+    """Open-loop, in ohms."""
     model: FilePath | None = None
     """A vendor's SPICE file, used in place of the figures above."""
     name: SpiceName | None = None
@@ -81,7 +92,7 @@ class OpAmp(Table):
         if not low < 0 < high:
             raise InputError(
                 f"rails = [{low:g}, {high:g}] must lie either side of the signal's ground: "
-                "for one 5 V supply with the ground at its middle, write [-2.5, 2.5]"
+                "for one supply, give analog.supply in their place"
             )
         for pin in ("in+", "in-", "out"):
             if self.pins.count(pin) != 1:
@@ -131,6 +142,8 @@ class Analog(Table):
     """1/RC. By default it is fitted to the circuit's job, or with no job is μ · sample rate."""
     weights: tuple[Number, ...] | None = None
     """The circuit's own. By default they are fitted too, or with no job are the filter's."""
+    ideal_weights: tuple[Number, ...] | None = None
+    """Those of the ideal memory that y equals, where `weights` make up for the op-amps' lag."""
     capacitance: PartValue | None = None
     resistance: PartValue | None = None
     """By default the one that gives the design's μ with the capacitance."""
@@ -142,6 +155,15 @@ class Analog(Table):
     """Volts in the circuit for one unit of the signal."""
     temperature: Annotated[Number, Field(gt=-273.15, le=1000)] = 27.0
     """In °C."""
+    supply: Annotated[Number, Field(ge=0.5, le=1000)] | None = None
+    """The volts of one supply, in place of `opamp.rails`."""
+    source_resistance: Annotated[Number, Field(ge=0, le=1e9)] | None = None
+    """That of what drives the input."""
+    load_resistance: Annotated[Number, Field(ge=1, le=1e15)] | None = None
+    """From y to ground, as is `load_capacitance`."""
+    load_capacitance: Annotated[Number, Field(ge=0, le=1)] | None = None
+    noise_signal: Annotated[Literal["stimulus", "sine"], Word] | None = None
+    """What `noise` compares with under a built-in stimulus: by default a sine, if none is named."""
     opamp: OpAmp | None = None
     gm: Transconductor | None = None
     ota: Ota | None = None
@@ -149,3 +171,20 @@ class Analog(Table):
     """sky130's library of models, or a folder that holds it; by default `PDK_ROOT`."""
     tolerance: Tolerance | None = None
     learning: AnalogLearning | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.supply and self.opamp:
+            half = self.supply / 2
+            if self.opamp.rails not in (OpAmp().rails, (-half, half)):
+                raise InputError("supply takes the place of opamp.rails: remove one")
+        if (self.load_resistance or self.load_capacitance) and self.summing != "opamp":
+            raise InputError('an ideal sum does not feel a load: set summing = "opamp"')
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_unused_rails(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        table: dict[str, Any] = dump(self)
+        if self.supply and table.get("opamp"):
+            table["opamp"].pop("rails", None)
+        return table

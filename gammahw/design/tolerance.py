@@ -73,3 +73,8 @@ class Tolerance(Table):
     gbw: RelativeSpread | None = None
     weight: RelativeSpread | None = None
     """The weights of the ideal sum."""
+
+    @property
+    def deviation(self) -> float:
+        """The standard deviation of a part, as a fraction of its limit."""
+        return 1 / 3 if self.distribution == "normal" else 3**-0.5

@@ -17,7 +17,7 @@ from gammahw.analog.analysis.peaks import extremes, whole_record, with_peaks
 from gammahw.analog.analysis.response import Response, measure_response
 from gammahw.analog.analysis.scaling import fitted_circuit
 from gammahw.analog.analysis.segments import spice_segment
-from gammahw.analog.fitting.circuit_design import CircuitJob
+from gammahw.analog.fitting.circuit_design import CircuitJob, circuit_notes
 from gammahw.analog.solver.linear import respond
 from gammahw.analog.solver.transient import Waveform
 from gammahw.analog.spice.library import Library, read_library
@@ -88,7 +88,7 @@ def check_subcircuit(
         ports: The user's pin for each of our signals, where their names differ.
         supplies: The volts on each supply pin.
         currents: The amperes into each pin that takes a bias current.
-        bias: The volts about which the signals move.
+        bias: The volts about which the signals move; if 0, the levels of the design's circuit.
         dialect: That of the file; by default it is told from what the file uses.
 
     Raises:
@@ -99,7 +99,12 @@ def check_subcircuit(
     library = _without_test_circuit(read_library(path, deck=True))
     memory = _subcircuit(circuit, library, library.find(name, "--top"), ports, supplies, currents)
     memory = replace(memory, dialect=dialect or library.dialect)
-    notes = [f"Random parameters have one draw, from seed {SEED}."] if library.is_random else []
+    if bias:
+        memory = replace(memory, input_level=bias, output_level=bias)
+        circuit = replace(circuit, spec=circuit.spec.model_copy(update={"supply": None}))
+    notes = [*circuit_notes(job.design, circuit, job.fit)]
+    if library.is_random:
+        notes.append(f"Random parameters have one draw, from seed {SEED}.")
     if circuit.clocked:
         notes.append("Noise is not judged: ngspice's noise analysis does not see a clock.")
     verdict = partial(
@@ -108,7 +113,7 @@ def check_subcircuit(
         files=library.files,
         notes=tuple(notes),
     )
-    unsettled = runaway(memory, circuit.opamp.gbw, bias=bias)
+    unsettled = runaway(memory, circuit.opamp.gbw)
     advice = "Likely cause: an amplifier's inputs are swapped, or it lacks phase margin."
     excursion = float(unsettled.excursions.max())
     unstable = Check("netlist", "fail", excursion, limits.circuit, "", RUNS_AWAY, advice)
@@ -117,19 +122,20 @@ def check_subcircuit(
 
     segment = with_peaks(circuit, job.u, spice_segment(circuit, job.u))
     wave = segment.waveform(circuit.sample_rate, circuit.scale)
-    found = simulated_deviations(circuit, memory, job.u, segment, bias=bias)
+    found = simulated_deviations(circuit, memory, job.u, segment)
     wrong = not found.errors.max() <= limits.circuit
     cause = next(_causes(found, circuit, wave, limits.circuit), "") if wrong else ""
     checks = [
         unstable if excursion and not wrong else _netlist_check(found, wave, limits.circuit, cause),
         found.check_offset(limits.offset, "Look at the bias and the amplifiers' input offsets."),
         found.check_distortion(limits.distortion, "It clips, slews or compresses this signal."),
-        _headroom(circuit, job.u, found, _rails(supplies, bias), limits.distortion),
+        _headroom(
+            circuit, job.u, found, _rails(supplies, circuit, memory.output_level), limits.distortion
+        ),
     ]
     noise = response = None
     if not circuit.clocked:
-        band = job.fit.ladders.objective.band if job.fit else None
-        noise = band_noise(circuit, found, memory, band=band, bias=bias)
+        noise = band_noise(job.design, circuit, job.u, found, memory, job.fit)
         checks.append(noise.check(limits.noise, "Lower its impedances, or raise analog.scale."))
     if job.fit and "y" in found.names:
         response = measure_response(circuit, job.fit, wave, found.actual[-1], own=False)
@@ -175,6 +181,9 @@ def _subcircuit(
         temperature=circuit.spec.temperature,
         magnitudes=Magnitudes(volts=max(1.0, float(np.abs(circuit.weights).sum()))),
         files={library.file_name: library.data},
+        input_level=circuit.input_level,
+        output_level=circuit.output_level,
+        terminations=circuit.terminations,
     )
 
 
@@ -192,9 +201,11 @@ def _netlist_check(found: Deviations, wave: Waveform, limit: float, cause: str) 
     return Check.at_most("netlist", found.errors.max(), limit, detail=detail, advice=advice)
 
 
-def _rails(supplies: Mapping[str, float], bias: float) -> tuple[float, float]:
+def _rails(supplies: Mapping[str, float], circuit: Circuit, bias: float) -> tuple[float, float]:
     """The supplies below and above the signals, about the bias; infinite where none is known."""
     volts = [level - bias for pin, level in supplies.items() if _SUPPLY.fullmatch(pin)]
+    if circuit.spec.supply:
+        volts = [-bias, *(volts or [circuit.spec.supply - bias])]
     return (
         min((level for level in volts if level < 0), default=-math.inf),
         max((level for level in volts if level > 0), default=math.inf),
@@ -287,7 +298,11 @@ def _causes(found: Deviations, circuit: Circuit, wave: Waveform, limit: float) -
     if np.abs(actual - gain * ideal).max() <= allowed / 2:
         yield f"{signal} has a gain of {gain:.3g} over the ideal"
     whole = len(found.names) == circuit.order + 2
-    if signal == "y" and whole and np.abs(moves[-1] - circuit.weights @ moves[:-1]).max() > allowed:
+    if (
+        signal == "y"
+        and whole
+        and np.abs(moves[-1] - circuit.ideal_weights @ moves[:-1]).max() > allowed
+    ):
         yield "the taps are right, but y is not their sum with the design's weights"
     if not circuit.clocked:
         yield from _rates(found, circuit, wave, limit, _rows(found, circuit)[row])

@@ -33,6 +33,8 @@ class Stimulus:
     label: str = "the input"
     arrays: tuple[tuple[str, Floats], ...] = ()
     """Signals that were given as arrays, each with the file name that `design` has for it."""
+    stand_in: bool = False
+    """No signal was named, so this is the default one."""
 
     @property
     def sample_rate(self) -> float:
@@ -77,8 +79,9 @@ def load_stimulus(
     Raises:
         InputError: If a signal cannot be read or held, or the two differ in length or in rate.
     """
+    given = load_design(design)
     stream = open_stream(
-        load_design(design),
+        given,
         input,
         desired,
         input_column=input_column,
@@ -96,4 +99,5 @@ def load_stimulus(
     for name, recording in ((spec.source, stream.input), (spec.desired, stream.desired)):
         if recording is not None and isinstance(name, Attached):
             arrays.append((str(name), recording.fetch(0, recording.samples)))
-    return Stimulus(stream.design, *stream.whole(), stream.label, tuple(arrays))
+    stand_in = input is None and given.signal.source is None
+    return Stimulus(stream.design, *stream.whole(), stream.label, tuple(arrays), stand_in)

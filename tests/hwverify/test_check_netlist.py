@@ -122,7 +122,7 @@ def failed(result):
     return {check.name: check.detail for check in result.checks if check.status != "pass"}
 
 
-def test_an_offset_is_its_own_figure(tmp_path):
+def test_an_offset_is_its_own_figure(tmp_path, each_ngspice):
     path = saved(tmp_path, changed(LADDER, "E1 b 0 c 0 1", "E1 m 0 c 0 1\nV1 b m 0.05"))
     result = gammahw.check(DESIGN, netlist=path)
     assert list(failed(result)) == ["offset"]
@@ -139,7 +139,7 @@ def test_noise_is_that_of_the_resistors_within_the_band(tmp_path):
     assert list(failed(gammahw.check(DESIGN, netlist=tiny))) == ["noise"]
 
 
-def test_clipping_outside_the_most_active_segment_is_named(tmp_path):
+def test_clipping_outside_the_most_active_segment_is_named(tmp_path, each_ngspice):
     text = changed(LADDER, "E1 b 0 c 0 1", "X1 c b p n b clipping\nVp p 0 3\nVn n 0 -3")
     design = {"filter": DESIGN["filter"], "signal": {"sample_rate": 8000, "offset": 0}}
     found = failed(gammahw.check(design, hump(), netlist=saved(tmp_path, text + CLIPPING)))
@@ -182,19 +182,19 @@ WHOLE = LADDER + "X1 in a b ladder\nV1 in 0 1\n.tran 1u 1m\n{}\n.end\n"
     ],
     ids=["dollar comment", "dot if", "title line", "other analyses"],
 )
-def test_a_deck_is_read_as_ngspice_reads_it(text, tmp_path):
+def test_a_deck_is_read_as_ngspice_reads_it(text, tmp_path, each_ngspice):
     assert_netlist_matches(DESIGN, saved(tmp_path, text.format("")))
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("card", [".temp 27", ".options temp=27"])
-def test_a_decks_own_temperature_gives_way_to_the_designs(card, tmp_path):
+def test_a_decks_own_temperature_gives_way_to_the_designs(card, tmp_path, each_ngspice):
     path = saved(tmp_path, WHOLE.format(card).replace("10k", "10k tc1=0.003"))
     hot = gammahw.check(DESIGN | {"analog": {"temperature": 85}}, netlist=path)
     assert "is 0.85" in hot.check("netlist").advice
 
 
-def test_an_error_of_ngspice_quotes_the_line(tmp_path):
+def test_an_error_of_ngspice_quotes_the_line(tmp_path, each_ngspice):
     with pytest.raises(gammahw.ToolError, match=r"(?i)q7 .*nothing"):
         gammahw.check(
             DESIGN, netlist=saved(tmp_path, changed(LADDER, "C1", "Q7 a b c nothing\nC1"))
@@ -202,14 +202,14 @@ def test_an_error_of_ngspice_quotes_the_line(tmp_path):
 
 
 @pytest.mark.long
-def test_a_dialect_can_be_given(tmp_path):
+def test_a_dialect_can_be_given(tmp_path, each_ngspice):
     path = saved(tmp_path, changed(LADDER, "E1 b 0 c 0 1", "E1 b 0 value={limit(v(c), -1, 1)}"))
     assert_netlist_matches(DESIGN, path, dialect="pspice")
     assert not gammahw.check(DESIGN, netlist=path, dialect="spice").passed
 
 
 @pytest.mark.long
-def test_a_bias_current_sets_the_rate(tmp_path):
+def test_a_bias_current_sets_the_rate(tmp_path, each_ngspice):
     stage = "B{0} 0 x{0} i=i(Vb)*v(x{1},x{0})/0.1\nC{0} x{0} 0 10n\n"
     text = f".subckt mine x0 x1 x2 ib\nVb ib 0 0\n{stage.format(1, 0)}{stage.format(2, 1)}.ends\n"
     path, design = saved(tmp_path, text), tmp_path / "design.toml"
@@ -219,14 +219,14 @@ def test_a_bias_current_sets_the_rate(tmp_path):
 
 
 @pytest.mark.long
-def test_mismatch_is_seeded_and_stated(tmp_path):
+def test_mismatch_is_seeded_and_stated(tmp_path, each_ngspice):
     path = saved(tmp_path, LADDER.replace("10k", "{agauss(10k, 100, 1)}"))
     first, again = (gammahw.check(DESIGN, netlist=path) for _ in range(2))
     assert first.checks == again.checks and first.check("netlist").value > 5e-4
     assert first.check("distortion").value < 3e-4 and "seed 1" in first.verdict_notes[0]
 
 
-def test_a_slowly_growing_oscillation_fails_without_the_long_run(tmp_path):
+def test_a_slowly_growing_oscillation_fails_without_the_long_run(tmp_path, each_ngspice):
     tank = "Gt 0 t a 0 1u\nLt t 0 10u\nCt t 0 1n\nRt t 0 -20k\nE1 m 0 c 0 1\nE2 b m t 0 1"
     result = gammahw.check(DESIGN, netlist=saved(tmp_path, changed(LADDER, "E1 b 0 c 0 1", tank)))
     assert "oscillates" in failed(result)["netlist"] and result.analog.deviations is None

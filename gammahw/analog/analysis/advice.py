@@ -24,6 +24,10 @@ from gammahw.design.values import show_si
 
 _FAST = 1e7
 """A gain-bandwidth, over 1/RC, that costs no accuracy."""
+_LOAD_ADVICE = (
+    "A capacitive load makes the last op-amp ring: isolate it with a resistor, and give that as "
+    "analog.load_resistance in its place."
+)
 
 
 @dataclass(frozen=True)
@@ -149,8 +153,10 @@ def _unmodelled_advice(circuit: Circuit, room: Margins) -> Iterator[str]:
             circuit.topology.structure_advice(circuit)
             or "Lower analog.scale if the parts are driven far past their linear range."
         )
+    if circuit.spec.load_capacitance:
+        yield _LOAD_ADVICE
     if circuit.has_vendor_opamps:
-        yield ("Check analog.opamp.pins, rails and dialect.")
+        yield "Check analog.opamp.pins, its supplies and its dialect."
         if room.least_gbw:
             yield f"It needs a gain-bandwidth of {_needed(room)}."
     if mu_error(circuit):
@@ -180,9 +186,10 @@ def _needed(room: Margins) -> str:
 
 
 def instability_advice(circuit: Circuit) -> str:
+    cause = f"The amplifiers of the {circuit.topology.description} latch or oscillate."
     if circuit.has_vendor_opamps:
-        return UNSTABLE
-    return f"The amplifiers of the {circuit.topology.description} latch or oscillate."
+        cause = UNSTABLE
+    return f"{cause} {_LOAD_ADVICE}" if circuit.spec.load_capacitance else cause
 
 
 def noise_advice(circuit: Circuit) -> str:
@@ -192,6 +199,8 @@ def noise_advice(circuit: Circuit) -> str:
 
 def offset_advice(circuit: Circuit) -> str:
     remedy = circuit.topology.offset_remedy(circuit.spec)
+    if circuit.opamp.bias_current:
+        remedy += " and analog.opamp.bias_current, or raise analog.capacitance"
     if circuit.has_vendor_opamps:
         remedy = "choose an op-amp with less offset and bias current, or a larger capacitance"
     return (

@@ -35,7 +35,6 @@ from gammahw.analog.topologies.assembly import (
     circuit_model,
     circuit_netlist,
     ideal_model,
-    unmodelled_part,
 )
 from gammahw.analog.topologies.circuit import Circuit, signal_names
 from gammahw.analog.topologies.parts_list import parts_list
@@ -64,7 +63,7 @@ class CircuitOutcome:
 
     `design` has `[analog]` filled in, with any derived scale. Errors are fractions of each
     signal's swing, for x0 to xK and then y. `deviations` is None if the circuit could not be
-    run, or is unstable.
+    run, or is unstable. `notes` are sentences for the verdict's own line.
     """
 
     design: Design
@@ -77,12 +76,7 @@ class CircuitOutcome:
     noise: BandNoise | None
     analyses: Analyses | None
     response: Response | None
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """Sentences for the verdict's own line."""
-        missed = self.response.notes(self.design.limits.performance) if self.response else ()
-        return (*circuit_notes(self.design), *missed, *self.circuit.topology.caveats())
+    notes: tuple[str, ...]
 
     @property
     def judged(self) -> Segment:
@@ -159,8 +153,7 @@ def check_circuit(design: Design, u: Floats, fit: CircuitFit | None = None) -> C
         # `.ac` and `.noise` do not see a clock, so a clocked circuit has them only from a model.
         if circuit.topology.has_model or not circuit.clocked:
             memory = None if circuit.modelled or circuit.clocked else circuit_netlist(circuit)
-            band = fit.ladders.objective.band if fit else None
-            noise = band_noise(circuit, found, memory, band=band)
+            noise = band_noise(design, circuit, u, found, memory, fit)
             checks.append(noise.check(limits.noise, noise_advice(circuit)))
             analyses = analyse(circuit, magnitudes(found.ideal))
         if fit:
@@ -181,6 +174,11 @@ def check_circuit(design: Design, u: Floats, fit: CircuitFit | None = None) -> C
         noise=noise,
         analyses=analyses,
         response=response,
+        notes=(
+            *circuit_notes(design, circuit, fit),
+            *(response.notes if response else ()),
+            *circuit.topology.caveats(),
+        ),
     )
 
 
@@ -207,7 +205,7 @@ def accuracy_checks(
 def _obstacle(circuit: Circuit, limit: float) -> Check | None:
     """The `circuit` check of a circuit that needs ngspice, if that is missing or it is unstable."""
     if missing := missing_ngspice():
-        reason = f"{unmodelled_part(circuit)} needs ngspice: {missing}"
+        reason = f"{circuit.unmodelled_part} needs ngspice: {missing}"
         return Check("circuit", "not-run", None, limit, detail=reason)
     excursion = float(runaway(circuit_netlist(circuit), circuit.opamp.gbw).excursions.max())
     if not excursion:

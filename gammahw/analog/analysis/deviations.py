@@ -128,7 +128,7 @@ def modelled_deviations(circuit: Circuit, u: Floats, segment: Segment) -> Deviat
 
 
 def simulated_deviations(
-    circuit: Circuit, memory: Subcircuit, u: Floats, segment: Segment, *, bias: float = 0.0
+    circuit: Circuit, memory: Subcircuit, u: Floats, segment: Segment
 ) -> Deviations:
     """From ngspice, on a segment and on a copy of it that is shrunk towards the record's median.
 
@@ -137,7 +137,6 @@ def simulated_deviations(
         memory: The subcircuit, ours or anyone's.
         u: The whole record.
         segment: The part of it to run.
-        bias: The volts that its signals ride on. They are taken out of the result.
 
     Raises:
         ToolError: If ngspice is missing or fails.
@@ -146,7 +145,7 @@ def simulated_deviations(
     level = float(np.median(u)) * circuit.scale
     inputs = wave.samples, level + SMALL_SIGNAL * (wave.samples - level), np.full(2, level)
     actual, small, rest = (
-        run_transient(memory, Waveform(samples + bias, wave.period)) - bias for samples in inputs
+        run_transient(memory, Waveform(samples, wave.period)) for samples in inputs
     )
     ideal, names = solve(ideal_model(circuit), wave), signal_names(circuit.order)
     rows = [names.index(name) for name in memory.signals]

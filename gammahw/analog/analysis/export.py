@@ -18,7 +18,7 @@ from gammahw.analog.spice.runs import STEP, applied, time_step
 from gammahw.analog.spice.text import Subcircuit
 from gammahw.analog.topologies.assembly import circuit_model, circuit_netlist
 from gammahw.analog.topologies.circuit import Circuit
-from gammahw.analog.topologies.sizing import mu_error, size_circuit
+from gammahw.analog.topologies.sizing import at_scale, mu_error, size_circuit
 from gammahw.design.values import show_si
 from gammahw.errors import InputError
 from gammahw.signals.rate import rate_text
@@ -52,7 +52,7 @@ def signal_deck(job: CircuitJob, samples: int | None) -> ExportedDeck:
         segment = choose_segment(job.u, 0.0, wanted=samples or len(job.u))
     if len(segment.samples) > MAX_SAMPLES:
         raise InputError(f"a deck takes at most {MAX_SAMPLES:,} samples: set --samples")
-    less = f" less {offset:g}" if (offset := job.design.signal.offset) else ""
+    less = f" less {circuit.offset:g}" if circuit.offset and not circuit.input_level else ""
     said = f"{job.stimulus.label}{less}; {segment}; {show_si(circuit.scale, 'V')} a unit"
     memory, notes = circuit_netlist(circuit), (*_notes(job, circuit), f"Input: {said}.")
     wave = segment.waveform(circuit.sample_rate, circuit.scale)
@@ -71,10 +71,10 @@ def response_deck(job: CircuitJob, drive: Literal["step", "impulse"]) -> Exporte
     Raises:
         InputError: If the circuit cannot be built, or takes too many clocks to settle.
     """
-    circuit = size_circuit(job.design)
+    circuit = _sized(job)
     memory, wave = circuit_netlist(circuit), step_wave(circuit, decimated=False)
     shape = wave.samples if drive == "step" else np.diff(wave.samples, prepend=0.0)
-    free = replace(circuit, spec=circuit.spec.model_copy(update={"scale": None}))
+    free = at_scale(replace(circuit, offset=0.0), None)
     height = min(scaled(free, shape, job.design.limits.distortion, period=wave.period).scale, 1)
     wave = replace(wave, samples=height * shape)
     if drive == "impulse":
@@ -111,7 +111,7 @@ def small_signal_deck(job: CircuitJob, analysis: Literal["ac", "noise"]) -> Expo
     Raises:
         InputError: If the circuit cannot be built, or is clocked.
     """
-    circuit = size_circuit(job.design)
+    circuit = _sized(job)
     if circuit.clocked:
         raise InputError(
             f"ngspice's {analysis} analysis does not see the clock of a {circuit.topology.name} "
@@ -134,17 +134,23 @@ def small_signal_deck(job: CircuitJob, analysis: Literal["ac", "noise"]) -> Expo
     return ExportedDeck(circuit, deck, notes)
 
 
+def _sized(job: CircuitJob) -> Circuit:
+    """The circuit of a deck that the signal does not drive. Only a level shift needs its scale."""
+    circuit = size_circuit(job.design)
+    return fitted_circuit(job.design, job.u) if circuit.input_level else circuit
+
+
 def _notes(job: CircuitJob, circuit: Circuit) -> Iterator[str]:
     source = f"mu = {circuit.mu:.6g} at {rate_text(circuit.stated_rate)}"
     if circuit.pitch:
         source = f"The filter's poles at {rate_text(circuit.stated_rate)}"
     if circuit.fitted:
-        source = f"Fitted to {job.fit.ladders.objective.label}" if job.fit else "From [analog]"
+        source = f"Fitted to {job.fit.label}" if job.fit else "From [analog]"
     yield (
         f"{source}: a rate of {circuit.rate:.6g} per second, and a mean depth of "
         f"{show_si(circuit.depth, 's')}."
     )
-    yield from circuit_notes(job.design)
+    yield from circuit_notes(job.design, circuit, job.fit)
     weights = ", ".join(f"{weight:.6g}" for weight in circuit.weights)
     yield f"Weights: {weights}."
     if missed := mu_error(circuit):

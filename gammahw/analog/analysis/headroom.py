@@ -52,7 +52,12 @@ def opamp_uses(circuit: Circuit, u: Floats, current: float | None) -> Iterator[U
     names, model = drive_model(circuit)
     peaks = extremes(model, whole_record(circuit, u))
     volts, amperes = np.split(peaks.values, [len(names)], axis=1)
-    yield supply_use(names, volts, circuit.opamp.rails)
+    loaded = circuit.spec.load_resistance or circuit.spec.load_capacitance
+    lighter = "If it is Xy, lighten its load. " if loaded else ""
+    rails = supply_use(names, volts, circuit.opamp.rails)
+    if circuit.spec.supply:
+        rails = rails._replace(detail=f"{rails.detail}, both from the middle of the supply")
+    yield rails._replace(advice=lighter + rails.advice)
     current = current or (None if circuit.has_vendor_opamps else OUTPUT_CURRENT)
     if current and amperes.size:
         drawn = np.abs(amperes).max(axis=0)
@@ -60,8 +65,8 @@ def opamp_uses(circuit: Circuit, u: Floats, current: float | None) -> Iterator[U
         yield Use(
             float(drawn.max() / current),
             f"{names[1 + int(drawn.argmax())]} must give {most} of its {show_si(current, 'A')}",
-            "Lower analog.capacitance, which raises the resistors; or, for a stronger op-amp, set "
-            "limits.headroom to its output current.",
+            f"{lighter}Lower analog.capacitance, which raises the resistors; or, for a stronger "
+            "op-amp, set limits.headroom to its output current.",
         )
 
 

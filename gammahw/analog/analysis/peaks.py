@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gammahw.analog.analysis.segments import DEPTHS, Segment, averaged, resting_level
+from gammahw.analog.analysis.segments import DEPTHS, Segment, averaged
 from gammahw.analog.solver.linear import response_pieces
 from gammahw.analog.solver.model import StateSpace
-from gammahw.analog.solver.transient import Waveform
+from gammahw.analog.solver.transient import Waveform, resting_level
 from gammahw.analog.topologies.assembly import drive_model, ideal_model
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.arrays import Floats, Ints

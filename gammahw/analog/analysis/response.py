@@ -1,26 +1,26 @@
 """The `response` check: the circuit as it is built, against its job."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from gammahw.analog.analysis.segments import choose_segment
 from gammahw.analog.fitting.fit import CircuitFit
 from gammahw.analog.fitting.objectives import Baseline, Ratio
 from gammahw.analog.solver.linear import respond
 from gammahw.analog.solver.transient import Waveform
 from gammahw.analog.topologies.assembly import approximate_model, ideal_model
 from gammahw.analog.topologies.circuit import Circuit
-from gammahw.analog.topologies.draws import complete_tolerance, draw, random_variables, varied
+from gammahw.analog.topologies.draws import complete_tolerance, random_variables, varied
 from gammahw.arrays import Floats
+from gammahw.design.analog import Analog
 from gammahw.results import Check
-from gammahw.studies.scoring import LEARNING_DB
 
-_CHANGED_DB = 6.0
-_TRIALS = 128
-_MOST_STATES = 80
+_CHANGED_DB, _NOTED_DB = 6.0, 3.0
+_SAMPLES = 4000
+_MOST_VARIABLES, _TRIALS = 100, 8
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,18 +29,21 @@ class Response:
 
     Attributes:
         job: The desired signal or the target, in words.
+        whole_record: The errors are over all of the record, and not its scored samples.
         nominal_db: The circuit's error with its parts at their nominal values.
         expected_db: The same on average, with the weights' spread.
-        typical_db: The same with every part's spread, from a few trials; None for a user's
-            subcircuit, a topology with no model or a very large circuit.
+        typical_db: The same with every part's spread; None for a user's subcircuit, or a topology
+            with no model.
         best_db: The expected error of the best ladder of ideal parts.
         filter_db: The error of the frozen discrete filter in floating point.
         earlier_loss_db: How much worse it does on the samples to which it was not fitted.
         spread: The standard deviation of each weight, as a fraction of it.
         ratio: The gain of y over that of the job.
+        notes: For the verdict's line: what a pass does not cover.
     """
 
     job: str
+    whole_record: bool
     nominal_db: float
     expected_db: float
     typical_db: float | None
@@ -50,22 +53,7 @@ class Response:
     spread: float
     ratio: Ratio
     check: Check
-
-    def notes(self, performance: float | None) -> Iterator[str]:
-        """For the verdict's line: what a pass does not cover."""
-        if self.check.status != "pass":
-            return
-        if self.earlier_loss_db is not None and self.earlier_loss_db > _CHANGED_DB:
-            yield (
-                f"The circuit is {self.earlier_loss_db:.0f} dB worse on the earlier samples, to "
-                "which it was not fitted: its job changes along the record."
-            )
-        typical = self.typical_db
-        if performance is not None and typical is not None and typical > performance:
-            yield (
-                f"With every part's spread, a built circuit gives about {typical:.0f} dB and "
-                "misses limits.performance: tighten [analog.tolerance]."
-            )
+    notes: tuple[str, ...]
 
     def data(self) -> dict[str, Any]:
         ratio = self.ratio
@@ -77,6 +65,7 @@ class Response:
                 "best": self.best_db,
                 "filter": self.filter_db,
             },
+            "whole_record": self.whole_record,
             "earlier_loss_db": self.earlier_loss_db,
             "weight_spread": self.spread,
             "over_target": {
@@ -109,67 +98,112 @@ def measure_response(
     lacking = float(np.var(y - linear) / linear.var()) * objective.variance if linear.var() else 0.0
     ladder = fit.ladders.at(circuit.rate)
     varying = ladder.spread_mse(circuit.summer.built_weights(circuit))
-    match = objective.match(model, lacking + varying)
-    nominal, expected = (objective.db(match.mse + lacking + more) for more in (0.0, varying))
-    typical = None
-    if own and circuit.topology.has_model and len(model.a) <= _MOST_STATES:
-        others = _scatter(circuit, wave, linear) * objective.variance
-        # An ideal sum of exact weights stands for resistors.
-        unvaried = circuit.spec.summing == "ideal" and not _weights_vary(circuit)
-        typical = objective.db(match.mse + lacking + others + (varying if unvaried else 0.0))
+    spread, culprit = varying, None
+    if own and circuit.topology.has_model:
+        powers = {key: each * objective.variance for key, each in _scatter(circuit, fit).items()}
+        if circuit.spec.summing == "ideal" and "weight" not in powers:  # It stands for resistors.
+            powers["resistance"] = powers.get("resistance", 0.0) + varying
+        spread, culprit = sum(powers.values()), max(powers, key=powers.__getitem__, default=None)
+    counted = max(spread, varying) if _is_to_be_built(circuit.spec) else varying
+    match = objective.match(model, lacking + counted)
+    nominal, expected, typical, judged = (
+        objective.db(match.mse + lacking + more) for more in (0.0, varying, spread, counted)
+    )
     best = objective.db(min(fit.best.mse, ladder.mse))
+    where = " on the whole record" if objective.whole else ""
+    every = f", {typical:.1f} dB with every part's" if culprit else ""
     detail = (
-        f"against {objective.label}: {nominal:.1f} dB with nominal parts, {expected:.1f} dB with "
-        f"the weights' spread; the best ladder gives {best:.1f} dB"
+        f"against {objective.label}{where}: {nominal:.1f} dB with nominal parts, {expected:.1f} dB "
+        f"with the weights' spread{every}; the best ladder gives {best:.1f} dB"
     )
     limits = fit.given.limits
     loss = round(expected - best, 6) + 0.0
     check = Check.at_most("response", loss, limits.response, unit="dB", detail=detail)
-    worst = min(match.baselines, key=lambda each: each.reference_db - each.error_db)
-    if not worst.error_db <= worst.reference_db - LEARNING_DB:
+    tighten = (
+        f"The parts' spread costs {judged - expected:.0f} dB: tighten analog.tolerance.{culprit}."
+    )
+    if (worst := match.worst).shortfall > 0:
         check = _of_no_use(worst, detail)
+        if objective.match(model, lacking + varying).worst.shortfall <= 0:
+            check = replace(check, advice=tighten)
     elif check.status == "fail":
-        intended = objective.db(ladder.expected_mse(circuit.weights))
+        intended = objective.db(ladder.expected_mse(circuit.ideal_weights))
         losses = objective.db(ladder.mse) - best, intended - objective.db(ladder.mse)
         advice = _advice(circuit, fit, *losses, expected - intended)
         check = replace(check, advice=advice)
-    elif limits.performance is not None and not expected <= limits.performance:
+    elif limits.performance is not None and not judged <= limits.performance:
         advice = (
             "No ladder of this order meets limits.performance with such parts: raise filter.order, "
             "or tighten analog.tolerance.resistance."
         )
-        check = Check("response", "fail", expected, limits.performance, "dB", detail, advice)
+        advice = tighten if expected <= limits.performance else advice
+        check = Check("response", "fail", judged, limits.performance, "dB", detail, advice)
     elif match.earlier_loss_db is None:
         reason = "the record is too short to try the circuit on samples to which it was not fitted"
         check = Check("response", "not-run", None, limits.response, "dB", reason)
+    notes = []
+    if (match.earlier_loss_db or 0.0) > _CHANGED_DB:
+        notes.append(
+            f"The circuit is {match.earlier_loss_db:.0f} dB worse on the earlier samples, to which "
+            "it was not fitted: its job changes along the record."
+        )
+    missed = limits.performance is not None and typical > limits.performance
+    if missed or (limits.performance is None and judged > expected + _NOTED_DB):
+        notes.append(
+            f"With every part's spread, a built circuit gives about {typical:.0f} dB"
+            f"{' and misses limits.performance' if missed else ''}: tighten "
+            f"analog.tolerance.{culprit}."
+        )
     return Response(
         job=objective.label,
+        whole_record=objective.whole,
         nominal_db=nominal,
         expected_db=expected,
-        typical_db=typical,
+        typical_db=typical if culprit else None,
         best_db=best,
         filter_db=fit.filter_db,
         earlier_loss_db=match.earlier_loss_db,
         spread=ladder.spread,
         ratio=match.ratio,
         check=check,
+        notes=tuple(notes) if check.status == "pass" else (),
     )
 
 
-def _scatter(circuit: Circuit, wave: Waveform, nominal: Floats) -> float:
-    """The mean power by which trials of a circuit differ from its `nominal` y, over that of y."""
+def _is_to_be_built(spec: Analog) -> bool:
+    """Whether the design chose parts. The default circuit is only a model beside the datapath."""
+    chose_capacitors = spec.tolerance is not None and spec.tolerance.capacitance is not None
+    return chose_capacitors or (spec.topology, spec.summing) != (Analog().topology, "ideal")
+
+
+def _scatter(circuit: Circuit, fit: CircuitFit) -> dict[str, float]:
+    """By key of `[analog.tolerance]`, the mean power that its spread adds to y, over that of y.
+
+    The parts are moved by one standard deviation, one at a time. A large circuit has too many for
+    that, so there a few trials move all the parts of a key, each up or down at random.
+    """
     spec = complete_tolerance(circuit, strict=False)
-    drawn = random_variables(circuit, spec)
-    if not drawn or not nominal.var():
-        return 0.0
-    models = approximate_model(varied(circuit, drawn, draw(spec, drawn, 0, _TRIALS))).unbiased()
-    trials = respond(models.signals(slice(-1, None)), wave.samples, wave.period)[..., 0, :]
-    return float(np.var(trials - nominal, axis=-1).mean() / nominal.var())
+    drawn = [each for each in random_variables(circuit, spec) if each.kind != "offset"]
+    segment = choose_segment(
+        fit.record.input, circuit.depth_samples, wanted=_SAMPLES, most=_SAMPLES
+    )
+    wave = segment.waveform(circuit.sample_rate)
 
+    def output(built: Circuit) -> Floats:
+        model = approximate_model(built).unbiased().signals(slice(-1, None))
+        return respond(model, wave.samples, wave.period)[..., 0, :]
 
-def _weights_vary(circuit: Circuit) -> bool:
-    spread = circuit.spec.tolerance and circuit.spec.tolerance.weight
-    return bool(spread and spread.mismatch)
+    nominal, powers = output(circuit), dict[str, float]()
+    for key in dict.fromkeys(each.kind for each in drawn if nominal.var()):
+        alike = [each for each in drawn if each.kind == key]
+        moves = np.eye(len(alike))
+        if len(drawn) > _MOST_VARIABLES:
+            signs = np.random.default_rng(spec.seed).choice([-1, 1], (_TRIALS, len(alike)))
+            moves = signs.astype(np.float64)
+        trials = output(varied(circuit, alike, moves * spec.deviation))
+        each_moved = float(np.mean(moves**2)) * len(moves)
+        powers[key] = float(np.var(trials - nominal, axis=-1).sum() / each_moved / nominal.var())
+    return powers
 
 
 def _of_no_use(baseline: Baseline, detail: str) -> Check:
@@ -183,7 +217,7 @@ def _of_no_use(baseline: Baseline, detail: str) -> Check:
         'verify the datapath alone, set analog.topology = "none".'
     )
     value = excess if math.isfinite(excess) else math.inf
-    return Check("response", "fail", value, -LEARNING_DB, "dB", detail, advice)
+    return Check("response", "fail", value, -baseline.margin, "dB", detail, advice)
 
 
 def _advice(circuit: Circuit, fit: CircuitFit, rate: float, weights: float, parts: float) -> str:

@@ -12,7 +12,7 @@ from gammahw.analog.solver.model import StateSpace
 from gammahw.analog.solver.transient import Waveform, overdrive, solve
 from gammahw.analog.topologies.assembly import approximate_model
 from gammahw.analog.topologies.circuit import Circuit
-from gammahw.analog.topologies.sizing import size_circuit
+from gammahw.analog.topologies.sizing import at_scale, size_circuit
 from gammahw.arrays import Floats
 from gammahw.design import Design
 from gammahw.errors import InputError
@@ -69,15 +69,18 @@ def scaled(circuit: Circuit, u: Floats, accuracy: float, *, period: float | None
         if scale is None and math.isinf(most) and 0 < (peak := np.abs(u).max()) < FAINT:
             scale = _rounded_down(1 / peak)
         elif scale is None:
-            scale = _rounded_down(
-                most * (VENDOR_HEADROOM if circuit.has_vendor_opamps else HEADROOM)
-            )
+            most *= VENDOR_HEADROOM if circuit.has_vendor_opamps else HEADROOM
+            if (
+                circuit.spec.supply and circuit.offset
+            ):  # A level far past it is not shifted exactly.
+                most = min(most, circuit.spec.supply / abs(circuit.offset))
+            scale = _rounded_down(most)
         elif scale > most and circuit.modelled:
             raise InputError(
                 f"at analog.scale = {scale:g} the summing op-amps clip, or slew for too much of "
                 f"a clock period: keep it below {most:.3g}"
             )
-    return replace(circuit, spec=circuit.spec.model_copy(update={"scale": scale}))
+    return at_scale(circuit, scale)
 
 
 def _largest_scale(circuit: Circuit, u: Floats, accuracy: float) -> float:

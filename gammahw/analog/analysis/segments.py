@@ -5,7 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gammahw.analog.solver.transient import Waveform, overdrive, stays_linear, substeps
+from gammahw.analog.solver.transient import (
+    Waveform,
+    overdrive,
+    resting_level,
+    stays_linear,
+    substeps,
+)
 from gammahw.analog.topologies.assembly import circuit_model
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.arrays import Floats
@@ -16,7 +22,6 @@ DEPTHS = 4
 
 _CONSTANT = 1e-7
 _RINGING_CYCLES = 12
-_AT_REST = 0.01
 _SPICE_WORK = 500_000
 _SOLVER_VALUES = 8_000_000
 
@@ -128,20 +133,6 @@ def averaged(piece: Floats, decimation: int) -> Floats:
         return piece
     sums = np.add.reduceat(piece[1:] - piece[-1], np.arange(0, len(piece) - 1, decimation))
     return np.r_[piece[0], sums / decimation + piece[-1]]
-
-
-def resting_level(u: Floats, start: int, depth: float) -> float:
-    """The input at whose operating point a run from `start` begins.
-
-    A memory that began at one sample of a noisy record would decay from it, and that start-up would
-    count as signal. So unless the record is at rest there, this is its mean over one `depth`.
-    """
-    first = max(start - math.ceil(depth), 0)
-    near = u[first : first + math.ceil(depth)]
-    if len(near) < 2 or np.ptp(u[start : start + 4]) <= _AT_REST * np.ptp(near):
-        return float(u[start])
-    is_step = start == 0 and not np.ptp(near[1:])
-    return float(u[start] if is_step else near.mean())
 
 
 def overdriven_segment(circuit: Circuit, u: Floats, overdrives: Floats) -> Segment:

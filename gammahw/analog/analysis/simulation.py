@@ -13,7 +13,6 @@ from gammahw.analog.topologies.assembly import (
     approximate_model,
     circuit_model,
     circuit_netlist,
-    unmodelled_part,
 )
 from gammahw.analog.topologies.circuit import Circuit, signal_names
 from gammahw.analog.topologies.sizing import size_circuit
@@ -43,7 +42,7 @@ def simulate_circuit(
     sized = size_circuit(design)
     if engine == "analog" and not sized.modelled:
         raise InputError(
-            f"the built-in solver cannot run {unmodelled_part(sized)}: use the ngspice engine"
+            f"the built-in solver cannot run {sized.unmodelled_part}: use the ngspice engine"
         )
     # One circuit serves every run, at the scale of the most demanding.
     circuit = min(

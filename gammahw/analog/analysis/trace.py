@@ -74,7 +74,7 @@ def _run_circuit(
     first = Record(np.atleast_2d(u)[0], None if d is None else np.atleast_2d(d)[0])
     if design.analog.weights is None and (fit := CircuitFit.of(design, first.for_design(design))):
         derived = ["analog.weights"] if design.analog.rate else ["analog.rate", "analog.weights"]
-        notes |= dict.fromkeys(derived, f"the least error against {fit.ladders.objective.label}")
+        notes |= dict.fromkeys(derived, f"the least error against {fit.label}")
         design = fit.design
     design = complete_circuit(design)
     trace = simulate_circuit(design, u - (design.signal.offset or 0.0), engine=engine)

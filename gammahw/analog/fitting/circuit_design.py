@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gammahw.analog.fitting.fit import CircuitFit
+from gammahw.analog.topologies.circuit import Circuit
 from gammahw.arrays import Floats
 from gammahw.design import Design, DesignLike, adapts, load_design
 from gammahw.signals.rate import ASSUMED_RATE, rate_notes
@@ -35,6 +36,8 @@ class CircuitJob:
         """The job of a complete datapath, whose design is `frozen` once it has learned."""
         fit, record = CircuitFit.of(frozen, datapath.record), datapath.record
         design = fit.design if fit else frozen
+        if not fit and datapath.stimulus.stand_in and design.analog.noise_signal is None:
+            design = design.updated({"analog.noise_signal": "sine"})
         return cls(design, record.input, datapath.stimulus, fit)
 
 
@@ -60,15 +63,23 @@ def circuit_job(
     return CircuitJob.of(datapath, datapath.assess().frozen.design)
 
 
-def circuit_notes(design: Design) -> tuple[str, ...]:
-    """What a verdict or a deck must say that the circuit assumes: its rate and its level shifts."""
+def circuit_notes(design: Design, circuit: Circuit, fit: CircuitFit | None) -> tuple[str, ...]:
+    """What a verdict or a deck must say that the circuit assumes: its rate and its levels."""
     notes = rate_notes(design)
-    if offset := design.signal.offset:
+    if supply := circuit.spec.supply:
         notes += (
-            f"The circuit has no level shift: subtract {offset:g} (signal.offset) from the input "
-            "ahead of x0.",
+            f"On one {supply:g} V supply, the input moves about {circuit.input_level:.4g} V, and "
+            f"the taps and y about {circuit.output_level:g} V.",
         )
-    if offset := design.signal.desired_offset:
+    elif circuit.offset:
+        notes += (
+            f"The circuit has no level shift: subtract {circuit.offset:g} (signal.offset) from the "
+            "input ahead of x0.",
+        )
+    offset = design.signal.desired_offset or 0.0
+    if level := fit.level(circuit) if fit else 0.0:
+        notes += (f"Add {offset + level:g} to y to get the desired signal.",)
+    elif offset:
         notes += (f"Add {offset:g} (signal.desired_offset) to y to get the desired signal.",)
     return notes
 

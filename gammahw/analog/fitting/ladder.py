@@ -1,12 +1,12 @@
 """The ideal ladder that does a job best, once the spread of its weights is counted."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from gammahw.analog.fitting.objectives import Objective
+from gammahw.analog.fitting.objectives import Match, Objective
 from gammahw.analog.solver.model import StateSpace
 from gammahw.analog.topologies.components import RESISTOR_SPREAD
 from gammahw.arrays import Floats
@@ -35,14 +35,14 @@ def weight_spread(spec: Analog) -> float:
     limit = (table.resistance or RESISTOR_SPREAD).mismatch
     if spec.summing == "ideal" and table.weight and table.weight.mismatch:
         limit = table.weight.mismatch
-    return limit / (3 if table.distribution == "normal" else math.sqrt(3))
+    return limit * table.deviation
 
 
 @dataclass(frozen=True, eq=False)
 class Ladder:
     """The ideal memory at one `rate`, with the mean products of its taps.
 
-    `products` has `spread`² times each tap's power added, so every error here is an expected one.
+    `products` has `spread`² times each tap's `moves` added, so every error here is an expected one.
     """
 
     rate: float
@@ -50,6 +50,7 @@ class Ladder:
     cross: Floats
     power: float
     spread: float
+    moves: Floats
 
     @cached_property
     def weights(self) -> Floats:
@@ -68,7 +69,8 @@ class Ladder:
     @property
     def cost(self) -> float:
         """`mse`, raised for huge weights: they magnify the offset and noise of a faint tap."""
-        return self.mse * (1 + self._size_price * float(self.weights @ self.weights))
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.mse * (1 + self._size_price * float(self.weights @ self.weights))
 
     @property
     def _size_price(self) -> float:
@@ -84,7 +86,7 @@ class Ladder:
 
     def spread_mse(self, weights: Floats) -> float:
         """What the spread adds to the error of any weights."""
-        return float(weights**2 @ np.diag(self.products)) * self.spread**2 / (1 + self.spread**2)
+        return float(weights**2 @ self.moves) * self.spread**2
 
 
 class Ladders:
@@ -103,9 +105,20 @@ class Ladders:
         self.filter_rate = self._twin.rate * self._sample_rate
 
     def at(self, rate: float) -> Ladder:
-        products, cross = self.objective.moments(self._taps(rate))
-        products = products + np.diag(self.spread**2 * np.diag(products))
-        return Ladder(rate, products, cross, self.objective.power, self.spread)
+        products, cross, moves = self.objective.moments(self._taps(rate, self.clocked))
+        products = products + np.diag(self.spread**2 * moves)
+        return Ladder(rate, products, cross, self.objective.power, self.spread, moves)
+
+    def match(self, ladder: Ladder) -> Match:
+        """How one of them does, with its best weights and their spread."""
+        taps, weights = self._taps(ladder.rate, self.clocked), ladder.weights[None]
+        summed = replace(taps, c=weights @ taps.c, d=weights @ taps.d, level=np.zeros(1))
+        return self.objective.match(summed, ladder.spread_mse(ladder.weights))
+
+    def filter_mse(self, weights: Floats) -> float:
+        """The error of the discrete memory with these weights."""
+        products, cross, _ = self.objective.moments(self._taps(self.filter_rate, True))
+        return mixture_mse(weights, products, cross, self.objective.power)
 
     def best(self, samples: int) -> Ladder:
         """The ladder of least expected error that a record of this length can tell."""
@@ -137,11 +150,11 @@ class Ladders:
         digits = 7 if self._twin.pitch else 4  # A resonance must stay within its own width.
         return self.at(float(f"{2.0 ** min(found)[1] * self._sample_rate:.{digits}g}"))
 
-    def _taps(self, rate: float) -> StateSpace:
+    def _taps(self, rate: float, clocked: bool) -> StateSpace:
         """The model whose signals are x0 to xK."""
         memory, values, clock = self._memory, self._values, None
-        if self.clocked:
-            a, b = memory.state_space({**values, "mu": rate / self._sample_rate})
+        if clocked:
+            a, b = memory.state_space({**values, "mu": values["mu"] * (rate / self.filter_rate)})
             a, clock = a - np.eye(len(a)), 1 / self._sample_rate
         else:
             a, b = required(

@@ -83,6 +83,10 @@ class Equations:
         self._loads: list[tuple[Form, Form]] = []
         self.amplifiers: dict[str, Form] = {}
         """The output of each op-amp, by its designator."""
+        self.input = INPUT
+        """The voltage that the memory gets."""
+        self.ground = Form()
+        """The voltage of the signals' ground, which is not exact if the circuit makes it."""
 
     def state(
         self,
@@ -100,6 +104,11 @@ class Equations:
         """Add `slope` to the rate of change of `state`."""
         (index,) = state.terms
         self._slopes[int(index)] += slope
+
+    def slope(self, volts: Form) -> Form:
+        """The rate of change of a sum of states, as far as they have been driven."""
+        states = ((key, weight) for key, weight in volts.terms.items() if isinstance(key, int))
+        return sum((self._slopes[index] * weight for index, weight in states), Form())
 
     def add_noise(self, reach: Form, intensity: ArrayLike) -> None:
         """A white source that moves each state by its weight in `reach`.

@@ -14,6 +14,7 @@ CLEAR = 0.85
 """Parts that stay below this fraction of their hard limits at every sample are taken as linear."""
 STEP = 0.02
 """The time step in time constants. Each stage then errs by about STEP² / 12."""
+_AT_REST = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,20 @@ class Waveform:
     @property
     def duration(self) -> float:
         return (len(self.samples) - 1) * self.period
+
+
+def resting_level(u: Floats, start: int, depth: float) -> float:
+    """The input at whose operating point a run from `start` begins.
+
+    A memory that began at one sample of a noisy record would decay from it, and that start-up would
+    count as signal. So unless the record is at rest there, this is its mean over one `depth`.
+    """
+    first = max(start - math.ceil(depth), 0)
+    near = u[first : first + math.ceil(depth)]
+    if len(near) < 2 or np.ptp(u[start : start + 4]) <= _AT_REST * np.ptp(near):
+        return float(u[start])
+    is_step = start == 0 and not np.ptp(near[1:])
+    return float(u[start] if is_step else near.mean())
 
 
 def solve(model: StateSpace, wave: Waveform, *, finer: int = 1) -> Floats:

@@ -59,6 +59,7 @@ def transient_deck(
         notes: Comments for the head of the deck.
         measures: Commands that print its figures.
     """
+    wave = Waveform(wave.samples + memory.input_level, wave.period)
     source, files = source_lines(wave)
     period = wave.period
     grid = (
@@ -80,7 +81,6 @@ def step_deck(
     duration: float,
     *,
     step: float,
-    bias: float = 0.0,
     notes: Sequence[str] = (),
     measures: Sequence[str] = (),
 ) -> Deck:
@@ -91,11 +91,11 @@ def step_deck(
         height: In volts.
         duration: In seconds.
         step: The longest time step, in seconds.
-        bias: The volts from which the step starts.
         notes: Comments for the head of the deck.
         measures: Commands that print its figures.
     """
-    source = f"Vx0 x0 0 PWL(0 {bias:.12g} {1e-5 / memory.rate:.1g} {number(bias + height)})\n"
+    level = memory.input_level
+    source = f"Vx0 x0 0 PWL(0 {level:.12g} {1e-5 / memory.rate:.1g} {number(level + height)})\n"
     analysis = _tolerances(memory, height, step) + f".tran {step:.3g} {duration:.6g} 0 {step:.3g}\n"
     return _deck(memory, source, analysis, notes, measures, {})
 
@@ -140,7 +140,11 @@ def ac_deck(
     """
     per_decade = max(per_decade, round(4 * memory.pitch))
     analysis = f".ac dec {per_decade} {number(low)} {number(high)}\n"
-    return _deck(memory, "Vx0 x0 0 DC 0 AC 1\n", analysis, notes, measures, {})
+    return _deck(memory, _small_signal(memory), analysis, notes, measures, {})
+
+
+def _small_signal(memory: Subcircuit, bias: float = 0.0) -> str:
+    return f"Vx0 x0 0 DC {memory.input_level + bias:.12g} AC 1\n"
 
 
 def noise_deck(
@@ -160,13 +164,13 @@ def noise_deck(
         node: That node.
         low: The lowest frequency, in Hz.
         high: The highest.
-        bias: The volts at `x0`.
+        bias: The volts at `x0`, over its level.
         notes: Comments for the head of the deck.
         measures: Commands that print its figures.
     """
     per_decade = max(100, round(12 * memory.pitch))
     analysis = f".noise v({node}) Vx0 dec {per_decade} {number(low)} {number(high)}\n"
-    return _deck(memory, f"Vx0 x0 0 DC {bias:.12g} AC 1\n", analysis, notes, measures, {})
+    return _deck(memory, _small_signal(memory, bias), analysis, notes, measures, {})
 
 
 def _deck(
@@ -185,7 +189,8 @@ def _deck(
         "".join(map(comment, [memory.title, *notes, f"Run: {command} THIS-FILE"])),
         memory.text,
         comment("The test circuit: x0 is the input, x1... are the taps, y is their weighted sum.")
-        + f"Xmemory {' '.join(memory.ports)} {memory.name}\n{source}",
+        + _instance(memory)
+        + source,
         f".options {options} temp={number(memory.temperature)}"
         + ("\n" if noise else f"\n.save {saved}\n")
         + analysis
@@ -193,6 +198,18 @@ def _deck(
         + ".end\n",
     ]
     return Deck("\n".join(sections), {**memory.files, **files}, memory.dialect)
+
+
+def _instance(memory: Subcircuit) -> str:
+    """The memory between its source's resistance and its load."""
+    ends, nodes, lines = memory.terminations, list(memory.ports), ""
+    if ends.source_resistance:
+        nodes[nodes.index("x0")] = "vin"
+        lines += f"Rsource x0 vin {number(ends.source_resistance)}\n"
+    for name, value in (("Rload", ends.load_resistance), ("Cload", ends.load_capacitance)):
+        if value and "y" in nodes:
+            lines += f"{name} y 0 {number(value)}\n"
+    return f"Xmemory {' '.join(nodes)} {memory.name}\n{lines}"
 
 
 def _control(measures: Sequence[str], dialect: Dialect, *, noise: bool) -> str:

@@ -9,7 +9,7 @@ SPIKE = 1.0
 def step_measures(memory: Subcircuit, height: float, start: float, end: float) -> list[str]:
     """When each tap reaches half of a step at `start`, and where it ends."""
     taps = [name for name in memory.signals[1:] if name != "y"]
-    crossing = f"val={height / 2:.12g} cross=1"
+    crossing = f"val={memory.output_level + height / 2:.12g} cross=1"
     return [
         *(f"meas tran delay_{x} trig at={start:.12g} targ v({x}) {crossing}" for x in taps),
         *(f"meas tran final_{x} find v({x}) at={end:.12g}" for x in memory.signals[1:]),

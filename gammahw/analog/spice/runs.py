@@ -43,7 +43,7 @@ def applied(memory: Subcircuit, wave: Waveform) -> tuple[Waveform, Floats]:
 
 
 def run_transient(memory: Subcircuit, wave: Waveform, *, finer: float = 1.0) -> Floats:
-    """ngspice's `memory.signals` at each sample, shaped (signals, samples).
+    """ngspice's `memory.signals` at each sample, less their levels, shaped (signals, samples).
 
     Args:
         memory: The subcircuit.
@@ -65,8 +65,9 @@ def run_transient(memory: Subcircuit, wave: Waveform, *, finer: float = 1.0) -> 
     deck = transient_deck(memory, drive, step=time_step(memory, wave.period) / finer)
 
     def read(plots: list[RawPlot]) -> Floats:
-        signals = sample_transient(plots, memory.signals, instants)
-        allowed = 1e-4 * np.ptp(wave.samples) + 1e-12 * np.abs(wave.samples).max()
+        signals = sample_transient(plots, memory.signals, instants) - np.c_[memory.levels]
+        largest = np.abs(wave.samples).max() + abs(memory.input_level)
+        allowed = 1e-4 * np.ptp(wave.samples) + 1e-12 * largest
         if np.abs(signals[0] - wave.samples).max() > allowed:
             raise ToolError("the input did not arrive at x0")
         return signals

@@ -35,7 +35,7 @@ class Runaway(NamedTuple):
     oscillates: bool
 
 
-def runaway(memory: Subcircuit, gbw: float, *, bias: float = 0.0) -> Runaway:
+def runaway(memory: Subcircuit, gbw: float) -> Runaway:
     """What each signal does after a small, sudden step.
 
     Ask this before a long run: ngspice follows every cycle of an oscillation.
@@ -43,14 +43,13 @@ def runaway(memory: Subcircuit, gbw: float, *, bias: float = 0.0) -> Runaway:
     Args:
         memory: The subcircuit.
         gbw: The amplifiers' gain-bandwidth in Hz, to within a factor of 100.
-        bias: The volts from which the step starts.
 
     Raises:
         ToolError: If ngspice is missing or fails.
     """
     step = 0.4 / gbw
     sudden = replace(memory, rate=1e-5 / step)
-    deck = step_deck(sudden, _HEIGHT, (_STEPS + 1) * step, step=step, bias=bias)
+    deck = step_deck(sudden, _HEIGHT, (_STEPS + 1) * step, step=step)
     instants = step * np.r_[0, _STEPS // 2 : _STEPS]
     signals = run_deck(deck, lambda plots: sample_transient(plots, memory.signals, instants))
     excursion = np.abs(signals - signals[:, :1]).max(axis=1) / _HEIGHT

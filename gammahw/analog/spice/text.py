@@ -23,6 +23,15 @@ class Magnitudes:
     coulombs: float = 0.0
 
 
+@dataclass(frozen=True)
+class Terminations:
+    """The source's resistance, and the load from y to ground. Each is None if there is none."""
+
+    source_resistance: float | None = None
+    load_resistance: float | None = None
+    load_capacitance: float | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Subcircuit:
     """A memory as SPICE text: ours, or anyone's.
@@ -32,6 +41,9 @@ class Subcircuit:
     is its 1/RC, which sets time steps and sweeps. A `clock` period marks a switched circuit.
     A resonance's `pitch`, its frequency over its half-width, sets how fine sweeps must be. Any
     random parameters in its models are drawn from `seed`.
+
+    x0 rides on `input_level` volts, and the other signals on `output_level`. A deck adds the first
+    to its input, and a run takes both out of its result. Its test circuit has the `terminations`.
     """
 
     name: str
@@ -46,12 +58,20 @@ class Subcircuit:
     dialect: Dialect = "spice"
     pitch: float = 0.0
     seed: int = SEED
+    input_level: float = 0.0
+    output_level: float = 0.0
+    terminations: Terminations = field(default_factory=Terminations)
 
     @property
     def signals(self) -> list[str]:
         """The input, taps and sum among the ports, in that order."""
         taps = {port for port in self.ports if port[0] == "x" and port[1:].isdigit()}
         return [*sorted(taps, key=lambda tap: int(tap[1:])), *({"y"} & set(self.ports))]
+
+    @property
+    def levels(self) -> list[float]:
+        """The volts that each of `signals` rides on."""
+        return [self.input_level if name == "x0" else self.output_level for name in self.signals]
 
 
 def number(value: SupportsFloat) -> str:

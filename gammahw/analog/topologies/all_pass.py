@@ -5,9 +5,9 @@ import math
 from gammahw.analog.solver.model import INPUT, Equations, Form
 from gammahw.analog.spice.text import NetlistBuilder
 from gammahw.analog.topologies.amplifier import Amplifier
-from gammahw.analog.topologies.base import Modelled, Topology
+from gammahw.analog.topologies.base import BOARD_KEYS, Modelled, Topology
 from gammahw.analog.topologies.circuit import Circuit, Requirements
-from gammahw.analog.topologies.components import GROUND, Buffer, Component, Resistor
+from gammahw.analog.topologies.components import Buffer, Component, Resistor
 from gammahw.analog.topologies.rc import SECTION_WIDTH, RcLadder
 from gammahw.analog.topologies.schematic import Schematic
 from gammahw.analog.topologies.series import decade, preferred
@@ -88,7 +88,7 @@ class OpAmpAllPassChain(AllPassChain, Modelled):
 
     name = "opamp"
     description = "all-pass chain with op-amps"
-    keys = RcLadder.keys | {"opamp"}
+    keys = RcLadder.keys | BOARD_KEYS
     stage_width = 7.2
 
     def __init__(self, required: Requirements, capacitance: float) -> None:
@@ -117,21 +117,30 @@ class OpAmpAllPassChain(AllPassChain, Modelled):
         self.connect_section(netlist, circuit, tap, f"c{tap}")
         if tap in self.dividers:
             (lower, feedback), minus = self.dividers[tap], f"a{tap}"
-            lower.connect(netlist, circuit, GROUND if tap == 1 else f"x{tap - 1}", minus)
+            lower.connect(netlist, circuit, circuit.ground if tap == 1 else f"x{tap - 1}", minus)
             feedback.connect(netlist, circuit, minus, out)
         self.amplifiers[tap - 1].connect(netlist, circuit, f"c{tap}", minus, out)
 
     def model_taps(self, equations: Equations, circuit: Circuit) -> list[Form]:
-        taps = [INPUT]
+        taps = [equations.input]
         for tap, amplifier in enumerate(self.amplifiers, start=1):
             voltage = self.section_voltage(equations, circuit, tap, taps[-1])
+            ohms = circuit.value(self.resistors[tap - 1].resistance)
             if tap not in self.dividers:
-                taps.append(amplifier.output(equations, circuit, voltage))
+                taps.append(amplifier.output(equations, circuit, voltage, plus_ohms=ohms))
                 continue
             lower, feedback = (circuit.value(each.resistance) for each in self.dividers[tap])
-            foot, fed_back = Form() if tap == 1 else taps[-1], lower / (lower + feedback)
-            given = voltage - foot * (1 - fed_back)
-            out = amplifier.output(equations, circuit, given, fed_back, feedback * fed_back)
+            foot, fed_back = equations.ground if tap == 1 else taps[-1], lower / (lower + feedback)
+            given, both = voltage - foot * (1 - fed_back), feedback * fed_back
+            out = amplifier.output(
+                equations,
+                circuit,
+                given,
+                fed_back,
+                noisy_ohms=both,
+                plus_ohms=ohms,
+                minus_ohms=both,
+            )
             amperes = (out - foot) * (1 / (lower + feedback))
             equations.add_load(out, amperes)
             equations.add_load(foot, amperes * -1.0)
@@ -157,7 +166,7 @@ class OpAmpAllPassChain(AllPassChain, Modelled):
         schematic.node((junction, top))
         schematic.node((right, 0))
         if tap == 1:
-            schematic.ground((start + 0.5, top))
+            schematic.signal_ground((start + 0.5, top))
         else:
             schematic.wire((start + 0.5, top), (start + 0.5, 0))
             schematic.node((start + 0.5, 0))

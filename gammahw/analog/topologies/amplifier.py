@@ -15,18 +15,22 @@ from gammahw.design.tolerance import Spread
 
 GAIN_SPREAD = Spread(mismatch=0.5)
 GBW_SPREAD = Spread(mismatch=0.2)
+SUPPLY = "vpos"
 
 
 class Amplifier(Component):
     """An op-amp with the figures of `spec`.
 
     One of the memory varies in offset, gain and gain-bandwidth. One with another `role`, such as
-    "sum", varies only in offset, and the role starts the names of its parameters' groups.
+    "sum", varies only in offset, unless the weights rest on its `lag`. The role starts the names of
+    its parameters' groups.
     """
 
     letter = "X"
 
-    def __init__(self, name: str, spec: OpAmp, role: str | None = None) -> None:
+    def __init__(
+        self, name: str, spec: OpAmp, role: str | None = None, *, lag: bool = False
+    ) -> None:
         if role is None:
             self.offset = input_offset(spec.offset, spec.offset)
             self.gain = Parameter("loop_gain", spec.gain, "", "gain", GAIN_SPREAD, "gain")
@@ -35,6 +39,8 @@ class Amplifier(Component):
             self.offset = input_offset(spec.offset, spec.offset, f"{role}_offset")
             self.gain = Parameter(f"{role}_gain", spec.gain)
             self.gbw = Parameter(f"{role}_gbw", spec.gbw, "Hz")
+            if lag:
+                self.gbw = Parameter(f"{role}_gbw", spec.gbw, "Hz", "gbw", GBW_SPREAD, "gbw")
         self._vendor_name = None if spec.model is None else vendor_part(spec).name
         kind = f"op-amp {self._vendor_name}" if self._vendor_name else "op-amp"
         super().__init__(name, kind, None, self.offset, self.gain, self.gbw)
@@ -49,7 +55,7 @@ class Amplifier(Component):
             netlist.X(self.name, "gamma_opamp", plus, minus, out, **values)
             return
         nodes = {"in+": plus, "in-": minus, "out": out}
-        nodes |= {"v+": "vpos", "v-": "vneg", "ground": GROUND}
+        nodes |= {"v+": SUPPLY, "v-": GROUND if circuit.spec.supply else "vneg", "ground": GROUND}
         roles = enumerate(circuit.opamp.pins)
         pins = [nodes.get(role, f"open_{self.name}_{index}") for index, role in roles]
         netlist.X(self.name, self._vendor_name, *pins)
@@ -60,39 +66,57 @@ class Amplifier(Component):
         circuit: Circuit,
         given: Form,
         feedback: Floats | float = 1.0,
-        source_resistance: Floats | float = 0.0,
+        *,
+        noisy_ohms: Floats | float = 0.0,
+        plus_ohms: Floats | float = 0.0,
+        minus_ohms: Floats | float = 0.0,
+        load: tuple[Floats | float, Form] | None = None,
     ) -> Form:
-        """Its output when it sees `given` less `feedback` times that output.
+        """Add its equations, and return its output.
 
-        `source_resistance` is that of the resistors at its input, which add their noise.
+        Args:
+            equations: Those of the circuit.
+            circuit: The circuit.
+            given: What it sees between its inputs, less `feedback` times its output.
+            feedback: That fraction.
+            noisy_ohms: The resistance at its inputs that adds its noise here.
+            plus_ohms: The resistance that the bias current of its non-inverting input crosses.
+            minus_ohms: The same for its inverting input.
+            load: The siemens at its output, and the amperes that those feed it at 0 V. Without
+                them its output resistance does not count: a follower's loop gain hides it.
         """
-        spec = circuit.opamp
-        loop = feedback + 1 / circuit.value(self.gain)
-        error = given + ONE * circuit.value(self.offset)
-        density = spec.noise**2 + 4 * circuit.thermal_energy * source_resistance
+        spec, leak = circuit.opamp, 1 / circuit.value(self.gain)
+        biased = (spec.bias_current or 0.0) * (minus_ohms - plus_ohms)
+        error = given + ONE * (circuit.value(self.offset) + biased)
         if equations.clock is not None:
-            output = error * (1 / loop)  # it settles within each period
+            output = error * (1 / (feedback + leak))  # it settles within each period
             equations.amplifiers[self.designator] = output
             return output
-        output = equations.state(slew=spec.slew, rails=spec.rails)
+        output = inner = equations.state(slew=spec.slew, rails=spec.rails)
+        if load and (ohms := spec.output_resistance):
+            output = (inner + load[1] * ohms) * (1 / (1 + load[0] * ohms))
         equations.amplifiers[self.designator] = output
         speed = 2 * np.pi * circuit.value(self.gbw)
-        equations.drive(output, (error - output * loop) * speed)
-        equations.add_noise(output * speed, density / 2)
+        equations.drive(inner, (error - output * feedback - inner * leak) * speed)
+        density = spec.noise**2 + 4 * circuit.thermal_energy * noisy_ohms
+        equations.add_noise(inner * speed, density / 2)
         return output
 
 
 def add_supplies(netlist: NetlistBuilder, circuit: Circuit) -> None:
-    """The supplies of a vendor's op-amps."""
-    low, high = map(number, circuit.opamp.rails)
-    netlist.V("pos", "vpos", 0, high)
-    netlist.V("neg", "vneg", 0, low)
+    """The one supply, or else the two of a vendor's op-amps."""
+    if circuit.spec.supply:
+        netlist.V("pos", SUPPLY, 0, number(circuit.spec.supply))
+    elif circuit.has_vendor_opamps:
+        low, high = map(number, circuit.opamp.rails)
+        netlist.V("pos", SUPPLY, 0, high)
+        netlist.V("neg", "vneg", 0, low)
 
 
 def macromodel(circuit: Circuit) -> NetlistBuilder:
     """The subcircuit `gamma_opamp`."""
-    spec = circuit.opamp
-    low, high = map(number, spec.rails)
+    spec, middle = circuit.opamp, circuit.output_level
+    low, high = (number(middle + rail) for rail in spec.rails)
     part = new_subcircuit("gamma_opamp", "inp", "inn", "out", gain=1, gbw=1, vos=0)
     remark(part, "One pole, with its drive limited to give the slew rate and cut off at the rails.")
     sensed = "inp"
@@ -100,9 +124,17 @@ def macromodel(circuit: Circuit) -> NetlistBuilder:
         remark(part, "No current flows in Rnoise: it is there for its thermal noise.")
         part.R("noise", "inp", sensed := "n", number(spec.noise**2 / (4 * circuit.thermal_energy)))
     most = f"{{{number(spec.slew / (2 * math.pi))}/gbw}}"
-    drive = f"min(max(v({sensed},inn)+{{vos}}-v(s)/{{gain}},-{most}),{most})"
+    swing = f"(v(s)-{number(middle)})" if middle else "v(s)"
+    drive = f"min(max(v({sensed},inn)+{{vos}}-{swing}/{{gain}},-{most}),{most})"
     part.B("drive", 0, "s", i=f"max(min({drive},100*({high}-v(s))),100*({low}-v(s)))")
     part.C("pole", "s", 0, f"{{{number(1 / (2 * math.pi))}/gbw}}")
     part.VCCS("leak", "s", 0, "s", 0, "1e-15")
-    part.VCVS("out", "out", 0, "s", 0, 1)
+    if spec.output_resistance:
+        remark(part, "The output resistance, as a conductance that has no noise.")
+        part.VCCS("out", 0, "out", "s", "out", number(1 / spec.output_resistance))
+    else:
+        part.VCVS("out", "out", 0, "s", 0, 1)
+    if spec.bias_current:
+        for pin in ("inp", "inn"):
+            part.I(pin, pin, 0, number(spec.bias_current))
     return part

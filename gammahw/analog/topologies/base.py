@@ -15,6 +15,13 @@ from gammahw.analog.topologies.schematic import Schematic
 from gammahw.arrays import Floats
 from gammahw.design.analog import Analog
 
+BOARD_KEYS = frozenset(
+    {"opamp", "supply", "source_resistance", "load_resistance", "load_capacitance"}
+)
+"""The keys of a topology of op-amps. It takes its input from `Equations.input`, and its ground from
+`Circuit.ground` and `Equations.ground`.
+"""
+
 
 class MuRange(NamedTuple):
     """The μ that a topology leaves to a design that derives it: the highest at which it may

@@ -6,16 +6,20 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from gammahw.analog.topologies.components import Component, Parameter
+from gammahw.analog.spice.text import Terminations
+from gammahw.analog.topologies.components import GROUND, Component, Parameter
 from gammahw.arrays import Floats
 from gammahw.design.analog import Analog, OpAmp
 
 if TYPE_CHECKING:
     from gammahw.analog.topologies.base import Topology
+    from gammahw.analog.topologies.input_stage import InputStage
     from gammahw.analog.topologies.summing import Summer
 
 BOLTZMANN = 1.380649e-23
 CHARGE = 1.602176634e-19
+REFERENCE = "ref"
+"""The node at the middle of one supply."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -34,6 +38,8 @@ class Requirements:
     gain: float = 1.0
     """With `pitch`, the shape of the memory at any rate: see `memories.base.Twin`."""
     pitch: float = 0.0
+    offset: float = 0.0
+    """The input's DC level, in the signal's units."""
 
     @property
     def order(self) -> int:
@@ -55,6 +61,12 @@ class Requirements:
         return self.spec.rate is not None or self.spec.weights is not None
 
     @property
+    def ideal_weights(self) -> Floats:
+        """Those of the ideal memory that y is meant to equal."""
+        ideal = self.spec.ideal_weights
+        return np.array(ideal) if ideal and self.weights.any() else self.weights
+
+    @property
     def scale(self) -> float:
         """Volts for one unit of the signal."""
         return self.spec.scale or 1.0
@@ -66,7 +78,29 @@ class Requirements:
 
     @property
     def opamp(self) -> OpAmp:
-        return self.spec.opamp or OpAmp()
+        """The op-amps' figures, with their rails about the signals' ground."""
+        spec, half = self.spec.opamp or OpAmp(), self.output_level
+        return spec.model_copy(update={"rails": (-half, half)}) if half else spec
+
+    @property
+    def ground(self) -> str:
+        """The node about which the taps and y move."""
+        return REFERENCE if self.spec.supply else GROUND
+
+    @property
+    def output_level(self) -> float:
+        """The volts on that node."""
+        return (self.spec.supply or 0.0) / 2
+
+    @property
+    def input_level(self) -> float:
+        """The volts about which the input moves. Only a circuit on one supply shifts its level."""
+        return self.offset * self.scale if self.spec.supply else 0.0
+
+    @property
+    def terminations(self) -> Terminations:
+        spec = self.spec
+        return Terminations(spec.source_resistance, spec.load_resistance, spec.load_capacitance)
 
     @property
     def has_vendor_opamps(self) -> bool:
@@ -80,6 +114,7 @@ class Circuit(Requirements):
     Attributes:
         topology: The memory, from the input to the taps.
         summer: The weighted sum, from the taps to y.
+        input_stage: What lies ahead of the memory, if anything.
         values: The parameters that are not at their nominal values. Arrays make a batch of
             trials: a model takes the whole batch, and a netlist one `trial`.
         corner: The section of its process's library, if not the typical one.
@@ -87,6 +122,7 @@ class Circuit(Requirements):
 
     topology: "Topology"
     summer: "Summer"
+    input_stage: "InputStage | None" = None
     values: Mapping[Parameter, Floats] = field(default_factory=dict)
     corner: str | None = None
 
@@ -101,7 +137,8 @@ class Circuit(Requirements):
 
     @property
     def components(self) -> list[Component]:
-        return [*self.topology.components(), *self.summer.components()]
+        ahead = self.input_stage.components() if self.input_stage else []
+        return [*self.topology.components(), *self.summer.components(), *ahead]
 
     @property
     def capacitance(self) -> float:
@@ -122,9 +159,23 @@ class Circuit(Requirements):
         return self.topology.needs_opamps(self.spec)
 
     @property
+    def unmodelled_part(self) -> str | None:
+        """In words, what keeps it from the built-in solver, if anything."""
+        opamp = self.opamp
+        if not self.topology.has_model:
+            return f"the {self.topology.description}"
+        if self.has_vendor_opamps:
+            return "a vendor's op-amp"
+        if self.spec.load_capacitance and opamp.output_resistance:
+            return "a capacitive load behind an op-amp's output resistance"
+        if opamp.bias_current and not self.topology.buffered:
+            return "an op-amp's bias current on a bare tap"
+        return None
+
+    @property
     def modelled(self) -> bool:
-        """The built-in solver can run it: the topology has a model, and no part is a vendor's."""
-        return self.topology.has_model and not self.has_vendor_opamps
+        """The built-in solver can run it."""
+        return self.unmodelled_part is None
 
     @property
     def batch(self) -> tuple[int, ...]:

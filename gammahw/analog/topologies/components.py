@@ -90,9 +90,10 @@ class Capacitor(Component):
         farads: float,
         *,
         group: str = "capacitance",
-        spread: Spread = CAPACITOR_SPREAD,
+        spread: Spread | None = CAPACITOR_SPREAD,
     ) -> None:
-        self.capacitance = Parameter(group, farads, "F", "capacitance", spread)
+        """With no `spread`, its value does not matter, and no trial varies it."""
+        self.capacitance = Parameter(group, farads, "F", "capacitance" if spread else None, spread)
         super().__init__(name, "capacitor", self.capacitance)
 
     def connect(

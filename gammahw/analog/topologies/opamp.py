@@ -1,9 +1,9 @@
 """The RC ladder with op-amp followers."""
 
-from gammahw.analog.solver.model import INPUT, Equations, Form
+from gammahw.analog.solver.model import Equations, Form
 from gammahw.analog.spice.text import NetlistBuilder
 from gammahw.analog.topologies.amplifier import Amplifier
-from gammahw.analog.topologies.base import Modelled
+from gammahw.analog.topologies.base import BOARD_KEYS, Modelled
 from gammahw.analog.topologies.circuit import Circuit, Requirements
 from gammahw.analog.topologies.components import Component
 from gammahw.analog.topologies.rc import SECTION_WIDTH, RcLadder
@@ -13,7 +13,7 @@ from gammahw.analog.topologies.schematic import Schematic
 class OpAmpLadder(RcLadder, Modelled):
     name = "opamp"
     description = "RC ladder with op-amp followers"
-    keys = RcLadder.keys | {"opamp"}
+    keys = RcLadder.keys | BOARD_KEYS
     stage_width = 6.6
 
     def __init__(self, required: Requirements, capacitance: float) -> None:
@@ -28,10 +28,11 @@ class OpAmpLadder(RcLadder, Modelled):
         self.followers[tap - 1].connect(netlist, circuit, f"c{tap}", f"x{tap}", f"x{tap}")
 
     def model_taps(self, equations: Equations, circuit: Circuit) -> list[Form]:
-        taps = [INPUT]
+        taps = [equations.input]
         for tap, follower in enumerate(self.followers, start=1):
             voltage = self.section_voltage(equations, circuit, tap, taps[-1])
-            taps.append(follower.output(equations, circuit, voltage))
+            ohms = circuit.value(self.resistors[tap - 1].resistance)
+            taps.append(follower.output(equations, circuit, voltage, plus_ohms=ohms))
         return taps
 
     def draw_stage(self, schematic: Schematic, tap: int, start: float, end: float) -> None:

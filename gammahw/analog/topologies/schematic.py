@@ -45,6 +45,13 @@ class Schematic:
     def ground(self, at: Point) -> None:
         self.drawing.add(self.elements.Ground().at(at).right())
 
+    def signal_ground(self, at: Point) -> None:
+        """Ground, or on one supply the reference."""
+        if self.circuit.spec.supply:
+            self.node(at, self.circuit.ground, "bottom")
+        else:
+            self.ground(at)
+
     def text(self, at: Point, text: str, halign: str = "center") -> None:
         self.drawing.add(self.elements.Label().at(at).right().label(text, halign=halign))
 
@@ -62,12 +69,12 @@ class Schematic:
         symbol = self.elements.Switch().endpoints(start, (start[0] + length, start[1]))
         self.drawing.add(symbol.label(label))
 
-    def shunt_capacitor(self, part: Component, x: float) -> None:
-        """A capacitor from y = 0 down to ground."""
-        self.drawing.add(self.elements.Capacitor().endpoints((x, 0), (x, -1.9)))
-        self.text((x - 0.4, -1.05), f"{part.designator}\n{self.rating(part)}", "right")
-        self.ground((x, -1.9))
-        self.node((x, 0))
+    def shunt_capacitor(self, part: Component, x: float, y: float = 0.0) -> None:
+        """A capacitor from (`x`, `y`) down to ground."""
+        self.drawing.add(self.elements.Capacitor().endpoints((x, y), (x, y - 1.9)))
+        self.text((x - 0.4, y - 1.05), f"{part.designator}\n{self.rating(part)}", "right")
+        self.ground((x, y - 1.9))
+        self.node((x, y))
 
     def buffer(self, part: Component, start: float, end: float) -> None:
         """A buffer along y = 0."""
@@ -92,11 +99,35 @@ class Schematic:
         self.wire(out, (end, y))
         self.node((right, y))
 
+    def draw_circuit(self) -> None:
+        """The input stage, the memory and the sum, under a line on what lies around them."""
+        circuit = self.circuit
+        if circuit.input_stage:
+            circuit.input_stage.draw(self)
+        circuit.topology.draw(self)
+        circuit.summer.draw(self)
+        if self.whole and circuit.has_opamps:
+            self.text((0, self.drawing.get_bbox().ymax + 0.8), surroundings(circuit), "left")
+
+
+def surroundings(circuit: Circuit) -> str:
+    """The supplies of a circuit's op-amps, its source and its load, in words."""
+    spec, (low, high) = circuit.spec, circuit.opamp.rails
+    supplies = (
+        f"vpos = {spec.supply:g} V and ground" if spec.supply else f"{high:+g} V and {low:+g} V"
+    )
+    text = f"The op-amps run on {supplies}."
+    if spec.source_resistance:
+        text += f" The source has {show_si(spec.source_resistance, 'Ω')}."
+    loads = ((spec.load_resistance, "Ω"), (spec.load_capacitance, "F"))
+    if shown := [show_si(value, unit) for value, unit in loads if value]:
+        text += f" y drives {' and '.join(shown)} to ground."
+    return text
+
 
 def schematic_svg(circuit: Circuit) -> str:
     """The schematic of one circuit with every part on it, as SVG."""
     schematic = Schematic("svg", circuit, "black", whole=True)
     schematic.drawing.config(bgcolor="white", font="Arial, sans-serif", margin=1.0)
-    circuit.topology.draw(schematic)
-    circuit.summer.draw(schematic)
+    schematic.draw_circuit()
     return str(schematic.drawing.get_imagedata("svg").decode())

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from gammahw.analog.topologies.amplifier import Amplifier
 from gammahw.analog.topologies.base import Topology
 from gammahw.analog.topologies.circuit import Circuit, Requirements
+from gammahw.analog.topologies.input_stage import size_input_stage
 from gammahw.analog.topologies.registry import topology_of
 from gammahw.analog.topologies.series import decade, preferred, stocked
 from gammahw.analog.topologies.summing import size_summer
@@ -76,6 +78,8 @@ def _requirements(design: Design) -> Requirements:
             f"order {memory.order} takes {memory.order + 1} analog.weights, not "
             f"{len(spec.weights)}: remove them and analog.rate, and both are derived"
         )
+    if spec.ideal_weights is not None and len(spec.ideal_weights) != len(spec.weights or ()):
+        raise InputError("analog.ideal_weights go with as many analog.weights: remove them")
     mu = memory.mu or memory.order / ((memory.depth or 0) * sample_rate)
     discrete = memory_of(design)
     twin = discrete.twin(discrete.values(memory.model_copy(update={"mu": mu})))
@@ -86,6 +90,7 @@ def _requirements(design: Design) -> Requirements:
         pitch=twin.pitch,
         sample_rate=sample_rate,
         stated_rate=design.signal.sample_rate,
+        offset=design.signal.offset or 0.0,
         weights=np.array(spec.weights or memory.weights or (0.0,) * memory.order + (1.0,)),
     )
     if not RATES[0] <= required.rate <= RATES[1]:
@@ -108,6 +113,10 @@ def build_circuit(topology: type[Topology], required: Requirements, capacitance:
         InputError: If the topology or the sum cannot give what is asked.
     """
     memory = topology(required, capacitance)
+    summer = size_summer(required, memory)
+    opamps = sum(
+        isinstance(each, Amplifier) for each in (*memory.components(), *summer.components())
+    )
     return Circuit(
         spec=required.spec,
         mu=required.mu,
@@ -115,10 +124,20 @@ def build_circuit(topology: type[Topology], required: Requirements, capacitance:
         pitch=required.pitch,
         sample_rate=required.sample_rate,
         stated_rate=required.stated_rate,
+        offset=required.offset,
         weights=required.weights,
         topology=memory,
-        summer=size_summer(required, memory),
+        summer=summer,
+        input_stage=size_input_stage(required, opamps),
     )
+
+
+def at_scale(circuit: Circuit, scale: float | None) -> Circuit:
+    """A nominal circuit for other volts a unit, on which the resistors of a level shift depend."""
+    changed = replace(circuit, spec=circuit.spec.model_copy(update={"scale": scale}))
+    if changed.input_level == circuit.input_level:
+        return changed
+    return build_circuit(type(circuit.topology), changed, circuit.capacitance)
 
 
 def mu_error(circuit: Circuit) -> float:

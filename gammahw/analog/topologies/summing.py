@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gammahw.analog.solver.model import Equations, Form
+from gammahw.analog.solver.model import ONE, Equations, Form
 from gammahw.analog.spice.text import NetlistBuilder, number, remark
 from gammahw.analog.topologies.amplifier import Amplifier
 from gammahw.analog.topologies.base import Topology
@@ -109,13 +109,14 @@ class IdealSummer(Summer):
         remark(netlist, "Ideal weighted sum: a current for each tap, into 1 ohm.")
         for tap, source in self.sources.items():
             siemens = number(circuit.value(source.weight))
-            netlist.VCCS(source.name, GROUND, "sum", f"x{tap}", GROUND, siemens)
+            netlist.VCCS(source.name, GROUND, "sum", f"x{tap}", circuit.ground, siemens)
         netlist.VCCS("load", "sum", GROUND, "sum", GROUND, 1)
-        netlist.VCVS("y", "y", GROUND, "sum", GROUND, 1)
+        netlist.VCVS("y", "y", circuit.ground, "sum", GROUND, 1)
 
     def output(self, equations: Equations, circuit: Circuit, taps: list[Form]) -> Form:
-        terms = (taps[tap] * circuit.value(source.weight) for tap, source in self.sources.items())
-        return sum(terms, Form())
+        weights = {tap: circuit.value(source.weight) for tap, source in self.sources.items()}
+        terms = ((taps[tap] - equations.ground) * weight for tap, weight in weights.items())
+        return sum(terms, equations.ground)
 
     def draw(self, schematic: Schematic) -> None:
         """It has no parts to draw."""
@@ -154,7 +155,8 @@ class OpAmpSummer(Summer):
         def inverter(node: str, sign: int) -> _Inverter:
             taps = [tap for tap in summed if sign * required.weights[tap] > 0]
             feedback = Resistor(f"f{node}", ohms, group="feedback")
-            return _Inverter(node, taps, feedback, Amplifier(node, spec, "sum"))
+            amplifier = Amplifier(node, spec, "sum", lag=required.spec.ideal_weights is not None)
+            return _Inverter(node, taps, feedback, amplifier)
 
         self.first, self.last = inverter("p", 1), inverter("y", -1)
         self.link = Resistor("link", ohms, group="feedback")
@@ -221,9 +223,13 @@ class OpAmpSummer(Summer):
                 node = trim.name
             self.resistors[tap].connect(netlist, circuit, node, inverter.junction)
         inverter.feedback.connect(netlist, circuit, inverter.junction, inverter.node)
-        inverter.amplifier.connect(netlist, circuit, GROUND, inverter.junction, inverter.node)
+        inverter.amplifier.connect(
+            netlist, circuit, circuit.ground, inverter.junction, inverter.node
+        )
 
     def output(self, equations: Equations, circuit: Circuit, taps: list[Form]) -> Form:
+        spec, earth = circuit.spec, ONE * -circuit.output_level
+
         def branch(tap: int) -> tuple[Form, Floats]:
             source = taps[tap]
             if follower := self.followers.get(tap):
@@ -233,8 +239,19 @@ class OpAmpSummer(Summer):
         def inverted(inverter: _Inverter, branches: list[tuple[Form, Floats]]) -> Form:
             feedback = 1 / circuit.value(inverter.feedback.resistance)
             total = sum((siemens for _, siemens in branches), feedback)
-            given = sum((source * (-siemens / total) for source, siemens in branches), Form())
-            out = inverter.amplifier.output(equations, circuit, given, feedback / total, 1 / total)
+            junction = sum((source * (siemens / total) for source, siemens in branches), Form())
+            load, end = 1 / circuit.value(self.link.resistance), equations.ground
+            if inverter is self.last:
+                load, end = np.asarray(1 / (spec.load_resistance or np.inf)), earth
+            out = inverter.amplifier.output(
+                equations,
+                circuit,
+                equations.ground - junction,
+                feedback / total,
+                noisy_ohms=1 / total,
+                minus_ohms=1 / total,
+                load=(feedback * (1 - feedback / total) + load, junction * feedback + end * load),
+            )
             for source, siemens in (*branches, (out, feedback)):
                 equations.add_load(source, source * siemens)
             return out
@@ -243,7 +260,12 @@ class OpAmpSummer(Summer):
         if self.first.taps:
             first = inverted(self.first, [branch(tap) for tap in self.first.taps])
             branches.append((first, 1 / circuit.value(self.link.resistance)))
-        return inverted(self.last, branches)
+        y = inverted(self.last, branches)
+        if spec.load_resistance:
+            equations.add_load(y, (y - earth) * (1 / spec.load_resistance))
+        if spec.load_capacitance:
+            equations.add_load(y, equations.slope(y) * spec.load_capacitance)
+        return y
 
     def draw(self, schematic: Schematic) -> None:
         x, y = 0.6, -6.0
@@ -287,7 +309,7 @@ class OpAmpSummer(Summer):
         minus, out = schematic.amplifier(inverter.amplifier.designator, plus, plus_on_top=False)
         schematic.wire((junction, y + 1.4), (junction, y), (minus[0], y))
         schematic.wire(plus, (plus[0] - 0.4, plus[1]))
-        schematic.ground((plus[0] - 0.4, plus[1]))
+        schematic.signal_ground((plus[0] - 0.4, plus[1]))
         schematic.resistor(inverter.feedback, (junction, y + 1.4), end - junction)
         schematic.wire((end, y + 1.4), (end, out[1]), out)
         schematic.node((junction, y))

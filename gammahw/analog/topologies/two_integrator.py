@@ -5,10 +5,10 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from gammahw.analog.solver.model import INPUT, Equations, Form
+from gammahw.analog.solver.model import Equations, Form
 from gammahw.analog.spice.text import NetlistBuilder, remark
 from gammahw.analog.topologies.amplifier import Amplifier
-from gammahw.analog.topologies.base import Modelled, Topology
+from gammahw.analog.topologies.base import BOARD_KEYS, Modelled, Topology
 from gammahw.analog.topologies.circuit import Circuit, Requirements
 from gammahw.analog.topologies.components import GROUND, Buffer, Capacitor, Component, Resistor
 from gammahw.analog.topologies.schematic import Schematic
@@ -50,7 +50,7 @@ class _Inverting:
             resistor.connect(netlist, circuit, node, junction)
         if self.capacitor:
             self.capacitor.connect(netlist, circuit, self.out, junction)
-        self.amplifier.connect(netlist, circuit, GROUND, junction, self.out)
+        self.amplifier.connect(netlist, circuit, circuit.ground, junction, self.out)
 
     def draw(self, schematic: Schematic, x: float, y: float) -> None:
         junction, end = x + _INPUT_WIDTH, x + _INPUT_WIDTH + 3.6
@@ -62,7 +62,7 @@ class _Inverting:
         schematic.wire((junction, y - 1.2 * (len(self.inputs) - 1)), (junction, top))
         schematic.wire((junction, y), (minus[0], y))
         schematic.wire(plus, (plus[0] - 0.4, plus[1]))
-        schematic.ground((plus[0] - 0.4, plus[1]))
+        schematic.signal_ground((plus[0] - 0.4, plus[1]))
         schematic.resistor(self.feedback, (junction, y + 1.2), end - junction)
         if self.capacitor:
             symbol = schematic.elements.Capacitor().endpoints((junction, top), (end, top))
@@ -146,7 +146,7 @@ class TwoIntegratorLoops(Topology):
         """Draw what follows a tap's integrator, from `x` on."""
 
     def ideal_taps(self, equations: Equations, circuit: Circuit) -> list[Form]:
-        taps, leak, turn = [INPUT], circuit.rate, circuit.rate * circuit.pitch
+        taps, leak, turn = [equations.input], circuit.rate, circuit.rate * circuit.pitch
         for _ in range(circuit.order // 2):
             p, q = equations.state(), equations.state()
             equations.drive(p, (taps[-1] * circuit.gain - p) * leak - q * turn)
@@ -208,7 +208,7 @@ class IdealTwoIntegratorLoops(TwoIntegratorLoops, Modelled):
         schematic.node((x + 4.5, 0), out, "right")
 
     def model_taps(self, equations: Equations, circuit: Circuit) -> list[Form]:
-        nodes = {"x0": INPUT}
+        nodes = {"x0": equations.input}
         for tap, inverter in enumerate(self.inverters, start=1):
             source, out = _inverter_nodes(tap)
             nodes[source] = equations.state()
@@ -227,7 +227,7 @@ class OpAmpTwoIntegratorLoops(TwoIntegratorLoops):
 
     name = "opamp"
     description = "two-integrator loop with op-amps"
-    keys = frozenset({"opamp"})
+    keys = BOARD_KEYS
 
     def __init__(self, required: Requirements, capacitance: float) -> None:
         super().__init__(required, capacitance)

@@ -3,7 +3,7 @@
 from gammahw.analog.topologies.assembly import memory_title
 from gammahw.analog.topologies.parts_list import parts_list
 from gammahw.commands.circuit import CircuitResult
-from gammahw.report.page import Page, Text
+from gammahw.report.page import Page
 from gammahw.report.sections import circuit
 
 
@@ -19,6 +19,4 @@ def build(result: CircuitResult) -> Page:
     if outcome.analyses and (bits := outcome.analyses.effective_bits) is not None:
         summary.append(f"Dynamic range: {bits:.1f} effective bits.")
     title = f"{memory_title(outcome.circuit)} as a circuit"
-    said = [Text(line) for line in summary]
-    blocks = [block for block in circuit.blocks(outcome) if block not in said]
-    return Page(title, summary, blocks)
+    return Page(title, summary, circuit.blocks(outcome, summary))

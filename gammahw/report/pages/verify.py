@@ -14,7 +14,7 @@ def build(result: Verification) -> Page:
     if circuits := result.circuits:
         summary += circuit.summary(circuits.circuit)
         analog += memory.blocks(circuits.memory, fitted=circuits.circuit.circuit.fitted)
-        analog += circuit.blocks(circuits.circuit)
+        analog += circuit.blocks(circuits.circuit, summary)
         if circuits.learning_circuit:
             summary += learning_circuit.summary(circuits.learning_circuit)
             analog += learning_circuit.blocks(circuits.learning_circuit)

@@ -8,7 +8,6 @@ import numpy as np
 from gammahw.analog.analysis.checks import CircuitOutcome
 from gammahw.analog.analysis.compare import swings
 from gammahw.analog.analysis.deviations import Deviations, show_volts
-from gammahw.analog.topologies.assembly import unmodelled_part
 from gammahw.analog.topologies.parts_list import parts_list
 from gammahw.analog.topologies.sizing import mu_error
 from gammahw.arrays import Floats
@@ -22,12 +21,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def blocks(outcome: CircuitOutcome) -> list[Block]:
+def blocks(outcome: CircuitOutcome, said: Sequence[str] = ()) -> list[Block]:
+    """The section, without the sentences that the page has `said` in its summary."""
     circuit = outcome.circuit
     parts = [[part.names, part.kind, part.shown, part.count] for part in parts_list(circuit)]
     shown: list[Block] = [
         Heading("The circuit"),
-        *map(Text, summary(outcome)),
+        *(Text(line) for line in summary(outcome) if line not in said),
         circuit_schematic.plot(circuit),
         Table(["Part", "Kind", "Value", "Count"], parts),
         *map(Text, _margins(outcome)),
@@ -66,7 +66,7 @@ def summary(outcome: CircuitOutcome) -> Iterator[str]:
         )
     if not circuit.modelled:
         yield (
-            f"The built-in solver has no model of {unmodelled_part(circuit)}, so every result "
+            f"The built-in solver has no model of {circuit.unmodelled_part}, so every result "
             "below comes from ngspice."
         )
 
@@ -122,7 +122,7 @@ def _draw(figure: "Figure", outcome: CircuitOutcome) -> None:
     style.waveform(left, times[near], shown.ideal[row, near], color=style.REFERENCE, label="ideal")
     style.waveform(left, times[near], built[row, near], color=style.HARDWARE, ls="--", label=source)
     left.set(title=f"{name}, in volts", xlabel=f"Time, {unit}")
-    left.legend(loc="upper right")
+    style.legend_above(left)
     swing = swings(shown.ideal, circuit.weights)[row]
     error = 100 * (built[row] - shown.ideal[row]) / swing
     style.waveform(right, times, error, color=style.HARDWARE, lw=0.7)

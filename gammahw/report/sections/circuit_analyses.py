@@ -41,6 +41,8 @@ def blocks(analyses: Analyses, circuit: Circuit) -> Iterator[Block]:
         scope = f"up to {show_si(noise_band(circuit)[1], 'Hz')}"
     if circuit.has_vendor_opamps:
         scope += " (analog.opamp.gbw)"
+    elif circuit.modelled and circuit.opamp.output_resistance:
+        scope += ", but from ngspice only up to analog.opamp.gbw"
     yield Text(
         f"Noise is at {circuit.spec.temperature:g} °C, {scope}. Bits are those of a word that "
         "spans the signal's peaks and rounds with the same rms error: compare them with the "
@@ -109,7 +111,7 @@ def _draw_responses(figure: "Figure", analyses: Analyses, order: int) -> None:
     span = (0, 1.2 * times[np.argmax(np.abs(last) >= 0.98 * abs(last[-1]))] or times[-1])
     rise.set(title="Step", xlabel=f"Time, {unit}", xlim=span)
     pulse.set(title=f"Impulse, per {unit}", xlabel=f"Time, {unit}", xlim=span)
-    pulse.legend(loc="upper right")
+    pulse.legend(loc="best")
 
 
 def _plain_decades(axes: "Axes") -> None:

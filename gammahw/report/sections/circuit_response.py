@@ -9,6 +9,7 @@ from gammahw.analog.analysis.response import Response
 from gammahw.analog.fitting.objectives import Ratio
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.design import Design
+from gammahw.design.values import show_si
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot, Table, Text
 from gammahw.report.sections.circuit_analyses import time_unit
@@ -42,16 +43,28 @@ def blocks(response: Response, circuit: Circuit, design: Design) -> Iterator[Blo
             ["The frozen discrete filter, in floating point", round(response.filter_db, 1)],
             ["The circuit, with nominal parts", round(response.nominal_db, 1)],
             [f"The circuit, with {spread}", round(response.expected_db, 1)],
-            ["The circuit, with every part's spread", typical and round(typical)],
-            ["The best ladder of ideal parts, with that spread", round(response.best_db, 1)],
+            ["The circuit, with every part's spread", typical and round(typical, 1)],
+            [
+                "The best ladder of ideal parts, with the weights' spread",
+                round(response.best_db, 1),
+            ],
         ],
     )
     built = circuit.summer.built_weights(circuit)
     yield Text(
         "The circuit's weights are not the filter's, as a continuous memory has other kernels. "
-        f"Their magnitudes sum to {np.abs(built).sum():.3g}. Only the weights' spread counts "
-        "in the fit and in the check: `gammahw tolerance` ranks the other parts."
+        f"Their magnitudes sum to {np.abs(built).sum():.3g}."
     )
+    if circuit.spec.ideal_weights:
+        yield Text(
+            "They make up for the lag of op-amps with a gain-bandwidth of "
+            f"{show_si(circuit.opamp.gbw, 'Hz')}, and do not suit faster or slower ones."
+        )
+    if response.whole_record:
+        yield Text(
+            "The scored samples at the record's end do not show its job, so the fit and these "
+            "errors are over all of it."
+        )
     weights = zip(design.value("filter.weights"), built, strict=True)
     yield Table(
         ["Tap", "Filter's weight", "Circuit's weight"],

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from gammahw.analog.topologies.circuit import Circuit
-from gammahw.analog.topologies.schematic import Schematic
+from gammahw.analog.topologies.schematic import Schematic, surroundings
 from gammahw.report import style
 from gammahw.report.page import Plot
 
@@ -13,15 +13,17 @@ if TYPE_CHECKING:
 
 def plot(circuit: Circuit) -> Plot:
     caption = f"Parts have the netlist's names. {circuit.summer.caption}"
-    size = (9.0, circuit.topology.height + circuit.summer.height)
+    if circuit.has_opamps:
+        caption += f" {surroundings(circuit)}"
+    ahead = circuit.input_stage.height if circuit.input_stage else 0.0
+    size = (9.0, ahead + circuit.topology.height + circuit.summer.height)
     return Plot("circuit-schematic", caption, lambda figure: _draw(figure, circuit), size)
 
 
 def _draw(figure: "Figure", circuit: Circuit) -> None:
     axes = figure.add_subplot()
     schematic = Schematic(axes, circuit, style.INK)
-    circuit.topology.draw(schematic)
-    circuit.summer.draw(schematic)
+    schematic.draw_circuit()
     schematic.drawing.draw(show=False)
     box = schematic.drawing.get_bbox()
     axes.set(xlim=(box.xmin - 0.8, box.xmax + 0.8), ylim=(box.ymin - 0.2, box.ymax + 0.4))

@@ -76,7 +76,7 @@ def test_the_inner_sum_clips_where_y_is_small(no_ngspice):
 
 
 @pytest.mark.long
-def test_a_vendors_part_is_run_on_the_peaks_of_the_whole_record(tmp_path):
+def test_a_vendors_part_is_run_on_the_peaks_of_the_whole_record(tmp_path, each_ngspice):
     (tmp_path / "a.lib").write_text(CLIPPING)
     made = design(2, 0.25, topology="opamp", opamp={"model": tmp_path / "a.lib", "rails": 3})
     failed = failures(run(made.updated({"analog.scale": 1}), hump()))
@@ -88,6 +88,33 @@ def test_a_level_shift_is_stated(no_ngspice):
     made, u = design(topology="opamp", opamp={"rails": 1.65}), 3 + 0.3 * np.sin(np.arange(2000) / 9)
     assert "subtract 3" in gammahw.circuit(made, u).verdict_notes[0]
     assert "subtract 3" in gammahw.netlist(made, u).text
+
+
+def test_with_no_signal_named_noise_is_set_beside_a_sine(no_ngspice):
+    made = design(topology="gm-c", capacitance="10p", mu=0.08, gm={"slope": 4.5})
+    made = made.updated({"signal.samples": 4000})
+    result = gammahw.circuit(made)
+    peak = result.circuit.circuit.scale * np.ptp(result.stimulus.u) / 2
+    assert result.circuit.noise.signal == pytest.approx(peak / np.sqrt(2), rel=0.01)
+    assert not failures(result) and "a sine" in result.check("noise").detail
+    assert gammahw.circuit(result.design).check("noise") == result.check("noise")
+    assert "noise" in failures(gammahw.circuit(made.updated({"signal.source": "white"})))
+    assert "noise" in failures(gammahw.circuit(result.design, result.stimulus.u))
+    assert "noise" in failures(gammahw.circuit(made.updated({"analog.capacitance": "20f"})))
+
+
+@pytest.mark.long
+def test_a_vendors_offset_and_noise_are_those_of_its_figures(tmp_path, each_ngspice):
+    """The model is PSpice's, and names its ground."""
+    shifted = "Vos plus p 4m\nRt p gnd 1e12 TC 3.11M 4.51U\nG1 gnd pole p minus 1m"
+    (tmp_path / "a.lib").write_text(CLIPPING.replace("G1 0 pole plus minus 1m", shifted))
+    u = noise(6000) * np.where(np.arange(6000) < 500, 1, 0.1)
+    vendor, figures = (
+        run(design(2, topology="opamp", scale=0.2, opamp=opamp), u)
+        for opamp in ({"model": tmp_path / "a.lib"}, {"offset": "-4m", "noise": 0})
+    )
+    assert vendor.passed and vendor.data()["circuit"]["offsets"]["x2"] == pytest.approx(-8e-3, 0.01)
+    assert vendor.circuit.noise.signal == pytest.approx(figures.circuit.noise.signal)
 
 
 def test_ideal_parts_get_a_faint_signal_raised_above_their_noise(no_ngspice):
@@ -129,7 +156,7 @@ def test_a_spectrum_with_spikes_is_told_from_a_resonance():
 
 
 @pytest.mark.long
-def test_a_spoilt_figure_is_withheld(tmp_path, monkeypatch):
+def test_a_spoilt_figure_is_withheld(tmp_path, monkeypatch, each_ngspice):
     (tmp_path / "a.lib").write_text(CLIPPING)
     monkeypatch.setattr(noise_module, "is_smooth", lambda density: False)
     result = run(design(1, topology="opamp", opamp={"model": tmp_path / "a.lib"}), noise(60))
@@ -137,7 +164,7 @@ def test_a_spoilt_figure_is_withheld(tmp_path, monkeypatch):
     assert not result.circuit.analyses.noise.rms and result.save(tmp_path / "out")
 
 
-def test_a_noise_deck_prints_a_number_for_a_model_with_transistors(tmp_path):
+def test_a_noise_deck_prints_a_number_for_a_model_with_transistors(tmp_path, each_ngspice):
     transistor = "M1 top plus bottom bottom m l=2u w=2u\n.model m nmos level=2 kp=1u\n.ends"
     (tmp_path / "a.lib").write_text(CLIPPING.replace(".ends", transistor))
     made = design(1, topology="opamp", capacitance="1n", opamp={"model": tmp_path / "a.lib"})

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 import gammahw
+from gammahw.analog.analysis import response as response_module
 from gammahw.analog.analysis.simulation import simulate_circuit
 from gammahw.analog.fitting.ladder import Ladder
 from gammahw.analog.fitting.rounding import rounded_weights
@@ -102,7 +103,7 @@ def delay_target(**analog):
 
 
 @pytest.mark.parametrize("analog", [TIGHT, E96], ids=["exact", "E96"])
-def test_a_delay_from_a_target_is_flat_in_plain_ngspice(analog, tmp_path):
+def test_a_delay_from_a_target_is_flat_in_plain_ngspice(analog, tmp_path, each_ngspice):
     deck = gammahw.netlist(delay_target(**analog))
     lines = [deck.subcircuit, "X1 x0 x1 x2 x3 x4 x5 x6 y gamma_memory", "V1 x0 0 DC 0 AC 1"]
     lines += [".control", "ac lin 59 10 300", "wrdata y.txt v(y)", "quit", ".endc", ".end"]
@@ -125,9 +126,83 @@ def test_the_capacitors_spread_is_shown_and_a_missed_target_is_on_the_verdicts_l
     taps = np.cumprod(rates / (rates + 2j * np.pi * hertz), axis=1)
     wanted = np.exp(-2j * np.pi * hertz * 2e-3)
     mean = decibels(weights[0] + weights[1:] @ taps - wanted, wanted)
-    assert result.circuit.response.typical_db == pytest.approx(mean, abs=1.2)
+    assert result.circuit.response.typical_db == pytest.approx(mean, abs=0.6)
     assert result.check("response").status == "pass"
     assert "misses limits.performance" in result.verdict_notes[0]
+
+
+def test_a_board_fails_a_target_that_its_capacitors_miss(no_ngspice):
+    made = gammahw.load_design(delay_target(**E96) | {"limits": {"performance": -33}})
+    check = gammahw.circuit(made).check("response")
+    assert check.status == "fail" and check.value == pytest.approx(-27.4, abs=0.7)
+    assert "tighten analog.tolerance.capacitance" in check.advice
+    tight = gammahw.circuit(made.updated({"analog.tolerance.capacitance": "1%"}))
+    assert tight.check("response").status == "pass" and not tight.verdict_notes
+
+
+def test_a_large_circuit_has_every_parts_spread_too(monkeypatch, no_ngspice):
+    exact = gammahw.circuit(delay_target(**TIGHT)).circuit.response.typical_db
+    monkeypatch.setattr(response_module, "_MOST_VARIABLES", 0)
+    drawn = gammahw.circuit(delay_target(**TIGHT)).circuit.response.typical_db
+    assert drawn != exact and drawn == pytest.approx(exact, abs=2)
+
+
+def test_the_weights_make_up_for_slow_opamps(no_ngspice):
+    slow = gammahw.load_design(delay_target(**E96, topology="opamp", opamp={"gbw": "400k"}))
+    result = gammahw.circuit(slow)
+    spec, (rate, weights) = result.design.analog, built(result)
+    # A follower has one pole at the gain-bandwidth, and a sum at that over its noise gain.
+    hertz = np.linspace(10, 300, 60)
+    lag, wanted = 1j * hertz / 400e3, np.exp(-4e-3j * np.pi * hertz)
+    taps = (rate / (rate + 2j * np.pi * hertz) / (1 + lag)) ** np.arange(7)[:, None]
+    positive, negative = weights.clip(0), weights.clip(max=0)
+    first = positive @ taps / (1 + lag * (1 + positive.sum()))
+    error = decibels((first + negative @ taps) / (1 + lag * (2 - negative.sum())) - wanted, wanted)
+    assert error < -41 and result.circuit.response.nominal_db == pytest.approx(error, abs=0.7)
+    assert {result.check(name).status for name in ("circuit", "response")} == {"pass"}
+    plain = slow.updated({"analog.rate": spec.rate, "analog.weights": spec.ideal_weights})
+    assert gammahw.circuit(plain).circuit.response.nominal_db > -27
+
+
+@pytest.mark.parametrize("tables", [{}, pytest.param({"adapt": {}}, marks=pytest.mark.long)])
+@pytest.mark.parametrize(("samples", "edge"), [(2000, 100), (400, 1)])
+def test_one_step_response_gives_the_plant(tables, samples, edge, no_ngspice):
+    def plant(u):
+        return signal.lfilter([0, 0, 0.001], np.poly([0.98, 0.95]), u)
+
+    u = 1.0 * (np.arange(samples) >= edge)
+    memory = {"filter": {"order": 3, "mu": 0.03}, "signal": {"sample_rate": 1000}}
+    result = gammahw.circuit(memory | tables, u, plant(u) + 1e-3 * noise(samples))
+    assert result.check("response").status == "pass" and result.circuit.response.whole_record
+    fresh = np.r_[0, np.repeat(noise(40, 1), 50)]
+    assert decibels(ladder_output(*built(result), fresh, 1000) - plant(fresh), plant(fresh)) < -30
+
+
+@pytest.mark.parametrize(("offset", "level"), [(0, 100), (None, 20)])
+def test_a_frozen_filter_on_a_large_level_gets_its_plant(offset, level, no_ngspice):
+    u = np.r_[np.zeros(20), 0.1 * noise(3000)]
+    made = design(1, 0.1, [0, 1], 1000).updated({"signal.offset": offset})
+    result = gammahw.circuit(made, 100 + u, level + signal.lfilter([0, 0.1], [1, -0.9], u))
+    assert result.check("response").status == "pass" and result.circuit.response.nominal_db < -55
+    assert result.design.analog.rate == pytest.approx(-1000 * np.log(0.9), rel=0.01)
+    added = [float(note.split()[1]) for note in result.verdict_notes if note.startswith("Add")]
+    assert added == pytest.approx([20] if level == 20 else [], abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_random_walks_fail(seed, no_ngspice):
+    u, d = np.cumsum(noise(6000, seed).reshape(2, -1), axis=1)
+    check = gammahw.circuit(design(), u, d).check("response")
+    assert check.status == "fail" and "of no use" in check.detail
+
+
+def test_a_predictor_is_not_fitted_to_the_quiet_end_of_a_word(no_ngspice):
+    vowel, hiss = (signal.lfilter([1], a, noise(2000)) for a in ([1, -1.7, 0.8], [1, -1, 0.4]))
+    u, made = np.r_[vowel, hiss[:1000]], design(mu=0.9).updated({"signal.horizon": 1})
+    result = gammahw.circuit(made, u)
+    assert result.check("response").status == "pass" and result.circuit.response.whole_record
+    y = ladder_output(*built(result), u, 48000)
+    assert decibels(y[:-1] - u[1:], np.diff(u)) < -1
 
 
 def test_the_plotted_group_delay_is_that_of_y_less_the_targets(no_ngspice):
@@ -170,7 +245,7 @@ def test_a_design_stored_by_the_last_release_is_fitted():
         ({"analog.rate": 5000}, "remove analog.rate"),
         ({"analog.capacitance": "1n", "analog.resistance": "200k"}, "remove analog.resistance"),
         ({"analog.topology": "passive"}, "no gamma memory"),
-        ({"analog.topology": "opamp", "analog.opamp.gbw": "300k"}, "The parts cost"),
+        ({"analog.topology": "opamp", "analog.opamp.gbw": "10k"}, "The parts cost"),
         ({"analog.topology": "gm-c", "analog.scale": 0.15}, "The parts cost"),
         ({"limits.performance": -45}, "raise filter.order"),
     ],
@@ -244,7 +319,7 @@ def test_joint_rounding_finds_what_a_full_search_does(seed):
     random = np.random.default_rng(seed)
     taps = random.normal(size=200) + 0.1 * random.normal(size=(3, 200))
     products, best = taps @ taps.T / 200, random.uniform(1.5, 6, 3) * [1, -1, 1]
-    ladder = Ladder(1.0, products, products @ best, best @ products @ best + 1e-4, 0.0)
+    ladder = Ladder(1.0, products, products @ best, best @ products @ best + 1e-4, 0.0, 0 * best)
     sizes = 1000 / np.array(decade("E12"))
     every = np.array(list(itertools.product(sizes, repeat=3))) * np.sign(best) - best
     least = np.einsum("ni,ij,nj->n", every, products, every).min() + 1e-4
@@ -254,7 +329,7 @@ def test_joint_rounding_finds_what_a_full_search_does(seed):
 
 
 @pytest.mark.long
-def test_the_demos_circuit_in_ngspice_is_within_a_decibel_of_its_datapath():
+def test_the_demos_circuit_in_ngspice_is_within_a_decibel_of_its_datapath(each_ngspice):
     result = gammahw.verify(ROOT / "circuits" / "identify.toml")
     stimulus = result.assessment.datapath.stimulus
     u, d = stimulus.u[-5000:], stimulus.d[-5000:]

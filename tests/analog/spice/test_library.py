@@ -49,7 +49,7 @@ def test_includes_and_sections_are_gathered_into_one_file(tmp_path):
         gammahw.netlist(with_vendor(tmp_path / "top.lib"), output=folder / "corners.lib")
 
 
-def test_a_pspice_model_is_read_as_one_or_not_at_all(tmp_path):
+def test_a_pspice_model_is_read_as_one_or_not_at_all(tmp_path, each_ngspice):
     limited = "G1 0 pole VALUE={LIMIT(V(plus,minus)*1m, -1m, 1m)}"
     (path := tmp_path / "a.lib").write_bytes(
         VENDOR.replace("G1 0 pole plus minus 1m", limited).encode()

@@ -15,29 +15,41 @@ from tests.analog.helpers import design
 WEIGHTS = [0.31, 0.52, 0.77, 1.23, 0.9, 0.11, -0.6]
 
 
-def board(topology):
-    made = design(6, topology=topology, summing="opamp", series="E24")
-    circuit = size_circuit(made.updated({"analog.weights": WEIGHTS}))
+BOARDS = pytest.mark.parametrize(
+    "keys",
+    [
+        {"topology": "passive"},
+        {"topology": "opamp", "source_resistance": 600},
+        {"topology": "opamp", "source_resistance": 600, "supply": 3.3},
+    ],
+    ids=["passive", "split supplies", "one supply"],
+)
+
+
+def board(keys):
+    made = design(6, summing="opamp", series="E24", **keys)
+    circuit = size_circuit(made.updated({"analog.weights": WEIGHTS, "signal.offset": 1.23}))
     memory = circuit_netlist(circuit).text.partition(".subckt gamma_memory")[2]
     lines = [line.split() for line in memory.splitlines() if re.match("[RCX](?!noise)", line)]
     return circuit, {words[0]: words[-1] for words in lines}
 
 
-@pytest.mark.parametrize("topology", ["opamp", "passive"])
-def test_the_bill_of_materials_is_the_netlists(topology):
-    circuit, elements = board(topology)
+@BOARDS
+def test_the_bill_of_materials_is_the_netlists(keys):
+    circuit, elements = board(keys)
     rows = list(csv.DictReader(bill_of_materials(circuit).splitlines()))
     listed = {name: row for row in rows for name in row["designators"].split()}
     assert listed.keys() == elements.keys() and "Rt0" in listed
     assert sum(int(row["quantity"]) for row in rows) == len(elements)
     for name in (name for name in listed if name[0] != "X"):
         assert float(listed[name]["value"]) == float(elements[name])
-        assert listed[name]["tolerance_percent"] == {"R": "1", "C": "5"}[name[0]]
+        tolerance = "" if name.startswith("Cd") else {"R": "1", "C": "5"}[name[0]]
+        assert listed[name]["tolerance_percent"] == tolerance
 
 
-@pytest.mark.parametrize("topology", ["opamp", "passive"])
-def test_the_schematic_names_every_part(topology):
-    circuit, elements = board(topology)
+@BOARDS
+def test_the_schematic_names_every_part(keys):
+    circuit, elements = board(keys)
     words = " ".join(ElementTree.fromstring(schematic_svg(circuit)).itertext()).split()
     assert elements.keys() <= set(words)
 

@@ -79,7 +79,7 @@ def test_the_parts_list_has_the_netlists_parts(topology):
         ({"taper": 3}, 'taper is for topology = "passive"'),
         ({"opamp": {"gbw": "1M"}}, 'needs topology = "opamp"'),
         ({"topology": "gm-c", "resistance": "1k"}, 'resistance is for .* not "gm-c"'),
-        ({"topology": "opamp", "opamp": {"rails": [0, 5]}}, r"write \[-2.5, 2.5\]"),
+        ({"topology": "opamp", "opamp": {"rails": [0, 5]}}, r"give analog.supply"),
         ({"topology": "opamp", "opamp": {"name": "a"}}, "give its file as model"),
         ({"topology": "switched-cap", "mu": 1.5}, "sharing charge gives at most 1"),
         ({"topology": "passive", "taper": 100, "order": 16}, "lower it, or use buffers"),
