@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,14 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("gammahw")
+
+
+def pytest_configure(config):
+    """Tests start with no compiled kernels, and leave the user's alone. Workers share one cache."""
+    if not hasattr(config, "workerinput"):
+        folder = tempfile.TemporaryDirectory(prefix="gammahw-cache-")
+        config.add_cleanup(folder.cleanup)
+        os.environ["GAMMAHW_CACHE"] = folder.name
 
 
 @pytest.fixture(autouse=True, scope="session")

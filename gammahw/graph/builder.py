@@ -15,12 +15,14 @@ _O = TypeVar("_O", bound=Op)
 class Builder:
     """A list of operations for several variants at once. In floating point every range is 0.
 
-    Aligning and rounding ask for many shifts and sums by 0, and those are never made.
+    Aligning and rounding ask for many shifts and sums by 0, and those are never made. But a
+    `general` builder makes all that other formats would need.
     """
 
-    def __init__(self, variants: int, *, fixed: bool) -> None:
+    def __init__(self, variants: int, *, fixed: bool, general: bool = False) -> None:
         self.variants = variants
         self.fixed = fixed
+        self.general = general
         self.ops: list[Op] = []
         self.zeros = self.each(0)
 
@@ -42,7 +44,7 @@ class Builder:
             shape = max((arg.shape for arg in args), key=len)
         if not self.fixed:
             within = self.zeros, self.zeros
-        elif (same := _unchanged(kind, args)) and same.shape == shape:
+        elif (same := self._unchanged(kind, args)) and same.shape == shape:
             return same
         return self.append(kind(args, shape, within or kind.bounds(*args)))
 
@@ -80,16 +82,14 @@ class Builder:
             return value
         return self.view(value, shape, Affine(0, (0,) * len(shape)))
 
+    def _unchanged(self, kind: type[Plain], args: tuple[Op, ...]) -> Op | None:
+        if kind in (ops.Add, ops.Sub, ops.ShiftLeft, ops.ShiftRight) and self._is_zero(args[1]):
+            return args[0]
+        if kind is ops.Add and self._is_zero(args[0]):
+            return args[1]
+        if kind in (ops.ShiftLeft, ops.ShiftRight) and self._is_zero(args[0]):
+            return args[0]
+        return None
 
-def _unchanged(kind: type[Plain], args: tuple[Op, ...]) -> Op | None:
-    if kind in (ops.Add, ops.Sub, ops.ShiftLeft, ops.ShiftRight) and _is_zero(args[1]):
-        return args[0]
-    if kind is ops.Add and _is_zero(args[0]):
-        return args[1]
-    if kind in (ops.ShiftLeft, ops.ShiftRight) and _is_zero(args[0]):
-        return args[0]
-    return None
-
-
-def _is_zero(op: Op) -> bool:
-    return isinstance(op, Const) and op.low == op.high == 0
+    def _is_zero(self, op: Op) -> bool:
+        return isinstance(op, Const) and op.low == op.high == 0 and (op.literal or not self.general)

@@ -29,8 +29,8 @@ SPLIT = 20
 class HalvingBuilder(Builder):
     """A builder that takes a wide value apart when it is shifted down or its sign is tested."""
 
-    def __init__(self, variants: int) -> None:
-        super().__init__(variants, fixed=True)
+    def __init__(self, variants: int, *, general: bool) -> None:
+        super().__init__(variants, fixed=True, general=general)
         self._halved: dict[Op, tuple[Op, Op]] = {}
 
     def op(

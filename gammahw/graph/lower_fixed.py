@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import reduce
+from typing import Literal
 
 import numpy as np
 
@@ -18,31 +19,36 @@ from gammahw.graph.ops import Each, Op, Range
 from gammahw.graph.program import Program, Value
 from gammahw.graph.walk import Walk
 
+Tuning = Literal["latency", "throughput", "reuse"]
+"""What a processor's program is made for: short chains, for one run; few and narrow operations, for
+many; or the same operations whatever the formats are, so that one kernel serves them all."""
+
 MAX_TABLE_BITS = 16
 MAX_STATE_BITS = 53
 """State and traces are handed over as float64."""
 
 
-def lower_fixed(*graphs: Graph, for_processor: bool = False) -> Program:
+def lower_fixed(*graphs: Graph, tuning: Tuning | None = None) -> Program:
     """One program for graphs of one `structure`; what differs between them is in its constants.
 
     Args:
         graphs: The variants, each with its own formats.
-        for_processor: Give the same bits by more operations, in shorter chains and narrower words.
+        tuning: Give the same bits by the operations that suit a processor, not hardware.
 
     Raises:
         InputError: If a signal has no format, or one that cannot serve.
         ValueError: If a register is given a value that its format does not hold.
     """
-    return _FixedWalk(graphs, for_processor).program()
+    return _FixedWalk(graphs, tuning).program()
 
 
 class _FixedWalk(Walk):
-    def __init__(self, graphs: Sequence[Graph], for_processor: bool) -> None:
-        count = len(graphs)
-        build = HalvingBuilder(count) if for_processor else Builder(count, fixed=True)
+    def __init__(self, graphs: Sequence[Graph], tuning: Tuning | None) -> None:
+        count, general = len(graphs), tuning == "reuse"
+        build = HalvingBuilder(count, general=general) if tuning else Builder(count, fixed=True)
         super().__init__(graphs, build)
-        self.for_processor = for_processor
+        self.tuning = tuning
+        self._fractions: dict[str | None, Each] = {}
         self._quantizers: dict[str | None, list[Quantizer]] = {}
 
     def quantizers(self, node: Node) -> list[Quantizer]:
@@ -51,14 +57,19 @@ class _FixedWalk(Walk):
         return self._quantizers[node.signal]
 
     def fractions(self, node: Node) -> Each:
-        return self.build.each([quantizer.format.fraction for quantizer in self.quantizers(node)])
+        """One array for each signal, so that grids which no format can part are one object."""
+        if node.signal not in self._fractions:
+            found = [quantizer.format.fraction for quantizer in self.quantizers(node)]
+            self._fractions[node.signal] = self.build.each(found)
+        return self._fractions[node.signal]
 
     def limits(self, node: Node) -> Range:
         lows, highs = zip(*map(Graph.code_bounds, self.graphs, self.twins(node)), strict=True)
         return self.build.each(lows), self.build.each(highs)
 
     def aligned(self, *values: Value) -> Sequence[Value]:
-        finest = reduce(np.maximum, [value.fractions for value in values])
+        grids = {id(value.fractions): value.fractions for value in values}
+        finest = reduce(np.maximum, grids.values())
         return [self._on_grid(value, finest) for value in values]
 
     def stored(self, node: Node, holder: Value, value: Value) -> Op:
@@ -70,8 +81,10 @@ class _FixedWalk(Walk):
         raise ValueError(f"the next value of {node!r} does not fit it: cast that first")
 
     def _on_grid(self, value: Value, fractions: Each) -> Value:
+        if fractions is value.fractions:
+            return value
         places = fractions - value.fractions
-        if not places.any():
+        if not places.any() and not self.build.general:
             return value
         return Value(self.build.by(ops.ShiftLeft, value.op, places), fractions)
 
@@ -137,11 +150,16 @@ class _FixedWalk(Walk):
         build, modes = self.build, [quantizer.rounding for quantizer in self.quantizers(node)]
         if modes[0] == "stochastic":
             biased = rounding.dither_bias(build, exact, dropped, self._dither(node.site))
-        elif self.for_processor and node.shape and modes == ["half-even"] and dropped.all():
+        elif self.tuning == "latency" and node.shape and modes == ["half-even"] and dropped.all():
             return rounding.shallow_half_even(build, exact, dropped)
         else:
-            biased = rounding.round_bias(build, exact, dropped, modes)
-        if self.for_processor or not dropped.any():
+            if self.tuning == "throughput":
+                exact, dropped = rounding.shortened_sum(build, exact, dropped)
+            masked = self.tuning in ("throughput", "reuse") and set(modes) <= rounding.SIGN_BLIND
+            masked = masked and max(exact.bits, *dropped + 1) < 64  # a choice has no halves
+            bias = rounding.masked_bias if masked else rounding.round_bias
+            biased = bias(build, exact, dropped, modes)
+        if self.tuning or not dropped.any():
             return build.by(ops.ShiftRight, biased, dropped)
         args = biased, build.const(dropped)
         within, signal = ops.Rounded.bounds(*args), str(node.signal)

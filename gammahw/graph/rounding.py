@@ -15,6 +15,8 @@ DITHER_BITS = 16
 """Stochastic rounding adds this many of the generator's top bits, just below the LSB."""
 DITHER_SHIFTS = (13, -17, 5)
 """The generator is xorshift32, a 32-bit LFSR that takes a whole word's step for each sample."""
+SIGN_BLIND = frozenset(["floor", "ceil", "half-up", "half-even"])
+"""The modes that treat a negative value as they do a positive one."""
 RESIDUE_BITS = 32
 """Error feedback keeps this many bits below the LSB; lower ones are floored away first."""
 
@@ -44,12 +46,14 @@ def round_bias(build: Builder, value: Op, dropped: Each, modes: Sequence[Roundin
     """`value` with what makes a floor by `dropped` bits round as each variant's mode does."""
     plus, minus, odd = map(list, zip(*map(_biases, modes, dropped), strict=True))
     bias: Op = build.const(plus)
-    if plus != minus and value.low < 0:
+    if (plus != minus or build.general) and value.low < 0:
         bias = build.op(ops.Select, build.by(ops.Less, value, 0), build.const(minus), bias)
     biased = build.op(ops.Add, value, bias)
-    if any(odd):
+    if any(odd) or build.general:
         parity = build.by(ops.Bit, value, dropped)
-        biased = build.op(ops.Add, biased, parity if all(odd) else build.by(ops.And, parity, odd))
+        if not all(odd) or build.general:
+            parity = build.by(ops.And, parity, odd)
+        biased = build.op(ops.Add, biased, parity)
     return biased
 
 
@@ -64,6 +68,50 @@ def shallow_half_even(build: Builder, value: Op, dropped: Each) -> Op:
     )
     parity = build.op(ops.Or, down, build.const(-2), within=(build.each(-2), build.each(-1)))
     return build.op(ops.And, up, parity, within=(down.lows, up.highs))
+
+
+def masked_bias(build: Builder, value: Op, dropped: Each, modes: Sequence[Rounding]) -> Op:
+    """`round_bias` as one test and one conditional sum, for modes that are `SIGN_BLIND`.
+
+    Half-even adds a half unless the lowest bit that stays and all bits below the half are 0: such
+    a value is even already, or a tie that goes down. The other modes test the dropped bits.
+    """
+    masks, biases = [], []
+    for mode, bits in zip(modes, dropped, strict=True):
+        even, full = mode == "half-even", (1 << bits) - 1
+        masks.append(full >> 1 | 1 << bits if even else full)
+        biases.append(_biases("half-up" if even else mode, bits)[0])
+    if not any(biases) and not build.general:
+        return value
+    # The range is stated as wide as the value's, so that the test stays in the value's lanes.
+    within = build.zeros, np.maximum(np.maximum(value.highs, ~value.lows), build.each(masks))
+    tested = build.op(ops.And, value, build.const(masks), within=within)
+    moves = build.op(ops.Less, build.const(0), tested)
+    return build.op(ops.Select, moves, build.by(ops.Add, value, biases), value)
+
+
+def shortened_sum(build: Builder, total: Op, dropped: Each) -> tuple[Op, Each]:
+    """A value of 32 bits that rounds as a wider sum of 32-bit terms does, and its bits to drop.
+
+    It is the sum less some low bits, made odd if any of those is set, which no mode can tell from
+    the sum while two more bits are dropped. Anything else is returned as it is.
+    """
+    if not (isinstance(total, ops.Sum) and total.args[0].bits <= 32 < total.bits):
+        return total, dropped
+    terms, cut = total.args[0], total.bits - 31
+    if cut + terms.shape[-1].bit_length() > 31 or (dropped < cut + 2).any():
+        return total, dropped
+    cuts = build.each(cut)
+    high = build.op(ops.Sum, build.by(ops.ShiftRight, terms, cuts), shape=total.shape)
+    # These two may wrap in a 32-bit lane. Their difference, the sum of the low bits, is exact.
+    lane = build.each(-(1 << 31)), build.each((1 << 31) - 1)
+    whole = build.op(ops.Sum, terms, shape=total.shape, within=lane)
+    moved = build.op(ops.ShiftLeft, high, build.const(cuts), within=lane)
+    low = build.op(ops.Sub, whole, moved, within=(build.zeros, terms.shape[-1] << cuts))
+    within = total.lows >> cuts, total.highs >> cuts | 1
+    floored = build.op(ops.Add, high, build.by(ops.ShiftRight, low, cuts), within=within)
+    inexact = build.op(ops.Less, build.const(0), build.by(ops.And, whole, (1 << cuts) - 1))
+    return build.op(ops.Or, floored, inexact, within=within), dropped - cuts
 
 
 def dither_bias(build: Builder, value: Op, dropped: Each, generator: Op) -> Op:

@@ -1,11 +1,15 @@
 """Designs and signals for the tests of the engines."""
 
+import math
 from pathlib import Path
 
 import numpy as np
 from hypothesis import strategies as st
 
 import gammahw
+from gammahw.engines import run as engines
+from gammahw.engines.native import jit
+from gammahw.engines.native.packing import Packing
 from gammahw.graph.formats import ROUNDINGS, Format
 
 FILTER_SIGNALS = (
@@ -14,6 +18,7 @@ FILTER_SIGNALS = (
 )  # fmt: skip
 VECTORS = Path(__file__).parent.parent / "vectors"
 TRACED = sorted(path.stem for path in VECTORS.glob("*.csv"))
+TUNINGS = ("throughput", "reuse", "latency")
 RULES = ["lms", "sign-error", "sign-sign", "off"]
 
 
@@ -31,6 +36,17 @@ def expected_trace(name):
 def noise(*shape, seed=0, rms=0.3):
     generator = np.random.default_rng(seed)
     return {port: generator.normal(0, rms, shape) for port in ("u", "d")}
+
+
+def force(monkeypatch, tuning, lanes):
+    """Have every job, however short, run in a kernel of this kind, with at most so many lanes."""
+
+    def chosen(packing, jobs, threads, compiling):
+        return 1 if jobs == 1 or packing.wide else min(lanes, jit.target().lanes)
+
+    monkeypatch.setattr(Packing, "lanes", chosen)
+    monkeypatch.setattr(engines, "_SHORT_WORK", math.inf if tuning == "reuse" else 0)
+    monkeypatch.setattr(engines, "_FEW_JOBS", math.inf if tuning == "latency" else 1)
 
 
 def assert_same(got, wanted):

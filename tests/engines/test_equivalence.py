@@ -15,6 +15,7 @@ from gammahw.engines.run import run, run_variants
 from tests.engines.helpers import (
     assert_same,
     designs,
+    force,
     noise,
     random_design,
     random_formats,
@@ -23,9 +24,8 @@ from tests.engines.helpers import (
 
 
 @pytest.fixture
-def lanes(monkeypatch):
-    """Small batches go through lanes and threads too, a few samples at a call."""
-    monkeypatch.setattr(execute, "_LANE_WORK", 0)
+def threads(monkeypatch):
+    """Small batches go through threads too, a few samples at a call."""
     monkeypatch.setattr(execute, "_THREAD_WORK", 0)
     monkeypatch.setattr(execute, "_CALL_WORK", 1 << 17)
 
@@ -77,9 +77,12 @@ def assert_batch_equals_its_rows(graph, runs, **options):
         np.testing.assert_array_equal(batch.score[row], alone.score)
 
 
-@pytest.mark.parametrize(("runs", "every"), [(3, 1), (7, 10), (13, 1), (37, 64)])
+@pytest.mark.parametrize(
+    ("runs", "lanes", "every"), [(3, 2, 1), (7, 4, 10), (13, 8, 1), (37, 16, 64)]
+)
 @pytest.mark.parametrize("engine", ["fixed", "float"])
-def test_a_batch_equals_its_rows(lanes, runs, every, engine):
+def test_a_batch_equals_its_rows(threads, monkeypatch, runs, lanes, every, engine):
+    force(monkeypatch, "throughput", lanes)
     for seed in range(runs, runs + 2):
         graph = gamma_filter(random_design(seed))
         assert_batch_equals_its_rows(graph, runs, engine=engine, every=every, score=True)
@@ -87,7 +90,7 @@ def test_a_batch_equals_its_rows(lanes, runs, every, engine):
 
 @pytest.mark.parametrize("most_bits", [10, 18, 32])
 @pytest.mark.parametrize("engine", ["fixed", "float"])
-def test_variants_equal_single_runs(lanes, most_bits, engine):
+def test_variants_equal_single_runs(threads, monkeypatch, most_bits, engine):
     generator, inputs = np.random.default_rng(most_bits), noise(2, 300)
     graphs = []
     for _ in range(9):
@@ -101,8 +104,11 @@ def test_variants_equal_single_runs(lanes, most_bits, engine):
             "signal.offset": generator.choice([0, 0.01]),
         }
         graphs.append(gamma_filter(vector_design("default").updated(changes)))
-    for graph, trace in zip(graphs, run_variants(graphs, inputs, engine=engine), strict=True):
-        assert_same(trace, run(graph, {p: d[:, :300] for p, d in inputs.items()}, engine=engine))
+    alone = [run(graph, inputs, engine=engine) for graph in graphs]
+    for tuning, lanes in (("throughput", 16), ("reuse", 16), ("reuse", 1), ("latency", 4)):
+        force(monkeypatch, tuning, lanes)
+        for trace, wanted in zip(run_variants(graphs, inputs, engine=engine), alone, strict=True):
+            assert_same(trace, wanted)
 
 
 def test_blocks_hold_their_last_sample_and_mean_square():
@@ -121,9 +127,8 @@ def test_blocks_hold_their_last_sample_and_mean_square():
 @pytest.mark.parametrize("cpu", ["x86-64", "haswell"])
 def test_code_for_older_processors_is_right(cpu, tmp_path):
     script = """
-from gammahw.engines.native import execute
 from tests.engines.test_equivalence import *
-execute._LANE_WORK = 0
+force(pytest.MonkeyPatch(), "throughput", 16)
 for seed in range(4):
     against_oracle(random_design(seed))
 assert_batch_equals_its_rows(gamma_filter(vector_design("edge-2")), 19, score=True)

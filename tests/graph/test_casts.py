@@ -15,7 +15,9 @@ from gammahw.engines.run import run, run_variants
 from gammahw.errors import InputError
 from gammahw.graph.formats import Format, Quantizer
 from gammahw.graph.graph import Graph
+from gammahw.graph.lower_fixed import lower_fixed
 from gammahw.graph.nodes import dot
+from tests.engines.helpers import TUNINGS, force
 
 APY_MODES = {
     "floor": apy.QuantizationMode.TRN,
@@ -39,10 +41,10 @@ def cast_graph(source, target, *modes, shape=(), **options):
     return graph
 
 
-def dot_graph(source, target, terms):
+def dot_graph(source, target, terms, rounding="floor"):
     quantizers = {
         "source": Quantizer(Format.parse(source)),
-        "target": Quantizer(Format.parse(target), "floor"),
+        "target": Quantizer(Format.parse(target), rounding),
     }
     graph = Graph("dot", quantizers)
     a, b = (graph.input(port, "source", (terms,)) for port in "ab")
@@ -52,7 +54,7 @@ def dot_graph(source, target, terms):
 
 @pytest.mark.parametrize("overflow", APY_OVERFLOWS)
 @pytest.mark.parametrize("rounding", APY_MODES)
-def test_every_code_casts_as_in_apytypes(rounding, overflow):
+def test_every_code_casts_as_in_apytypes(rounding, overflow, monkeypatch):
     codes = apy.APyFixedArray(list(range(128)), int_bits=3, frac_bits=4)
     values = codes.to_numpy()
     targets = [(i, f) for i, f in itertools.product(range(-2, 7), range(-4, 7)) if i + f >= 2]
@@ -63,13 +65,30 @@ def test_every_code_casts_as_in_apytypes(rounding, overflow):
         .to_numpy()
         for i, f in targets
     }
-    for target, trace in zip(targets, run_variants(graphs, {"x": values}), strict=True):
-        np.testing.assert_array_equal(trace["y"], wanted[target], str(target))
+    for tuning in TUNINGS:
+        force(monkeypatch, tuning, 16)
+        for target, trace in zip(targets, run_variants(graphs, {"x": values}), strict=True):
+            np.testing.assert_array_equal(trace["y"], wanted[target], f"{target}, {tuning}")
     whole = cast_graph("Q3.4", "Q2.1", rounding, overflow, shape=(128,))
     for engine in ENGINES:
         np.testing.assert_array_equal(
             run(whole, {"x": [values]}, engine=engine)["y"][0], wanted[2, 1]
         )
+
+
+@pytest.mark.parametrize("rounding", APY_MODES)
+def test_a_sum_past_32_bits_rounds_in_32_bit_lanes_as_in_apytypes(rounding, monkeypatch):
+    """Its terms cancel, or add up to the ends of its range, and leave ties and near ties."""
+    force(monkeypatch, "throughput", 16)
+    codes = np.random.default_rng(0).choice([-32768, 32767, -16384, 0, 1, -1, 2], (2, 3, 4000, 5))
+    codes[:, 0, :2] = [[[-32768], [-32768]], [[-32768], [32767]]]
+    exact = apy.APyFixedArray.from_array((codes[0] * codes[1]).sum(-1) / 2**30, 5, 30)
+    graph = dot_graph("Q1.15", "Q5.15", 5, rounding)
+    assert lower_fixed(graph).outputs["y"].op.args[0].args[0].bits > 32
+    assert all(op.bits <= 32 for op in lower_fixed(graph, tuning="throughput").ops)
+    wanted = exact.cast(int_bits=5, frac_bits=15, quantization=APY_MODES[rounding]).to_numpy()
+    got = run(graph, {"a": codes[0] / 2**15, "b": codes[1] / 2**15})["y"]
+    np.testing.assert_array_equal(got, wanted)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 
 from gammahw.codegen.ports import Hardware
-from gammahw.engines.native import execute
 from gammahw.engines.run import run, run_variants
 from gammahw.graph import nodes
 from gammahw.graph.cost import cost, costs
 from gammahw.graph.equations import equations
-from tests.engines.helpers import assert_same
+from tests.engines.helpers import TUNINGS, assert_same, force
 from tests.graph.random_graphs import RandomGraph
 from tests.hwverify.helpers import random_vectors, run_together
 
@@ -46,8 +45,8 @@ def check_engines(seed):
 
 @pytest.mark.parametrize("seeds", [QUICK, *LONG])
 def test_native_code_equals_the_oracle(seeds, monkeypatch):
-    monkeypatch.setattr(execute, "_LANE_WORK", 0)  # so that a short batch runs in lanes
     for seed in seeds:
+        force(monkeypatch, TUNINGS[seed % 3], (16, 16, 4, 1, 8)[seed % 5])
         try:
             check_engines(seed)
         except Exception as error:

@@ -7,7 +7,7 @@ even and the odd lanes are multiplied where they lie, and the last few sums go t
 from collections import defaultdict
 
 from gammahw.engines.native.frame import Frame
-from gammahw.engines.native.ir import Function, Reg, splat, vector_type
+from gammahw.engines.native.ir import Function, Reg, splat
 from gammahw.engines.native.lanes import Array
 
 
@@ -23,7 +23,7 @@ def dot(frame: Frame, first: Array, second: Array) -> Array:
     terms = products.pop(1, [])
     for width, vectors in products.items():
         total = _total(function, vectors)
-        cells = frame.pointer(frame.reserve(width, aligned=True).start)
+        cells = frame.cells.pointer(frame.cells.reserve(width, aligned=True).start)
         # Volatile, or LLVM would turn the loads back into shuffles.
         function.do(f"store volatile {total}, {cells}, align 8")
         places = [function.at(cells, lane) for lane in range(width)]
@@ -34,11 +34,7 @@ def dot(frame: Frame, first: Array, second: Array) -> Array:
 def _widened(function: Function, words: Reg) -> list[Reg]:
     if words.width == 1:
         return [function.resize(words, "i64")]
-    half = words.width // 2
-    pairs = function.emit(f"bitcast {words} to {vector_type('i64', half)}", "i64", half)
-    return [
-        function.binary("ashr", bits, 32) for bits in (function.binary("shl", pairs, 32), pairs)
-    ]
+    return function.widened_in_place(words)
 
 
 def _total(function: Function, terms: list[Reg]) -> Reg:

@@ -5,13 +5,14 @@ is no overflow and no new peak, so the hot path is one comparison that nothing w
 new record or an overflow takes the branch that counts, and saturates or wraps.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial, reduce
 
 from gammahw.engines.native.counters import Counter
 from gammahw.engines.native.frame import Frame
 from gammahw.engines.native.ir import DOUBLE, Function, Reg, literal, splat, type_bits
-from gammahw.engines.native.lanes import Array
+from gammahw.engines.native.lanes import Array, Lanes
 from gammahw.graph.ops import Each
 
 _MAGNITUDE = (1 << 63) - 1
@@ -26,54 +27,107 @@ class Limits:
     wrap: bool = False
 
 
-def guard(
-    frame: Frame, value: Array, limits: Limits | None, signal: str | None, fractions: Each
-) -> tuple[Array, Counter]:
-    """`value` brought within `limits`, which have its type. With none, only the peak is kept."""
-    lanes, function = frame.lanes, frame.lanes.function
-    slots = len(lanes.cuts(value.size)[0])
-    counter = Counter(signal, fractions, frame.reserve(slots), frame.reserve(slots))
-    keys = [_key(function, part, limits is None or limits.signed) for part in value.parts]
-    records, alarms = [], []
-    for width in dict.fromkeys(key.width for key in keys):
-        key = reduce(partial(function.intrinsic, "umax"), (k for k in keys if k.width == width))
-        cells = -(-type_bits(key.scalar) // 64) * width // lanes.runs
-        pointer = frame.pointer(frame.reserve(cells, aligned=True).start)
-        seen = function.load(pointer, key.scalar, width)
-        records.append((key, seen, pointer))
-        alarms.append(function.any(function.binary("icmp ugt", key, seen)))
-    alarm, hot = reduce(partial(function.binary, "or"), alarms), function.block
+class Guard:
+    """The code and the counter of one cast, for values of the size and type of `value`."""
 
-    with function.rarely(alarm):
-        for key, seen, pointer in records:
-            record = function.intrinsic("umax", key, seen)
-            if limits is not None:
+    def __init__(self, frame: Frame, value: Array, signal: str | None, fractions: Each) -> None:
+        self._frame, self._lanes, self._function = frame, frame.lanes, frame.lanes.function
+        self._value = Array(value.size, value.parts)
+        slots = len(self._lanes.cuts(value.size)[0])
+        kept_as = value.scalar if value.scalar in ("i32", "i64") else DOUBLE
+        self._peaks = frame.table(kept_as)
+        peak = self._peaks.reserve(slots, aligned=slots > 1)
+        count = frame.words.reserve(slots, aligned=slots > 1)
+        self.counter = Counter(signal, fractions, kept_as, peak, count)
+
+    def watched(self) -> Array:
+        """The value itself, whose peak is kept."""
+        self._raise_peak(self._keys(signed=True))
+        return self._value
+
+    def limited(self, limits: Limits) -> Array:
+        """The value within `limits`, which have its type."""
+        lanes, function = self._lanes, self._function
+        keys = self._keys(signed=limits.signed)
+        records = [self._record(key) for key in keys]
+        alarms = [
+            function.any(function.binary("icmp ugt", key, seen))
+            for key, (seen, _) in zip(keys, records, strict=True)
+        ]
+        alarm, hot = reduce(partial(function.binary, "or"), alarms), function.block
+        with function.rarely(alarm):
+            self._raise_peak(keys if limits.signed else self._keys(signed=True))
+            for key, (seen, pointer) in zip(keys, records, strict=True):
                 high = lanes.broadcast(limits.high, key.width // lanes.runs).parts[0]
-                fits = function.binary("icmp ule", record, _key(function, high, False))
-                record = function.select(fits, record, seen)
-            function.store(record, pointer)
-        signed = limits is None or limits.signed
-        sizes = (
-            [key for key, _, _ in records]
-            if signed
-            else [_key(function, part, True) for part in value.parts]
-        )
+                record = function.intrinsic("umax", key, seen)
+                highest = _key(function, high, False)
+                if limits.signed:
+                    record = function.intrinsic("umin", record, highest)
+                else:  # A negative value is no record: larger peaks may still follow.
+                    fits = function.binary("icmp ule", record, highest)
+                    record = function.select(fits, record, seen)
+                function.store(record, pointer)
+            fitted = self._fitted(limits)
+            cold = function.block
+
+        def merged(a: Reg, b: Reg) -> Reg:
+            return function.emit(f"phi {a.type} [{a.text}, %{hot}], [{b.text}, %{cold}]", *a[1:])
+
+        return lanes.map(merged, self._value, fitted)
+
+    def _keys(self, *, signed: bool) -> list[Reg]:
+        """The largest key in each lane of the value's vectors, for each width that they have."""
+        keys = [_key(self._function, part, signed) for part in self._value.parts]
+        return [
+            reduce(partial(self._function.intrinsic, "umax"), (k for k in keys if k.width == width))
+            for width in dict.fromkeys(key.width for key in keys)
+        ]
+
+    def _record(self, key: Reg) -> tuple[Reg, Reg]:
+        """The largest key so far that fitted, and where it is kept."""
+        table = self._frame.table(key.scalar)
+        places = -(-type_bits(key.scalar) // 64) * key.width // self._lanes.runs
+        pointer = table.pointer(table.reserve(places, aligned=places > 1).start)
+        return self._function.load(pointer, key.scalar, key.width), pointer
+
+    def _raise_peak(self, sizes: Iterable[Reg]) -> None:
+        function, pointer = self._function, self._peaks.pointer(self.counter.peak.start)
         for size in sizes:
-            if value.scalar != DOUBLE:
+            if type_bits(size.scalar) > 64:
                 size = function.convert("bitcast", _real(function, size), "i64")
-            pointer = frame.pointer(counter.peak.start)
-            peak = function.load(pointer, "i64", size.width)
+            peak = function.load(pointer, size.scalar, size.width)
             function.store(function.intrinsic("umax", peak, size), pointer)
-        if limits is None:
-            return value, counter
+
+    def _fitted(self, limits: Limits) -> Array:
+        """Saturate or wrap, and count the elements that this changes."""
+        lanes, function, value = self._lanes, self._function, self._value
         fitted = lanes.map(partial(_fitted, function, limits.wrap), value, limits.low, limits.high)
-        _count(frame, counter, value, fitted)
-        cold = function.block
+        differs = "fcmp une" if value.scalar == DOUBLE else "icmp ne"
+        pointer = self._frame.words.pointer(self.counter.count.start)
+        pairs = list(zip(lanes.cuts(value.size), value.parts, fitted.parts, strict=True))
+        scalar = "i32" if value.scalar == "i32" or not lanes.paired else "i64"
+        for width in dict.fromkeys(part.width for part in value.parts):
+            found = [
+                function.select(
+                    function.binary(differs, before, after),
+                    _ones(cut, lanes.runs, scalar),
+                    splat(0, scalar, width),
+                )
+                for cut, before, after in pairs
+                if before.width == width
+            ]
+            total = lanes.resized(reduce(partial(function.binary, "add"), found), "i32")
+            count = function.load(pointer, "i32", width)
+            function.store(function.binary("add", count, total), pointer)
+        return fitted
 
-    def merged(a: Reg, b: Reg) -> Reg:
-        return function.emit(f"phi {a.type} [{a.text}, %{hot}], [{b.text}, %{cold}]", *a[1:])
 
-    return lanes.map(merged, value, fitted), counter
+def _ones(cut: tuple[int, ...], runs: int, scalar: str) -> Reg:
+    """1 in each lane of a vector that is not padding."""
+    real = [int(cut[0] + slot == element) for slot, element in enumerate(cut)]
+    if all(real):
+        return splat(1, scalar, len(cut) * runs)
+    return literal([flag for flag in real for _ in range(runs)], scalar)
 
 
 def _key(function: Function, value: Reg, signed: bool) -> Reg:
@@ -84,10 +138,11 @@ def _key(function: Function, value: Reg, signed: bool) -> Reg:
     return function.intrinsic("abs", value, Reg("false", "i1")) if signed else value
 
 
-def signed_real(function: Function, value: Reg) -> Reg:
+def signed_real(lanes: Lanes, value: Reg) -> Reg:
     """An integer of any width as a double, exactly if a double can hold it."""
     if type_bits(value.scalar) <= 64:
-        return function.convert("sitofp", value, DOUBLE)
+        return lanes.to_real(value)
+    function = lanes.function
     size = _real(function, _key(function, value, True))
     negative = function.binary("icmp slt", value, 0)
     return function.select(negative, function.binary("fmul", size, -1.0), size)
@@ -113,19 +168,3 @@ def _fitted(function: Function, wrap: bool, value: Reg, low: Reg, high: Reg) -> 
             "add", function.binary("and", function.binary("sub", value, low), mask), low
         )
     return function.intrinsic("smin", function.intrinsic("smax", value, low), high)
-
-
-def _count(frame: Frame, counter: Counter, value: Array, fitted: Array) -> None:
-    lanes, function = frame.lanes, frame.lanes.function
-    differs = "fcmp une" if value.scalar == DOUBLE else "icmp ne"
-    totals: dict[int, Reg] = {}
-    for cut, before, after in zip(lanes.cuts(value.size), value.parts, fitted.parts, strict=True):
-        real = [int(cut[0] + slot == element) for slot, element in enumerate(cut)]
-        ones = literal([flag for flag in real for _ in range(lanes.runs)], "i32")
-        zeros = splat(0, "i32", before.width)
-        found = function.select(function.binary(differs, before, after), ones, zeros)
-        totals[found.width] = function.binary("add", found, totals.get(found.width, zeros))
-    pointer = frame.pointer(counter.count.start)
-    for total in totals.values():
-        count = function.load(pointer, "i64", total.width)
-        function.store(function.binary("add", count, function.resize(total, "i64")), pointer)

@@ -3,9 +3,13 @@
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import NamedTuple
 
 DOUBLE = "double"
+_ATTRIBUTES = 'nounwind "frame-pointer"="all"'
+"""Without a frame pointer LLVM does not align the stack, and each spilled vector lies across two
+cache lines."""
 
 
 def integer_type(bits: int) -> str:
@@ -39,37 +43,47 @@ class Reg(NamedTuple):
         return vector_type(self.scalar, self.width)
 
     def __str__(self) -> str:
-        return f"{self.type} {self.text}"
+        text, scalar, width = self
+        return f"{scalar} {text}" if width == 1 else f"<{width} x {scalar}> {text}"
 
 
 def literal(values: Sequence[float], scalar: str) -> Reg:
-    texts = [
-        f"0x{struct.pack('>d', value).hex()}" if scalar == DOUBLE else str(value)
-        for value in values
-    ]
+    texts = [_spelled(value, scalar) for value in values]
     if len(texts) == 1:
         return Reg(texts[0], scalar)
     return Reg(f"<{', '.join(f'{scalar} {text}' for text in texts)}>", scalar, len(texts))
 
 
 def splat(value: float, scalar: str, width: int = 1) -> Reg:
-    one = literal([value], scalar)
-    return one if width == 1 else Reg(f"splat ({one})", scalar, width)
+    text = _spelled(value, scalar)
+    return Reg(text if width == 1 else f"splat ({scalar} {text})", scalar, width)
+
+
+def _spelled(value: float, scalar: str) -> str:
+    return f"0x{struct.pack('>d', value).hex()}" if scalar == DOUBLE else str(value)
+
+
+@lru_cache(maxsize=1024)
+def _mask(lanes: tuple[int | None, ...]) -> str:
+    listed = ", ".join(f"i32 {'poison' if lane is None else lane}" for lane in lanes)
+    return f"<{len(lanes)} x i32> <{listed}>"
 
 
 class Function:
-    """Instructions in the order that they are asked for. `declarations` is the module's."""
+    """Instructions in the order that they are asked for."""
 
-    def __init__(self, header: str, declarations: dict[str, None]) -> None:
+    def __init__(self, header: str) -> None:
         self.header = header
-        self.declarations = declarations
+        self.declarations: dict[str, None] = {}
         self.block = "entry"
         self._slots: list[str] = []
         self._lines: list[str] = []
         self._count = 0
 
-    def text(self) -> str:
-        return "\n".join([f"define {self.header} {{", "entry:", *self._slots, *self._lines, "}"])
+    def module(self) -> str:
+        """The text of a module that has only this function."""
+        body = ["entry:", *self._slots, *self._lines]
+        return "\n".join([*self.declarations, f"define {self.header} {_ATTRIBUTES} {{", *body, "}"])
 
     def fresh(self, stem: str = "v") -> str:
         self._count += 1
@@ -79,7 +93,8 @@ class Function:
         self._lines.append(instruction)
 
     def emit(self, instruction: str, scalar: str, width: int = 1) -> Reg:
-        name = f"%{self.fresh()}"
+        self._count += 1
+        name = f"%v{self._count}"
         self._lines.append(f"{name} = {instruction}")
         return Reg(name, scalar, width)
 
@@ -103,6 +118,15 @@ class Function:
             "sext" if type_bits(scalar) > type_bits(a.scalar) else "trunc", a, scalar
         )
 
+    def bitcast(self, a: Reg, scalar: str, width: int) -> Reg:
+        """The same bits as other lanes."""
+        return self.emit(f"bitcast {a} to {vector_type(scalar, width)}", scalar, width)
+
+    def widened_in_place(self, words: Reg) -> list[Reg]:
+        """The even and the odd 32-bit lanes of a vector, each in 64 bits."""
+        pairs = self.bitcast(words, "i64", words.width // 2)
+        return [self.binary("ashr", bits, 32) for bits in (self.binary("shl", pairs, 32), pairs)]
+
     def select(self, condition: Reg, a: Reg, b: Reg) -> Reg:
         return self.emit(f"select {condition}, {a}, {b}", a.scalar, a.width)
 
@@ -116,8 +140,7 @@ class Function:
     def any(self, flags: Reg) -> Reg:
         if flags.width == 1:
             return flags
-        word = self.emit(f"bitcast {flags} to i{flags.width}", f"i{flags.width}")
-        return self.binary("icmp ne", word, 0)
+        return self.binary("icmp ne", self.bitcast(flags, f"i{flags.width}", 1), 0)
 
     def extract(self, a: Reg, lane: int) -> Reg:
         return a if a.width == 1 else self.emit(f"extractelement {a}, i32 {lane}", a.scalar)
@@ -140,16 +163,25 @@ class Function:
             source = f"{box} {boxed.text}, {box} poison"
         else:
             source += f", {b or f'{a.type} poison'}"
-        mask = ", ".join(f"i32 {'poison' if lane is None else lane}" for lane in lanes)
-        instruction = f"shufflevector {source}, <{len(lanes)} x i32> <{mask}>"
-        return self.emit(instruction, a.scalar, len(lanes))
+        return self.emit(f"shufflevector {source}, {_mask(tuple(lanes))}", a.scalar, len(lanes))
 
     def at(self, pointer: Reg, offset: Reg | int, scalar: str = "i64") -> Reg:
+        if offset == 0:
+            return pointer
         index = offset if isinstance(offset, Reg) else f"i64 {offset}"
         return self.emit(f"getelementptr {_packed(scalar)}, {pointer}, {index}", "ptr")
 
-    def load(self, pointer: Reg, scalar: str, width: int = 1) -> Reg:
-        return self.emit(f"load {vector_type(scalar, width)}, {pointer}, align 4", scalar, width)
+    def load(self, pointer: Reg, scalar: str, width: int = 1, *, constant: bool = False) -> Reg:
+        """LLVM may read `constant` memory again, or ahead, instead of keeping a copy."""
+        instruction = f"load {vector_type(scalar, width)}, {pointer}, align 4"
+        if constant:
+            instruction += ", !invariant.load !{}"
+        return self.emit(instruction, scalar, width)
+
+    def prefetch(self, pointer: Reg) -> None:
+        """Start to bring a line into the second-level cache. Any address will do."""
+        self.declarations["declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"] = None
+        self.do(f"call void @llvm.prefetch.p0({pointer}, i32 0, i32 2, i32 1)")
 
     def store(self, value: Reg, pointer: Reg) -> None:
         self.do(f"store {value}, {pointer}, align 4")
@@ -177,7 +209,7 @@ class Function:
         self.start(after)
 
     @contextmanager
-    def loop(self, start: Reg | int, stop: Reg | int, step: int = 1) -> Iterator[Reg]:
+    def loop(self, start: Reg | int, stop: Reg | int, step: Reg | int = 1) -> Iterator[Reg]:
         """What is written inside runs for each index of `range(start, stop, step)`."""
         first, last = (x if isinstance(x, Reg) else splat(x, "i64") for x in (start, stop))
         body, after = self.fresh("body"), self.fresh("after")

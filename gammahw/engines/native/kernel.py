@@ -1,13 +1,16 @@
 """The whole time loop of a program, with the conversion of samples, as one LLVM function.
 
-`run(frame, count, cursors)` takes `count` samples. `cursors` holds a pointer for each input port
-and then one for the recorded rows, each for every lane, and the call advances them.
+`run(frame, words, count, cursors)` takes `count` samples. `cursors` holds a pointer for each input
+port and then one for the recorded rows, each for every lane, and the call advances them.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from gammahw.arrays import Ints
 from gammahw.engines.native import jit
@@ -19,7 +22,7 @@ from gammahw.engines.native.ir import DOUBLE, Function, Reg, Variable, splat
 from gammahw.engines.native.lanes import Array, Lanes
 from gammahw.engines.native.primitives import Primitives
 from gammahw.engines.native.scans import scan
-from gammahw.engines.native.staging import stage
+from gammahw.engines.native.staging import ARGUMENTS, Call, staged
 from gammahw.engines.request import Request
 from gammahw.graph import ops
 from gammahw.graph.lower_fixed import MAX_STATE_BITS
@@ -33,42 +36,63 @@ _SCALAR_SIZE = 3
 
 @dataclass(frozen=True)
 class Kernel:
-    """Compiled code, and the map of its frame."""
+    """Compiled code, and the map of its frame.
 
-    run: Callable[[int, int, int], None]
+    Attributes:
+        word_runs: The run in each lane of the words.
+        sizes: The elements in a sample of each input, and last the columns of a recorded row.
+        cells, words: What the frame starts as: a row for each variant.
+    """
+
+    code: jit.Compiled
     runs: int
-    table: Ints
+    word_runs: list[int]
+    sizes: list[int]
+    cells: Ints
+    words: NDArray[np.int32]
     state: dict[str, slice]
     counters: Counters
     kept: Any
 
+    def caller(self) -> Call:
+        """The function for one thread to call."""
+        return self.code.call if self.runs == 1 else staged(self.code, self.runs, self.sizes)
 
-def compile_kernel(program: Program, request: Request, *, runs: int, literal: bool) -> Kernel:
-    """Code for `runs` runs side by side. Unless `literal`, constants are read from the frame, so
-    that programs which differ only in those share one compilation."""
-    declarations: dict[str, None] = {}
-    arguments = "(ptr noalias %frame, i64 %count, ptr noalias %cursors) nounwind"
-    function = Function(f"void @{'run' if runs == 1 else 'step'}{arguments}", declarations)
+
+def compile_kernel(
+    program: Program, request: Request, *, runs: int, literal: bool, least_bits: int = 0
+) -> Kernel:
+    """Code for `runs` runs side by side, in lanes of at least `least_bits`.
+
+    Unless `literal`, constants are read from the frame, so that programs which differ only in those
+    share one compilation.
+    """
+    function = Function(f"void @run({ARGUMENTS})")
     tiny = runs == 1 and max(op.size for op in program.ops) <= _SCALAR_SIZE
     lanes = Lanes(function, runs, 1 if tiny else jit.target().lanes)
-    loop = _Loop(program, request, Frame(lanes, program.variants, literal=literal))
-    functions = [function.text()]
-    if runs > 1:
-        sizes = [value.op.size for value in program.inputs.values()]
-        outer = Function(f"void @run{arguments}", declarations)
-        functions.append(stage(outer, runs, sizes, request.width).text())
-    run = jit.compile_function("\n".join([*declarations, *functions]))
-    frame, counters = loop.frame, Counters(loop.primitives.counters)
-    return Kernel(run, runs, frame.table(), loop.cells, counters, frame.kept)
+    frame = Frame(lanes, program.variants, literal=literal)
+    primitives = Primitives(frame, gates(program), fixed=program.fixed, least_bits=least_bits)
+    loop = _Loop(program, request, primitives)
+    return Kernel(
+        jit.compile_function(function.module(), 4),
+        runs,
+        lanes.word_runs,
+        [*(value.op.size for value in program.inputs.values()), request.width],
+        frame.cells.start(),
+        frame.words.start(),
+        loop.cells,
+        Counters(primitives.counters),
+        frame.kept,
+    )
 
 
 class _Loop:
     """The time loop of a kernel, which is written as this is constructed."""
 
-    def __init__(self, program: Program, request: Request, frame: Frame) -> None:
-        self.program, self.request, self.frame = program, request, frame
-        self.lanes, self.function = frame.lanes, frame.lanes.function
-        self.primitives = Primitives(frame, gates(program), fixed=program.fixed)
+    def __init__(self, program: Program, request: Request, primitives: Primitives) -> None:
+        self.program, self.request, self.primitives = program, request, primitives
+        self.frame, self.lanes = primitives.frame, primitives.lanes
+        self.function = primitives.function
         self.values = self.primitives.values
         self.samples: dict[Op, Array] = {}
         self.cells: dict[str, slice] = {}
@@ -89,7 +113,7 @@ class _Loop:
         places = [function.at(Reg("%cursors", "ptr"), n) for n in range(len(program.inputs) + 1)]
         cursors = [function.variable(function.load(place, "ptr")) for place in places]
         ports = dict(zip((value.op for value in program.inputs.values()), cursors, strict=False))
-        countdown = function.variable(function.load(self.frame.pointer(COUNTDOWN), "i64"))
+        countdown = function.variable(function.load(self.frame.cells.pointer(COUNTDOWN), "i64"))
 
         with function.loop(0, Reg("%count", "i64")):
             for name, register in program.registers.items():
@@ -117,12 +141,12 @@ class _Loop:
             self.frame.write(cells, _current(cells.stop - cells.start, variables))
         for place, cursor in zip(places, cursors, strict=True):
             function.store(cursor.get(), place)
-        function.store(countdown.get(), self.frame.pointer(COUNTDOWN))
+        function.store(countdown.get(), self.frame.cells.pointer(COUNTDOWN))
         function.do("ret void")
 
     def _carry(self, size: int, scalar: str) -> list[Variable]:
         """An array that lives in registers during a call, and in the frame between calls."""
-        cells = self.frame.reserve(size)
+        cells = self.frame.cells.reserve(size)
         variables = [self.function.variable(part) for part in self.frame.read(cells, scalar).parts]
         self._carried.append((cells, variables))
         return variables
@@ -144,26 +168,27 @@ class _Loop:
         self.samples[op] = samples
         if not self.program.fixed:
             return self.primitives.guarded(op, samples, None)
-        scaled = self._with("fmul", samples, 1 / lsb(op.grid))
-        shifted = lanes.map(lambda part: function.binary("fadd", part, ROUNDER), scaled)
+        # The product is exact, so it may be fused with the sum.
+        scaled = self._with("fmul contract", samples, 1 / lsb(op.grid))
+        shifted = lanes.map(lambda part: function.binary("fadd contract", part, ROUNDER), scaled)
         rounded = lanes.map(lambda part: function.binary("fsub", part, ROUNDER), shifted)
         low, high = (self.frame.constant(ends, DOUBLE) for ends in (op.lows, op.highs))
         codes = self.primitives.guarded(op, rounded, Limits(low, high, op.high > 0 > op.low))
         scalar = self.primitives.scalar(op)
-        return lanes.map(lambda part: function.convert("fptosi", part, scalar), codes)
+        return lanes.map(lambda part: lanes.to_integer(part, scalar), codes)
 
     def _delayed(self, line: ops.DelayLine) -> Array:
         """Exchange the oldest row of a ring in the frame for the newest. All runs keep in step."""
         lanes, function, frame = self.lanes, self.function, self.frame
-        self.cells[line.name] = ring = frame.reserve(line.samples * line.size)
-        pointer = frame.pointer(frame.reserve(1).start)
+        self.cells[line.name] = ring = frame.cells.reserve(line.samples * line.size)
+        pointer = frame.cells.pointer(frame.cells.reserve(1).start)
         row = function.load(pointer, "i64")
         following = function.binary("add", row, 1)
         wraps = function.binary("icmp eq", following, line.samples)
         function.store(function.select(wraps, splat(0, "i64"), following), pointer)
         offset = function.binary("mul", row, line.size * lanes.runs)
         place, stored = (
-            function.at(frame.pointer(ring.start), offset),
+            function.at(frame.cells.pointer(ring.start), offset),
             "i64" if self.program.fixed else DOUBLE,
         )
         oldest = lanes.load(place, line.size, stored)
@@ -176,7 +201,7 @@ class _Loop:
             return array
         if _significant_bits(value.op) > MAX_STATE_BITS + 1:
             raise ValueError(f"{value.op!r} is too wide to record exactly: cast it first")
-        codes = self.lanes.map(partial(signed_real, self.function), array)
+        codes = self.lanes.map(partial(signed_real, self.lanes), array)
         return self._with("fmul", codes, lsb(value.fractions))
 
     def _accumulate(self, squares: list[Variable], target: Op, output: Value) -> None:
@@ -198,13 +223,13 @@ class _Loop:
             _replace(squares, self.lanes.constant([0] * size, DOUBLE))
 
     def _record_block(self, cursor: Variable, squares: list[Variable], countdown: Variable) -> None:
-        function = self.function
+        function, cell = self.function, self.frame.cells.pointer
         countdown.set(remaining := function.binary("sub", countdown.get(), 1))
         with function.rarely(function.binary("icmp eq", remaining, 0)):
             self._record(cursor, squares)
-            every = function.load(self.frame.pointer(EVERY), "i64")
-            left = function.binary("sub", function.load(self.frame.pointer(LEFT), "i64"), every)
-            function.store(left, self.frame.pointer(LEFT))
+            every = function.load(cell(EVERY), "i64")
+            left = function.binary("sub", function.load(cell(LEFT), "i64"), every)
+            function.store(left, cell(LEFT))
             countdown.set(function.intrinsic("smin", every, left))
 
 

@@ -1,7 +1,7 @@
 """LLVM code for each primitive of a program, but for its ports and its state."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import assert_never
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from gammahw.engines.native.counters import Counter
 from gammahw.engines.native.dot import dot
 from gammahw.engines.native.frame import Frame
-from gammahw.engines.native.guard import Limits, guard
+from gammahw.engines.native.guard import Guard, Limits
 from gammahw.engines.native.ir import DOUBLE, Reg, integer_type, splat, type_bits
 from gammahw.engines.native.lanes import Array
 from gammahw.graph import ops
@@ -22,15 +22,18 @@ _DTYPES = {"i32": np.int32, "i64": np.int64, DOUBLE: np.float64}
 class Primitives:
     """The emitter of single operations. `values` has the vectors of those written so far."""
 
-    def __init__(self, frame: Frame, gates: dict[Op, Op], *, fixed: bool) -> None:
+    def __init__(self, frame: Frame, gates: dict[Op, Op], *, fixed: bool, least_bits: int) -> None:
         self.frame, self.lanes, self.function = frame, frame.lanes, frame.lanes.function
-        self.gates, self.fixed = gates, fixed
+        self.gates, self.fixed, self.least_bits = gates, fixed, least_bits
+        self._lane_bits = cache(_lane_bits)
         self.values: dict[Op, Array] = {}
         self.counters: list[Counter] = []
 
     def scalar(self, *held: Op) -> str:
         """The lane that holds every one of these."""
-        return integer_type(max(op.bits for op in held)) if self.fixed else DOUBLE
+        if not self.fixed:
+            return DOUBLE
+        return integer_type(max(self.least_bits, *map(self._lane_bits, held)))
 
     def emit(self, op: Op) -> None:
         """Write the code of an operation whose arguments are in `values`."""
@@ -126,6 +129,8 @@ class Primitives:
 
     def _less(self, op: Op, *args: Array) -> Array:
         compare, widen = ("icmp slt", "zext") if self.fixed else ("fcmp olt", "uitofp")
+        if self.fixed and isinstance(op.args[1], ops.And) and _is_literal_zero(op.args[0]):
+            compare = "icmp ne"  # which makes one instruction of the mask and the test
 
         def less(a: Reg, b: Reg) -> Reg:
             return self.function.convert(
@@ -141,6 +146,8 @@ class Primitives:
         def pick(flag: Reg, a: Reg, b: Reg) -> Reg:
             return self.function.select(self._is_set(flag), a, b)
 
+        if self.lanes.paired:
+            condition = self.lanes.resize(condition, self.scalar(op))
         sized = (self.lanes.resize(choice, self.scalar(op)) for choice in choices)
         return self.lanes.map(pick, condition, *sized)
 
@@ -192,7 +199,7 @@ class Primitives:
                 result = function.insert(result, function.load(address, scalar), lane)
             return result
 
-        return self.lanes.map(fetch, index)
+        return self.lanes.map(fetch, self.lanes.resize(index, scalar))
 
     def _bit_length(self, value: Array) -> Array:
         def length(part: Reg) -> Reg:
@@ -213,8 +220,8 @@ class Primitives:
     def _log2(self, value: Array) -> Array:
         def exponent(part: Reg) -> Reg:
             field = self.function.binary("lshr", self.function.convert("bitcast", part, "i64"), 52)
-            unbiased = self.function.binary("sub", self.function.resize(field, "i32"), 1023)
-            return self.function.convert("sitofp", unbiased, DOUBLE)
+            unbiased = self.function.binary("sub", self.lanes.resized(field, "i32"), 1023)
+            return self.lanes.to_real(unbiased)
 
         return self.lanes.map(exponent, value)
 
@@ -232,6 +239,19 @@ class Primitives:
         self, op: ops.Input | ops.Fit | ops.Peak, value: Array, limits: Limits | None
     ) -> Array:
         """`value` within `limits`, with its peak and overflows counted for the signal of `op`."""
-        value, counter = guard(self.frame, value, limits, op.signal, op.grid)
-        self.counters.append(counter)
-        return value
+        guard = Guard(self.frame, value, op.signal, op.grid)
+        self.counters.append(guard.counter)
+        if limits is None:
+            return guard.watched()
+        return guard.limited(limits)
+
+
+def _lane_bits(op: Op) -> int:
+    """The result of a comparison stays in the lanes that were compared, where it mostly chooses."""
+    if isinstance(op, ops.Less):
+        return min(max(arg.bits for arg in op.args), 64)
+    return op.bits
+
+
+def _is_literal_zero(op: Op) -> bool:
+    return isinstance(op, ops.Const) and op.literal and op.low == op.high == 0

@@ -1,55 +1,96 @@
 """Feeds a kernel with several lanes: each run's samples are a row, but a vector wants a column.
 
-Tiles are transposed into a buffer that fits the first-level cache, and the results back out.
+Tiles are transposed into a buffer that fits the first-level cache, and the results back out. The
+loop that does so reads the kernel and its sizes from a plan, so all kernels share it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
-from gammahw.engines.native.ir import DOUBLE, Function, Reg, splat
+import numpy as np
 
-_TILE_CELLS = 4096
+from gammahw.engines.native import jit
+from gammahw.engines.native.ir import DOUBLE, Function, Reg
+from gammahw.engines.native.vectors import aligned
+
+Call = Callable[[int, int, int, int], None]
+"""A kernel, which takes `ARGUMENTS`."""
+ARGUMENTS = "ptr noalias %frame, ptr noalias %words, i64 %count, ptr noalias %cursors"
+
+_TILE_CELLS = 2048
 _BURST = 8
 """Doubles that one load takes from a row: a cache line."""
+_KERNEL, _TILE, _PORTS, _LISTS = range(4)
+"""The cells of a plan. Its three lists have each port's size, buffer and place in that buffer."""
 
 
-def stage(function: Function, runs: int, sizes: Sequence[int], width: int) -> Function:
-    """Write a loop around `step`, for inputs of `sizes` elements and rows of `width` columns."""
-    tile = max(_TILE_CELLS // (runs * (sum(sizes) + width)) // _BURST, 1) * _BURST
-    buffers = [function.buffer(DOUBLE, max(tile * size * runs, 1)) for size in (*sizes, width)]
-    inner = function.buffer("ptr", len(buffers))
-    count = Reg("%count", "i64")
+def staged(kernel: jit.Compiled, runs: int, sizes: Sequence[int]) -> Call:
+    """A loop around `kernel`, with buffers for one thread.
+
+    `sizes` are the elements in a sample of each input, and last the columns of a recorded row.
+    """
+    tile = max(_TILE_CELLS // (runs * sum(sizes)) // _BURST, 1) * _BURST
+    edges = np.cumsum([0, *sizes]) * tile * runs
+    buffer = aligned(edges[-1] + 1)
+    starts = buffer.ctypes.data + 8 * edges[:-1]
+    plan = np.array([kernel.address, tile, len(sizes), *sizes, *starts, *starts], dtype=np.int64)
+    loop, address = _loop(runs), plan.ctypes.data
+
+    def call(frame: int, words: int, count: int, cursors: int) -> None:
+        loop.call(frame, words, count, cursors, address)
+
+    call.kept = kernel, plan, buffer  # type: ignore[attr-defined]
+    return call
+
+
+@cache
+def _loop(runs: int) -> jit.Compiled:
+    function = Function(f"void @run({ARGUMENTS}, ptr %plan)")
+    plan, count = Reg("%plan", "ptr"), Reg("%count", "i64")
+    kernel = function.load(function.at(plan, _KERNEL), "ptr")
+    tile, ports = (function.load(function.at(plan, cell), "i64") for cell in (_TILE, _PORTS))
+    sizes = function.at(plan, _LISTS)
+    buffers = function.at(sizes, ports)
+    places = function.at(buffers, ports)
+    inputs = function.binary("sub", ports, 1)
     with function.loop(0, count, tile) as start:
-        steps = function.intrinsic("smin", function.binary("sub", count, start), splat(tile, "i64"))
-        for port, buffer in enumerate(buffers):
-            function.store(buffer, function.at(inner, port))
-        for port, size in enumerate(sizes):
-            cells = function.binary("mul", steps, size)
-            _transpose(function, port, buffers[port], runs, cells, inward=True)
-        function.do(f"call void @step(ptr %frame, {steps}, {inner})")
-        end = function.load(function.at(inner, len(sizes)), "i64")
-        written = function.binary("sub", end, function.convert("ptrtoint", buffers[-1], "i64"))
+        steps = function.intrinsic("smin", function.binary("sub", count, start), tile)
+        with function.loop(0, inputs) as port:
+            buffer = function.load(function.at(buffers, port), "ptr")
+            function.store(buffer, function.at(places, port))
+            cells = function.binary("mul", steps, function.load(function.at(sizes, port), "i64"))
+            _transpose(function, port, buffer, runs, cells, inward=True)
+        buffer = function.load(function.at(buffers, inputs), "ptr")
+        function.store(buffer, function.at(places, inputs))
+        function.do(f"call void {kernel.text}(ptr %frame, ptr %words, {steps}, {places})")
+        end = function.load(function.at(places, inputs), "i64")
+        written = function.binary("sub", end, function.convert("ptrtoint", buffer, "i64"))
         cells = function.binary("udiv", written, 8 * runs)
-        _transpose(function, len(sizes), buffers[-1], runs, cells, inward=False)
+        _transpose(function, inputs, buffer, runs, cells, inward=False)
     function.do("ret void")
-    return function
+    return jit.compile_function(function.module(), 5)
 
 
 def _transpose(
-    function: Function, port: int, buffer: Reg, runs: int, cells: Reg, *, inward: bool
+    function: Function, port: Reg, buffer: Reg, runs: int, cells: Reg, *, inward: bool
 ) -> None:
     """Move `cells` doubles of each lane between its row and the buffer, and advance its cursor."""
-    cursors = function.at(Reg("%cursors", "ptr"), port * runs)
+    cursors = function.at(Reg("%cursors", "ptr"), function.binary("mul", port, runs))
     whole = function.binary("and", cells, -_BURST)
-    with function.loop(0, whole, _BURST) as cell:
+    group = min(runs, _BURST)
+    with function.loop(0, runs, group) as first, function.loop(0, whole, _BURST) as cell:
+        pointers = function.at(cursors, first)
         rows = [
-            function.at(function.load(function.at(cursors, lane), "ptr"), cell)
-            for lane in range(runs)
+            function.at(function.load(function.at(pointers, lane), "ptr"), cell)
+            for lane in range(group)
         ]
-        first = function.at(buffer, function.binary("mul", cell, runs))
-        staged = [function.at(first, part * _BURST) for part in range(runs)]
-        sources, targets = (rows, staged) if inward else (staged, rows)
+        for row in rows:  # The processor cannot follow this many streams by itself.
+            function.prefetch(function.at(row, cells))
+        corner = function.at(function.at(buffer, first), function.binary("mul", cell, runs))
+        columns = [function.at(corner, part * max(runs, _BURST)) for part in range(group)]
+        sources, targets = (rows, columns) if inward else (columns, rows)
         parts = [function.load(source, DOUBLE, _BURST) for source in sources]
-        for _ in range(runs.bit_length() - 1):
+        for _ in range(group.bit_length() - 1):
             parts = _riffle(function, parts) if inward else _deal(function, parts)
         for part, target in zip(parts, targets, strict=True):
             function.store(part, target)

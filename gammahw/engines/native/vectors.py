@@ -156,7 +156,7 @@ def compile_kernel(body: Callable[..., None], *, lanes: int = LANES) -> Callable
     """
     from gammahw.engines.native.jit import compile_function
 
-    function = Function("void @run(ptr %arguments, i64 %count, ptr %spare)", {})
+    function = Function("void @run(ptr %arguments)")
     code = Code(function, lanes)
     table = Array(code, Reg("%arguments", "ptr"))
     arguments: list[Array | Index] = []
@@ -168,12 +168,12 @@ def compile_kernel(body: Callable[..., None], *, lanes: int = LANES) -> Callable
             arguments.append(Array(code, function.convert("inttoptr", value.reg, "ptr")))
     body(code, *arguments)
     function.do("ret void")
-    compiled = compile_function("\n".join([*function.declarations, function.text()]))
+    compiled = compile_function(function.module(), 1)
 
     def call(*given: NDArray[Any] | int) -> None:
         held = [v if isinstance(v, int) else np.ascontiguousarray(v) for v in given]
         words = np.array([v if isinstance(v, int) else v.ctypes.data for v in held], np.int64)
-        compiled(words.ctypes.data, 0, 0)
+        compiled.call(words.ctypes.data)
 
     return call
 
