@@ -28,6 +28,8 @@ _NEGLIGIBLE = 1e-12
 """The fraction of a kernel's energy that may be cut from each end."""
 _UNIT = re.compile(r"(?i)(?<![a-z])([kmg]?hz|rad|db|deg|°|v/v|lin)(?:ians?|rees?|ear)?(?![a-z])")
 """A unit in a Bode table's header."""
+_ROLES = ("freq|hz", r"gain|mag|ampl|\bdb", "phase|angle|deg|°")
+"""What the headers of a Bode table's three columns say, in their usual order."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -244,6 +246,9 @@ def _bode_rows(path: Path) -> Floats:
             f"{path.name} should have three columns (hertz, gain in dB, phase in degrees), "
             f"not {len(columns)}"
         )
+    named = [[each for each in columns if re.search(role, each.name, re.I)] for role in _ROLES]
+    if all(len(found) == 1 for found in named) and len({id(found[0]) for found in named}) == 3:
+        columns = [found[0] for found in named]
     for column, units in zip(columns, (("hz",), ("db",), ("deg", "°")), strict=True):
         if column.fault:
             raise InputError(column.fault)

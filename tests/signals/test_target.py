@@ -61,6 +61,12 @@ def test_an_impulse_response_brings_its_own_rate(tmp_path):
     np.testing.assert_allclose(target_response(design).at(hertz), expected, atol=1e-10)
 
 
+def test_a_bode_tables_headers_tell_its_columns_apart(tmp_path):
+    (tmp_path / "bode.csv").write_text("phase,frequency,gain\n-10,100,-1\n-45,1000,-3\n")
+    found = target_response(design_of({"bode": tmp_path / "bode.csv"})).at([1000])
+    assert found == pytest.approx(10**-0.15 * np.exp(-0.25j * np.pi))
+
+
 def test_a_bode_table_gives_its_response_and_its_band(tmp_path):
     response = write_bode(tmp_path / "bode.csv")
     design = design_of({"bode": tmp_path / "bode.csv"})

@@ -25,10 +25,12 @@ from gammahw.results import Check
 from gammahw.signals.activity import most_active
 
 SPOILT = (
-    "ngspice's noise spectrum of this circuit has spikes that no circuit gives, so the figure is "
-    "withheld: try a newer ngspice"
+    "ngspice's noise analysis gives this circuit spikes that no circuit has, or an operating point "
+    "at which no signal passes, so the figure is withheld: try a newer ngspice"
 )
 _SHARP, _MOST_SHARP = 0.05, 8
+_DEAD = 1e-5
+"""A lower gain marks a latched operating point, which a vendor's model may have. It is silent."""
 _IN_BAND = 0.999
 _MOST_TRANSFORMED = 1 << 17
 _NOISELESS_DB = 300.0
@@ -82,7 +84,8 @@ def run_noise(
         # ngspice's own total can be NaN where the spectrum is sound.
         plot = find_plots(plots, "Noise Spectral Density")[0]
         hertz, density = plot["frequency"], plot["onoise_spectrum"].real
-        return _rms(hertz, density**2) if is_smooth(density) else None
+        dead = density.any() and (density < _DEAD * plot["inoise_spectrum"].real).all()
+        return _rms(hertz, density**2) if is_smooth(density) and not dead else None
 
     return run_deck(noise_deck(memory, node, low, high, bias=bias), read)
 

@@ -11,6 +11,7 @@ from gammahw.analog.analysis.noise import is_smooth, noise_density, noise_rms, r
 from gammahw.analog.analysis.peaks import extremes
 from gammahw.analog.solver.linear import respond
 from gammahw.analog.solver.transient import Waveform
+from gammahw.analog.spice.text import Subcircuit
 from gammahw.analog.topologies.assembly import circuit_model, circuit_netlist
 from tests.analog.helpers import CLIPPING, WEIGHTS, circuit, design, hump, noise, run_plain
 
@@ -153,6 +154,13 @@ def test_a_spectrum_with_spikes_is_told_from_a_resonance():
     assert is_smooth(resonance) and is_smooth(0 * ratio) and is_smooth(ratio**-0.5)
     assert not is_smooth(np.where(np.arange(601) == 300, 1e3, 1.0))
     assert not is_smooth(np.exp(0.1 * noise(601))) and not is_smooth(ratio * np.nan)
+
+
+def test_the_silence_of_a_dead_operating_point_is_no_noise_figure(each_ngspice):
+    text = ".subckt a x0 y\nR1 x0 c 1k\nC1 c 0 1n\nB1 d 0 v=tanh(v(c))\nR2 d y 1\n.ends\n"
+    memory = Subcircuit(name="a", text=text, ports=("x0", "y"), rate=1e6)
+    assert run_noise(memory, "y", 1, 1001) == pytest.approx(4.07e-9 * np.sqrt(1000), rel=0.01)
+    assert run_noise(memory, "y", 1, 1001, bias=10) is None
 
 
 @pytest.mark.long
