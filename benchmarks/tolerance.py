@@ -3,6 +3,8 @@
 Both sides solve every signal, and keep y at one point so that their answers can be compared.
 ngspice has its default tolerances and chooses its own steps up to the grid's; its start-up is
 taken off. Our time includes drawing the parts and building the models, on one processor.
+
+The rows of the sky130 ladder need `PDK_ROOT`.
 """
 
 import re
@@ -17,6 +19,7 @@ from gammahw.analog.analysis.sweeps import step_wave, sweep_limits
 from gammahw.analog.montecarlo.spectrum import trial_gains
 from gammahw.analog.montecarlo.transient import solve_trials
 from gammahw.analog.solver.linear import respond
+from gammahw.analog.spice.process import find_pdk
 from gammahw.analog.spice.text import number
 from gammahw.analog.topologies.assembly import circuit_model, circuit_netlist, ideal_model
 from gammahw.analog.topologies.circuit import Circuit
@@ -28,6 +31,7 @@ from gammahw.analog.topologies.draws import (
     varied,
 )
 from gammahw.analog.topologies.sizing import size_circuit
+from gammahw.files import write_files
 from gammahw.tools import run_tool
 
 DESIGN = {
@@ -111,3 +115,19 @@ def measure() -> Iterator[Row]:
     for trials in (2000, 100_000):
         job = command("tolerance", ROOT / "circuits" / "memory.toml", "--trials", trials)
         yield Row(f"`gammahw tolerance`, K = 8, {trials:,} trials", *best_times(job, repeats=2))
+    yield from _transistors()
+
+
+def _transistors() -> Iterator[Row]:
+    example = ROOT / "circuits" / "ota.toml"
+    made = gammahw.netlist(example, analysis="ac")
+    ((name, models),) = made.files.items()
+    whole = made.text.replace(f".include {name}", f".lib {find_pdk(None)} tt")
+    with scratch() as folder:
+        write_files(folder, {"cut.cir": made.text, "whole.cir": whole, name: models})
+        lines = (["ngspice", "-b", "-n", deck] for deck in ("cut.cir", "whole.cir"))
+        runs = (partial(run_tool, line, folder=folder, timeout=600) for line in lines)
+        ours, theirs = best_times(*runs, repeats=2)
+    yield Row("An AC run of the sky130 ladder at K = 4", ours, "the whole library", theirs)
+    label = "`gammahw tolerance`, sky130 at K = 4, 21 corners and 200 retuned trials"
+    yield Row(label, *best_times(command("tolerance", example), repeats=1))

@@ -3,6 +3,8 @@
     python scripts/examples.py            everything
     python scripts/examples.py identify   those whose output has that in its name
 
+Those of the sky130 ladder need `PDK_ROOT`, which `make examples` sets.
+
 To add an example, put its design in circuits/ and a row in `NETLISTS` or `REPORTS`.
 """
 
@@ -57,6 +59,8 @@ REPORTS = (
     Example("mu-gamma2", f"study circuits/mu-gamma2.toml {MU_STUDY} --signal nu,nu_operand"),
     Example("mu-laguerre", f"study circuits/mu-laguerre.toml {MU_STUDY}"),
     Example("opamp", "circuit circuits/opamp.toml"),
+    Example("ota", "circuit circuits/ota.toml"),
+    Example("ota-corners", "tolerance circuits/ota.toml"),
     Example("papers", "papers"),
     Example("passive", "circuit circuits/passive.toml", fails=("circuit",)),
     Example("predict", "verify circuits/predict.toml"),

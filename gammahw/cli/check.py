@@ -20,6 +20,23 @@ def _option(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help, show_default=False)
 
 
+NetlistOption = Annotated[Path | None, _option("FILE", "Your SPICE subcircuit.")]
+TopOption = Annotated[str | None, _option("NAME", "The module or subcircuit to test.")]
+PortOption = Annotated[
+    list[str] | None, _option("OURS=YOURS", "Your name for a port, column or pin.")
+]
+TieOption = Annotated[
+    list[str] | None,
+    _option(
+        "NAME=VALUE", "Hold an input at a code, or a pin at a voltage, or at a current as 3nA."
+    ),
+]
+BiasOption = Annotated[float, _option("VOLTS", "The level that a subcircuit's signals ride on.")]
+DialectOption = Annotated[
+    str | None, _option("NAME", "That of the SPICE file: spice, pspice or ltspice.")
+]
+
+
 def command(
     design: common.DesignArgument,
     more: Annotated[
@@ -29,17 +46,10 @@ def command(
     trace: Annotated[
         list[Path] | None, _option("FILE...", "A captured trace: CSV, VCD, or hex files.")
     ] = None,
-    netlist: Annotated[Path | None, _option("FILE", "Your SPICE subcircuit.")] = None,
-    top: Annotated[str | None, _option("NAME", "The module or subcircuit to test.")] = None,
-    port: Annotated[
-        list[str] | None, _option("OURS=YOURS", "Your name for a port, column or pin.")
-    ] = None,
-    tie: Annotated[
-        list[str] | None,
-        _option(
-            "NAME=VALUE", "Hold an input at a code, or a pin at a voltage, or at a current as 3nA."
-        ),
-    ] = None,
+    netlist: NetlistOption = None,
+    top: TopOption = None,
+    port: PortOption = None,
+    tie: TieOption = None,
     latency: Annotated[
         int | None, _option("N", "Clocks from a sample to its row, if there is no out_valid.")
     ] = None,
@@ -60,11 +70,13 @@ def command(
     golden: Annotated[
         bool, typer.Option("--golden", help="The trace answers the golden vectors.")
     ] = False,
-    bias: Annotated[
-        float, _option("VOLTS", "The level that a subcircuit's signals ride on.")
-    ] = 0.0,
-    dialect: Annotated[
-        str | None, _option("NAME", "That of the SPICE file: spice, pspice or ltspice.")
+    bias: BiasOption = 0.0,
+    dialect: DialectOption = None,
+    corner: Annotated[
+        str | None, _option("NAME", "The section of its process's library, as ss or tt_mm.")
+    ] = None,
+    seed: Annotated[
+        int | None, _option("N", "That of its random parameters; 1 by default.")
     ] = None,
     memory: MemoryOption = False,
     samples: Annotated[int | None, _option("N", "Samples of the design's signal to use.")] = None,
@@ -114,14 +126,14 @@ def command(
             input_column=input_column,
             desired_column=desired_column,
             top=top,
-            ports=_pairs("--port", port, str),
-            ties=_pairs("--tie", tie, _number),
+            ports=pairs_of("--port", port, str),
+            ties=pairs_of("--tie", tie, number_or_text),
             latency=latency,
             samples=samples,
             memory=memory,
             reset_low=reset_low,
-            parameters=_pairs("--parameter", parameter, int),
-            defines=_pairs("--define", [d if "=" in d else f"{d}=1" for d in define or ()], str),
+            parameters=pairs_of("--parameter", parameter, int),
+            defines=pairs_of("--define", [d if "=" in d else f"{d}=1" for d in define or ()], str),
             includes=include or (),
             simulator=simulator,
             timeout=timeout,
@@ -130,6 +142,8 @@ def command(
             golden=golden,
             bias=bias,
             dialect=cast(Any, dialect),
+            corner=corner,
+            seed=seed,
         )
         if junit:
             read = (*result.inputs, *result.design.input_files())
@@ -148,7 +162,7 @@ def command(
     )
 
 
-def _number(text: str) -> float | str:
+def number_or_text(text: str) -> float | str:
     """Anything but a whole number is left as text, as it may have a unit."""
     try:
         return int(text, 0)
@@ -156,7 +170,7 @@ def _number(text: str) -> float | str:
         return text
 
 
-def _pairs(option: str, items: list[str] | None, convert: Callable[[str], _T]) -> dict[str, _T]:
+def pairs_of(option: str, items: list[str] | None, convert: Callable[[str], _T]) -> dict[str, _T]:
     pairs: dict[str, _T] = {}
     for item in items or ():
         name, equals, value = map(str.strip, item.partition("="))

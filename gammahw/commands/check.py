@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from gammahw.arguments import checked
 from gammahw.commands.loading import load_design
+from gammahw.commands.options import levels_and_currents
 from gammahw.design import DesignLike
 from gammahw.design.analog import Dialect
-from gammahw.design.values import parse_si
 from gammahw.errors import InputError
 from gammahw.files import Content, PathLike
 from gammahw.hwverify.captured import check_trace
@@ -94,6 +94,8 @@ def check(
     golden: bool = False,
     bias: float = 0.0,
     dialect: Dialect | None = None,
+    corner: str | None = None,
+    seed: int | None = None,
 ) -> CheckResult:
     """Compare a module, a captured trace or a subcircuit with the design's model.
 
@@ -126,6 +128,8 @@ def check(
         golden: The trace answers the golden vectors.
         bias: The voltage that a subcircuit's signals ride on.
         dialect: That of the SPICE file. By default "pspice" if it uses what only PSpice has.
+        corner: The section of its process's library, in place of the one that it names.
+        seed: That of its random parameters; by default 1.
 
     Raises:
         InputError: A file or an argument cannot be used, or the ports cannot be connected.
@@ -147,7 +151,7 @@ def check(
             "waive": waive,
         },
         "trace": {"numbers": numbers, "golden": golden},
-        "netlist": {"bias": bias, "dialect": dialect},
+        "netlist": {"bias": bias, "dialect": dialect, "corner": corner, "seed": seed},
     }
     for kinds, options in uses.items():
         for option in (name for name, value in options.items() if value and kind not in kinds):
@@ -160,7 +164,7 @@ def check(
     if not 0 <= (latency or 0) <= MAX_LATENCY:
         raise InputError(f"--latency must be from 0 to {MAX_LATENCY:,}, not {latency}")
     names = {ours.lower(): theirs for ours, theirs in (ports or {}).items()}
-    held, currents = _levels_and_currents(ties or {})
+    held, currents = levels_and_currents(ties or {})
     if (
         not all(map(math.isfinite, (bias, timeout, *held.values(), *currents.values())))
         or timeout <= 0
@@ -183,6 +187,8 @@ def check(
             currents={pin.lower(): amperes for pin, amperes in currents.items()},
             bias=bias,
             dialect=dialect,
+            corner=corner,
+            seed=seed,
         )
         return CheckResult(
             design=job.design,
@@ -232,21 +238,6 @@ def check(
         derived=target.notes,
         attach=target.attachments,
     )
-
-
-def _levels_and_currents(
-    ties: Mapping[str, float | str],
-) -> tuple[dict[str, float], dict[str, float]]:
-    levels, currents = dict[str, float](), dict[str, float]()
-    for name, value in ties.items():
-        if isinstance(value, str):
-            try:
-                (currents if value.strip().endswith("A") else levels)[name] = parse_si(value)
-            except InputError as error:
-                raise InputError(f"--tie {name}: {error}") from None
-        else:
-            levels[name] = value
-    return levels, currents
 
 
 def _paths(given: Paths) -> tuple[Path, ...]:

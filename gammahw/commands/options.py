@@ -1,9 +1,10 @@
-"""The arguments that `study` and `optimize` share."""
+"""The arguments that several commands share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from gammahw.design import Design
+from gammahw.design.values import parse_si
 from gammahw.errors import InputError
 
 MAX_LOSS_DB = 60.0
@@ -23,3 +24,19 @@ def loss_limit(design: Design, max_loss_db: float | None) -> float:
 def listed(names: Sequence[str]) -> list[str]:
     """Names as they are typed: each item with commas or without."""
     return [part.strip() for part in ",".join(names).split(",") if part.strip()]
+
+
+def levels_and_currents(
+    ties: Mapping[str, float | str],
+) -> tuple[dict[str, float], dict[str, float]]:
+    """The ties of `--tie` by name: codes or volts, and those that are given in amperes."""
+    levels, currents = dict[str, float](), dict[str, float]()
+    for name, value in ties.items():
+        if isinstance(value, str):
+            try:
+                (currents if value.strip().endswith("A") else levels)[name] = parse_si(value)
+            except InputError as error:
+                raise InputError(f"--tie {name}: {error}") from None
+        else:
+            levels[name] = value
+    return levels, currents

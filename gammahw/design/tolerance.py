@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from gammahw.design.table import Table
-from gammahw.design.values import NonNegative, Whole, Word, parse_si
+from gammahw.design.values import NonNegative, Number, Whole, Word, parse_si
 from gammahw.errors import InputError
 
+SOLVER_TRIALS, NGSPICE_TRIALS = 2000, 200
 MAX_TRIALS = 10**7
+MAX_NGSPICE_TRIALS = 10**5
 MAX_FRACTION = 0.9
 
 SpreadKey = Literal["resistance", "capacitance", "offset", "gain", "gbw", "weight"]
@@ -28,6 +30,15 @@ def _fraction(value: Any) -> Any:
         if isinstance(value, str) and value.endswith(suffix):
             return parse_si(value.removesuffix(suffix)) / whole
     return value
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+Corner = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, max_length=40)]
+Celsius = Annotated[Number, Field(gt=-273.15, le=1000)]
+_FEW = Field(min_length=1, max_length=64)
 
 
 class Spread(Table):
@@ -60,7 +71,8 @@ class RelativeSpread(Spread):
 class Tolerance(Table):
     """A Monte Carlo run. A spread that is left out gets the topology's usual one."""
 
-    trials: Annotated[Whole, Field(ge=1, le=MAX_TRIALS)] = 2000
+    trials: Annotated[Whole, Field(ge=1, le=MAX_TRIALS)] | None = None
+    """By default `SOLVER_TRIALS`, or for a circuit that runs in ngspice `NGSPICE_TRIALS`."""
     seed: Annotated[Whole, Field(ge=0, lt=1 << 63)] = 1
     distribution: Annotated[Literal["normal", "uniform"], Word] = "normal"
     """`normal` has three standard deviations at each limit, and is cut off there."""
@@ -73,6 +85,12 @@ class Tolerance(Table):
     gbw: RelativeSpread | None = None
     weight: RelativeSpread | None = None
     """The weights of the ideal sum."""
+    corners: Annotated[tuple[Corner, ...], BeforeValidator(_listed), _FEW] | None = None
+    """Sections of the process's library; by default the usual ones that it has."""
+    temperatures: Annotated[tuple[Celsius, ...], BeforeValidator(_listed), _FEW] | None = None
+    """By default `analog.temperature`; for a process's models, −40 °C and 85 °C too."""
+    retune: bool | None = None
+    """Judge each corner and trial after its bias is tuned to the design's depth."""
 
     @property
     def deviation(self) -> float:

@@ -20,9 +20,10 @@ from gammahw.analog.analysis.segments import spice_segment
 from gammahw.analog.fitting.circuit_design import CircuitJob, circuit_notes
 from gammahw.analog.solver.linear import respond
 from gammahw.analog.solver.transient import Waveform
-from gammahw.analog.spice.library import Library, read_library
+from gammahw.analog.spice.library import Library
 from gammahw.analog.spice.stability import RUNS_AWAY, runaway
-from gammahw.analog.spice.text import SEED, Magnitudes, Subcircuit, number
+from gammahw.analog.spice.text import MOST_SEED, SEED, Magnitudes, Subcircuit, number
+from gammahw.analog.spice.user_file import UserFile, read_user_file
 from gammahw.analog.topologies.assembly import approximate_model, ideal_model
 from gammahw.analog.topologies.circuit import Circuit, signal_names
 from gammahw.arrays import Bools, Floats
@@ -41,13 +42,18 @@ class CircuitVerdict:
     """A subcircuit's checks, of which `netlist` is the first.
 
     Attributes:
+        circuit: What it is meant to be.
+        source: Its file, at the corner that was run.
+        memory: The subcircuit with its ties.
         deviations: Its signals in volts about the bias; None if it oscillates.
         period: The seconds between their samples.
         cause: The likely cause of an error of gain or delay.
         notes: What the verdict does not cover, and what it assumes.
     """
 
-    under_test: str
+    circuit: Circuit
+    source: UserFile
+    memory: Subcircuit
     files: tuple[Path, ...]
     checks: tuple[Check, ...]
     notes: tuple[str, ...]
@@ -57,10 +63,16 @@ class CircuitVerdict:
     noise: BandNoise | None = None
     response: Response | None = None
 
+    @property
+    def under_test(self) -> str:
+        return f"{self.memory.name} in ngspice"
+
     def data(self) -> dict[str, Any]:
         found = self.deviations
         return {
             "errors": dict(zip(found.names[1:], found.errors[1:], strict=True)) if found else {},
+            "corner": self.source.section,
+            "seed": self.memory.seed,
             "causes": [self.cause] if self.cause else [],
             **(found.data() if found else {}),
             "noise": self.noise,
@@ -78,6 +90,8 @@ def check_subcircuit(
     currents: Mapping[str, float],
     bias: float,
     dialect: Dialect | None,
+    corner: str | None = None,
+    seed: int | None = None,
 ) -> CircuitVerdict:
     """Compare the taps and y of a user's subcircuit with the ideal memory's, in ngspice.
 
@@ -90,26 +104,39 @@ def check_subcircuit(
         currents: The amperes into each pin that takes a bias current.
         bias: The volts about which the signals move; if 0, the levels of the design's circuit.
         dialect: That of the file; by default it is told from what the file uses.
+        corner: The section of its process's library, in place of the one that it names.
+        seed: That of its random parameters.
 
     Raises:
         InputError: If the file cannot be used, or its pins cannot be matched with the memory's.
         ToolError: If ngspice is missing or fails.
     """
     circuit, limits = _intended(job), job.design.limits
-    library = _without_test_circuit(read_library(path, deck=True))
+    if seed is not None and not 1 <= seed <= MOST_SEED:
+        raise InputError(f"--seed must be from 1 to {MOST_SEED:,}, not {seed}")
+    source = read_user_file(path, circuit.spec.pdk, name).at(corner, "--corner")
+    source = replace(source, own=_without_test_circuit(source.own))
+    library = source.library()
     memory = _subcircuit(circuit, library, library.find(name, "--top"), ports, supplies, currents)
-    memory = replace(memory, dialect=dialect or library.dialect)
+    memory = replace(memory, dialect=dialect or library.dialect, seed=seed or SEED)
     if bias:
         memory = replace(memory, input_level=bias, output_level=bias)
         circuit = replace(circuit, spec=circuit.spec.model_copy(update={"supply": None}))
     notes = [*circuit_notes(job.design, circuit, job.fit)]
+    if source.section:
+        notes.append(
+            f"The models are at the corner {source.section} and {memory.temperature:g} °C: "
+            "`tolerance --netlist` runs the other corners, and mismatch."
+        )
     if library.is_random:
-        notes.append(f"Random parameters have one draw, from seed {SEED}.")
+        notes.append(f"Any random parameters have one draw, from seed {memory.seed}.")
     if circuit.clocked:
         notes.append("Noise is not judged: ngspice's noise analysis does not see a clock.")
     verdict = partial(
         CircuitVerdict,
-        under_test=f"{memory.name} in ngspice",
+        circuit=circuit,
+        source=source,
+        memory=memory,
         files=library.files,
         notes=tuple(notes),
     )

@@ -140,12 +140,12 @@ def check_circuit(design: Design, u: Floats, fit: CircuitFit | None = None) -> C
             disagreement = relative_errors(shown.ngspice, shown.model, circuit.weights)
         checks.append(_ngspice_check(disagreement, segment, limits.ngspice))
         found = modelled_deviations(circuit, u, solver_segment(circuit, u))
-    elif obstacle := _obstacle(circuit, limits.circuit):
+    elif obstacle := obstacle_check(circuit, limits.circuit):
         wave = segment.waveform(circuit.sample_rate, circuit.scale)
         shown = Waveforms(segment, wave, solve(ideal_model(circuit), wave), None, None)
         checks.append(obstacle)
     else:
-        found = _simulated(circuit, u, segment)
+        found = ngspice_deviations(circuit, u, segment)
         wave = found.segment.waveform(circuit.sample_rate, circuit.scale)
         shown = Waveforms(found.segment, wave, found.ideal, None, found.actual)
     if found is not None:
@@ -202,7 +202,7 @@ def accuracy_checks(
         yield check_headroom([*uses, *seen])
 
 
-def _obstacle(circuit: Circuit, limit: float) -> Check | None:
+def obstacle_check(circuit: Circuit, limit: float) -> Check | None:
     """The `circuit` check of a circuit that needs ngspice, if that is missing or it is unstable."""
     if missing := missing_ngspice():
         reason = f"{circuit.unmodelled_part} needs ngspice: {missing}"
@@ -213,7 +213,8 @@ def _obstacle(circuit: Circuit, limit: float) -> Check | None:
     return Check("circuit", "fail", excursion, limit, "", RUNS_AWAY, instability_advice(circuit))
 
 
-def _simulated(circuit: Circuit, u: Floats, segment: Segment) -> Deviations:
+def ngspice_deviations(circuit: Circuit, u: Floats, segment: Segment) -> Deviations:
+    """Those of a circuit with no built-in model, on a `segment` of the record `u` and its peaks."""
     memory = circuit_netlist(circuit)
     found = simulated_deviations(circuit, memory, u, with_peaks(circuit, u, segment))
     if segment.decimation == 1:

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from gammahw.analog.analysis.compare import relative_errors
-from gammahw.analog.analysis.segments import overdriven_segment, spice_segment
+from gammahw.analog.analysis.deviations import simulated_deviations
+from gammahw.analog.analysis.segments import Segment, overdriven_segment, spice_segment
 from gammahw.analog.solver.linear import respond, response_pieces
 from gammahw.analog.solver.model import StateSpace
 from gammahw.analog.solver.transient import Waveform, overdrive, solve
-from gammahw.analog.topologies.assembly import approximate_model
+from gammahw.analog.topologies.assembly import approximate_model, circuit_netlist
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.analog.topologies.sizing import at_scale, size_circuit
 from gammahw.arrays import Floats
@@ -33,16 +34,29 @@ def fitted_circuit(design: Design, u: Floats) -> Circuit:
 
     Raises:
         InputError: As `size_circuit` and `scaled` do.
+        ToolError: If a run of ngspice fails, which only transistors need.
     """
     circuit = size_circuit(design)
     fitted = scaled(circuit, u, design.limits.distortion)
     segment = spice_segment(circuit, u)
-    if not segment.step and not segment.padding:
-        return fitted
-    # The tests will go beyond the record, and what they add must fit too.
-    period = segment.decimation / circuit.sample_rate
-    tested = scaled(circuit, segment.samples, design.limits.distortion, period=period)
-    return tested if not np.ptp(u) or tested.scale < fitted.scale else fitted
+    if segment.step or segment.padding:
+        # The tests will go beyond the record, and what they add must fit too.
+        period = segment.decimation / circuit.sample_rate
+        tested = scaled(circuit, segment.samples, design.limits.distortion, period=period)
+        fitted = tested if not np.ptp(u) or tested.scale < fitted.scale else fitted
+    if circuit.spec.scale is None and circuit.topology.process():
+        return _confirmed(fitted, u, segment, design.limits.distortion)
+    return fitted
+
+
+def _confirmed(circuit: Circuit, u: Floats, segment: Segment, accuracy: float) -> Circuit:
+    """Transistors also rectify what is too fast for their inner nodes, which only ngspice shows.
+
+    That distortion falls at least in proportion to the scale.
+    """
+    found = simulated_deviations(circuit, circuit_netlist(circuit), u, segment)
+    excess = float(found.distortion.max()) / (HEADROOM * accuracy)
+    return at_scale(circuit, _rounded_down(circuit.scale / excess)) if excess > 1 else circuit
 
 
 def scaled(circuit: Circuit, u: Floats, accuracy: float, *, period: float | None = None) -> Circuit:

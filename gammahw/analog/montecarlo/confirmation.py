@@ -1,16 +1,20 @@
 """The worst trials again, in ngspice."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gammahw.analog.analysis.compare import relative_errors
+from gammahw.analog.analysis.compare import magnitudes, relative_errors
+from gammahw.analog.montecarlo.figures import figure_limits, nearest, used
 from gammahw.analog.montecarlo.runner import TrialRunner
+from gammahw.analog.solver.linear import respond
 from gammahw.analog.spice.ngspice import missing_ngspice
 from gammahw.analog.spice.runs import run_transient
-from gammahw.analog.topologies.assembly import circuit_netlist
+from gammahw.analog.topologies.assembly import circuit_model, circuit_netlist
 from gammahw.analog.topologies.circuit import signal_names
 from gammahw.arrays import Floats
+from gammahw.design.limits import Limits
 from gammahw.results import Check
 
 WORST = 3
@@ -18,55 +22,70 @@ WORST = 3
 
 @dataclass(frozen=True)
 class WorstTrial:
-    """`error` is that of its worst `signal`. `disagreement` is ngspice against the
-    built-in solver. `ngspice_error` is None unless ngspice ran the trial's whole segment.
+    """A trial's `error` of gain and delay, `offset` and `distortion`, each on its worst signal.
+
+    `signal` is the one that is nearest to a limit, or furthest past it. `disagreement` is ngspice
+    against the built-in solver, and `ngspice_error` is `error` with that difference. It is None
+    unless both ran the trial's whole segment.
     """
 
     trial: int
     signal: str
     error: float
+    offset: float
+    distortion: float
     ngspice_error: float | None = None
     disagreement: float | None = None
 
+    @classmethod
+    def of(cls, trial: int, figures: Floats, names: Sequence[str], limits: Floats) -> "WorstTrial":
+        """From its figures, shaped (`FIGURES`, signals)."""
+        return cls(trial, names[nearest(figures, limits)[1]], *figures.max(axis=1).tolist())
+
+
+def worst_numbers(figures: Floats, limits: Floats) -> list[int]:
+    """The trials that use most of a limit, worst first, by figures shaped (trials, `FIGURES`)."""
+    fractions, count = used(figures, limits), min(WORST, len(figures))
+    chosen = np.argpartition(-fractions, count - 1)[:count].tolist()
+    return sorted(chosen, key=lambda trial: (-fractions[trial], trial))
+
 
 def worst_trials(
-    runner: TrialRunner, spice: TrialRunner, errors: Floats, limit: float
+    runner: TrialRunner, spice: TrialRunner, figures: Floats, limits: Limits
 ) -> tuple[WorstTrial, ...]:
-    """The trials of the largest errors, worst first, run again in ngspice.
+    """The worst trials, worst first, run again in ngspice.
 
     Args:
         runner: The circuit and its segment.
         spice: The same on the segment that ngspice gets.
-        errors: Those of all trials.
-        limit: That of the `ngspice` check.
+        figures: Those of all trials, shaped (trials, `FIGURES`).
+        limits: The design's.
 
     Raises:
         ToolError: If a run of ngspice fails.
     """
-    count = min(WORST, len(errors))
-    chosen = sorted(np.argpartition(-errors, count - 1)[:count].tolist(), key=lambda i: -errors[i])
-    return tuple(_confirmed(runner, spice, trial, limit) for trial in chosen)
+    chosen = worst_numbers(figures, figure_limits(limits))
+    return tuple(_confirmed(runner, spice, trial, limits) for trial in chosen)
 
 
-def _confirmed(runner: TrialRunner, spice: TrialRunner, trial: int, limit: float) -> WorstTrial:
+def _confirmed(runner: TrialRunner, spice: TrialRunner, trial: int, limits: Limits) -> WorstTrial:
     batch, weights = runner.built(runner.deviates(trial, trial + 1)), runner.circuit.weights
-    names, rows = signal_names(batch.order), range(len(runner.ideal))
-    modelled = runner.solve(batch, keep=rows).kept[0]
-    errors = relative_errors(modelled, runner.ideal, weights)
-    found = WorstTrial(trial, names[int(errors.argmax())], float(errors.max()))
+    names, limit = signal_names(batch.order), limits.ngspice
+    found = WorstTrial.of(trial, runner.figures(batch)[0], names, figure_limits(limits))
     if missing_ngspice():
         return found
-    if spice is not runner:
-        modelled = spice.solve(batch, keep=rows).kept[0]
+    modelled = spice.solve(batch, keep=range(len(names))).kept[0]
     # Only ngspice's steps are refined: the solver's answer has to stand as the yield counted it.
     for finer in (1, 4, 16):
         simulated = run_transient(circuit_netlist(batch.trial(0)), spice.wave, finer=finer)
         apart = float(relative_errors(simulated, modelled, weights).max())
         if not limit < apart <= limit * (16 / finer) ** 2:
             break
-    error = (
-        float(relative_errors(simulated, runner.ideal, weights).max()) if spice is runner else None
-    )
+    if spice is not runner:
+        return replace(found, disagreement=apart)
+    linear = respond(circuit_model(batch.trial(0)), runner.wave.samples, runner.wave.period)
+    misses = linear + simulated - modelled - runner.ideal
+    error = float((magnitudes(misses - misses[:, :1]) / runner.swings).max())
     return replace(found, ngspice_error=error, disagreement=apart)
 
 

@@ -1,9 +1,7 @@
-"""A whole Monte Carlo run of a design's circuit, and its checks."""
+"""A whole Monte Carlo run of a design's circuit in the built-in solver, and its checks."""
 
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from gammahw.analog.analysis.advice import margins
 from gammahw.analog.analysis.checks import accuracy_checks
@@ -12,6 +10,7 @@ from gammahw.analog.analysis.export import sampled_deck
 from gammahw.analog.analysis.scaling import fitted_circuit
 from gammahw.analog.analysis.segments import solver_segment
 from gammahw.analog.montecarlo.confirmation import WorstTrial, check_worst, worst_trials
+from gammahw.analog.montecarlo.figures import figure_limits, passes
 from gammahw.analog.montecarlo.influence import Influence, influence
 from gammahw.analog.montecarlo.population import Population, Yield, run_population
 from gammahw.analog.montecarlo.recovery import STAGES, Recovery, recovery
@@ -20,13 +19,10 @@ from gammahw.analog.montecarlo.segments import trial_runners
 from gammahw.analog.spice import measures
 from gammahw.analog.spice.ngspice import Deck
 from gammahw.analog.topologies.assembly import circuit_netlist
-from gammahw.analog.topologies.base import Modelled
-from gammahw.analog.topologies.circuit import Circuit, signal_names
+from gammahw.analog.topologies.circuit import Circuit
 from gammahw.analog.topologies.draws import trial_circuit
-from gammahw.analog.topologies.registry import topology_of
 from gammahw.arrays import Floats
 from gammahw.design import Design
-from gammahw.errors import InputError
 from gammahw.results import Check
 
 
@@ -51,6 +47,10 @@ class MonteCarloOutcome:
     recovery: Recovery | None
     worst: tuple[WorstTrial, ...]
 
+    @property
+    def circuit(self) -> Circuit:
+        return self.runner.circuit
+
     def deck(self, index: int, signal_label: str) -> Deck:
         """Trial `index` as a transient deck, whose comments call its input `signal_label`."""
         memory = circuit_netlist(trial_circuit(self.runner.circuit, index))
@@ -63,12 +63,10 @@ class MonteCarloOutcome:
     def data(self) -> dict[str, Any]:
         """What `report.json` has of the run."""
         population, won = self.population, self.recovery
-        names = signal_names(self.runner.circuit.order)
-        signals = zip(names, population.signal_yields, population.signal_worst, strict=True)
         return {
             "yield": self.yield_,
             "stretch": str(self.runner.segment),
-            "signals": {name: {"yield": passed, "worst": worst} for name, passed, worst in signals},
+            "signals": population.signals_data(),
             "worst": self.worst,
             "influence": self.influence,
             "recovery": won
@@ -79,26 +77,6 @@ class MonteCarloOutcome:
             },
             "envelopes": {"signal": population.shown, **population.envelopes},
         }
-
-
-def require_model(design: Design) -> None:
-    """Refuse a design whose trials the built-in solver cannot run.
-
-    Args:
-        design: Any design, complete or not.
-
-    Raises:
-        InputError: If it has no circuit, a topology with no model, or a vendor's op-amp.
-    """
-    topology = topology_of(design)
-    lacking = "tolerance runs on the built-in solver, which has no model of"
-    if not issubclass(topology, Modelled):
-        raise InputError(f"{lacking} the {topology.description}")
-    if design.analog.opamp is not None and design.analog.opamp.model is not None:
-        raise InputError(
-            f"{lacking} a vendor's op-amp: in [analog.opamp], replace model by the data sheet's "
-            "gain, gbw, offset, slew and rails"
-        )
 
 
 def run_monte_carlo(design: Design, u: Floats) -> MonteCarloOutcome:
@@ -113,11 +91,13 @@ def run_monte_carlo(design: Design, u: Floats) -> MonteCarloOutcome:
         ToolError: If a run of ngspice fails.
     """
     circuit, limits = fitted_circuit(design, u), design.limits
-    runner, spice = trial_runners(circuit, u, limits.circuit)
-    population = run_population(runner, limits.circuit)
-    passed = Yield.of(int(np.sum(population.errors <= limits.circuit)), runner.spec.trials)
-    matters = influence(runner, population.errors, limits.circuit, limits.tolerance)
-    worst = worst_trials(runner, spice, population.errors, limits.ngspice)
+    most = figure_limits(limits)
+    runner, spice = trial_runners(circuit, u, most)
+    population = run_population(runner, most)
+    passed = Yield.of(int(passes(population.figures, most).sum()), runner.trials)
+    matters = influence(runner, population.figures, most, limits.tolerance)
+    advice, misses = _advice(circuit, matters, limits.tolerance), population.figures > most
+    worst = worst_trials(runner, spice, population.figures, limits)
     agreement = check_worst(worst, spice, limits.ngspice)
     # The trials see one segment, so the nominal circuit is also checked on the rest of the record.
     whole = modelled_deviations(circuit, u, solver_segment(circuit, u))
@@ -126,11 +106,11 @@ def run_monte_carlo(design: Design, u: Floats) -> MonteCarloOutcome:
     filled = {
         "analog.capacitance": circuit.capacitance,
         "analog.scale": circuit.scale,
-        "analog.tolerance": runner.spec.model_dump(exclude_none=True),
+        "analog.tolerance": runner.spec.model_dump(exclude_none=True) | {"trials": runner.trials},
     }
     return MonteCarloOutcome(
         design=design.updated(filled),
-        checks=(agreement, *nominal, _check_yield(circuit, passed, matters, limits.tolerance)),
+        checks=(agreement, *nominal, passed.check(limits.tolerance, advice, misses.sum(axis=0))),
         runner=runner,
         spice=spice,
         yield_=passed,
@@ -141,20 +121,14 @@ def run_monte_carlo(design: Design, u: Floats) -> MonteCarloOutcome:
     )
 
 
-def _check_yield(circuit: Circuit, passed: Yield, matters: Influence, target: float) -> Check:
-    detail = (
-        f"{passed.passed:,} of {passed.trials:,} trials meet the circuit limit; the yield is "
-        f"{passed.low:.2%} to {passed.high:.2%} with {passed.confidence:.0%} confidence"
-    )
-    if passed.low < target < passed.high:
-        detail += ", so more trials could turn this verdict"
-    advice = "Tighter parts would not be enough: the nominal circuit uses up the limit."
+def _advice(circuit: Circuit, matters: Influence, target: float) -> str:
+    advice = "Tighter parts would not be enough: the nominal circuit uses up a limit."
     if matters.tightening is not None:
         advice = (
             f"The spread that matters most is analog.tolerance.{matters.groups[0].group}. A "
             f"yield of {100 * target:g}% takes about {matters.tightening:.2g} times every spread."
         )
-    if matters.groups and matters.groups[0].group.startswith("offset"):
+    if matters.groups and matters.groups[0].figure == "offset":
         remedy = circuit.topology.larger_signal_advice()
         advice += f" Offsets count for less in a larger signal: {remedy}."
-    return Check.at_least("tolerance", passed.share, target, detail=detail, advice=advice)
+    return advice

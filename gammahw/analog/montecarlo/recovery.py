@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gammahw.analog.analysis.compare import magnitudes
 from gammahw.analog.montecarlo.runner import TrialRunner
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.arrays import Floats
@@ -21,6 +22,7 @@ class Recovery:
 
     Adapting means the least-squares optimum on the segment, with the ideal y as the desired
     signal: what LMS would settle on. `tuning` is each trial's factor on the rate of all stages.
+    `rms` counts the offset, and `peaks` leaves it out.
     """
 
     rms: Floats
@@ -81,7 +83,7 @@ def _fit(runner: TrialRunner, batch: Circuit, tuning: Floats) -> tuple[Floats, F
     diagonal += _RIDGE * diagonal.max(axis=-1, keepdims=True) + 1e-300
     change = np.linalg.solve(gram, taps @ error[..., None])
     before, after = (
-        np.array([np.sqrt(np.mean(e**2, axis=-1)), np.abs(e).max(axis=-1), tuning, e.mean(-1)])
+        np.array([np.sqrt(np.mean(e**2, axis=-1)), magnitudes(e - e[:, :1]), tuning, e.mean(-1)])
         for e in (error, error - (change.swapaxes(1, 2) @ taps)[:, 0])
     )
     return before, after

@@ -1,17 +1,15 @@
 """One circuit and one segment of its signal, ready to run any number of trials."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from gammahw import progress
 from gammahw.analog.analysis.compare import swings
 from gammahw.analog.analysis.segments import Segment
-from gammahw.analog.montecarlo.transient import Responses, solve_trials
+from gammahw.analog.montecarlo.figures import FIGURES
+from gammahw.analog.montecarlo.parallel import in_parallel
+from gammahw.analog.montecarlo.transient import Responses, solve_trials, trial_deviations
 from gammahw.analog.solver.transient import solve, stays_linear, substeps
 from gammahw.analog.topologies.assembly import circuit_model, ideal_model
 from gammahw.analog.topologies.circuit import Circuit
@@ -23,7 +21,7 @@ from gammahw.analog.topologies.draws import (
     varied,
 )
 from gammahw.arrays import Floats
-from gammahw.engines.native.execute import cores
+from gammahw.design.tolerance import SOLVER_TRIALS
 from gammahw.engines.native.vectors import LANES
 
 T = TypeVar("T")
@@ -41,6 +39,7 @@ class TrialRunner:
     def __init__(self, circuit: Circuit, segment: Segment) -> None:
         self.circuit, self.segment = circuit, segment
         self.spec = complete_tolerance(circuit)
+        self.trials = self.spec.trials or SOLVER_TRIALS
         self.variables = random_variables(circuit, self.spec)
         self.wave = segment.waveform(circuit.sample_rate, circuit.scale)
         self.ideal = solve(ideal_model(circuit), self.wave)
@@ -57,7 +56,7 @@ class TrialRunner:
 
     def affordable(self, most: int) -> int:
         """How many of the first trials a side study takes: `most`, unless they are costly."""
-        return min(self.spec.trials, max(min(most, most * 500_000 // self._work), most // 16))
+        return min(self.trials, max(min(most, most * 500_000 // self._work), most // 16))
 
     def deviates(self, start: int, stop: int) -> Floats:
         """What those trials drew, as fractions of each variable's limit."""
@@ -66,45 +65,29 @@ class TrialRunner:
     def built(self, deviates: Floats) -> Circuit:
         return varied(self.circuit, self.variables, deviates)
 
-    def solve(
-        self,
-        batch: Circuit,
-        *,
-        reference: Floats | None = None,
-        keep: Sequence[int] = (),
-    ) -> Responses:
-        """The signals of a batch against `reference`, by default the ideal memory's."""
-        against = self.ideal if reference is None else reference
-        count = self._substeps
-        return solve_trials(circuit_model(batch), self.wave, against, keep=keep, substeps=count)
+    def solve(self, batch: Circuit, *, keep: Sequence[int] = ()) -> Responses:
+        """The signals of a batch against the ideal memory's."""
+        model, count = circuit_model(batch), self._substeps
+        return solve_trials(model, self.wave, self.ideal, keep=keep, substeps=count)
 
-    def errors(self, deviates: Floats, label: str, *, reference: Floats | None = None) -> Floats:
-        """The error of the worst signal, for each row of `deviates`."""
+    def figures(self, batch: Circuit, *, reference: Floats | None = None) -> Floats:
+        """Those of a batch against `reference`, shaped (trials, `FIGURES`, signals)."""
+        against = self.ideal if reference is None else reference
+        volts = trial_deviations(circuit_model(batch), self.wave, against, self._substeps)
+        return volts / self.swings
+
+    def worst(self, deviates: Floats, label: str, *, reference: Floats | None = None) -> Floats:
+        """Each figure of its worst signal, for each row of `deviates`."""
 
         def job(start: int, stop: int) -> Floats:
-            peaks = self.solve(self.built(deviates[start:stop]), reference=reference).peaks
-            return np.asarray((peaks / self.swings).max(axis=1))
+            figures = self.figures(self.built(deviates[start:stop]), reference=reference)
+            return np.asarray(figures.max(axis=-1))
 
-        return np.concatenate([np.empty(0), *self.batches(label, len(deviates), job)])
+        none = np.empty((0, len(FIGURES)))
+        return np.concatenate([none, *self.batches(label, len(deviates), job)])
 
     def batches(
         self, label: str, count: int, job: Callable[[int, int], T], *, most: int = BLOCK
     ) -> Iterator[T]:
-        """`job(start, stop)` over `count` trials, in order, on every processor.
-
-        Only a few batches are under way at a time, so memory does not grow with `count`.
-        """
-        size, threads = min(self._batch, most), cores()
-        waiting: deque[tuple[int, Future[T]]] = deque()
-        with progress.task(label, count) as advance, threadpool_limits(1):
-            pool = ThreadPoolExecutor(threads)
-            try:
-                for start in range(0, count, size):
-                    stop = min(start + size, count)
-                    waiting.append((stop - start, pool.submit(job, start, stop)))
-                    while len(waiting) > (2 * threads if stop < count else 0):
-                        done, future = waiting.popleft()
-                        yield future.result()
-                        advance(done)
-            finally:
-                pool.shutdown(cancel_futures=True)
+        """`job(start, stop)` over `count` trials, in batches that suit the circuit."""
+        return in_parallel(label, count, job, min(self._batch, most))

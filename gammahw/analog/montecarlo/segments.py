@@ -15,6 +15,7 @@ from gammahw.analog.analysis.segments import (
     solver_segment,
     spice_segment,
 )
+from gammahw.analog.montecarlo.figures import used
 from gammahw.analog.montecarlo.runner import TrialRunner
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.arrays import Floats
@@ -29,7 +30,7 @@ MOST_BIAS = 0.02
 _PLACES = 64
 
 
-def trial_runners(circuit: Circuit, u: Floats, limit: float) -> tuple[TrialRunner, TrialRunner]:
+def trial_runners(circuit: Circuit, u: Floats, limits: Floats) -> tuple[TrialRunner, TrialRunner]:
     """The runner of the trials, and that of their decks.
 
     They are the same, unless ngspice would take far too long over the trials' segment, as over
@@ -38,26 +39,26 @@ def trial_runners(circuit: Circuit, u: Floats, limit: float) -> tuple[TrialRunne
     Args:
         circuit: The circuit.
         u: The whole record.
-        limit: That of the `circuit` check.
+        limits: Those of `FIGURES`.
 
     Raises:
         InputError: If the design gives a spread that varies none of the circuit's parts.
     """
-    runner, short = _faithful(circuit, u, limit), spice_segment(circuit, u)
+    runner, short = _faithful(circuit, u, limits), spice_segment(circuit, u)
     skips_clocks = circuit.clocked and runner.segment.decimation > 1
     if skips_clocks or len(runner.segment.samples) > 4 * len(short.samples):
         return runner, TrialRunner(circuit, short)
     return runner, runner
 
 
-def _faithful(circuit: Circuit, u: Floats, limit: float) -> TrialRunner:
+def _faithful(circuit: Circuit, u: Floats, limits: Floats) -> TrialRunner:
     whole = TrialRunner(circuit, solver_segment(circuit, u))
     deviates = whole.deviates(0, LANES)
 
     def logs(runner: TrialRunner) -> Floats:
         # Errors far inside the limit decide nothing, so they need not agree.
-        errors = (runner.solve(runner.built(deviates)).peaks / runner.swings).max(axis=1)
-        return np.asarray(np.log(np.nan_to_num(errors, nan=np.inf).clip(limit / 100, 1e6)))
+        worst = runner.figures(runner.built(deviates)).max(axis=-1)
+        return np.asarray(np.log(used(worst, limits).clip(0.01, 1e6)))
 
     length = max(SAMPLES, 50 * circuit.order)
     if 2 * length > len(whole.segment.samples):

@@ -7,10 +7,10 @@ import numpy as np
 
 from gammahw.analog.montecarlo.kernels import time_loop
 from gammahw.analog.solver.limited import coupled_states, integrate, resting_states, step_constants
-from gammahw.analog.solver.linear import discretize, operating_point
+from gammahw.analog.solver.linear import discretize, operating_point, respond
 from gammahw.analog.solver.model import StateSpace
 from gammahw.analog.solver.transient import CLEAR, Waveform
-from gammahw.arrays import Floats
+from gammahw.arrays import Bools, Floats
 from gammahw.engines.native.vectors import LANES, aligned, pack, unpack
 
 _NEGLIGIBLE = 1e-17
@@ -20,9 +20,11 @@ _NEGLIGIBLE = 1e-17
 class Responses:
     """For each trial and signal, the `least` and the `most` of the signal less its reference.
 
-    `kept` has the signals that were asked for, shaped (trials, signals, samples).
+    `first` is the signal itself at the first sample. `kept` has the signals that were asked for,
+    shaped (trials, signals, samples).
     """
 
+    first: Floats
     least: Floats
     most: Floats
     kept: Floats
@@ -48,8 +50,56 @@ def solve_trials(
     """
     if model.soft.any():
         return _limited(model, wave, reference, keep, substeps)
-    if model.linear:
-        return _linear(model, wave, reference, keep)
+    result, overdriven = _watched(model, wave, reference, keep)
+    if overdriven.any():
+        again = _limited(model.trial(overdriven), wave, reference, keep, substeps)
+        result.least[overdriven], result.most[overdriven] = again.least, again.most
+        result.first[overdriven], result.kept[overdriven] = again.first, again.kept
+    return result
+
+
+def trial_deviations(model: StateSpace, wave: Waveform, reference: Floats, substeps: int) -> Floats:
+    """Each trial's largest error of gain and delay, offset and distortion, as `Deviations` defines
+    them. They are in volts, shaped (trials, 3, signals), and infinite where a trial blew up.
+    """
+    linear, overdriven = _watched(model, wave, reference, ())
+    offsets = linear.first - reference[:, 0]
+    errors = np.maximum(linear.most - offsets, offsets - linear.least)
+    distortion = np.zeros_like(errors)
+    if overdriven.any():
+        distortion[overdriven] = _distortion(model.trial(overdriven), wave, substeps)
+    figures = np.stack([errors, np.abs(offsets), distortion], axis=1)
+    return np.nan_to_num(figures, nan=np.inf, posinf=np.inf)
+
+
+def _distortion(model: StateSpace, wave: Waveform, substeps: int) -> Floats:
+    """The model runs beside a copy that has no limits, so that no signal need be kept."""
+    if coupled_states(model):
+        actual = integrate(model, wave.samples, wave.period, substeps)
+        return np.asarray(np.abs(actual - respond(model, wave.samples, wave.period)).max(axis=-1))
+    apart = np.zeros_like(model.a)
+    both = replace(
+        model,
+        a=np.block([[model.a, apart], [apart, model.a]]),
+        b=np.hstack([model.b, model.b]),
+        drift=np.hstack([model.drift, model.drift]),
+        c=np.concatenate([model.c, -model.c], axis=-1),
+        d=0 * model.d,
+        level=0 * model.level,
+        slew=np.hstack([model.slew, np.inf * model.slew]),
+        soft=np.r_[model.soft, np.zeros_like(model.soft)],
+        rails=np.vstack([model.rails, np.inf * model.rails]),
+    )
+    nothing = np.zeros((model.d.shape[-1], len(wave.samples)))
+    return _limited(both, wave, nothing, (), substeps).peaks
+
+
+def _watched(
+    model: StateSpace, wave: Waveform, reference: Floats, keep: Sequence[int]
+) -> tuple[Responses, Bools]:
+    """The linear responses, and which trials they drive near a limit."""
+    if model.linear or model.soft.any():
+        return _linear(model, wave, reference, keep), np.full(len(model.a), model.soft.any())
     count, hard = len(reference), np.isfinite(model.slew).any(axis=0)
     slew = model.slew[:, hard]
     slopes = model.a[:, hard] / slew[..., None]
@@ -63,12 +113,8 @@ def solve_trials(
     seen = _linear(watched, wave, np.pad(reference, ((0, 2 * slew.shape[1]), (0, 0))), keep)
     low, high = CLEAR * np.vstack([np.tile([-1.0, 1.0], (slew.shape[1], 1)), model.rails[hard]]).T
     overdriven = ((seen.least[:, count:] <= low) | (seen.most[:, count:] >= high)).any(axis=1)
-    result = Responses(seen.least[:, :count], seen.most[:, :count], seen.kept)
-    if overdriven.any():
-        again = _limited(model.trial(overdriven), wave, reference, keep, substeps)
-        result.least[overdriven], result.most[overdriven] = again.least, again.most
-        result.kept[overdriven] = again.kept
-    return result
+    first, least, most = (each[:, :count] for each in (seen.first, seen.least, seen.most))
+    return Responses(first, least, most, seen.kept), overdriven
 
 
 def _linear(model: StateSpace, wave: Waveform, reference: Floats, keep: Sequence[int]) -> Responses:
@@ -94,7 +140,8 @@ def _limited(
     if coupled_states(model):
         signals = integrate(model, u, wave.period, substeps)
         errors = signals - reference
-        return Responses(errors.min(axis=-1), errors.max(axis=-1), signals[:, list(keep)])
+        least, most = errors.min(axis=-1), errors.max(axis=-1)
+        return Responses(signals[..., 0], least, most, signals[:, list(keep)])
     rates, step = -np.diagonal(model.a, axis1=1, axis2=2), wave.period / substeps
     targets = _columns(np.tril(model.a, -1), model.b, model.drift) / rates[..., None]
     rows = np.concatenate([targets, _columns(model.c, model.d, model.level)], axis=1)
@@ -136,4 +183,5 @@ def _run(
     for index, own in enumerate(zip(entries, pack(slots), pack(work), strict=True)):
         loop(starts, columns, *own, *shared, extremes[index], kept, record[index], *sizes)
     bounds = unpack(extremes, trials)
-    return Responses(bounds[..., 0], bounds[..., 1], unpack(record.swapaxes(1, 2), trials))
+    first = (rows[:, -signals:] @ slots[..., None])[..., 0]
+    return Responses(first, bounds[..., 0], bounds[..., 1], unpack(record.swapaxes(1, 2), trials))

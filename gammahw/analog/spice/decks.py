@@ -143,6 +143,14 @@ def ac_deck(
     return _deck(memory, _small_signal(memory), analysis, notes, measures, {})
 
 
+def linearizing_deck(
+    memory: Subcircuit, bias: float, low: float, high: float, per_decade: int
+) -> Deck:
+    """A deck with the operating point at `bias` volts of input, and a sweep about that."""
+    analysis = f".op\n.ac dec {per_decade} {number(low)} {number(high)}\n"
+    return _deck(memory, _small_signal(memory, bias), analysis, (), (), {})
+
+
 def _small_signal(memory: Subcircuit, bias: float = 0.0) -> str:
     return f"Vx0 x0 0 DC {memory.input_level + bias:.12g} AC 1\n"
 

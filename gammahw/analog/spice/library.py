@@ -31,7 +31,9 @@ _LTSPICE_PRIMITIVE = re.compile(
     r"(?im)^a\S*(?:[ \t]+\S+){8}[ \t]+(ota|inv|buf|and|or|xor|schmitt|schmtbuf|schmtinv|dflop"
     r"|srflop|varistor|modulate2?|samplehold|counter|phasedet)\b"
 )
-_RANDOM = re.compile(r"(?i)\b(a?gauss|a?unif)\s*\(")
+RANDOM = re.compile(r"(?i)\b(a?gauss|a?unif)\s*\(")
+_OPTIONS = re.compile(r"(?im)^\.opt.*(?:\n[+*].*)*")
+_CONDITIONS = re.compile(r"(?i)(?<=[\s+])(seed|temp)[ \t]*=[ \t]*\S+")
 _GROUND = re.compile(r"(?i)(?<![^\s(,])gnd(?![^\s),])")
 _REFERENCE = re.compile(r"""\.(inc|lib)\S*\s+("[^"]*"|'[^']*'|\S+)\s*([^\s;$]*)""", re.IGNORECASE)
 
@@ -63,7 +65,7 @@ class Library:
     @property
     def is_random(self) -> bool:
         """It draws some parameter at random, as a model of mismatch does."""
-        return bool(_RANDOM.search(self._code))
+        return bool(RANDOM.search(self._code))
 
     @cached_property
     def _code(self) -> str:
@@ -101,7 +103,7 @@ class Library:
             )
 
 
-SectionChooser = Callable[[Path, str], str]
+SectionFilter = Callable[[Path, str], bool]
 
 
 def read_library(
@@ -109,26 +111,26 @@ def read_library(
     *,
     deck: bool = False,
     section: str | None = None,
-    choose: SectionChooser | None = None,
+    is_read: SectionFilter | None = None,
 ) -> Library:
     """Read a SPICE file of models and subcircuits, in any ASCII-based encoding.
 
-    Analyses and `.end` are dropped. A file that holds commands is refused, since ngspice would
-    run them, shell commands included.
+    Analyses and `.end` are dropped, as are the options `seed` and `temp`, which a test deck sets.
+    A file that holds commands is refused, since ngspice would run them, shell commands included.
 
     Args:
         path: The file.
         deck: It may be a whole deck: its commands are dropped, and its first line may be a title.
         section: The one `.lib` section of the file to read.
-        choose: For the file and section of each `.lib` line outside any section, the section to
-            read in its place.
+        is_read: Whether to follow a `.lib FILE SECTION` line that is outside any section.
 
     Raises:
         InputError: If a file cannot be read, is too large, includes itself or has commands.
     """
     files: list[Path] = []
-    lines = list(_with_ground_as_zero(_flattened(path, section, files, (), deck, choose)))
-    data = "".join(f"{line}\n" for line in lines).encode("latin-1")
+    lines = list(_with_ground_as_zero(_flattened(path, section, files, (), deck, is_read)))
+    text = "".join(f"{line}\n" for line in lines)
+    data = _OPTIONS.sub(lambda card: _CONDITIONS.sub("", card[0]), text).encode("latin-1")
     return Library(path, data, _subcircuits(lines), tuple(dict.fromkeys(files)))
 
 
@@ -164,7 +166,7 @@ def _flattened(
     files: list[Path],
     open_now: tuple[tuple[Path, str | None], ...],
     skip: bool,
-    choose: SectionChooser | None,
+    is_read: SectionFilter | None,
 ) -> Iterator[str]:
     """The lines of a file, or of one of its `.lib` sections, with what they include in place."""
     if (path, section) in open_now:
@@ -192,12 +194,10 @@ def _flattened(
                 inside = name.lower()
                 found = found or inside == section
             elif inside == section:
-                if wanted and choose:
-                    wanted = choose(target, wanted)
-                opened = (*open_now, (path, section))
-                yield from _flattened(
-                    target, wanted, files, opened, skip, None if wanted else choose
-                )
+                if wanted and is_read and not is_read(target, wanted):
+                    continue
+                opened, inner = (*open_now, (path, section)), None if wanted else is_read
+                yield from _flattened(target, wanted, files, opened, skip, inner)
         elif line.lower().startswith(".endl"):
             inside = None
         elif inside == section and not dropping:

@@ -11,6 +11,7 @@ from gammahw.errors import InputError, unknown
 from gammahw.files import read_text
 
 PDK_FILE = "sky130.lib.spice"
+DEVICE_PREFIX = "sky130_fd_pr__"
 TYPICAL = "tt"
 CORNERS = (TYPICAL, "ff", "ss", "sf", "fs", "ll", "hh")
 """Those of the transistors, and then those of low and high resistance and capacitance."""
@@ -65,7 +66,7 @@ def device_models(pdk: Path, section: str, instances: tuple[str, ...]) -> Librar
     Args:
         pdk: The process's library.
         section: The corner.
-        instances: An `X` line for each device at each of its sizes.
+        instances: The statements that use them, with each device at each of its sizes.
 
     Raises:
         InputError: If the library cannot be read, or lacks the corner or a device.

@@ -83,7 +83,7 @@ def pruned(library: Library, instances: Iterable[str]) -> Library:
 
     Args:
         library: The whole library.
-        instances: The `X` lines that use it.
+        instances: The statements that use it.
     """
     users = Block(tuple(instances))
     kept = _needed(blocks_of(library), users)

@@ -1,11 +1,12 @@
 """A memory's responses from ngspice, checked and laid out like those of the built-in solver."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from gammahw.analog.solver.transient import Waveform
-from gammahw.analog.spice.decks import ac_deck, transient_deck
+from gammahw.analog.spice.decks import ac_deck, linearizing_deck, transient_deck
 from gammahw.analog.spice.ngspice import find_plots, run_deck
 from gammahw.analog.spice.raw import RawPlot
 from gammahw.analog.spice.text import Subcircuit
@@ -112,3 +113,38 @@ def run_ac(
         return np.array(plot["frequency"]), np.array([plot[name] for name in memory.signals])
 
     return run_deck(ac_deck(memory, low, high, per_decade=per_decade), read)
+
+
+class Linearized(NamedTuple):
+    """`memory.signals` at rest, less their levels, and their gains at `frequencies`."""
+
+    operating_point: Floats
+    frequencies: Floats
+    gains: Complexes
+
+
+def linearize(
+    memory: Subcircuit, bias: float, low: float, high: float, per_decade: int
+) -> Linearized:
+    """An operating point and an AC sweep, in one run.
+
+    Args:
+        memory: The subcircuit.
+        bias: The volts at x0, over its level.
+        low: The lowest frequency, in Hz.
+        high: The highest.
+        per_decade: Frequencies in each decade.
+
+    Raises:
+        ToolError: If ngspice is missing or fails.
+    """
+
+    def read(plots: list[RawPlot]) -> Linearized:
+        rest, sweep = (find_plots(plots, name)[0] for name in ("Operating", "AC"))
+        volts = np.array([rest[name][0] for name in memory.signals]) - memory.levels
+        gains = np.array([sweep[name] for name in memory.signals])
+        if not (np.isfinite(volts).all() and np.isfinite(gains).all()):
+            raise ToolError("it gave values that are not finite")
+        return Linearized(volts, np.array(sweep["frequency"]), gains)
+
+    return run_deck(linearizing_deck(memory, bias, low, high, per_decade), read)

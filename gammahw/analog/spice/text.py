@@ -8,7 +8,7 @@ from typing import Any, SupportsFloat
 from gammahw.design.analog import Dialect
 from gammahw.errors import InputError
 
-SEED = 1
+SEED, MOST_SEED = 1, (1 << 31) - 1
 
 NetlistBuilder = Any
 """A PySpice circuit or subcircuit."""

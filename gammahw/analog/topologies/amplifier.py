@@ -31,12 +31,13 @@ class Amplifier(Component):
     def __init__(
         self, name: str, spec: OpAmp, role: str | None = None, *, lag: bool = False
     ) -> None:
+        offset = 0.0 if spec.model else spec.offset  # A vendor's model has its own.
         if role is None:
-            self.offset = input_offset(spec.offset, spec.offset)
+            self.offset = input_offset(offset, spec.offset)
             self.gain = Parameter("loop_gain", spec.gain, "", "gain", GAIN_SPREAD, "gain")
             self.gbw = Parameter("gbw", spec.gbw, "Hz", "gbw", GBW_SPREAD, "gbw")
         else:
-            self.offset = input_offset(spec.offset, spec.offset, f"{role}_offset")
+            self.offset = input_offset(offset, spec.offset, f"{role}_offset")
             self.gain = Parameter(f"{role}_gain", spec.gain)
             self.gbw = Parameter(f"{role}_gbw", spec.gbw, "Hz")
             if lag:
@@ -54,6 +55,9 @@ class Amplifier(Component):
             values = {key: number(circuit.value(each)) for key, each in figures.items()}
             netlist.X(self.name, "gamma_opamp", plus, minus, out, **values)
             return
+        if offset := circuit.value(self.offset):
+            netlist.V(f"os{self.name}", f"os{self.name}", plus, number(offset))
+            plus = f"os{self.name}"
         nodes = {"in+": plus, "in-": minus, "out": out}
         nodes |= {"v+": SUPPLY, "v-": GROUND if circuit.spec.supply else "vneg", "ground": GROUND}
         roles = enumerate(circuit.opamp.pins)

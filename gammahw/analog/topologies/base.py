@@ -54,6 +54,7 @@ class Topology(ABC):
         keys: Which of the keys of `[analog]` that only some topologies read it takes.
         clocked: It is switched at the sample rate, and so realises the discrete memory.
         buffered: Its taps can drive a resistor.
+        on_chip: It takes `analog.supply` itself, with none of a board's parts around it.
         control: What tunes the rate of a built circuit, if anything does.
         height: The inches that its schematic takes in a report.
         capacitors: Those that set its rate, that of the first stage first.
@@ -65,6 +66,7 @@ class Topology(ABC):
     keys: ClassVar[frozenset[str]] = frozenset()
     clocked: ClassVar[bool] = False
     buffered: ClassVar[bool] = True
+    on_chip: ClassVar[bool] = False
     control: ClassVar[str | None] = None
     height: ClassVar[float] = 2.0
 

@@ -40,6 +40,8 @@ class Requirements:
     pitch: float = 0.0
     offset: float = 0.0
     """The input's DC level, in the signal's units."""
+    chip_supply: float | None = None
+    """`analog.supply` for a topology that is `on_chip`, whose `spec` has none."""
 
     @property
     def order(self) -> int:

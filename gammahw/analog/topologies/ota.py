@@ -36,11 +36,12 @@ from gammahw.design.analog import Analog, Ota
 from gammahw.design.values import show_si
 from gammahw.errors import InputError
 
-SUPPLY = 1.8
+USUAL_SUPPLY, MOST_SUPPLY = 1.8, 1.98
 USUAL_CAPACITANCE = 20e-12
 CAPACITANCES = (0.5e-12, 10e-9)
 MOST_ORDER = 64
 
+_USUAL_MU = 0.1
 _USUAL_BIASES = (0.25e-9, 150e-9)
 _LEAST_USUAL_CAPACITANCE = 10e-12
 
@@ -48,8 +49,9 @@ _LEAST_USUAL_CAPACITANCE = 10e-12
 class OtaLadder(GammaLadder):
     name = "ota"
     description = "sky130 OTA ladder"
-    keys = frozenset({"ota"})
+    keys = frozenset({"ota", "supply"})
     buffered = False
+    on_chip = True
     control = "bias current"
     stage_width = 5.8
     height = 4.8
@@ -75,7 +77,9 @@ class OtaLadder(GammaLadder):
 
     @classmethod
     def usual_capacitance(cls, required: Requirements) -> float:
-        """20 pF, unless the bias would then be near either end of its range."""
+        """20 pF, or up to 50 pF at a small μ, where the taps are faint beside what the transistors
+        feed through. It is changed if the bias would be near either end of its range.
+        """
         chip = _chip(required)
         if bias := chip.spec.bias:
             capacitance = USUAL_CAPACITANCE
@@ -84,7 +88,8 @@ class OtaLadder(GammaLadder):
                 capacitance = float(f"{max(capacitance * ratio, CAPACITANCES[0] / 2):.5g}")
             return capacitance
         least, most = (bias / (USUAL_KNEE * required.rate) for bias in _USUAL_BIASES)
-        return float(f"{max(min(USUAL_CAPACITANCE, most), least, _LEAST_USUAL_CAPACITANCE):.2g}")
+        usual = USUAL_CAPACITANCE * min(max(_USUAL_MU / required.mu, 1.0), 2.5)
+        return float(f"{max(min(usual, most), least, _LEAST_USUAL_CAPACITANCE):.2g}")
 
     @classmethod
     def exact_spec(cls, spec: Analog) -> Analog:
@@ -216,4 +221,10 @@ def _chip(required: Requirements) -> Chip:
     if ota.bias and not BIASES[0] <= ota.bias <= BIASES[1]:
         least, most = (show_si(each, "A") for each in BIASES)
         raise InputError(f"analog.ota.bias must be from {least} to {most}")
-    return Chip(required.order, ota, SUPPLY, spec.temperature, find_pdk(spec.pdk))
+    supply = required.chip_supply or USUAL_SUPPLY
+    if supply > MOST_SUPPLY:
+        raise InputError(
+            f"analog.supply is {supply:g} V, and these {USUAL_SUPPLY:g} V transistors take at most "
+            f"{MOST_SUPPLY:g} V"
+        )
+    return Chip(required.order, ota, supply, spec.temperature, find_pdk(spec.pdk))

@@ -12,14 +12,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gammahw.analog.spice.library import Library
-from gammahw.analog.spice.process import device_models
+from gammahw.analog.spice.process import DEVICE_PREFIX, device_models
 from gammahw.analog.spice.text import comment, number
 from gammahw.analog.topologies.components import Capacitor, Component, Parameter
 from gammahw.design.analog import Ota
 from gammahw.design.tolerance import Spread
 from gammahw.errors import InputError
 
-_PREFIX = "sky130_fd_pr__"
 PMOS, NMOS, MIM = "pfet_01v8", "nfet_01v8", "cap_mim_m3_1"
 MIM_DENSITY = 2e-15
 """Farads on a square micrometre."""
@@ -71,7 +70,7 @@ class Transistor(Component):
         nodes = self.role.nodes.format(k=self.tap, j=self.tap - 1)
         area, edge = self.width * _DIFFUSION, 2 * (self.width + _DIFFUSION)
         return (
-            f"{self.designator} {nodes} {_PREFIX}{self.role.model} w={self.width:g} "
+            f"{self.designator} {nodes} {DEVICE_PREFIX}{self.role.model} w={self.width:g} "
             f"l={self.length:g} ad={area:.4g} as={area:.4g} pd={edge:.4g} ps={edge:.4g}"
         )
 
@@ -127,11 +126,11 @@ class Chip:
         Raises:
             InputError: If the library cannot be read, or lacks that corner or a device.
         """
-        instances = (*(each.line for each in self.stage(1)), f"X a b {_PREFIX}{MIM}")
+        instances = (*(each.line for each in self.stage(1)), f"X a b {DEVICE_PREFIX}{MIM}")
         library = device_models(self.pdk, corner, instances)
         for device in (PMOS, NMOS, MIM):
-            if _PREFIX + device not in library.subcircuits:
-                raise InputError(f"{self.pdk} is not sky130: it has no {_PREFIX}{device}")
+            if DEVICE_PREFIX + device not in library.subcircuits:
+                raise InputError(f"{self.pdk} is not sky130: it has no {DEVICE_PREFIX}{device}")
         return library
 
     def bias_text(self, bias: float) -> str:
@@ -149,7 +148,7 @@ class Chip:
         """In SPICE, one stage."""
         side = f"{plate_side(capacitance):.7g}"
         transistors = "".join(f"{transistor.line}\n" for transistor in self.stage(tap))
-        return f"{transistors}XC{tap} x{tap} vss {_PREFIX}{MIM} w={side} l={side}\n"
+        return f"{transistors}XC{tap} x{tap} vss {DEVICE_PREFIX}{MIM} w={side} l={side}\n"
 
     def text(self, bias: float, capacitance: float, stages: int) -> str:
         """In SPICE, a ladder of like stages."""

@@ -8,6 +8,7 @@ from itertools import groupby
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.analog.topologies.components import Component
 from gammahw.analog.topologies.draws import complete_tolerance
+from gammahw.design.tolerance import Spread
 from gammahw.design.values import show_si
 
 
@@ -52,7 +53,8 @@ def bill_of_materials(circuit: Circuit) -> str:
         value = unit = tolerance = ""
         if rating := part.rating:
             value, unit = f"{circuit.value(rating):.6g}", rating.unit.replace("Ω", "ohm")
-            if spread := rating.spread_key and getattr(spreads, rating.spread_key):
+            spread = rating.spread_key and getattr(spreads, rating.spread_key)
+            if spread and not spread == rating.spread == Spread():  # else it is the process's
                 tolerance = f"{100 * (spread.common + spread.mismatch):.6g}"
         groups.setdefault((part.kind, value, unit, tolerance), []).append(part.designator)
     text = io.StringIO()

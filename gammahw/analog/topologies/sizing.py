@@ -45,6 +45,9 @@ def size_circuit(design: Design, *, summed: bool = True) -> Circuit:
         InputError: If it lacks those, has no circuit, or asks what its topology cannot give.
     """
     topology, required, spec = topology_of(design), _requirements(design), design.analog
+    if topology.on_chip:
+        board = spec.model_copy(update={"supply": None})
+        required = replace(required, spec=board, chip_supply=spec.supply)
     if not summed:
         required = replace(required, weights=0 * required.weights)
     if spec.capacitance is not None:
@@ -125,6 +128,7 @@ def build_circuit(topology: type[Topology], required: Requirements, capacitance:
         sample_rate=required.sample_rate,
         stated_rate=required.stated_rate,
         offset=required.offset,
+        chip_supply=required.chip_supply,
         weights=required.weights,
         topology=memory,
         summer=summer,

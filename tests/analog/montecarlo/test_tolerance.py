@@ -10,11 +10,13 @@ from scipy import stats
 
 import gammahw
 from benchmarks.tolerance import Race, ngspice
+from gammahw.analog.analysis.deviations import modelled_deviations
 from gammahw.analog.analysis.scaling import fitted_circuit
 from gammahw.analog.analysis.segments import Segment, solver_segment
 from gammahw.analog.fitting.circuit_design import circuit_job
 from gammahw.analog.montecarlo import confirmation
 from gammahw.analog.montecarlo import runner as runner
+from gammahw.analog.montecarlo.figures import used
 from gammahw.analog.montecarlo.population import Yield
 from gammahw.analog.montecarlo.segments import trial_runners
 from tests.analog.helpers import (
@@ -24,12 +26,14 @@ from tests.analog.helpers import (
     WEIGHTS,
     circuit,
     design,
+    noise,
     run_plain,
     use_ngspice,
 )
 from tests.cli.helpers import run_cli
 
 EXACT = {"resistance": 0, "capacitance": 0, "offset": 0, "gain": 0}
+LIMITS = np.array([0.02, 0.1, 0.01])
 
 
 def small(order=4, weights=None, source="white", **analog):
@@ -87,11 +91,11 @@ def test_trials_are_judged_as_on_the_whole_record(source, mu, topology):
     job = circuit_job(made.updated({"signal.samples": 100_000}))
     built = fitted_circuit(job.design, job.u)
     chosen, whole = (
-        trial_runners(built, job.u, 0.02)[0],
+        trial_runners(built, job.u, LIMITS)[0],
         runner.TrialRunner(built, solver_segment(built, job.u)),
     )
     unseen = chosen.deviates(100, 164)
-    ratios = chosen.errors(unseen, "") / whole.errors(unseen, "")
+    ratios = used(chosen.worst(unseen, ""), LIMITS) / used(whole.worst(unseen, ""), LIMITS)
     assert np.median(ratios) == pytest.approx(1, abs=0.06) and ratios.std() < 0.15
 
 
@@ -111,6 +115,42 @@ def test_a_data_sheets_offset_is_a_worst_case_and_not_a_mean():
 @pytest.mark.parametrize("name", ["gm-c", "opamp"])
 def test_the_example_circuits_yield_with_the_default_spreads(name):
     assert gammahw.tolerance(ROOT / "circuits" / f"{name}.toml", trials=300).passed
+
+
+def test_an_offset_is_judged_by_its_own_limit():
+    """On a step of 0.2, the one tap's offset is its buffer's: uniform within 20% of the swing."""
+    spreads = EXACT | {"offset": 0.04, "distribution": "uniform"}
+    made = small(1, source="step", tolerance=spreads, scale=1).updated({"signal.rms": 0.2})
+    result = gammahw.tolerance(made, trials=1000)
+    drawn = [abs(result.trial(i).parts["offset"][0]) / 0.2 for i in range(3)]
+    np.testing.assert_allclose(result.offsets[:3], drawn, rtol=1e-3)
+    assert result.errors.max() < 1e-9 and result.yield_.low < 0.5 < result.yield_.high
+    assert "miss limits.offset" in result.check("tolerance").detail
+    assert result.monte_carlo.influence.parts[0].used == pytest.approx(2, rel=1e-3)
+    assert gammahw.tolerance(made.updated({"limits.offset": 0.21}), trials=100).passed
+
+
+@pytest.mark.parametrize(
+    ("topology", "scale"), [("gm-c", 0.05), ("opamp", 6), ("passive", 9), ("buffered", 1)]
+)
+def test_each_figure_of_a_trial_is_that_of_its_own_checks(topology, scale):
+    built = circuit(weights=WEIGHTS, topology=topology, summing="opamp", scale=scale)
+    u = noise(100) + 0.3
+    made = runner.TrialRunner(built, Segment(u, 0, 100, 100))
+    batch = made.built(made.deviates(0, 2))
+    found = modelled_deviations(batch.trial(1), u, made.segment)
+    expected = [found.errors, np.abs(found.offsets) / found.swings, found.distortion]
+    np.testing.assert_allclose(made.figures(batch)[1], expected, rtol=0.02, atol=2e-4)
+    assert (found.distortion.max() > 0.01) == (topology != "buffered")
+
+
+def test_distortion_is_judged_by_its_own_limit():
+    made = small(2, topology="gm-c", scale=0.05, tolerance={"capacitance": 0, "gain": 0})
+    result = gammahw.tolerance(made, trials=8)
+    assert 0.01 < result.distortion.min() <= result.distortion.max() < 0.02
+    assert result.yield_.passed == 0 and result.errors.max() < 1e-6
+    relaxed = made.updated({"limits.distortion": 0.02, "limits.circuit": 1e-3})
+    assert gammahw.tolerance(relaxed, trials=8).yield_.passed == 8
 
 
 def test_offsets_are_not_won_back():
@@ -220,7 +260,13 @@ def test_the_report_reproduces_and_its_decks_run(tmp_path):
         ("", ["--trials", 0], "greater than or equal to 1"),
         ("", ["--export", 3], "give -o DIR"),
         ("trials = 9", ["--export", 9, "-o", "out"], "they run 0 to 8"),
-        ('[analog.opamp]\nmodel = "amp.lib"', [], "no model of a vendor's op-amp"),
+        ('[analog.opamp]\nmodel = "amp.lib"', ["--trials", 10**6], "at most 100,000 trials"),
+        ('corners = ["ss"]', [], "uses no process's library"),
+        ("temperatures = [-300]", [], "greater than -273.15"),
+        ("temperatures = []", [], "at least 1 item"),
+        ("retune = true", [], "cannot tune this circuit"),
+        ("", ["--tie", "vdd=1"], "--tie is for --netlist"),
+        ("", ["--netlist", "absent.cir"], "absent.cir"),
     ],
 )
 def test_bad_input_is_named(table, options, message, tmp_path, monkeypatch):

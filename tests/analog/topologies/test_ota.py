@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("sky130")
 
 def ota(order=2, depth=1e-3, **analog):
     tables = {"filter": {"order": order, "depth": depth}, "analog": {"topology": "ota", **analog}}
-    return gammahw.load_design(tables | {"signal": {"samples": 400}})
+    return gammahw.load_design(tables | {"signal": {"samples": 1500}})
 
 
 def exported_depth(made, folder):
@@ -68,7 +68,7 @@ def test_a_given_bias_sets_the_capacitance():
 
 
 def test_the_figures_follow_the_laws_of_weak_inversion():
-    built = size_circuit(ota())
+    built = size_circuit(ota(capacitance="20p"))
     figures, thermal = built.topology.figures(built), 0.02585
     knee = figures["bias"] / (built.capacitance * built.rate)
     assert 1.2 < knee / (2 * thermal) < 1.7
@@ -94,6 +94,20 @@ def test_the_example_passes_with_its_schematic_and_parts(tmp_path):
     assert overdriven.check("distortion").status == "fail"
 
 
+@pytest.mark.long
+def test_a_derived_scale_allows_for_what_the_transistors_rectify():
+    """On 20 pF, the inner nodes of a deep ladder are far too slow for white noise."""
+    result = gammahw.circuit(ota(depth=10e-3, capacitance="20p"))
+    assert result.check("distortion").status == "pass"
+    louder = result.design.updated({"analog.scale": 5 * result.design.analog.scale})
+    assert gammahw.circuit(louder).check("distortion").status == "fail"
+
+
+def test_the_supply_feeds_the_transistors_directly():
+    built = size_circuit(ota(supply=1.62))
+    assert "Vdd vdd vss 1.62\n" in circuit_netlist(built).text and built.input_stage is None
+
+
 def test_the_models_are_found_from_a_key_or_the_environment(sky130, monkeypatch, tmp_path):
     assert size_circuit(ota()).topology.process() == sky130
     monkeypatch.setenv("PDK_ROOT", str(tmp_path))
@@ -110,6 +124,8 @@ def test_the_models_are_found_from_a_key_or_the_environment(sky130, monkeypatch,
     [
         ({"capacitance": "10n", "depth": 1e-4}, "lower analog.capacitance"),
         ({"capacitance": "1p", "depth": 1.0}, "raise analog.capacitance"),
+        ({"supply": 3.3}, "take at most 1.98 V"),
+        ({"supply": 1.0}, "do not work on 1 V"),
         ({"capacitance": "1u"}, "does not suit a chip"),
         ({"ota": {"bias": "1m"}}, "analog.ota.bias must be from"),
         ({"ota": {"common_mode": 1.5}}, "the transistors do not work"),

@@ -151,7 +151,6 @@ def test_a_trial_of_its_parts_runs_in_ngspice(bipolar):
 
 def test_the_built_in_solver_refuses_it(bipolar):
     for job in (
-        lambda: gammahw.tolerance(bipolar),
         lambda: simulate_circuit(bipolar, noise()),
         lambda: circuit_model(gammahw.netlist(bipolar).circuit),
     ):
