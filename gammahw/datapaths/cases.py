@@ -127,8 +127,8 @@ class TestCases(ABC):
         """The data of these cases."""
 
     @abstractmethod
-    def likely_violations(self, designs: Sequence[Design]) -> list[tuple[str, ...]]:
-        """For each design, the checks of `verify` that a quick estimate expects it to fail."""
+    def limits_used(self, designs: Sequence[Design]) -> list[dict[str, float]]:
+        """For each design, a quick estimate of the fraction that it uses of some checks' limits."""
 
     @abstractmethod
     def checks(self, design: Design) -> list[Check]:

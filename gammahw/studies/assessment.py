@@ -148,7 +148,7 @@ class Comparison(Assessment, Generic[D]):
         aim = limit + max(test.measure()[0].least_db(stages) - self.noise.least_db(stages), 0.0)
 
         def used(designs: Sequence[Design]) -> list[float]:
-            return [10 ** ((aim - noise.least_db(stages)) / 10) for noise in test.measure(designs)]
+            return [noise.used(stages, aim) for noise in test.measure(designs)]
 
         uses = [use for use in self.signals if use.name in test.signals]
         return widening_advice(test.design, test.graph, uses, used) or (

@@ -57,6 +57,10 @@ class Noise:
     def least_db(self, stages: Sequence[str]) -> float:
         return min(self.sqnr_db[stage] for stage in stages)
 
+    def used(self, stages: Sequence[str], least_db: float) -> float:
+        """The worst of these stages' noise, as a fraction of what an SQNR of `least_db` allows."""
+        return 10 ** ((least_db - self.least_db(stages)) / 10)
+
 
 @dataclass(frozen=True, eq=False)
 class NoiseTest:

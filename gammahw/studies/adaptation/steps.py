@@ -20,13 +20,14 @@ from gammahw.traces import Trace
 MARGIN = 2
 """Octaves. Other data may be louder than the record, and LMS feels the square of its level."""
 
-_ROUNDS = 6
 _PER_OCTAVE_DB = 0.03
-"""What a step has to gain to be worth each octave away from the usual one."""
+"""What a step has to gain to be worth each octave away from the usual one. Without this, μ's step
+in the corpus's `tones-predictor` falls until μ cannot move."""
 _GRID = (-4, -2, 0, 2, 4), (-6, -3, 0, 3)
-"""Octaves from the usual steps: of the first, which moves the weights, and of the others."""
-_NEARLY_FROZEN = -24
-"""Where the start is already the best, any motion of the memory's parameters only adds error."""
+"""Octaves from the usual steps: of the first, which moves the weights, and of the others. From
+the usual steps alone, the walk ends in a worse valley in the corpus's `focused-online`."""
+_RETREAT = range(5, 53)
+"""Octaves by which all steps fall together, if the whole grid diverges."""
 
 
 def octave(value: float) -> int:
@@ -104,24 +105,18 @@ class Tuner:
         usual = [Candidate(at, (0,) * len(self._keys)) for at in range(len(self._tuning.starts))]
         self._run(
             [self._moved(usual[0], *by) for by in product(*_GRID)]
-            + [self._moved(usual[0], first, _NEARLY_FROZEN) for first in (-8, -2, 0, 3)]
             + [self._moved(at, *by) for at in usual[1:] for by in product((0, 3), (-4, 0))]
         )
-        for _ in range(_ROUNDS):
-            best = min(self.errors, key=self._cost)
+        while True:
+            best = min([usual[0], *self.errors], key=self._cost)
             if math.isinf(self._cost(best)):
-                around = [self._moved(min(self.errors), -by, -by) for by in range(1, 9)]
+                around = [self._moved(usual[0], -by, -by) for by in _RETREAT]
             else:
-                # The valley can run askew, or be flat for some octaves.
-                moves = [*product((-1, 0, 1), repeat=2), (0, -3), (0, 2), (0, 6), (-2, 0)]
-                around = [self._moved(best, *by) for by in [*moves, (margin, margin)]]
+                moves = [*product((-1, 0, 1), repeat=2), (margin, margin)]
+                around = [self._moved(best, *by) for by in moves]
                 around += [best._replace(start=at.start) for at in usual]
             if not self._run(around):
-                break
-        while not math.isinf(self._cost(best := min([usual[0], *self.errors], key=self._cost))):
-            if not self._run([self._moved(best, margin, margin)]):
-                break
-        return best
+                return best
 
     def choices(self, candidate: Candidate) -> Choices:
         start = self._tuning.starts[candidate.start]
@@ -154,6 +149,7 @@ class Tuner:
         if not self.is_clear(candidate):
             return math.inf
         online, frozen, loss = self.errors[candidate]
+        # Without this, the corpus's `floored-mu` gets a step at which it loses 13 dB.
         # The loss is capped, or a format that is too short would hide behind a poor float run.
         stalling = min(2 * loss, 1.2 + 0.02 * loss)
         unusual = _PER_OCTAVE_DB * sum(map(abs, candidate.shifts))
@@ -206,6 +202,7 @@ def steadied(
     )
     # A step falls alone, or all fall together.
     falls = [by for by in falls if len(set(by) - {0}) <= 1]
+    # Most often none must fall, or one by a little. Only the time depends on these batches.
     for tried in (falls[:1], falls[1:13], falls[13:]):
         changes = [
             {k: max(steps[k] / 2**n, 2.0**-100) for k, n in zip(keys, by, strict=True) if n}

@@ -17,7 +17,7 @@ from gammahw.studies.networks.batches import LABEL_FLOOR, JoinedBatch, SequenceB
 from gammahw.studies.networks.checks import check_score
 from gammahw.studies.networks.data import SEEN, NetworkData, online_batch
 from gammahw.studies.networks.formats import WordFormats
-from gammahw.studies.networks.noise import sqnr_shortfalls
+from gammahw.studies.networks.noise import sqnr_used
 from gammahw.studies.scoring import settled_from
 
 _FRAMES, _ONLINE_SAMPLES, _LEAST_SAMPLES = 1 << 14, 1 << 16, 64
@@ -35,20 +35,19 @@ class _NetworkCases(TestCases):
         self._name = "adaptation" if data.online else "accuracy"
         self._allowed = data.limit(design) / 2
 
-    def likely_violations(self, designs: Sequence[Design]) -> list[tuple[str, ...]]:
-        used = {"sqnr": [short > 0 for short in sqnr_shortfalls(self._data, designs)]}
-        if self._data.dataset.labels:
-            changes = (
-                self._data.change(self._sample, each) for each in self._sample.outcomes(designs)
-            )
-            used[self._name] = [change > self._allowed for change in changes]
-        return [tuple(name for name in used if used[name][at]) for at in range(len(designs))]
+    def limits_used(self, designs: Sequence[Design]) -> list[dict[str, float]]:
+        used = [{"sqnr": each} for each in sqnr_used(self._data, designs)]
+        for sample in self._samples:
+            for found, outcome in zip(used, sample.outcomes(designs), strict=True):
+                fraction = self._data.change(sample, outcome) / max(self._allowed, 1e-9)
+                found[self._name] = max(fraction, found.get(self._name, 0.0))
+        return used
 
     def checks(self, design: Design) -> list[Check]:
         change = max(self._data.change(part, part.outcome(design)) for part in self._seen)
         checks = [Check.at_most(self._name, change, self._allowed)]
         if design.limits.gives_sqnr:
-            checks.append(Check.at_most("sqnr", sqnr_shortfalls(self._data, [design])[0], 0))
+            checks.append(Check.at_most("sqnr", sqnr_used(self._data, [design])[0], 1))
         return checks
 
     def final_checks(self, design: Design) -> list[Check]:
@@ -60,11 +59,15 @@ class _NetworkCases(TestCases):
         return [self._data.evaluation(self._design, part) for part in SEEN]
 
     @cached_property
-    def _sample(self) -> Evaluation:
-        train = self._data.dataset.train
-        some = train[:: max(len(train) // _LEAST_LABELLED, 1)]
-        batch = SequenceBatch(self._data.core, some, np.arange(len(some))[None])
-        return Evaluation(batch, self._design, ["output"])
+    def _samples(self) -> list[Evaluation]:
+        """Some of a classifier's sequences from each part that a search may see."""
+        samples = []
+        for part in SEEN if self._data.dataset.labels else ():
+            whole = self._data.examples(part)
+            some = whole[:: max(len(whole) // _LEAST_LABELLED, 1)]
+            batch = SequenceBatch(self._data.core, some, np.arange(len(some))[None])
+            samples.append(Evaluation(batch, self._design, ["output"]))
+        return samples
 
 
 class FrozenCases(_NetworkCases):

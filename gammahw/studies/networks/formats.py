@@ -20,7 +20,7 @@ from gammahw.memories.clamps import least_decay
 from gammahw.networks.memory import channel_values, network_memory
 from gammahw.studies.evaluate import Evaluation, Outcome, largest_peaks
 from gammahw.studies.networks.data import SEEN, NetworkData
-from gammahw.studies.networks.noise import sqnr_shortfalls
+from gammahw.studies.networks.noise import sqnr_used
 from gammahw.studies.ranges import HEADROOM, merged_peaks, reach
 from gammahw.studies.wordlength.search import shortest
 
@@ -69,7 +69,7 @@ class WordFormats:
         def passes(bits: int) -> bool:
             runs = confirmed(bits)[1]
             change = max(map(self.data.change, self._seen, runs))
-            return change <= allowed and sqnr_shortfalls(self.data, [runs[0].design])[0] <= 0
+            return change <= allowed and sqnr_used(self.data, [runs[0].design])[0] <= 1
 
         bits, why = self.design.value("network.bits"), ""
         if bits is None:

@@ -27,8 +27,8 @@ def noise_test(data: NetworkData, design: Design, part: Part) -> NoiseTest:
     )
 
 
-def sqnr_shortfalls(data: NetworkData, designs: Sequence[Design]) -> list[float]:
-    """How many dB each one's noisiest stage lacks on the validation data; 0 if there is no limit.
+def sqnr_used(data: NetworkData, designs: Sequence[Design]) -> list[float]:
+    """The fraction of `limits.sqnr` that each uses on the validation data; 0 if there is no limit.
 
     A net that learns as it runs is judged as it starts.
     """
@@ -38,6 +38,4 @@ def sqnr_shortfalls(data: NetworkData, designs: Sequence[Design]) -> list[float]
     test = noise_test(
         replace(data, online=False), designs[0].updated({"adapt": None}), "validation"
     )
-    return [
-        limits.sqnr + _MARGIN_DB - noise.least_db(test.stages) for noise in test.measure(designs)
-    ]
+    return [noise.used(test.stages, limits.sqnr + _MARGIN_DB) for noise in test.measure(designs)]

@@ -98,14 +98,12 @@ class RecordCases(TestCases):
         core, rehearsed = self._datapath.core, self.pieces is not None
         return RecordBatch(core, inputs, scorings, tuple(start.items()), rehearsed)
 
-    def likely_violations(self, designs: Sequence[Design]) -> list[tuple[str, ...]]:
+    def limits_used(self, designs: Sequence[Design]) -> list[dict[str, float]]:
         """`sqnr` on an excerpt and with a margin: quick enough for every candidate."""
         test, least = self._noise_test, self._design.limits.sqnr + _NOISE_MARGIN_DB
         if not test.stages:
-            return [()] * len(designs)
-        return [
-            () if n.least_db(test.stages) >= least else ("sqnr",) for n in test.measure(designs)
-        ]
+            return [{} for _ in designs]
+        return [{"sqnr": noise.used(test.stages, least)} for noise in test.measure(designs)]
 
     def checks(self, design: Design) -> list[Check]:
         comparison = self._datapath.with_design(design).assess()

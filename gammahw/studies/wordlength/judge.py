@@ -1,9 +1,9 @@
-"""The test that formats must pass in `optimize`, what they cost, and the cheapest that pass."""
+"""The formats that `optimize` may choose, what they cost, and the cheapest that pass."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 from gammahw.datapaths.ports import error_port
@@ -13,8 +13,9 @@ from gammahw.graph.cost import Cost, cost, costs
 from gammahw.graph.devices import Device
 from gammahw.graph.formats import MIN_BITS
 from gammahw.graph.graph import Graph
-from gammahw.studies.evaluate import CaseEvaluation, worst
+from gammahw.studies.evaluate import CaseEvaluation
 from gammahw.studies.ranges import most_bits
+from gammahw.studies.wordlength.acceptance import Acceptance
 from gammahw.studies.wordlength.search import Knob, Price, Search
 from gammahw.studies.wordlength.words import (
     Words,
@@ -29,8 +30,6 @@ Measure = Literal["area", "registers"] | Device
 
 _LUT_BITS = 64
 """Table bits for a unit of area: what a six-input LUT holds, as it does a bit of a product."""
-_CLIPPED_BITS = 7
-"""The most range that the bisection takes from a signal that may saturate."""
 _NEW_BITS = 16
 """The length at which a signal starts that a similar design does not have."""
 _ROOM_BITS = 3
@@ -112,7 +111,10 @@ class Judge:
         self._names = [name for name in working if name not in kept]
         self._clippable = [name for name in self._names if self._may_clip(name)]
         self.knobs = [Knob(name, integer) for integer in (False, True) for name in self._names]
-        self.search = Search(graph, self._used, self._prices, least_integers(graph, self._ranges))
+        least = least_integers(graph, self._ranges)
+        self.search = Search(graph, self._used, self._prices, least)
+        self._rough = Search(graph, partial(self._used, rough=True), self._prices, least)
+        self._acceptance = Acceptance(evaluation, terms.limit, terms.verified)
         self.tried: dict[Design, Candidate] = {}
 
     @cached_property
@@ -140,9 +142,7 @@ class Judge:
 
     def would_pass_unlocked(self) -> bool:
         """Whether wide words for the locked signals too meet the limit and the checks."""
-        loss = float(worst(self.evaluation.outcome(self.ideal).loss_db))
-        faults = self.evaluation.source.likely_violations([self.ideal])[0]
-        return loss <= self.terms.limit and not faults
+        return self._acceptance.measured([self.ideal])[0].used(self.terms.limit) <= 1
 
     def design_of(self, words: Words) -> Design:
         clipped = [name for name in self._clippable if words[name].integer < self.integers[name]]
@@ -160,7 +160,9 @@ class Judge:
     def use(self, evaluation: CaseEvaluation) -> None:
         """Judge on other cases from now on."""
         self.evaluation = evaluation
+        self._acceptance = replace(self._acceptance, evaluation=evaluation)
         self.search.forget()
+        self._rough.forget()
 
     def with_limit(self, limit: float) -> "Judge":
         """The same judge with another limit on loss."""
@@ -178,11 +180,13 @@ class Judge:
         if not starts:
             spare = {Knob(name): form.bits - MIN_BITS for name, form in wide.items()}
             for name, form in wide.items():
-                clipped = _CLIPPED_BITS if name in self._clippable else 0
-                spare[Knob(name, True)] = form.integer - self.integers[name] + clipped
-            starts = [search.bisected(wide, spare)]
+                unused = form.integer - self.integers[name]
+                spare[Knob(name, True)] = (
+                    form.bits - MIN_BITS if name in self._clippable else unused
+                )
+            starts = [search.together(wide, self._rough.alone(wide, spare))]
         best = search.descended(starts[0], self.knobs)
-        # The corpus's `focused-online` is cheapest near its best uniform word.
+        # The corpus's `focused` is cheapest near its best uniform word.
         for even in self.uniform(best)[:1]:
             if search.price(even)[0] < _NEAR_UNIFORM * search.price(best)[0]:
                 best = min(best, search.descended(even, self.knobs), key=search.price)
@@ -231,21 +235,13 @@ class Judge:
             )
         return fitted
 
-    def _used(self, options: Sequence[Words]) -> list[float]:
-        designs, evaluation = [self.design_of(words) for words in options], self.evaluation
-        violations: list[tuple[str, ...]] = [()] * len(designs)
-        if self.terms.verified:
-            violations = evaluation.source.likely_violations(designs)
-        used = []
-        for words, faults, outcome in zip(
-            options, violations, evaluation.outcomes(designs), strict=True
-        ):
-            if evaluation.overflowed(outcome).any():
-                faults = (*faults, "overflow")
-            loss, design = float(worst(outcome.loss_db)), outcome.design
-            self.tried[design] = Candidate(words, design, self._core.graph(design), loss, faults)
-            used.append(math.inf if faults else loss / self.terms.limit)
-        return used
+    def _used(self, options: Sequence[Words], *, rough: bool = False) -> list[float]:
+        designs = [self.design_of(words) for words in options]
+        found = self._acceptance.measured(designs, rough=rough)
+        for words, design, each in zip(options, designs, found, strict=True):
+            graph = self._core.graph(design)
+            self.tried[design] = Candidate(words, design, graph, each.loss, each.faults)
+        return [each.used(self.terms.limit) for each in found]
 
     def _prices(self, options: Sequence[Words]) -> list[Price]:
         """The cost that is asked for, then the other, then all the bits, to break ties."""

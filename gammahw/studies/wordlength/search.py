@@ -22,9 +22,13 @@ Prices = Callable[[Sequence[Words]], Iterable[Price]]
 _ALONE = 0.1
 """The fraction of the limit that one knob may use while it is bisected."""
 _FREE = 0.02
-"""The fraction that a bit may use if taking it off saves nothing: such words stay off the cliff."""
+"""The fraction that a bit may use if taking it off saves nothing: such words stay off the cliff.
+Without this, they use up the limit, and the corpus's `classifier` costs 8% more."""
+_CHEAP = 0.25
+"""A bit is cheap if it costs at most this fraction of the dearest one. At a half, the corpus's
+`classifier` costs 8% more."""
 _LADDERS = ((0, 1, 2, 3), (4, 6, 8, 12), (16, 20, 24, 30))
-"""Bits to add to every word, a batch at a time."""
+"""Bits to add to every word, up to the longest. The batches only decide the time."""
 
 
 class Knob(NamedTuple):
@@ -132,7 +136,9 @@ class Search:
         wide = self.turned(least, dict.fromkeys(knobs, extras[top]))
         spare = {knob: wide[knob.signal].fraction - least[knob.signal].fraction for knob in knobs}
         uniform = self.turned(least, dict.fromkeys(knobs, extras[first]))
-        return self.passing([self.bisected(wide, spare, bar), uniform], bar)[0]
+        return self.passing([self.together(wide, self.alone(wide, spare, bar), bar), uniform], bar)[
+            0
+        ]
 
     def given_back(self, words: Words, own: Words) -> Words:
         """`words`, with its `own` format back for each signal that is not to blame.
@@ -146,8 +152,8 @@ class Search:
                 words = back
         return words
 
-    def bisected(self, wide: Words, spare: Turns, bar: float = 1.0) -> Words:
-        """From `wide`, which passes, each knob down by as many of its `spare` bits as it can."""
+    def alone(self, wide: Words, spare: Turns, bar: float = 1.0) -> Turns:
+        """How many of its `spare` bits each knob can lose, with the others `wide`."""
         (base,) = self.used([wide])
         allowed = max(base, 0.0) + _ALONE * (bar - max(base, 0.0))
         low, high = dict.fromkeys(spare, 0), dict(spare)
@@ -159,9 +165,12 @@ class Search:
                     low[knob] = middle[knob]
                 else:
                     high[knob] = middle[knob] - 1
-        # Losses add up, so all the savings together may need a few bits back.
+        return low
+
+    def together(self, wide: Words, savings: Turns, bar: float = 1.0) -> Words:
+        """`wide`, which passes, with all the `savings`. Losses add up, so some bits may go back."""
         for ladder in _LADDERS[:2]:
-            turns = [{knob: min(back - bits, 0) for knob, bits in low.items()} for back in ladder]
+            turns = [{k: min(back - bits, 0) for k, bits in savings.items()} for back in ladder]
             if found := self.passing([self.turned(wide, each) for each in turns], bar):
                 return found[0]
         return wide
@@ -175,23 +184,22 @@ class Search:
             knobs = sorted((knob for knob in gains if gains[knob] >= 0), key=lambda k: -gains[k])
             if not knobs:
                 return words
-            # Several bits go in one round, but not those that are far worse buys than the best.
-            good = [knob for knob in knobs if gains[knob] >= gains[knobs[0]] / 6 or not gains[knob]]
-            counts = {1, -(-len(good) // 4), -(-len(good) // 2), len(good)}
-            options = [self.turned(words, dict.fromkeys(good[:n], -1)) for n in counts]
+            # To save rounds, the best buys also go several at a time.
+            counts = {1, -(-len(knobs) // 4), -(-len(knobs) // 2), len(knobs)}
+            options = [self.turned(words, dict.fromkeys(knobs[:n], -1)) for n in counts]
             words = self.passing(options)[0]
 
     def exchanged(self, words: Words, knobs: Sequence[Knob]) -> Words:
         """`words`, which no single bit can leave, with cheap bits added so that dear ones can go.
 
-        Without this, the corpus's `white-on-dc` costs a sixth more.
+        Without this, the corpus's `classifier` costs a third more, and `tones-predictor` a seventh.
         """
         while True:
             more = [self.turned(words, {knob: 1}) for knob in knobs]
             self._price_all(more)
             costs = [self.price(each)[0] - self.price(words)[0] for each in more]
             cheap = [
-                knob for knob, cost in zip(knobs, costs, strict=True) if cost <= max(costs) / 4
+                knob for knob, cost in zip(knobs, costs, strict=True) if cost <= max(costs) * _CHEAP
             ]
             start = self.turned(words, {knob: 2 for knob in cheap if not knob.integer})
             start = start if self.passes(start) else words
@@ -212,11 +220,7 @@ class Search:
             passing = self.passing([self.turned(words, turn) for turn in turns])
             if found := next(filter(accept, passing), None):
                 lean = self.descended(found, knobs) if len(turns[0]) > 1 else found
-                if lean is found or accept(lean):
-                    return lean
-                # Without this, the corpus's `classifier` keeps four spare bits in every word.
-                near = self.passing([self.turned(lean, {knob: 1}) for knob in knobs])
-                return next(filter(accept, near), found)
+                return lean if lean is found or accept(lean) else found
         return None
 
     def uniform(self, points: Sequence[Words]) -> list[Words]:

@@ -133,10 +133,10 @@ class Sizing:
 
         def used(options: Sequence[Words]) -> list[float]:
             noises = test.measure([test.design.with_formats(each) for each in options])
-            short = [
-                max(db - noise.sqnr_db[name] for name, db in limits.items()) for noise in noises
+            return [
+                max(noise.used([name], db + SQNR_MARGIN_DB) for name, db in limits.items())
+                for noise in noises
             ]
-            return [10 ** ((db + SQNR_MARGIN_DB) / 10) for db in short]
 
         names = [name for name in self._missing if name in test.signals]
         return self._again(Search(self._graph, used).widened(words, names))

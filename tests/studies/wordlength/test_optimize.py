@@ -103,6 +103,28 @@ def test_given_formats_that_pass_are_not_replaced_by_dearer_ones():
     assert kept.cost.area <= cost(gamma_filter(quick())).area < dear.cost.area
 
 
+def test_formats_that_fail_on_unseen_data_give_way_to_wider_ones_and_it_stays_unseen():
+    """The part that is kept back is quiet, so words that suit the rest are too short for it."""
+    signals = load_stimulus(quick({"signal.samples": 12_000}))
+    gain = np.repeat([1, 1, 0.25], 4000)
+    design = quick({"adapt.mu": "off", "filter.mu": 0.3, "signal": {}, "formats": None})
+    result = gammahw.optimize(
+        design, signals.u * gain, signals.d * gain, levels=[1], samples=12_000
+    )
+    assert result.passed and result.confirmed.attempts > 1
+    fresh = load_stimulus(quick({"signal.seed": 5, "signal.samples": 60_000, "signal.rms": 0.05}))
+    fixed, ideal = (
+        np.mean(
+            (fresh.d - gammahw.simulate(result.design, fresh.u, fresh.d, engine=e)["output"])[
+                30_000:
+            ]
+            ** 2
+        )
+        for e in ("fixed", "float")
+    )
+    assert 10 * np.log10(fixed / ideal) <= result.limit_db
+
+
 def test_a_memory_whose_float_error_is_zero_gets_formats():
     given = {"filter": {"order": 2, "mu": 0.1}, "signal": {"samples": 6000, "offset": 0.25}}
     result = gammahw.optimize(given, samples=6000, seeds=8)

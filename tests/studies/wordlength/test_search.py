@@ -6,9 +6,12 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gammahw.datapaths.gamma_filter import gamma_filter
 from gammahw.graph.formats import Format
 from gammahw.graph.graph import Graph
 from gammahw.studies.wordlength.search import Knob, Search, shortest
+from gammahw.studies.wordlength.words import words_of
+from tests.studies.wordlength.helpers import quick
 
 NAMES = ("a", "b", "c")
 LEAST = dict.fromkeys(NAMES, Format(1, 5))
@@ -50,7 +53,9 @@ def test_the_descent_ends_near_the_cheapest_of_all_formats(needs, costs):
 
     search, knobs = Search(GRAPH, noise_of(needs), prices), [Knob(name) for name in NAMES]
     wide = dict.fromkeys(NAMES, Format(1, 24))
-    found = search.descended(search.bisected(wide, dict.fromkeys(knobs, 22)), knobs)
+    found = search.descended(
+        search.together(wide, search.alone(wide, dict.fromkeys(knobs, 22))), knobs
+    )
     near = product(*(range(need - 1, need + 4) for need in needs))
     best = search.passing(
         [{n: Format(1, f) for n, f in zip(NAMES, each, strict=True)} for each in near]
@@ -64,3 +69,11 @@ def test_the_shortest_length_is_the_first_that_passes(need):
     assert shortest(lengths, lambda bits: bits >= need) == next(
         (n for n in lengths if n >= need), None
     )
+
+
+def test_a_clamped_signal_keeps_its_fraction_when_all_get_more_range():
+    """A word has 32 bits at most, and a floor drags a μ that loses any of them."""
+    graph = gamma_filter(quick({"formats.mu": "UQ1.31", "formats.weight": "Q3.29"}))
+    words = words_of(graph)
+    roomy = Search(graph, list).turned(words, {Knob(name, True): 3 for name in words})
+    assert (roomy["mu"], roomy["weight"]) == (Format(1, 31, False), Format(6, 26))

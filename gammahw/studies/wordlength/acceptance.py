@@ -1,0 +1,72 @@
+"""The test that a candidate of `optimize` must pass, which drops it as soon as it has failed."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+
+from gammahw.design import Design
+from gammahw.studies.evaluate import CaseEvaluation, worst
+
+_FIRST_CASES = 4
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What is known of a candidate.
+
+    Attributes:
+        loss: The worst in dB of the cases that it has run.
+        others: By name, the fraction that it uses of each further limit.
+    """
+
+    loss: float
+    others: Mapping[str, float]
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        """What rules it out, beside its loss."""
+        return tuple(name for name, used in self.others.items() if not used <= 1)
+
+    def used(self, limit: float) -> float:
+        """The largest fraction of any limit. A search spends its bits against this."""
+        return max([self.loss / limit, *self.others.values()])
+
+
+@dataclass(frozen=True, eq=False)
+class Acceptance:
+    """The cases of `evaluation` that count, hardest first if that is known.
+
+    Attributes:
+        limit: The loss in dB that no case may pass.
+        verified: The further limits of `verify` hold too.
+    """
+
+    evaluation: CaseEvaluation
+    limit: float
+    verified: bool
+
+    def measured(self, designs: Sequence[Design], *, rough: bool = False) -> list[Measured]:
+        """Each design on the first few cases; and on the rest, unless it has failed or `rough`."""
+        others: Sequence[Mapping[str, float]] = [{}] * len(designs)
+        if self.verified:
+            others = self.evaluation.source.limits_used(designs)
+        found = [Measured(-math.inf, each) for each in others]
+        running = list(range(len(designs)))
+        for part in self._parts[:1] if rough else self._parts:
+            outcomes = part.outcomes([designs[at] for at in running])
+            for at, outcome in zip(running, outcomes, strict=True):
+                found[at] = replace(
+                    found[at], loss=max(found[at].loss, float(worst(outcome.loss_db)))
+                )
+                if part.overflowed(outcome).any():
+                    found[at] = replace(found[at], others={**others[at], "overflow": math.inf})
+            running = [at for at in running if found[at].used(self.limit) <= 1]
+        return found
+
+    @cached_property
+    def _parts(self) -> list[CaseEvaluation]:
+        counted = list(compress(self.evaluation.cases, self.evaluation.valid))
+        parts = counted[:_FIRST_CASES], counted[_FIRST_CASES:]
+        return [self.evaluation.on(part) for part in parts if part]
