@@ -107,7 +107,7 @@ def _formats(result: Optimization) -> list[Block]:
         Table(["Cost", "Chosen", "Given or derived", "Best uniform"], totals),
         Plot(
             "cost-loss",
-            "Every candidate that was run, with its worst loss on the test cases that it met. Hollow "
+            "Every candidate that was run, with its worst loss on the cases that it met. Hollow "
             "marks fail another limit, such as an overflow or the taps' SQNR. A cheaper one under "
             "the limit left too little margin, or failed on further test cases.",
             partial(_draw_search, result),
