@@ -58,7 +58,7 @@ def command(
     if output is None:
         print(result.csv(), end="")
         return
-    resumed = f", {result.resumed:,} of them from an earlier run" * bool(result.resumed)
+    resumed = f", {result.resumed:,} of them from an earlier run" if result.resumed else ""
     print(f"{result.rows:,} rows{resumed}: {output / 'results.csv'}")
     if unlearned := int((~result["learns"]).sum()):
         print(f"In {unlearned:,} of them float learns nothing, so any format would pass.")

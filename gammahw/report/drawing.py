@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 from matplotlib import rc_context, ticker
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -16,6 +17,8 @@ from gammahw.report.page import Plot
 
 DPI = 110
 _EXACT_COLOURS = 24
+_LEAST_SPAN = 0.002
+"""Of a vertical axis, as a fraction of the value at its middle."""
 
 _SETTINGS = {**style.SETTINGS, "axes.prop_cycle": cycler(color=style.SERIES)}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -56,6 +59,7 @@ def draw(plot: Plot) -> Figure:
             for each in (axes, *axes.child_axes):
                 _plain_labels(each.xaxis)
                 _plain_labels(each.yaxis)
+            _keep_flat(axes)
     return figure
 
 
@@ -82,6 +86,15 @@ def _with_palette(image: Image.Image) -> Image.Image:
     result = Image.fromarray(indices)
     result.putpalette(palette)
     return result
+
+
+def _keep_flat(axes: Axes) -> None:
+    """A curve that hardly moves is drawn flat, and not magnified until its last digits fill it."""
+    if axes.get_autoscaley_on() and axes.get_yscale() == "linear":
+        low, high = axes.get_ylim()
+        middle = (low + high) / 2
+        if 0 < high - low < (span := _LEAST_SPAN * abs(middle)):
+            axes.set_ylim(middle - span / 2, middle + span / 2)
 
 
 def _plain_labels(axis: Axis) -> None:

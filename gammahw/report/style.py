@@ -27,6 +27,7 @@ SERIES = (REFERENCE, HARDWARE, GOOD, BAD, "#7b4fb0", "#0f9aa8", "#8c5a3c", "#d15
 SETTINGS: dict[str, Any] = {
     "axes.edgecolor": TARGET,
     "axes.formatter.limits": (-4, 6),
+    "axes.formatter.useoffset": False,
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.labelcolor": INK,

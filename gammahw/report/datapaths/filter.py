@@ -6,6 +6,7 @@ from gammahw.datapaths.assessment import Validation
 from gammahw.report.datapaths import record
 from gammahw.report.page import Block
 from gammahw.report.sections import learning
+from gammahw.report.timeline import duration
 from gammahw.studies.filters.comparison import FilterComparison
 
 closing = record.closing
@@ -19,7 +20,8 @@ def summary(runs: FilterComparison, validation: Validation | None) -> Iterator[s
     symbols = " and ".join(p.symbol for p in learned)
     if learned and (benefit is None or benefit.moves):
         depth = runs.datapath.memory.depth(values) + runs.datapath.memory.bulk_delay
-        yield f"Learned: {places}, a mean depth of {depth:.4g} samples."
+        lasting = duration(depth, runs.design.signal.sample_rate)
+        yield f"Learned: {places}, a mean depth of {lasting}."
     elif benefit:
         yield (
             f"{symbols} does not learn: it stays near its start, at {places}, and from 10% away it "

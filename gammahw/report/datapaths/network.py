@@ -13,6 +13,7 @@ from gammahw.networks.scores import LabelScore, Score
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot, Table, Text
 from gammahw.report.sections import fixed_point
+from gammahw.report.timeline import Timeline
 from gammahw.report.wording import cell
 from gammahw.studies.networks.comparison import LEARNED_MODEL, NetworkComparison
 
@@ -179,7 +180,9 @@ def _draw_curves(runs: NetworkComparison, figure: "Figure") -> None:
     settled, variance = batch.settled(0), runs.datapath.stream()["d"].var()
     groups = np.array_split(np.arange(len(settled)), min(_CURVE_POINTS, len(settled)))
     lasts = np.array([group[-1] for group in groups])
-    ends = (lasts + 1) * batch.every
+    timeline = Timeline.of(runs.design.signal.sample_rate, len(settled) * batch.every)
+    block = batch.every * timeline.scale
+    ends = (lasts + 1) * block
     for engine, trace in traces.items():
         line = {
             "color": _COLOURS[engine],
@@ -193,7 +196,7 @@ def _draw_curves(runs: NetworkComparison, figure: "Figure") -> None:
         left.plot(ends, style.bounded(errors), **line)
         if "mu" in trace:
             right.plot(ends, style.bounded(trace["mu"][0, lasts]), **line)
-    left.axvspan(settled.argmax() * batch.every, ends[-1], color=style.TARGET, alpha=0.2, lw=0)
-    left.set(xlabel="Sample", ylabel="Normalised error, dB")
-    right.set(xlabel="Sample", ylabel="μ")
+    left.axvspan(settled.argmax() * block, ends[-1], color=style.TARGET, alpha=0.2, lw=0)
+    left.set(xlabel=timeline.label, ylabel="Normalised error, dB")
+    right.set(xlabel=timeline.label, ylabel="μ")
     style.legend_above(left)

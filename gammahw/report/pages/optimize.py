@@ -12,6 +12,7 @@ from gammahw.graph.devices import Device
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
 from gammahw.report.sections import datapath, ranking
+from gammahw.report.timeline import Timeline
 from gammahw.studies.wordlength.hardening import Confirmed, search_fraction
 
 if TYPE_CHECKING:
@@ -193,11 +194,12 @@ def _draw_confirmation(result: Optimization, confirmed: Confirmed, figure: "Figu
     axes.set(xlabel="Level", ylabel="Loss, dB", xlim=(-0.5, len(levels) - 0.5))
     if result.curves:
         edges = np.unique(np.geomspace(1, len(result.curves[0]) + 1, 120).astype(int)) - 1
+        timeline = Timeline.of(result.design.signal.sample_rate, edges[-1] * result.every)
+        times = edges[1:] * result.every * timeline.scale
         styles = (("float", style.REFERENCE, 2.4), ("chosen formats", style.HARDWARE, 1.1))
         for score, (label, colour, width) in zip(result.curves, styles, strict=True):
-            samples = edges[1:] * result.every
-            panels[1].plot(samples, _smoothed(score, edges), color=colour, lw=width, label=label)
-        panels[1].set(xscale="log", xlabel="Sample", ylabel="Mean square error, dB")
+            panels[1].plot(times, _smoothed(score, edges), color=colour, lw=width, label=label)
+        panels[1].set(xscale="log", xlabel=timeline.label, ylabel="Mean square error, dB")
         style.legend_above(panels[1])
 
 

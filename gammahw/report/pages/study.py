@@ -21,7 +21,7 @@ def build(study: Study) -> Page:
     terms = "on two test cases at each of half, once and twice the level"
     blocks: list[Block] = [
         *word_lengths.blocks(study),
-        *(quantization_theory.paths(more) if more else ()),
+        *(quantization_theory.paths(more, study.design.signal.sample_rate) if more else ()),
         *ranking.blocks(study.ranking, terms),
         *(
             quantization_theory.theory(more) + quantization_theory.limit_cycles(more)

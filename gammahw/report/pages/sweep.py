@@ -19,7 +19,7 @@ _MOST_ROWS, _MOST_LABELS, _MOST_POINTS = 30, 12, 5000
 def build(sweep: Sweep) -> Page:
     summary = [
         f"{sweep.rows:,} rows"
-        + f", of which the table shows {_MOST_ROWS}" * (sweep.rows > _MOST_ROWS)
+        + (f", of which the table shows {_MOST_ROWS}" if sweep.rows > _MOST_ROWS else "")
         + "."
     ]
     if missing := int((~np.isfinite(sweep["loss_db"])).sum()):

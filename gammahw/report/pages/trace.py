@@ -7,6 +7,7 @@ import numpy as np
 
 from gammahw.report import style
 from gammahw.report.page import Block, Page, Plot, Table
+from gammahw.report.timeline import Timeline
 from gammahw.simulation.result import Simulation
 
 if TYPE_CHECKING:
@@ -47,9 +48,10 @@ def build(trace: Simulation) -> Page:
 
 
 def _draw(trace: Simulation, names: list[str], figure: "Figure") -> None:
-    axes = figure.subplots()
+    axes, timeline = figure.subplots(), Timeline.of(trace.sample_rate, trace.samples)
     for place in style.spread(len(names), _MOST_LINES):
         values = style.bounded(np.atleast_2d(trace[names[place]])[0])
-        style.waveform(axes, np.arange(len(values)), values, label=names[place], linewidth=0.9)
-    axes.set_xlabel("Sample")
+        times = np.linspace(0, trace.samples, len(values), endpoint=False) * timeline.scale
+        style.waveform(axes, times, values, label=names[place], linewidth=0.9)
+    axes.set_xlabel(timeline.label)
     style.legend_above(axes)

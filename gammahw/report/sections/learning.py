@@ -8,6 +8,7 @@ import numpy as np
 from gammahw.arrays import Floats
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot, Table
+from gammahw.report.timeline import Timeline
 from gammahw.studies.filters.comparison import Learning
 from gammahw.studies.filters.datapath import FilterDatapath
 from gammahw.studies.scoring import Scoring
@@ -59,15 +60,17 @@ def _draw(datapath: FilterDatapath, learning: Learning, figure: "Figure") -> Non
     if parameters:
         layout = [["errors", "profile"], ["poles" if learned else "weights", "weights"]]
     panels = figure.subplot_mosaic(layout)  # type: ignore[arg-type]
+    timeline = Timeline.of(datapath.design.signal.sample_rate, scoring.samples)
+    times, last = scoring.ends * timeline.scale, scoring.samples * timeline.scale
     for name, run, colour, width in (
         ("float", learning.floating, style.REFERENCE, 2.0),
         ("fixed point", learning.fixed, style.HARDWARE, 1.0),
     ):
         blocks, error = _course(scoring, run)
-        panels["errors"].plot(scoring.ends[blocks], error, color=colour, lw=width, label=name)
+        panels["errors"].plot(times[blocks], error, color=colour, lw=width, label=name)
         for parameter in learned:
             values = style.bounded(run[parameter.name])
-            style.waveform(panels["poles"], scoring.ends, values, color=colour, lw=width)
+            style.waveform(panels["poles"], times, values, color=colour, lw=width)
         if parameters:
             path = run[parameters[0].name][blocks]
             panels["profile"].plot(path, error, color=colour, lw=width / 2, alpha=0.7)
@@ -76,11 +79,9 @@ def _draw(datapath: FilterDatapath, learning: Learning, figure: "Figure") -> Non
             )
         for k in style.spread(run["w"].shape[1], _MAX_WEIGHTS):
             weight = style.bounded(run["w"][:, k])
-            panels["weights"].plot(
-                *style.thin(scoring.ends, weight, 600), color=colour, lw=width * 0.7
-            )
+            panels["weights"].plot(*style.thin(times, weight, 600), color=colour, lw=width * 0.7)
             if run is learning.fixed:
-                end = (scoring.samples, weight[-1])
+                end = (last, weight[-1])
                 panels["weights"].annotate(
                     f" w{k}", end, va="center", fontsize=7, annotation_clip=False
                 )
@@ -91,19 +92,19 @@ def _draw(datapath: FilterDatapath, learning: Learning, figure: "Figure") -> Non
         best = learning.wiener.values[parameter.name]
         panels["poles"].axhline(best, color=style.INK, ls=":", lw=1)
         if len(parameters) > 1:
-            end = (scoring.samples, best)
+            end = (last, best)
             panels["poles"].annotate(
                 f" {parameter.symbol}", end, va="center", annotation_clip=False
             )
-    first = int(scoring.scored.argmax()) * scoring.block
+    first = int(scoring.scored.argmax()) * scoring.block * timeline.scale
     labels = {
         "errors": "MSE, dB",
         "poles": ", ".join(p.symbol for p in learned),
         "weights": "Weights",
     }
     for name in labels.keys() & panels.keys():
-        panels[name].axvspan(first, scoring.samples, color=style.TARGET, alpha=0.12, lw=0)
-        panels[name].set(xlabel="Sample", ylabel=labels[name], xlim=(0, scoring.samples))
+        panels[name].axvspan(first, last, color=style.TARGET, alpha=0.12, lw=0)
+        panels[name].set(xlabel=timeline.label, ylabel=labels[name], xlim=(0, last))
         panels[name].locator_params(axis="x", nbins=5)
     style.legend_above(panels["errors"])
     if parameters:

@@ -9,6 +9,7 @@ from gammahw.analog.analysis.memory_gap import AGREEMENT, MemoryGap
 from gammahw.design.values import show_si
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot, Text
+from gammahw.report.timeline import Timeline
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -78,10 +79,11 @@ def _draw(gap: MemoryGap, figure: "Figure") -> None:
 
 def _draw_kernels(gap: MemoryGap, axes: "Axes", lines: list[tuple[int, str, object]]) -> None:
     lags, smooth, sampled = gap.kernels()
+    timeline = Timeline.of(gap.sample_rate, lags[-1])
     for row, _, colour in lines:
-        axes.plot(lags, smooth[row], "--", color=colour, lw=1.1)
+        axes.plot(lags * timeline.scale, smooth[row], "--", color=colour, lw=1.1)
         if sampled is not None:
             marker = "." if sampled.shape[1] < 80 else ""
-            steps = np.arange(sampled.shape[1])
+            steps = np.arange(sampled.shape[1]) * timeline.scale
             style.waveform(axes, steps, sampled[row], color=colour, lw=1.1, marker=marker, ms=4)
-    axes.set(xlabel="Lag, samples", ylabel="Kernel")
+    axes.set(xlabel=f"Lag, {timeline.unit}", ylabel="Kernel")

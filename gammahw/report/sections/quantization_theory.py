@@ -8,6 +8,7 @@ import numpy as np
 
 from gammahw.report import style
 from gammahw.report.page import Block, Code, Heading, Plot, Table, Text
+from gammahw.report.timeline import Timeline
 from gammahw.studies.filters.insights import Insights, Paths
 from gammahw.studies.filters.theory import Pair
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def paths(found: Insights) -> list[Block]:
+def paths(found: Insights, sample_rate: float | None) -> list[Block]:
     blocks: list[Block] = []
     for each in found.paths:
         symbol = each.parameter.symbol
@@ -24,23 +25,33 @@ def paths(found: Insights) -> list[Block]:
             f"Wiener profile is the least error that constant weights reach at each {symbol}; each "
             "run ends at its mark."
         )
-        plot = Plot(f"{each.parameter.name}-paths", caption, partial(_draw_paths, each), (9, 3.8))
+        plot = Plot(
+            f"{each.parameter.name}-paths",
+            caption,
+            partial(_draw_paths, each, sample_rate),
+            (9, 3.8),
+        )
         blocks += [Heading(f"Where {symbol} goes"), plot]
     return blocks
 
 
-def _draw_paths(found: Paths, figure: "Figure") -> None:
+def _draw_paths(found: Paths, sample_rate: float | None, figure: "Figure") -> None:
     course, profile = figure.subplots(1, 2)
+    timeline = Timeline.of(sample_rate, found.runs[0].samples[-1])
     profile.plot(*found.profile, color=style.INK, lw=1.5, label="Wiener profile")
     for path, colour in zip(found.runs, style.SERIES, strict=False):
         width = 2.6 if path.label == "float" else 1.1
         errors = np.where(path.errors_db < 40, path.errors_db, np.nan)
         course.plot(
-            path.samples, style.bounded(path.values), color=colour, lw=width, label=path.label
+            path.samples * timeline.scale,
+            style.bounded(path.values),
+            color=colour,
+            lw=width,
+            label=path.label,
         )
         profile.plot(path.values, errors, color=colour, lw=width / 2, alpha=0.7)
         profile.plot(path.values[-1], errors[-1], "o", color=colour, ms=3 + 2 * width)
-    course.set(xscale="log", xlabel="Sample", ylabel=found.parameter.symbol)
+    course.set(xscale="log", xlabel=timeline.label, ylabel=found.parameter.symbol)
     profile.set(xlabel=found.parameter.symbol, ylabel="MSE, dB")
     figure.legend(loc="outside upper center", ncols=4, frameon=False)
 
@@ -99,7 +110,7 @@ def theory(found: Insights) -> list[Block]:
                 ],
                 [
                     [
-                        row.rounding + ", error feedback" * row.error_feedback,
+                        f"{row.rounding}, error feedback" if row.error_feedback else row.rounding,
                         *(n for p in (row.bias, row.dead_band, row.noise) for n in _both(p, 2)),
                     ]
                     for row in found.taps

@@ -7,6 +7,7 @@ import numpy as np
 
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Plot
+from gammahw.report.timeline import Timeline
 from gammahw.studies.records.comparison import Excerpt
 
 if TYPE_CHECKING:
@@ -20,24 +21,28 @@ def blocks(excerpt: Excerpt, sample_rate: float | None) -> list[Block]:
         f"Samples {excerpt.start:,} to {last:,}, an active segment{when}, with any offsets "
         "subtracted."
     )
-    return [Heading("Waveforms"), Plot("waveforms", caption, partial(_draw, excerpt), (9, 4.4))]
+    return [
+        Heading("Waveforms"),
+        Plot("waveforms", caption, partial(_draw, excerpt, sample_rate), (9, 4.4)),
+    ]
 
 
-def _draw(excerpt: Excerpt, figure: "Figure") -> None:
+def _draw(excerpt: Excerpt, sample_rate: float | None, figure: "Figure") -> None:
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 2))
-    samples = excerpt.start + np.arange(len(excerpt.u))
+    timeline = Timeline.of(sample_rate, len(excerpt.u))
+    times = np.arange(len(excerpt.u)) * timeline.scale
     floating, fixed = style.bounded(excerpt.floating["output"]), excerpt.fixed["output"]
     name, target = ("input", excerpt.u) if excerpt.d is None else ("desired", excerpt.d)
     if excerpt.d is not None or np.ptp(target) < 4 * np.ptp(fixed):  # else it dwarfs the output
-        style.waveform(top, samples, target, color=style.TARGET, lw=0.8, label=name)
-    style.waveform(top, samples, floating, color=style.REFERENCE, lw=2, label="float")
-    style.waveform(top, samples, fixed, color=style.HARDWARE, lw=1, label="fixed point")
+        style.waveform(top, times, target, color=style.TARGET, lw=0.8, label=name)
+    style.waveform(top, times, floating, color=style.REFERENCE, lw=2, label="float")
+    style.waveform(top, times, fixed, color=style.HARDWARE, lw=1, label="fixed point")
     if excerpt.d is not None:
         error = excerpt.d - floating
-        style.waveform(bottom, samples, error, color=style.TARGET, lw=0.8, label="desired − float")
-    style.waveform(bottom, samples, fixed - floating, color=style.BAD, lw=1, label="fixed − float")
+        style.waveform(bottom, times, error, color=style.TARGET, lw=0.8, label="desired − float")
+    style.waveform(bottom, times, fixed - floating, color=style.BAD, lw=1, label="fixed − float")
     top.set(ylabel="Output")
-    bottom.set(ylabel="Error", xlabel="Sample", xlim=(samples[0], samples[-1] + 1))
-    bottom.ticklabel_format(axis="x", style="plain", useOffset=False)
+    bottom.set(ylabel="Error", xlabel=f"Time into the segment, {timeline.unit}")
+    bottom.margins(x=0)
     for axes in (top, bottom):
         style.legend_above(axes)

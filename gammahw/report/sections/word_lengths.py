@@ -133,9 +133,8 @@ def _map_plot(found: StepMap, limit: float) -> Plot:
             text = "∞" if loss > 999 else f"{round(loss, 1) + 0.0:.{int(loss < 9.95)}f}"
             weight = "bold" if loss <= limit else "normal"
             axes.text(column, row, text, ha="center", va="center", fontsize=8, weight=weight)
-        labels = [
-            f"2^{np.log2(step):.0f}" + " (own)" * (step == found.step) for step in found.steps
-        ]
+        labels = [f"2^{np.log2(step):.0f}" for step in found.steps]
+        labels[list(found.steps).index(found.step)] += " (own)"
         axes.set_xticks(range(losses.shape[1]), [*map(str, found.fraction_bits), "float"])
         axes.set_yticks(range(len(labels)), labels)
         axes.set(xlabel=f"Fraction bits of {found.signal}", ylabel=found.key)
