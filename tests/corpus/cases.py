@@ -118,7 +118,7 @@ FILTERS = {
     # Given registers.
     "sixteen-bits": Case(identifier(STEPS | {"delay": 1}, SIXTEEN_BITS)),
     "short-mu": Case(identifier(STEPS, {"mu": "UQ1.9"})),
-    "floored-mu": Case(identifier({}, {"mu": "UQ1.16", "rounding": "floor"})),
+    "floored-mu": Case(identifier({}, {"mu": "UQ1.18", "rounding": "floor"})),
     "short-weights": Case(
         derived(4, normalize=False) | {"formats": {"weight": "Q2.8"}},
         recorded(speech_like, through_gamma_plant, seed=2),

@@ -149,7 +149,7 @@ class Tuner:
         if not self.is_clear(candidate):
             return math.inf
         online, frozen, loss = self.errors[candidate]
-        # Without this, the corpus's `floored-mu` gets a step at which it loses 13 dB.
+        # Without this, the corpus's `floored-mu` gets a step at which it loses 2.6 dB.
         # The loss is capped, or a format that is too short would hide behind a poor float run.
         stalling = min(2 * loss, 1.2 + 0.02 * loss)
         unusual = _PER_OCTAVE_DB * sum(map(abs, candidate.shifts))
