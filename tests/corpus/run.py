@@ -33,9 +33,10 @@ def changed_statuses(now, before):
     }
 
 
-def area_to_meet(before):
-    """The recorded area, or the best uniform word's where `optimize` did worse than that."""
-    return min(before["area"], before.get("uniform_area") or before["area"])
+def in_total(before):
+    """Whether a recorded area is one to meet. One above the best uniform word's would hide any
+    growth in the others, so such a case is compared with today's best uniform word alone."""
+    return before["area"] <= (before.get("uniform_area") or before["area"])
 
 
 def _loss(outcome):
@@ -76,9 +77,9 @@ def _row(name, command, now, before):
 def _print_totals(command, outcomes, before):
     for group, members in GROUPS.items():
         names = [name for name in members if command in outcomes.get(name, ()) and name in before]
-        if names:
+        if names := [name for name in names if in_total(before[name][command])]:
             new = sum(outcomes[name][command]["area"] for name in names)
-            old = sum(area_to_meet(before[name][command]) for name in names)
+            old = sum(before[name][command]["area"] for name in names)
             print(f"{command}, {len(names)} {group}: total area {new}/{old} = {new / old:.1%}")
 
 

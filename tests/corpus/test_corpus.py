@@ -4,11 +4,17 @@ import pytest
 
 from tests.corpus.cases import CASES, GROUPS
 from tests.corpus.measure import COMMANDS
-from tests.corpus.run import area_to_meet, changed_statuses, recorded
+from tests.corpus.run import changed_statuses, in_total, recorded
 
 AREA_MARGIN = 1.02
-JUDGED_IN_A_LOOP = {"speech": "pass", "short-weights": "pass", "tones-predictor": "fail"}
-"""`convergence` on records too short for it, which 0.1.0 failed on one pass or did not judge."""
+CHANGED = {
+    ("verify", "speech"): {"convergence": "pass"},
+    ("verify", "short-weights"): {"convergence": "pass"},
+    ("verify", "tones-predictor"): {"convergence": "fail"},
+    ("optimize", "speech"): {"yield at 2×": "pass"},
+}
+"""`convergence` is now judged in a loop on records too short for it, which 0.1.0 failed on one pass
+or did not judge. The steps derived for speech now have the margin to bear twice its level."""
 
 
 def test_every_case_is_recorded():
@@ -29,14 +35,14 @@ def test_verdicts_stay_and_area_does_not_grow(command, group):
         for name, outcomes in recorded().items()
         if name in GROUPS[group] and command in outcomes
     }
-    for name in JUDGED_IN_A_LOOP.keys() & before.keys() if command == "verify" else ():
-        statuses = before[name]["statuses"]
-        statuses["convergence"] = JUDGED_IN_A_LOOP[name]
-        before[name]["passed"] = "fail" not in statuses.values()
+    for name, outcome in before.items():
+        outcome["statuses"] |= CHANGED.get((command, name), {})
+        outcome["passed"] = "fail" not in outcome["statuses"].values()
     now = {name: COMMANDS[command](CASES[name]) for name in before}
     faults = [f"{name}: {fault}" for name in before for fault in _faults(now[name], before[name])]
-    area = sum(outcome["area"] for outcome in now.values())
-    limit = AREA_MARGIN * sum(map(area_to_meet, before.values()))
+    counted = [name for name in before if in_total(before[name])]
+    area = sum(now[name]["area"] for name in counted)
+    limit = AREA_MARGIN * sum(before[name]["area"] for name in counted)
     if area > limit:
         faults.append(f"the total area is {area}, above {limit:.0f}")
     assert not faults, "\n".join(faults)

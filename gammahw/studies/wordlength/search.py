@@ -189,6 +189,10 @@ class Search:
             options = [self.turned(words, dict.fromkeys(knobs[:n], -1)) for n in counts]
             words = self.passing(options)[0]
 
+    def trimmed(self, words: Words, knobs: Sequence[Knob]) -> Words:
+        """From `words`, which pass, the cheapest formats that a descent and exchanges reach."""
+        return self.exchanged(self.descended(words, knobs), knobs)
+
     def exchanged(self, words: Words, knobs: Sequence[Knob]) -> Words:
         """`words`, which no single bit can leave, with cheap bits added so that dear ones can go.
 
@@ -219,7 +223,7 @@ class Search:
         for turns in rounds:
             passing = self.passing([self.turned(words, turn) for turn in turns])
             if found := next(filter(accept, passing), None):
-                lean = self.descended(found, knobs) if len(turns[0]) > 1 else found
+                lean = self.trimmed(found, knobs) if len(turns[0]) > 1 else found
                 return lean if lean is found or accept(lean) else found
         return None
 
