@@ -58,6 +58,11 @@ REPORTS = (
     Example("mu-gamma", f"study circuits/mu-gamma.toml {MU_STUDY}"),
     Example("mu-gamma2", f"study circuits/mu-gamma2.toml {MU_STUDY} --signal nu,nu_operand"),
     Example("mu-laguerre", f"study circuits/mu-laguerre.toml {MU_STUDY}"),
+    Example(
+        "one-supply",
+        "circuit circuits/one-supply.toml",
+        keep=("report.md", "figures/*.png", "schematic.svg", "bom.csv"),
+    ),
     Example("opamp", "circuit circuits/opamp.toml"),
     Example("ota", "circuit circuits/ota.toml"),
     Example("ota-corners", "tolerance circuits/ota.toml"),

@@ -19,7 +19,12 @@ from gammahw.design.analog import Analog
 from gammahw.results import Check
 
 _CHANGED_DB, _NOTED_DB = 6.0, 3.0
+_NO_FIXED_CIRCUIT = (
+    "A circuit's weights are fixed, so it cannot follow a signal or a plant that changes. To "
+    'verify the datapath alone, set analog.topology = "none".'
+)
 _SAMPLES = 4000
+_LARGE_WEIGHTS = 10
 _MOST_VARIABLES, _TRIALS = 100, 8
 
 
@@ -122,23 +127,29 @@ def measure_response(
     tighten = (
         f"The parts' spread costs {judged - expected:.0f} dB: tighten analog.tolerance.{culprit}."
     )
-    if (worst := match.worst).shortfall > 0:
-        check = _of_no_use(worst, detail)
-        if objective.match(model, lacking + varying).worst.shortfall <= 0:
-            check = replace(check, advice=tighten)
-    elif check.status == "fail":
+    if check.status == "fail":
         intended = objective.db(ladder.expected_mse(circuit.ideal_weights))
         losses = objective.db(ladder.mse) - best, intended - objective.db(ladder.mse)
-        advice = _advice(circuit, fit, *losses, expected - intended)
-        check = replace(check, advice=advice)
-    elif limits.performance is not None and not judged <= limits.performance:
+        check = replace(check, advice=_advice(circuit, fit, *losses, expected - intended))
+    if (worst := match.worst).shortfall > 0:
+        advice = check.advice if check.status == "fail" else _NO_FIXED_CIRCUIT
+        if objective.match(model, lacking + varying).worst.shortfall <= 0:
+            advice = tighten
+        elif fit.ladders.match(fit.best).worst.shortfall > 0:
+            advice = _NO_FIXED_CIRCUIT
+        check = _of_no_use(worst, detail, advice)
+    elif (
+        check.status == "pass"
+        and limits.performance is not None
+        and not judged <= limits.performance
+    ):
         advice = (
             "No ladder of this order meets limits.performance with such parts: raise filter.order, "
             "or tighten analog.tolerance.resistance."
         )
         advice = tighten if expected <= limits.performance else advice
         check = Check("response", "fail", judged, limits.performance, "dB", detail, advice)
-    elif match.earlier_loss_db is None:
+    elif check.status == "pass" and match.earlier_loss_db is None:
         reason = "the record is too short to try the circuit on samples to which it was not fitted"
         check = Check("response", "not-run", None, limits.response, "dB", reason)
     notes = []
@@ -206,15 +217,11 @@ def _scatter(circuit: Circuit, fit: CircuitFit) -> dict[str, float]:
     return powers
 
 
-def _of_no_use(baseline: Baseline, detail: str) -> Check:
+def _of_no_use(baseline: Baseline, detail: str, advice: str) -> Check:
     excess = baseline.error_db - baseline.reference_db
     detail = (
         f"of no use: on {baseline.where}, it gives {baseline.error_db:.1f} dB and "
         f"{baseline.reference} gives {baseline.reference_db:.1f} dB; {detail}"
-    )
-    advice = (
-        "A circuit's weights are fixed, so it cannot follow a signal or a plant that changes. To "
-        'verify the datapath alone, set analog.topology = "none".'
     )
     value = excess if math.isfinite(excess) else math.inf
     return Check("response", "fail", value, -baseline.margin, "dB", detail, advice)
@@ -226,11 +233,13 @@ def _advice(circuit: Circuit, fit: CircuitFit, rate: float, weights: float, part
     if parts >= max(rate, weights):
         if defect := circuit.topology.defect(circuit):
             return f"{defect.cause} {defect.remedy}"
-        return (
-            f"The parts cost {parts:.1f} dB against ideal ones, as the job needs more accuracy "
-            "than limits.circuit and limits.distortion ask: lower them, and their checks name the "
-            "cause."
+        advice = (
+            f"The parts cost {parts:.1f} dB against ideal ones. The circuit and distortion checks "
+            "name the cause; if they pass, lower their limits until one does not."
         )
+        if spec.summing == "opamp" and (size := np.abs(circuit.weights).sum()) > _LARGE_WEIGHTS:
+            advice += f" Weights that sum to {size:.3g} need fast op-amps, or a lower filter.order."
+        return advice
     if spec.weights is not None:
         return (
             "The design's analog.rate and analog.weights do not suit this job, or this tolerance: "

@@ -1,6 +1,7 @@
 """A user's own SPICE files, gathered into one that a deck can include under a safe name."""
 
 import hashlib
+import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -33,7 +34,10 @@ _LTSPICE_PRIMITIVE = re.compile(
 )
 RANDOM = re.compile(r"(?i)\b(a?gauss|a?unif)\s*\(")
 _OPTIONS = re.compile(r"(?im)^\.opt.*(?:\n[+*].*)*")
-_CONDITIONS = re.compile(r"(?i)(?<=[\s+])(seed|temp)[ \t]*=[ \t]*\S+")
+_CONDITIONS = re.compile(r"(?i)(?<=[\s+])((seed|temp)[ \t]*=[ \t]*\S+|interp\b)")
+_CONTINUED = re.compile(r"(?m)^([ \t]*[^*\s].*)\\\\[ \t]*\r?\n")
+_MICRO = re.compile(r"(?<=[\d.])μ")
+"""The Greek letter, which ngspice ignores. It knows only the micro sign that looks the same."""
 _GROUND = re.compile(r"(?i)(?<![^\s(,])gnd(?![^\s),])")
 _REFERENCE = re.compile(r"""\.(inc|lib)\S*\s+("[^"]*"|'[^']*'|\S+)\s*([^\s;$]*)""", re.IGNORECASE)
 
@@ -77,7 +81,10 @@ class Library:
         `key` is where the user can name one.
         """
         if not self.subcircuits:
-            raise InputError(f"{self.path} holds no .subckt; an encrypted model cannot be used")
+            raise InputError(
+                f"{self.path} holds no .subckt: put the circuit between .subckt and .ends. An "
+                "encrypted model cannot be used"
+            )
         if name is None:
             calls = re.findall(r"(?im)^\s*x.*(?:\n\s*\+.*)*", self.data.decode("latin-1"))
             used = set(" ".join(calls).lower().split())
@@ -115,8 +122,9 @@ def read_library(
 ) -> Library:
     """Read a SPICE file of models and subcircuits, in any ASCII-based encoding.
 
-    Analyses and `.end` are dropped, as are the options `seed` and `temp`, which a test deck sets.
-    A file that holds commands is refused, since ngspice would run them, shell commands included.
+    Analyses and `.end` are dropped, as is what a test deck sets: the options `seed`, `temp` and
+    `interp`, and initial conditions outside any subcircuit. A file that holds commands is refused,
+    since ngspice would run them, shell commands included.
 
     Args:
         path: The file.
@@ -128,7 +136,8 @@ def read_library(
         InputError: If a file cannot be read, is too large, includes itself or has commands.
     """
     files: list[Path] = []
-    lines = list(_with_ground_as_zero(_flattened(path, section, files, (), deck, is_read)))
+    flat = _flattened(path, section, files, (), deck, is_read)
+    lines = list(_with_ground_as_zero(_without_initial_conditions(flat)))
     text = "".join(f"{line}\n" for line in lines)
     data = _OPTIONS.sub(lambda card: _CONDITIONS.sub("", card[0]), text).encode("latin-1")
     return Library(path, data, _subcircuits(lines), tuple(dict.fromkeys(files)))
@@ -137,7 +146,10 @@ def read_library(
 def _lines(path: Path) -> list[str]:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file")
-    data = read_text(path, limit=MAX_BYTES).encode()
+    text = read_text(path, limit=MAX_BYTES)
+    if "μ" in text or "\\\\" in text:
+        text = _CONTINUED.sub(r"\1\n+ ", _MICRO.sub("u", text))
+    data = text.encode()
     if b"\0" in data:
         raise InputError(f"{path} is not text: it has zero bytes")
     # Latin-1 takes each byte to one character and back, so ngspice is given UTF-8.
@@ -187,7 +199,8 @@ def _flattened(
         reference = _REFERENCE.match(line)
         if reference:
             name = reference[2].strip("\"'").encode("latin-1").decode("utf-8", "replace")
-            target = (path.parent / name.replace("\\", "/")).resolve()
+            name = os.path.expanduser(os.path.expandvars(name.replace("\\", "/")))  # noqa: PTH111
+            target = (path.parent / name).resolve()
             wanted = reference[3].lower() or None if reference[1].lower() == "lib" else None
             # `.lib NAME` opens a section; `.lib FILE` is how PSpice includes a whole file.
             if reference[1].lower() == "lib" and not wanted and "." not in name:
@@ -204,6 +217,18 @@ def _flattened(
             yield line
     if not found:
         raise InputError(f"{path} has no section .lib {section}")
+
+
+def _without_initial_conditions(lines: Iterator[str]) -> Iterator[str]:
+    """Outside a subcircuit they would set the test deck's own nodes."""
+    depth, dropping = 0, False
+    for line in lines:
+        if line[0] not in "+*":
+            card = line[:8].lower()
+            depth += card.startswith(".subckt") - card.startswith(".ends")
+            dropping = depth == 0 and card.startswith((".ic", ".nodeset"))
+        if not dropping:
+            yield line
 
 
 def _with_ground_as_zero(lines: Iterator[str]) -> Iterator[str]:

@@ -247,6 +247,7 @@ def test_a_design_stored_by_the_last_release_is_fitted():
         ({"analog.topology": "passive"}, "no gamma memory"),
         ({"analog.topology": "opamp", "analog.opamp.gbw": "10k"}, "The parts cost"),
         ({"analog.topology": "gm-c", "analog.scale": 0.15}, "The parts cost"),
+        ({"analog.rate": 14400, "analog.weights": [9, 0, 0, 0, 0]}, "remove both"),
         ({"limits.performance": -45}, "raise filter.order"),
     ],
 )

@@ -104,6 +104,25 @@ def test_a_line_that_ngspice_would_turn_into_a_command_becomes_a_comment(tmp_pat
     assert read_library(tmp_path / "a.lib").data == b"* $# echo hello\n* =# echo hello\n"
 
 
+@pytest.mark.parametrize(
+    ("text", "read"),
+    [
+        ("C1 a b 4.7μF\n", "C1 a b 4.7uF\n"),
+        ("R1 a b \\\\\r\n 10k\n", "R1 a b\n+  10k\n"),
+        (".options interp gmin=1n\n", ".options  gmin=1n\n"),
+        (".IC v(x1)=1\n+ v(x2)=1\n.subckt a b\n.ic v(b)=1\n", ".subckt a b\n.ic v(b)=1\n"),
+        (".include $MODELS/b.lib\n.lib ~/b.lib\n", "R1 a b 1\nR1 a b 1\n"),
+    ],
+    ids=["greek mu", "backslashes", "interp", "initial conditions", "variables"],
+)
+def test_what_users_type_is_read_as_they_mean_it(text, read, tmp_path, monkeypatch):
+    for name in ("MODELS", "HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    (tmp_path / "b.lib").write_text("R1 a b 1\n")
+    (tmp_path / "a.lib").write_bytes(text.encode())
+    assert read_library(tmp_path / "a.lib").data.decode() == read
+
+
 def test_commands_can_be_dropped_from_a_whole_deck(tmp_path):
     (tmp_path / "a.cir").write_text(
         "Title\nR1 a b 1\n.Control\necho hello\n.ENDC\n*# echo\nR2 a b 2\n"
