@@ -21,6 +21,7 @@ from gammahw.signals.signal import Column
 from gammahw.studies.derive import datapath_type
 
 if TYPE_CHECKING:
+    from gammahw.analog.analysis.checks import CircuitOutcome
     from gammahw.studies.filters.comparison import Learning
 
 
@@ -51,6 +52,11 @@ class Verification(Result):
     def learning(self) -> "Learning | None":
         """An adaptive filter's runs beside the Wiener minimum."""
         return getattr(self.assessment, "learning", None)
+
+    @property
+    def circuit(self) -> "CircuitOutcome | None":
+        """The frozen filter's circuit, as `gammahw.circuit` gives it."""
+        return self.circuits.circuit if self.circuits else None
 
     def attachments(self, folder: Path) -> dict[str, Content]:
         files = self.assessment.attachments(folder, self.learned)

@@ -286,7 +286,7 @@ def test_a_chirp_has_no_fixed_predictor(no_ngspice):
     check = gammahw.circuit(made, u).check("response")
     assert check.status == "fail" and 'topology = "none"' in check.advice
     alone = gammahw.verify(made.updated({"analog.topology": "none"}), u)
-    assert alone.circuits is None and "response" not in [check.name for check in alone.checks]
+    assert alone.circuit is None and "response" not in [check.name for check in alone.checks]
 
 
 def test_a_bulk_delay_has_no_circuit():
@@ -337,3 +337,4 @@ def test_the_demos_circuit_in_ngspice_is_within_a_decibel_of_its_datapath(each_n
     y = simulate_circuit(result.learned, u, engine="ngspice")["output"]
     print(f"demo: {decibels((y - d)[200:], d[200:]):.1f}, datapath {result.learning.fixed_db:.1f}")
     assert decibels((y - d)[200:], d[200:]) < result.learning.fixed_db + 1
+    assert result.circuit.response.nominal_db < result.learning.fixed_db + 1
