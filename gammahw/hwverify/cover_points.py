@@ -270,16 +270,19 @@ class Probe:
         edge = unit // 2 if op.mode.startswith("half") else 0
         what = "tie" if edge else "on the grid"
         rest = build.by(ops.And, exact, 2 * unit - 1)
+        least, most = int(self._ranges[exact][0].min()), int(self._ranges[exact][1].max())
         sides = {
-            "positive": (max(exact.low, 1), exact.high, self._above(exact, 0)),
-            "negative": (exact.low, min(exact.high, -1), self._below(exact, 0)),
+            "positive": (max(least, 1), most, self._above(exact, 0)),
+            "negative": (least, min(most, -1), self._below(exact, 0)),
         }
+        never = proofs.no_such_function_value(exact, self._zeros, edge, unit)
         for side, (low, high, signed) in sides.items():
             for parity, residue in (("even", edge), ("odd", edge + unit)):
                 proof = (
                     proofs.no_remainder(zeros, low, high, residue, 2 * unit)
                     or proofs.never_steps_to(self._steps.get(exact), residue, 2 * unit)
-                    or proofs.no_such_function_value(exact, residue, 2 * unit)
+                    or never
+                    or proofs.no_such_function_value(exact, self._zeros, residue, 2 * unit)
                 )
                 point = CoverPoint(site, f"{what}, {side}, {parity}", proof)
                 self._add(point, signed, *self._equal(rest, residue), fault=fault)

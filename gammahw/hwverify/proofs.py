@@ -1,6 +1,7 @@
 """What the ranges of a program prove about values that can never occur."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 
@@ -12,7 +13,8 @@ from gammahw.graph.ops import Op
 from gammahw.graph.program import Program
 from gammahw.hwverify.ranges import Range
 
-_MOST_CODES = 1 << 16
+_MOST_CODES = 1 << 18
+_POLYNOMIAL = (ops.Add, ops.Sub, ops.Mul)
 
 
 @dataclass(frozen=True)
@@ -84,29 +86,39 @@ def never_steps_to(steps: Steps | None, residue: int, modulus: int) -> str:
     return f"it moves in steps of {steps.size:,} codes, which never lead there"
 
 
-def no_such_function_value(op: Op, residue: int, modulus: int) -> str:
-    """Why a polynomial in one short word, such as 1 − v², never leaves that remainder, if so."""
-    unknowns: list[Op] = []
+def no_such_function_value(op: Op, zeros: Mapping[Op, int], residue: int, modulus: int) -> str:
+    """Why a polynomial in one short word, such as 1 − v², never leaves that remainder, if so.
 
-    def values(term: Op) -> Ints:
-        """Modulo 2^64, for every code of the first unknown."""
+    It may have further terms that are multiples of the modulus.
+    """
+
+    def values(term: Op, word: Op) -> Ints:
+        """Modulo 2^64, for every code of the word."""
         if term.low == term.high:
             return np.array([term.low % modulus])
+        if 1 << zeros[term] >= modulus:
+            return np.array([0])
+        if term is word:
+            return np.arange(term.low, term.high + 1)
         if isinstance(term, ops.ShiftLeft) and term.args[1].low == term.args[1].high:
-            return values(term.args[0]) * ((1 << term.args[1].low) % modulus)
-        if isinstance(term, ops.Add | ops.Sub | ops.Mul):
-            return term.function(*map(values, term.args))
-        unknowns.append(term)
-        if term is not unknowns[0] or term.high - term.low > _MOST_CODES or term.bits > 62:
-            raise LookupError
-        return np.arange(term.low, term.high + 1)
+            return values(term.args[0], word) * ((1 << term.args[1].low) % modulus)
+        if isinstance(term, _POLYNOMIAL):
+            return term.function(*(values(arg, word) for arg in term.args))
+        raise LookupError
 
-    try:
-        if modulus > 1 << 62 or (values(op) % modulus == residue).any():
-            return ""
-    except LookupError:
-        return ""
-    return "no code of the word that it is computed from gives that"
+    for word in _terms(op) if modulus <= 1 << 62 else ():
+        if 0 < word.high - word.low <= _MOST_CODES and word.bits <= 62:
+            with suppress(LookupError):  # it depends on another word too
+                if not (values(op, word) % modulus == residue).any():
+                    return "no code of the word that it is computed from gives that"
+    return ""
+
+
+def _terms(polynomial: Op) -> Iterator[Op]:
+    """All that it is built from."""
+    if isinstance(polynomial, (*_POLYNOMIAL, ops.ShiftLeft)):
+        for arg in polynomial.args:
+            yield from (arg, *_terms(arg))
 
 
 def no_dead_band(rounded: ops.Rounded, zeros: Mapping[Op, int], ranges: Mapping[Op, Range]) -> str:

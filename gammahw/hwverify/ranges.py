@@ -6,6 +6,7 @@ within the range of the one before it, less the dead band of its rounding.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -37,12 +38,11 @@ class _Interpolation:
     def of(cls, total: Op) -> "_Interpolation | None":
         if not isinstance(total, ops.Add) or not isinstance(rounded := total.args[1], ops.Rounded):
             return None
-        x, product = total.args[0], rounded.exact
-        if not isinstance(product, ops.Mul) or not isinstance(product.args[1], ops.Sub):
+        x, step = total.args[0], rounded.exact
+        if not isinstance(step, ops.Mul) or not isinstance(step.args[1], ops.Sub):
             return None
-        m, (a, start), finer = product.args[0], product.args[1].args, 0
-        if isinstance(start, ops.ShiftLeft) and isinstance(start.args[1], ops.Const):
-            start, finer = start.args[0], start.args[1].low
+        m, (a, aligned) = step.args[0], step.args[1].args
+        start, finer = _unshifted(aligned)
         dropped = rounded.args[1].low
         if start is not x or m.low < 0 or m.high << finer > 1 << dropped:
             return None
@@ -60,6 +60,31 @@ class _Interpolation:
         else:
             below = 1 << self.dropped - 1 if self.mode.startswith("half") else 1
         return (below - 1) // np.maximum(m, 1)
+
+
+def _unshifted(op: Op) -> tuple[Op, int]:
+    """What an operation shifts left by a constant, and by how many places."""
+    if isinstance(op, ops.ShiftLeft) and isinstance(op.args[1], ops.Const):
+        return op.args[0], op.args[1].low
+    return op, 0
+
+
+def _same(one: Op, other: Op) -> bool:
+    if isinstance(one, ops.View) and isinstance(other, ops.View):
+        return (one.args, one.rule, one.shape) == (other.args, other.rule, other.shape)
+    return one is other
+
+
+def _blend(total: Op, ranges: dict[Op, Range]) -> Range | None:
+    """The range of x + m (a − x) before any rounding, in which x has one value in both places."""
+    match total:
+        case ops.Add(args=(held, ops.Mul(args=(m, ops.Sub(args=(a, subtracted)))))):
+            (x, places), (again, finer) = _unshifted(held), _unshifted(subtracted)
+            if _same(x, again):
+                corners = product(ranges[x], ranges[m], ranges[a])
+                ends = [(x << places) + m * (a - (x << finer)) for x, m, a in corners]
+                return np.min(ends, axis=0), np.max(ends, axis=0)
+    return None
 
 
 def element_ranges(program: Program) -> dict[Op, Range]:
@@ -82,7 +107,26 @@ def element_ranges(program: Program) -> dict[Op, Range]:
         registers = {tap.x: _tap(update, tap, ranges) for update, tap in taps.items()}
         if all(np.array_equal(registers[op], before[op]) for op in registers):
             break
-    return _forward(program.ops, registers)
+    ranges = _forward(program.ops, registers)
+    delays: dict[Op, Range] = {
+        op: _delayed(op, ranges) for op in program.registers.values() if op.delay
+    }
+    if all(np.array_equal(delays[op], ranges[op]) for op in delays):
+        return ranges
+    return _forward(program.ops, {**registers, **delays})
+
+
+def _delayed(register: ops.Register, ranges: dict[Op, Range]) -> Range:
+    """A chain of delays that start at 0 holds only that, and the values that it takes."""
+    chain: list[Op] = []
+    source: Op = register
+    while isinstance(source, ops.Register) and source.delay and not source.initial.any():
+        if source in chain:
+            break
+        chain.append(source)
+        source = source.taken
+    low, high = (np.broadcast_to(end, register.size) for end in ranges[source])
+    return np.minimum(low, 0), np.maximum(high, 0)
 
 
 def _tap(update: ops.Fit, tap: _Interpolation, ranges: dict[Op, Range]) -> Range:
@@ -106,6 +150,8 @@ def _range(op: Op, ranges: dict[Op, Range]) -> Range:
     if tap := _Interpolation.of(op):
         low, high = tap.stops(ranges[tap.a], ranges[tap.m])
         return np.minimum(low, args[0][0]), np.maximum(high, args[0][1])
+    if blend := _blend(op, ranges):
+        return blend
     if isinstance(op, _MONOTONIC):
         ends = [op.function(a, b) for a in args[0] for b in args[1]]
         low, high = np.min(ends, axis=0), np.max(ends, axis=0)

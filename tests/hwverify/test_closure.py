@@ -19,6 +19,7 @@ from gammahw.hwverify.vectors import respond
 from gammahw.hwverify.wiring import Wiring
 from gammahw.testing import assert_rtl_matches
 from tests.cli.helpers import run_cli
+from tests.engines.helpers import vector_design
 from tests.hwverify.helpers import DEFAULT, ROOT, random_hardware, random_vectors, run_bench
 
 long = pytest.mark.long
@@ -151,7 +152,38 @@ def frozen(seed):
     return load_target({"filter": memory, "formats": formats, "signal": signal}).hardware
 
 
-@pytest.mark.parametrize("make", [random_hardware, frozen])
+def narrow_mu(seed):
+    """A filter whose μ learns within limits at which its sensitivities are near to saturating."""
+    random = np.random.default_rng(seed)
+    order, least = int(random.integers(1, 4)), random.uniform(0.15, 0.6)
+    keys = {
+        "filter": {"order": order, "mu": 0.7, "weights": [0.5] * (order + 1)},
+        "adapt.mu_min": least,
+        "adapt.mu_max": random.uniform(0.7, 1.3),
+        "adapt.mu_step": 0.5,
+        "adapt.delay": int(random.integers(3)),
+        "formats.sensitivity": f"Q{random.integers(2, 5)}.{random.integers(3, 9)}",
+        "formats.rounding": str(random.choice(["half-even", "floor", "toward-zero"])),
+        "signal.samples": 200,
+    }
+    return load_target(vector_design("default").updated(keys)).hardware
+
+
+def short_laguerre(seed):
+    """μ is held, and has about as many fraction bits as a tap has bits, so that ties are rare."""
+    random = np.random.default_rng(seed)
+    mu = f"UQ0.{random.integers(5, 10)}"
+    formats = dict.fromkeys(("desired", "error", "output", "weight", "weight_operand"), "Q2.4")
+    formats |= {"input": f"Q1.{random.integers(3, 7)}", "tap": f"Q{random.integers(1, 4)}.4"}
+    formats |= {"mu": mu, "mu_operand": mu}
+    formats["rounding"] = str(random.choice(["half-even", "floor", "ceil", "half-up"]))
+    memory = {"memory": "laguerre", "order": 3, "mu": random.uniform(0.1, 0.9), "gain": 2}
+    memory["weights"] = [0.5] * 4
+    signal = {"samples": 200, "offset": 0.0, "desired_offset": 0.0}
+    return load_target({"filter": memory, "formats": formats, "signal": signal}).hardware
+
+
+@pytest.mark.parametrize("make", [random_hardware, frozen, narrow_mu, short_laguerre])
 @pytest.mark.parametrize("seeds", [range(4), pytest.param(range(4, 80), marks=long)])
 def test_no_cover_point_that_a_proof_excludes_is_ever_hit(make, seeds, monkeypatch):
     designs = [make(seed) for seed in seeds]
@@ -178,6 +210,40 @@ def test_the_worst_case_gain_is_the_l1_norm_of_the_impulse_response():
     bounds = {op.name: b for op, b in linear_bounds(program, element_ranges(program)).items()}
     assert gain < 1 < np.abs(weights).sum()
     assert gain * 2**15 <= bounds["output"][1] <= gain * 2**15 + 10
+
+
+def proved(design):
+    return {point.label for point in Probe(load_target(design).hardware).excluded}
+
+
+def test_a_sensitivity_is_proved_in_range_just_where_its_worst_case_gain_allows():
+    """At a constant μ the worst input gives the L1 norm of the response to a change of μ."""
+
+    def response(mu):
+        return lfilter([0, 0, 0, mu**3], np.poly([1 - mu] * 3), np.eye(1, 300)[0])
+
+    def gain(mu):
+        return np.abs(response(mu + 1e-6) - response(mu - 1e-6)).sum() / 2e-6
+
+    limits = {"sensitivity: saturate at the top", "sensitivity: saturate at the bottom"}
+    assert gain(0.18) > 8 > gain(0.19)  # the range of its format
+    assert limits <= proved(vector_design("default").updated({"adapt.mu_min": 0.19}))
+    assert not limits & proved(vector_design("default").updated({"adapt.mu_min": 0.18}))
+
+
+def test_a_laguerre_filter_with_short_taps_has_no_tie_and_its_first_tap_stays_in_range():
+    """An odd μ times a difference of 14 bits is never an odd multiple of 2¹³."""
+    formats = {"input": "Q1.11", "tap": "Q2.11", "mu": "UQ-4.14", "mu_operand": "UQ-4.14"}
+    memory = {"memory": "laguerre", "order": 2, "mu": 701 / 2**14, "gain": 2, "weights": [0.5] * 3}
+    design = gammahw.load_design({"filter": memory, "formats": formats, "signal": {"samples": 200}})
+    points = {"tap_all_pass: tie, positive, even", "tap_first: saturate at the top"}
+    assert points <= proved(design)
+    assert not points & proved(design.updated({"filter.mu": 702 / 2**14, "filter.gain": 4}))
+
+
+def test_the_range_of_a_tap_carries_through_the_delay_of_the_update():
+    assert "weight: on the grid, positive, even" in proved(vector_design("edge-3"))
+    assert "weight: on the grid, positive, odd" not in proved(vector_design("edge-3"))
 
 
 @long
