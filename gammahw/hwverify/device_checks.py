@@ -52,6 +52,7 @@ class Implementation:
             "clock": self.clock,
             "samples_per_second": self.clock / self.clocks,
             "fastest_clock": fastest,
+            "nextpnr_clock": self.placement and self.placement.nextpnr_clock,
             "most_samples_per_second": fastest and fastest / self.clocks,
         }
 
@@ -114,7 +115,7 @@ def device_checks(
             return [not_run(name, error, limit=limit) for name, limit in limits.items()], None
     checks = [_fit(placement, device)]
     if placement.fastest_clock:
-        checks.append(_clock(placement, hardware, device, clock))
+        checks.append(_clock(placement, clock))
     return [*checks, netlist], placement
 
 
@@ -122,8 +123,7 @@ def _fit(placement: Placement, device: Device) -> Check:
     resources = placement.resources
     shares = {kind: 100 * use.used / use.available for kind, use in resources.items()}
     scarcest = max(shares, key=shares.__getitem__)
-    listed = (f"{use.used:,} of {use.available:,} {kind}" for kind, use in resources.items())
-    detail = f"{device.title}: {', '.join(listed)}"
+    detail = f"{device.title}: {placement.usage()}"
     fewer = "fewer rtl.multipliers, " if scarcest == "DSPs" else ""
     advice = f"It takes too many {scarcest}: try {fewer}narrower formats or a larger device."
     if placement.failure and shares[scarcest] <= 100:
@@ -131,19 +131,18 @@ def _fit(placement: Placement, device: Device) -> Check:
     return Check.at_most("fit", shares[scarcest], 100, unit="%", detail=detail, advice=advice)
 
 
-def _clock(placement: Placement, hardware: Hardware, device: Device, clock: float) -> Check:
-    assert placement.fastest_clock
-    fastest, wanted = placement.fastest_clock / 1e6, clock / 1e6
-    cut = not hardware.multipliers and placement.resources["DSPs"].used and not device.times_dsps
-    if cut and fastest >= wanted:
-        detail = "nextpnr does not time a path through this device's DSPs: give rtl.multipliers"
-        return Check("clock", "not-run", None, wanted, "MHz", detail)
+def _clock(placement: Placement, clock: float) -> Check:
+    assert placement.fastest_clock and placement.nextpnr_clock
+    fastest, reported = placement.fastest_clock / 1e6, placement.nextpnr_clock / 1e6
+    detail = "the fastest clock after routing"
+    if round(fastest, 1) < round(reported, 1):
+        detail += f"; nextpnr's {reported:.1f} MHz leaves out the delay inside the DSPs"
     return Check.at_least(
         "clock",
         fastest,
-        wanted,
+        clock / 1e6,
         unit="MHz",
-        detail="the fastest clock, by nextpnr after routing",
+        detail=detail,
         advice="Give a slower --clock, narrower formats, or a faster device.",
     )
 

@@ -14,6 +14,7 @@ from gammahw.codegen.ports import Hardware, Port
 from gammahw.errors import ToolError
 from gammahw.files import write_file
 from gammahw.graph.devices import Device
+from gammahw.hwverify.ice40_timing import Paths
 from gammahw.tools import run_tool
 
 NETLIST = "netlist.v"
@@ -44,11 +45,18 @@ class Placement:
         resources: The logic cells, DSPs and RAMs, and any other kind of which there are too few.
         fastest_clock: In hertz. None if the design could not be placed and routed.
         failure: Why not, if every resource suffices.
+        nextpnr_clock: What nextpnr itself reports, which may leave out the delay inside DSPs.
     """
 
     resources: Mapping[str, Usage]
     fastest_clock: float | None
     failure: str = ""
+    nextpnr_clock: float | None = None
+
+    def usage(self) -> str:
+        """The resources in words."""
+        uses = self.resources.items()
+        return ", ".join(f"{use.used:,} of {use.available:,} {kind}" for kind, use in uses)
 
 
 def connected_outputs(hardware: Hardware, bus: BusLayout | None = None) -> list[Port]:
@@ -127,6 +135,8 @@ def place_and_route(folder: Path, device: Device, clock: float | None) -> Placem
     """
     options = [*device.part, "--json", "placed.json", "--report", "timing.json", "--seed", "1"]
     options += ["--timing-allow-fail", *(["--freq", f"{clock / 1e6:.9g}"] if clock else [])]
+    if not device.times_dsps:
+        options += ["--sdf", "routed.sdf", "--write", "routed.json"]
     failed, log = _run(f"nextpnr-{device.family}", options, folder, "Placing and routing")
     counted = {
         kind: Usage(int(used), int(available))
@@ -139,8 +149,17 @@ def place_and_route(folder: Path, device: Device, clock: float | None) -> Placem
     resources |= {kind: use for kind, use in counted.items() if use.used > use.available}
     if failed:
         return Placement(resources, None, errors)
-    clocks = json.loads((folder / "timing.json").read_text(encoding="utf-8"))["fmax"]
-    return Placement(resources, 1e6 * min(each["achieved"] for each in clocks.values()))
+    clocks = json.loads(_text(folder / "timing.json"))["fmax"]
+    fastest = reported = 1e6 * min(each["achieved"] for each in clocks.values())
+    if not device.times_dsps:
+        paths = Paths(_text(folder / "routed.sdf"))
+        paths.add_dsps(json.loads(_text(folder / "routed.json")))
+        fastest = min(reported, 1e12 / paths.longest())
+    return Placement(resources, fastest, nextpnr_clock=reported)
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8")
 
 
 def cell_models(device: Device) -> Path:

@@ -12,7 +12,8 @@ from gammahw.codegen.printer import print_module
 from gammahw.datapaths.focused_net import focused_net
 from gammahw.datapaths.msdnn import msdnn
 from gammahw.files import write_files
-from gammahw.hwverify import patterns, simulators
+from gammahw.graph.devices import DEVICES
+from gammahw.hwverify import patterns, place_route, simulators
 from gammahw.hwverify.target import load_target
 from gammahw.hwverify.testbench import render_testbench, vector_files
 from gammahw.hwverify.vectors import Vectors, respond
@@ -91,3 +92,10 @@ def changed(text, old, new):
 
 def without_comments(text):
     return re.sub(r"//.*", "", text)
+
+
+def placed(hardware, folder, device=DEVICES["ice40-up5k"]):
+    path = folder / f"{hardware.name}.sv"
+    path.write_text(print_module(hardware))
+    place_route.synthesize(path, hardware, device)
+    return place_route.place_and_route(folder, device, None)

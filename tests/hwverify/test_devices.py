@@ -7,14 +7,14 @@ import pytest
 
 import gammahw
 from gammahw.codegen.folding.schedule import clocks_per_sample
-from gammahw.codegen.printer import print_module
 from gammahw.errors import InputError
 from gammahw.graph.devices import DEVICES
 from gammahw.hwverify import device_checks, place_route
 from gammahw.hwverify.generated import Generated
+from gammahw.hwverify.ice40_timing import Paths
 from gammahw.hwverify.target import load_target
 from tests.engines.helpers import vector_design
-from tests.hwverify.helpers import changed, random_vectors
+from tests.hwverify.helpers import changed, placed, random_vectors
 
 long = pytest.mark.long
 UP5K = DEVICES["ice40-up5k"]
@@ -119,23 +119,61 @@ def test_a_wrong_netlist_and_too_fast_a_clock_fail():
 
 
 @long
+def test_the_parallel_form_soon_has_too_many_dsps_for_the_up5k():
+    checks, _ = device_checks.device_checks(generated(design(filter_order=2)), UP5K, 1e6, "icarus")
+    assert statuses(checks) == {"fit": "fail", "netlist": "pass"}
+
+
+@long
+def test_a_clock_that_only_nextpnrs_blindness_to_dsps_allows_fails():
+    """In the parallel form, the output and then the update of μ pass three DSPs in one clock."""
+    made = generated(design(filter_order=1))
+    checks, placement = device_checks.device_checks(made, UP5K, 12e6, "icarus")
+    assert statuses(checks) == {"fit": "pass", "clock": "fail", "netlist": "pass"}
+    assert placement.nextpnr_clock > 12e6
+
+
+@long
+def test_without_the_dsps_delays_the_longest_path_is_nextpnrs(tmp_path):
+    placement = placed(load_target(design(rtl_multipliers=1, filter_order=2)).hardware, tmp_path)
+    longest = Paths((tmp_path / "routed.sdf").read_text()).longest()
+    assert 1e12 / longest == pytest.approx(placement.nextpnr_clock, rel=1e-4)
+
+
+SDF = """
+(INTERCONNECT \\$a/O dsp/A_3 (500:500:500) (500:500:500))
+(INTERCONNECT dsp/O_20 sum/I1 (700:700:700) (700:700:700))
+(INTERCONNECT sum/O b/I0 (300:300:300) (300:300:300))
+(INSTANCE \\$a)
+  (IOPATH CLK O (1400:1400:1400) (1400:1400:1400))
+(INSTANCE dsp)
+  (IOPATH CLK O_20 (100:100:100) (100:100:100))
+  (SETUPHOLD (posedge A_3) (posedge CLK) (100:100:100) (0:0:0))
+(INSTANCE sum)
+  (IOPATH I1 O (8000:8000:8000) (8000:8000:8000))
+(INSTANCE b)
+  (SETUPHOLD (posedge I0) (posedge CLK) (1000:1000:1000) (0:0:0))
+"""
+BEFORE, AFTER = 1400 + 500, 700 + 8000 + 300 + 1000
+
+
 @pytest.mark.parametrize(
-    ("order", "wanted"),
+    ("registers", "longest"),
     [
-        (1, {"fit": "pass", "clock": "not-run", "netlist": "pass"}),
-        (2, {"fit": "fail", "netlist": "pass"}),
+        ({}, BEFORE + 9050 + AFTER),
+        ({"A_REG": "1"}, 9050 + AFTER),
+        ({"A_REG": "1", "TOPOUTPUT_SELECT": "01"}, 2010 + AFTER),
+        ({"A_REG": "1", "BOTOUTPUT_SELECT": "01"}, 9050 + AFTER),
     ],
 )
-def test_the_parallel_form_has_no_timing_on_the_up5k_and_soon_too_many_dsps(order, wanted):
-    made = generated(design(filter_order=order))
-    assert statuses(device_checks.device_checks(made, UP5K, 1e6, "icarus")[0]) == wanted
-
-
-def placed(hardware, folder):
-    path = folder / f"{hardware.name}.sv"
-    path.write_text(print_module(hardware))
-    place_route.synthesize(path, hardware, UP5K)
-    return place_route.place_and_route(folder, UP5K, None)
+def test_a_path_runs_through_a_dsp_unless_that_has_a_register(registers, longest):
+    settings = {f"{port}_REG": "0" for port in "ABCD"}
+    settings |= {"TOPOUTPUT_SELECT": "11", "BOTOUTPUT_SELECT": "11", **registers}
+    paths = Paths(SDF)
+    assert paths.longest() == 100 + AFTER
+    cells = {"dsp": {"type": "ICESTORM_DSP", "parameters": settings}}
+    paths.add_dsps({"modules": {"top": {"cells": cells}}})
+    assert paths.longest() == longest
 
 
 @long
@@ -144,7 +182,7 @@ def test_the_benchmark_keeps_its_size_and_speed(multipliers, rate, tmp_path):
     hardware = load_target(design(rtl_multipliers=multipliers)).hardware
     placement = placed(hardware, tmp_path)
     assert placement.resources["logic cells"].used <= 1160
-    assert placement.fastest_clock / clocks_per_sample(hardware) >= rate
+    assert placement.nextpnr_clock / clocks_per_sample(hardware) >= rate
 
 
 @long
