@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,7 @@ from gammahw.design.formats import ERROR_OPERAND
 from gammahw.errors import InputError, unknown
 from gammahw.files import Content
 from gammahw.graph.cost import Cost, cost
-from gammahw.graph.devices import Device, device_named
+from gammahw.graph.devices import device_named
 from gammahw.graph.formats import Format
 from gammahw.networks.training_data import DataLike
 from gammahw.results import Result
@@ -148,7 +147,7 @@ def optimize(
     """
     given = load_design(design)
     limit, names = loss_limit(given, max_loss_db), named_options(listed(options))
-    gains = _checked_levels(levels)
+    gains = checked_levels(levels)
     if (measure := _MEASURES.get(cost.strip().lower())) is None:
         raise unknown("cost", cost, _MEASURES)
     if device is not None:
@@ -174,20 +173,16 @@ def optimize(
     steady, remarks = steadied_at(datapath, source, gains[-1])
     if steady is not datapath:
         datapath, source = steady, steady.test_cases(samples=samples, hold=True, unseen=unseen)
-    search = partial(
-        optimum,
+    found = optimum(
         datapath,
         source,
         limit,
         gains,
+        measure=measure,
         saturate=saturate,
         options=names,
         seeds=seeds,
     )
-    found = search(measure=measure)
-    if isinstance(measure, Device):
-        # A device's price moves in steps, among which a search can end higher than that for area.
-        found = min(found, search(measure="area"), key=partial(_device_price, measure))
     chosen = completed.updated({"limits.adaptation": given.limits.adaptation})
     concessions = []
     if found.confirmed:
@@ -217,11 +212,7 @@ def optimize(
     )
 
 
-def _device_price(device: Device, found: Optimum) -> float:
-    return device.price(found.confirmed.best.cost) if found.confirmed else math.inf
-
-
-def _checked_levels(levels: Sequence[float]) -> tuple[float, ...]:
+def checked_levels(levels: Sequence[float]) -> tuple[float, ...]:
     """The levels in order, the nominal one always among them."""
     gains = tuple(sorted({1.0, *map(float, levels)}))
     if len(gains) > MAX_LEVELS or not all(math.isfinite(g) and 1e-6 <= g <= 1e6 for g in gains):

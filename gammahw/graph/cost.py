@@ -22,6 +22,17 @@ from gammahw.graph.simplify import simplify
 
 SMALL_LITERAL_BITS = 9
 """A product by a literal constant of up to this many bits is a few adders, not a multiplier."""
+_LOGIC = (
+    ops.Add,
+    ops.Sub,
+    ops.Sum,
+    ops.Project,
+    ops.Rounded,
+    ops.Fit,
+    ops.Select,
+    ops.Min,
+    ops.Max,
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +74,8 @@ class Cost:
     """Bits by delay line. Its pointer is among the registers."""
     operands: tuple[tuple[int, int], ...] = field(default=(), compare=False)
     """For each array of products, the signed words that a shared multiplier must take."""
+    logic_bits: int = field(default=0, compare=False)
+    """The widths of all sums, roundings, limits and choices, with an array counted as one word."""
 
     @property
     def widest_operands(self) -> tuple[int, int]:
@@ -151,6 +164,10 @@ class _Meter:
             for op in program.ops
             if isinstance(op, ops.Lookup)
         )
+        logic_bits = np.zeros(program.variants, np.int64)
+        for op in program.ops:
+            if isinstance(op, _LOGIC):
+                logic_bits += bit_length(np.maximum(op.highs, ~op.lows)).astype(np.int64) + 1
         for variant in range(program.variants):
             groups: Counter[tuple[str, tuple[int, int], float]] = Counter()
             for name, rate, columns in products:
@@ -167,6 +184,7 @@ class _Meter:
                 tables,
                 {name: int(total[variant]) for name, total in rams.items()},
                 tuple(self._operands(variant)),
+                int(logic_bits[variant]),
             )
 
     def _operands(self, variant: int) -> Iterator[tuple[int, int]]:

@@ -8,11 +8,10 @@ from gammahw.errors import unknown
 from gammahw.graph.cost import Cost
 
 _DSP_CELLS = 100
-"""The logic cells that a DSP block is worth, with the adder of its partial product."""
-_EXCESS_CELLS = 30
-"""For each bit past a DSP's width. It leads a search towards the width that spares the block."""
-_OPERAND_CELLS = 3
-"""For each bit of an operand: its multiplexer, and the product's rounding and pipeline."""
+"""The logic cells that a DSP block is worth."""
+_EXCESS_CELLS = 8
+"""For each bit of an operand past a DSP's width. Only the widest operands decide on the blocks,
+so without this a search gains nothing by narrowing one of two that are too wide."""
 _RAM_BITS = 16
 """Bits of state or of a table that are worth one logic cell."""
 
@@ -28,7 +27,7 @@ class Device:
         resources: nextpnr's name for the logic cells, the DSP blocks and the block RAMs.
         dsps: Its DSP blocks.
         dsp_bits: The widest signed operand of one block.
-        times_dsps: nextpnr follows a path through a DSP that has no register.
+        times_dsps: nextpnr knows the delay inside a DSP block.
         modelled: Yosys has a simulation model of every cell that it maps to.
     """
 
@@ -44,17 +43,19 @@ class Device:
     modelled: bool
 
     def blocks(self, operands: tuple[int, int]) -> int:
-        """The most DSP blocks that a multiplier of these signed widths takes."""
-        return math.prod(-(-bits // self.dsp_bits) for bits in operands)
+        """The most DSP blocks that a multiplier of these signed widths takes.
+
+        Yosys builds the product by a single bit that is left over from logic cells.
+        """
+        return math.prod(max(-(-(bits - 1) // self.dsp_bits), 1) for bits in operands)
 
     def price(self, cost: Cost) -> int:
-        """A folded datapath's DSP blocks and logic, in logic cells, to compare word lengths by."""
-        total = (cost.register_bits + cost.ram_bits + sum(t.bits for t in cost.tables)) // _RAM_BITS
-        for operands in cost.operands:
-            excess = sum(max(bits - self.dsp_bits, 0) for bits in operands)
-            total += _DSP_CELLS * (self.blocks(operands) - 1) + _EXCESS_CELLS * excess
-            total += _OPERAND_CELLS * sum(operands)
-        return total
+        """A datapath that is folded onto one multiplier, in logic cells, to compare formats by."""
+        stored = cost.register_bits + cost.ram_bits + sum(table.bits for table in cost.tables)
+        widths = [bits for operands in cost.operands for bits in operands]
+        excess = sum(max(bits - self.dsp_bits, 0) for bits in widths)
+        logic = cost.logic_bits + sum(widths) + _EXCESS_CELLS * excess + stored // _RAM_BITS
+        return logic + _DSP_CELLS * self.blocks(cost.widest_operands)
 
 
 DEVICES = {
