@@ -201,7 +201,7 @@ class Tasks:
         uses: dict[Op, set[tuple[Task, object]]] = defaultdict(set)
         for task in ends:
             uses[task.op.args[0] if task.updates else task.op].add((task, None))
-        tasks = []
+        tasks, shown = [], {op: port.key for port, op in self.wired.items()}
         for op in reversed(self.netlist.order):
             if op in self.stored or isinstance(op, ops.Const):
                 continue
@@ -209,7 +209,7 @@ class Tasks:
                 every = set().union(*(uses[member] for member in self._scans[op]))
                 uses.update({member: set(every) for member in self._scans[op]})
             if op in always or self._worth_storing(op, uses[op], costly=op in costly):
-                self.stored[op] = Storage(op, "value", op.name or "element")
+                self.stored[op] = Storage(op, "value", op.name or shown.get(op, "element"))
                 tasks.append(Task(op, self.stored[op], self._guard(op), totals.get(op)))
                 uses[op] = {(tasks[-1], None)}
             for place, arg in enumerate(op.args):

@@ -1,5 +1,7 @@
 """Building generated C, many designs at once."""
 
+import os
+
 from gammahw.codegen.c.printer import print_code
 from gammahw.files import write_files
 from gammahw.hwverify.c_checks import WARNINGS
@@ -7,13 +9,14 @@ from gammahw.hwverify.c_selftest import SelfTest
 from gammahw.hwverify.vectors import respond
 from gammahw.tools import run_tool
 
+COMPILER = os.environ.get("CC", "gcc")
 SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 
 
 def build_and_run(folder, sources, *options):
     """What a program prints. It must build with no warning, and end with the status 0."""
     for command in (
-        ["gcc", "-std=c99", *WARNINGS, "-Werror", *options, "-o", "program", *sources],
+        [COMPILER, "-std=c99", *WARNINGS, "-Werror", *options, "-o", "program", *sources],
         [str(folder / "program")],
     ):
         done = run_tool(command, folder=folder, timeout=900)
