@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from scipy.signal import lfilter
 
 from benchmarks.filter_rival import BENCHMARK, benchmark_design, signals
 from benchmarks.harness import Row, best_times, command, scratch
@@ -19,6 +20,7 @@ from gammahw.hwverify.vectors import Vectors, loaded, respond
 
 SAMPLES = 2_000_000
 ICARUS_SAMPLES = 5_000
+BUILD_SAMPLES = 200_000
 
 _DRIVER = """
 #include <cstdint>
@@ -78,11 +80,26 @@ def measure() -> Iterator[Row]:
         jobs = {
             "gammahw rtl --no-tools": write,
             "gammahw rtl": command("rtl", BENCHMARK),
+            "gammahw rtl --device": command("rtl", BENCHMARK, "--device", "ice40-up5k"),
             "gammahw check --rtl": command("check", BENCHMARK, "--rtl", folder / "gamma_filter.sv"),
             "gammahw check --trace": command("check", BENCHMARK, "--trace", folder / "vectors"),
         }
         for job, seconds in zip(jobs, best_times(*jobs.values(), repeats=1), strict=True):
             yield Row(f"{job}, order 8", seconds)
+    yield _build()
+
+
+def _build() -> Row:
+    """Three thermal lags, of 4, 40 and 300 samples, with noise at −40 dB."""
+    random = np.random.default_rng(0)
+    u = random.normal(0, 0.2, BUILD_SAMPLES)
+    d = sum(lfilter([1 - pole], [1, -pole], u) for pole in np.exp(-1 / np.array([4, 40, 300])))
+    with scratch() as folder:
+        np.save(folder / "u.npy", u)
+        np.save(folder / "d.npy", d + random.normal(0, d.std() / 100, len(d)))
+        line = ["--input", folder / "u.npy", "--desired", folder / "d.npy", "--target-db", -30]
+        job = command("build", *line, "--device", "ice40-up5k", "-o", folder / "out")
+        return Row(f"gammahw build, {BUILD_SAMPLES:,} samples", *best_times(job, repeats=1))
 
 
 def _icarus() -> Row:

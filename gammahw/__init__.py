@@ -16,6 +16,7 @@ _HOMES = {
     "Signal": "signals.signal",
     "ToolError": "errors",
     "Trace": "traces",
+    "build": "commands.build",
     "check": "commands.check",
     "circuit": "commands.circuit",
     "convert_memory": "memories.convert",

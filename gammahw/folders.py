@@ -2,14 +2,15 @@
 
 A folder's `report.json` is the record of that. Its `files` are those of the last run. Its `digests`
 have the SHA-256 of each of them, and of those that earlier runs left. Its `seal` is the digest of
-the rest of itself.
+the rest of itself. A subfolder may have a record too, so that another run can write there.
 """
 
 import hashlib
 import json
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -75,6 +76,7 @@ class OutputFolder:
         """
         require_writable(self.path)
         certain = [*names, RECORD]
+        self._read_subfolders(certain)
         refuse_overwrite([self.path / name for name in certain], self._inputs)
         possible = [path for pattern in patterns for path in sorted(self.path.glob(pattern))]
         possible += [self.path / name for name in self._record.digests if _is_figure(name)]
@@ -91,6 +93,7 @@ class OutputFolder:
         Raises:
             InputError: The folder cannot be written, or a file is in the way.
         """
+        self._read_subfolders(files)
         removed, renamed, kept = self._leftovers([*files, RECORD], report["kind"])
 
         def write_record(staged: Path) -> None:
@@ -99,18 +102,30 @@ class OutputFolder:
             differing = [name for name in files if _digest(self.path / name) != digests[name]]
             self._refuse_losing([*differing, RECORD])
             digests |= {new: _digest(self.path / old) for old, new in (kept | renamed).items()}
-            listed = {"files": sorted([*files, RECORD]), "digests": dict(sorted(digests.items()))}
-            record = {**report, **listed}
-            text = json.dumps(record | {"seal": _seal(record)}, indent=2, allow_nan=False)
-            staged.write_bytes(f"{text}\n".encode())
+            _write_record(staged, report, files, digests)
 
         written = write_files(self.path, {**files, RECORD: write_record}, inputs=self._inputs)
         with indivisible:
             for name in removed:
                 (self.path / name).unlink(missing_ok=True)
+                for parent in Path(name).parents[:-1]:
+                    with suppress(OSError):  # it has other files
+                        (self.path / parent).rmdir()
             for name, new in renamed.items():
                 (self.path / name).replace(self.path / new)
         return written
+
+    def _read_subfolders(self, names: Iterable[str]) -> None:
+        """Count as gammahw's own what a subfolder's record vouches for, if this run or the last
+        has a record there. A run into that subfolder may have come in between."""
+        digests = dict(self._record.digests)
+        for name in dict.fromkeys([*names, *digests]):
+            inner = name.removesuffix(f"/{RECORD}")
+            if inner != name and (record := _read_record(self.path / inner)):
+                digests |= {f"{inner}/{file}": digest for file, digest in record.digests.items()}
+                if not record.edited:
+                    digests[name] = _digest(self.path / name)
+        self._record = replace(self._record, digests=digests)
 
     def _leftovers(
         self, names: Sequence[str], kind: str
@@ -177,6 +192,27 @@ class OutputFolder:
         )
 
 
+def subfolder(
+    name: str, files: Mapping[str, Content], report: Mapping[str, Any]
+) -> dict[str, Content]:
+    """`files` inside the folder `name`, with `report` as their record, for `OutputFolder.write`."""
+
+    def write_record(staged: Path) -> None:
+        _write_record(
+            staged, report, files, {each: _digest(staged.parent / each) for each in files}
+        )
+
+    return {f"{name}/{each}": text for each, text in {**files, RECORD: write_record}.items()}
+
+
+def _write_record(
+    path: Path, report: Mapping[str, Any], names: Iterable[str], digests: Mapping[str, str]
+) -> None:
+    record = {**report, "files": sorted([*names, RECORD]), "digests": dict(sorted(digests.items()))}
+    text = json.dumps(record | {"seal": _seal(record)}, indent=2, allow_nan=False)
+    path.write_bytes(f"{text}\n".encode())
+
+
 def _read_record(folder: Path) -> _Record | None:
     """None if there is no `report.json`, or if it is damaged or another program's."""
     if not (folder / RECORD).is_file():
@@ -211,7 +247,7 @@ def _seal(record: Mapping[str, Any]) -> str:
 
 
 def _is_figure(name: str) -> bool:
-    return name.startswith(f"{FIGURES}/") and name.endswith(".png")
+    return Path(name).parent.name == FIGURES and name.endswith(".png")
 
 
 def _is_among(path: Path, others: Iterable[Path]) -> bool:

@@ -1,5 +1,6 @@
 """What every job returns: checks, a verdict, and the design that reproduces it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -106,6 +107,10 @@ class Result(Shown):
 
     def attachments(self, folder: Path) -> dict[str, Content]:
         """Further files for the report's `folder`, by relative name."""
+        return {}
+
+    def parts(self) -> "Mapping[str, Result]":
+        """Results that are saved with this one, each in a subfolder of its name."""
         return {}
 
     def save(self, folder: PathLike, *, force: bool = False) -> list[Path]:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import gammahw
 from gammahw import InputError, progress
 from gammahw.commands.rtl import file_patterns
-from gammahw.folders import OutputFolder
+from gammahw.folders import OutputFolder, subfolder
 from gammahw.hwverify.exports import FORMATS
 from tests.cli.helpers import run_cli
 from tests.commands.robustness.helpers import FILTER, NETWORK, saved
@@ -48,6 +48,25 @@ def test_a_file_in_the_way_takes_force(name, words, tmp_path):
     assert texts(tmp_path) == before
     write(tmp_path, {"a": "new", "b": "new"}, force=True)
     assert texts(tmp_path) == {"a": "new", "b": "new"}
+
+
+def test_a_subfolder_with_a_record_can_be_written_alone_and_as_a_part(tmp_path):
+    def part(text):
+        return subfolder("step", {"a": text, "b/c": text}, {"version": 1, "kind": "step"})
+
+    write(tmp_path / "step", {"a": "alone"}, "step")
+    write(tmp_path, part("whole"))
+    write(tmp_path / "step", {"a": "alone", "extra": "alone"}, "step")
+    assert texts(tmp_path) == {"step/a": "alone", "step/extra": "alone"}
+    write(tmp_path, part("again"))
+    wanted = {"step/a": "again", "step/b/c": "again", "step/extra.stale": "alone"}
+    assert texts(tmp_path) == wanted
+    (tmp_path / "step" / "a").write_text("mine")
+    with pytest.raises(InputError, match=r"step/a \(changed since"):
+        write(tmp_path, part("new"))
+    write(tmp_path, {})
+    assert texts(tmp_path) == {"step/a": "mine", "step/extra.stale": "alone"}
+    assert not (tmp_path / "step" / "b").exists()
 
 
 def test_an_edited_report_and_a_dangling_link_are_in_the_way(tmp_path):

@@ -16,8 +16,8 @@ from gammahw.cli.stopping import exit_if_held_up, unwinding_on_stop
 from gammahw.errors import GammaError
 
 COMMANDS = (
-    "verify", "fit", "init", "simulate", "circuit", "netlist", "tolerance", "study", "optimize",
-    "sweep", "train", "rtl", "firmware", "check", "papers",
+    "verify", "build", "fit", "init", "simulate", "circuit", "netlist", "tolerance", "study",
+    "optimize", "sweep", "train", "rtl", "firmware", "check", "papers",
 )  # fmt: skip
 BAD_INPUT, INTERNAL_FAULT, CLOSED_PIPE = 2, 70, 141
 

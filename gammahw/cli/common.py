@@ -37,6 +37,10 @@ DesiredColumn = Annotated[
     str | None,
     typer.Option("--desired-column", metavar="NAME", help="The same for the desired signal."),
 ]
+ValidateDesired = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Its desired signal, if that is in a file of its own."),
+]
 OutputFolder = Annotated[
     Path | None,
     typer.Option("-o", "--output", metavar="DIR", help="Write the report into this folder."),

@@ -6,6 +6,11 @@ import typer
 
 from gammahw.cli import common
 
+CompilerOption = Annotated[
+    str | None,
+    typer.Option(metavar="PROGRAM", help="This machine's GCC or Clang, if it is not cc."),
+]
+
 
 def command(
     design: common.DesignArgument,
@@ -17,10 +22,7 @@ def command(
         int | None,
         typer.Option(metavar="N", help="Samples of the design's signal that open the self-test."),
     ] = None,
-    compiler: Annotated[
-        str | None,
-        typer.Option(metavar="PROGRAM", help="This machine's GCC or Clang, if it is not cc."),
-    ] = None,
+    compiler: CompilerOption = None,
     tools: Annotated[bool, typer.Option(help="Compile the code and run its self-test.")] = True,
     output: common.OutputFolder = None,
     force: common.ForceOption = False,

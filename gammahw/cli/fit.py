@@ -14,6 +14,13 @@ TargetDb = Annotated[
         help="The error to reach, in dB of the desired signal's variance, such as -30.",
     ),
 ]
+Memories = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Search only this memory; may be given again."),
+]
+MaxDelay = Annotated[
+    int, typer.Option(metavar="N", help="The longest bulk delay to try, in samples.")
+]
 
 
 def command(
@@ -23,13 +30,8 @@ def command(
     input_column: common.InputColumn = None,
     desired_column: common.DesiredColumn = None,
     target_db: TargetDb = None,
-    memory: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Search only this memory; may be given again."),
-    ] = None,
-    max_delay: Annotated[
-        int, typer.Option(metavar="N", help="The longest bulk delay to try, in samples.")
-    ] = 1 << 16,
+    memory: Memories = None,
+    max_delay: MaxDelay = 1 << 16,
     output: common.OutputFolder = None,
     force: common.ForceOption = False,
     json: common.JsonOption = False,

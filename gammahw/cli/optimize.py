@@ -8,6 +8,11 @@ import typer
 from gammahw.cli import common
 from gammahw.cli.study import MaxLoss, Samples
 
+Levels = Annotated[
+    list[float] | None,
+    typer.Option(metavar="GAIN", help="Levels to pass beside the nominal. Default: 0.5 and 2."),
+]
+
 
 def command(
     design: common.DesignArgument,
@@ -23,10 +28,7 @@ def command(
         str | None,
         typer.Option(metavar="NAME", help="Count the DSP blocks and logic of ice40-up5k or ecp5."),
     ] = None,
-    level: Annotated[
-        list[float] | None,
-        typer.Option(metavar="GAIN", help="Levels to pass beside the nominal. Default: 0.5 and 2."),
-    ] = None,
+    level: Levels = None,
     options: Annotated[
         list[str] | None,
         typer.Option(
@@ -45,10 +47,7 @@ def command(
     validate: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Confirm on this unseen recording.")
     ] = None,
-    validate_desired: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Its desired signal, if that is in a file of its own."),
-    ] = None,
+    validate_desired: common.ValidateDesired = None,
     output: common.OutputFolder = None,
     force: common.ForceOption = False,
     json: common.JsonOption = False,

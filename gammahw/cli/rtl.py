@@ -12,6 +12,12 @@ MemoryOption = Annotated[
 SimulatorOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="icarus (the default) or verilator.")
 ]
+DeviceOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Place and route for ice40-up5k or ecp5.")
+]
+ClockOption = Annotated[
+    str | None, typer.Option(metavar="HZ", help="The device's clock. 12MHz by default.")
+]
 
 
 def command(
@@ -32,13 +38,8 @@ def command(
     tools: Annotated[
         bool, typer.Option(help="Simulate, lint and synthesize with the tools that are installed.")
     ] = True,
-    device: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Place and route for ice40-up5k or ecp5."),
-    ] = None,
-    clock: Annotated[
-        str | None, typer.Option(metavar="HZ", help="The device's clock. 12MHz by default.")
-    ] = None,
+    device: DeviceOption = None,
+    clock: ClockOption = None,
     output: common.OutputFolder = None,
     force: common.ForceOption = False,
     json: common.JsonOption = False,

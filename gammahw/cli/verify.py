@@ -18,10 +18,7 @@ def command(
         Path | None,
         typer.Option(metavar="FILE", help="Score the frozen filter on this unseen recording."),
     ] = None,
-    validate_desired: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Its desired signal, if that is in a file of its own."),
-    ] = None,
+    validate_desired: common.ValidateDesired = None,
     output: common.OutputFolder = None,
     force: common.ForceOption = False,
     json: common.JsonOption = False,

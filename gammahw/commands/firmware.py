@@ -140,7 +140,8 @@ def _notes(target: Target, *, tools: bool) -> Iterator[str]:
     yield "Speed and learning are not judged here: verify judges whether the design works."
     for port in target.hardware.inputs:
         if port.offset:
-            yield f"Subtract {port.offset:.9g} from each sample of {port.key}."
+            back = ", and add it to y" if port.key == "d" else ""
+            yield f"Subtract {port.offset:.9g} from each sample of {port.key}{back}."
     if target.hardware.scalings:
         yield "The codes are in the network's own units: apply the model's scaling outside."
 

@@ -101,9 +101,7 @@ def fit(
     Raises:
         InputError: The design, a signal or an option cannot be used, or the record is too short.
     """
-    has_signal = input is not None or desired is not None
-    given = default_design(has_signal=has_signal) if design is None else design
-    template = load_design(load_template(given))
+    template = fit_template(design, has_signal=input is not None or desired is not None)
     target_db = template.limits.performance if target_db is None else target_db
     if target_db is not None and not _FLOOR_DB < target_db < 0:
         raise InputError(
@@ -126,6 +124,12 @@ def fit(
         verdict_notes=_notes(found, checks),
         found=found,
     )
+
+
+def fit_template(design: DesignLike | None, *, has_signal: bool) -> Design:
+    """What `fit` keeps of a design, or starts from if there is none."""
+    given = default_design(has_signal=has_signal) if design is None else design
+    return load_design(load_template(given))
 
 
 def _headline(found: Fitted, checks: Sequence[Check]) -> str:

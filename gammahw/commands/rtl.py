@@ -259,7 +259,8 @@ def usage_notes(target: Target, device: Device | None) -> Iterator[str]:
         yield "The design states no signal.sample_rate, so the module's speed is not judged."
     for port in target.hardware.inputs:
         if port.offset:
-            yield f"Subtract {port.offset:.9g} ahead of {port.name}."
+            back = ", and add it to out_y" if port.key == "d" else ""
+            yield f"Subtract {port.offset:.9g} ahead of {port.name}{back}."
     if target.hardware.scalings:
         yield "The ports are in the network's own units: apply the model's scaling outside."
 

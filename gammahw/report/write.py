@@ -14,7 +14,7 @@ from gammahw import progress
 from gammahw.arguments import checked
 from gammahw.design import design_text
 from gammahw.files import Content, PathLike
-from gammahw.folders import OutputFolder
+from gammahw.folders import OutputFolder, subfolder
 from gammahw.graph.formats import Format
 from gammahw.report.markdown import figure_path, markdown
 from gammahw.report.page import Page, Plot
@@ -95,10 +95,16 @@ def write_report(result: Result, folder: PathLike, *, force: bool = False) -> li
     Raises:
         InputError: The folder cannot be written, or a file is in the way.
     """
-    from gammahw.report.html import html
-
     folder = Path(folder)
     inputs = (*result.design.input_files(), *result.inputs)
+    files = _files(result, folder)
+    return OutputFolder(folder, inputs=inputs, force=force).write(files, _report(result))
+
+
+def _files(result: Result, folder: Path) -> dict[str, Content]:
+    """All that is saved beside `report.json`, by relative name."""
+    from gammahw.report.html import html
+
     page = build_page(result)
     images = _images(page)
     files: dict[str, Content] = {
@@ -108,7 +114,9 @@ def write_report(result: Result, folder: PathLike, *, force: bool = False) -> li
         **{figure_path(name): image for name, image in images.items()},
         **result.attachments(folder),
     }
-    return OutputFolder(folder, inputs=inputs, force=force).write(files, _report(result))
+    for name, part in result.parts().items():
+        files |= subfolder(name, _files(part, folder / name), _report(part))
+    return files
 
 
 def _plots(page: Page) -> list[Plot]:

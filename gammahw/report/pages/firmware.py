@@ -8,13 +8,20 @@ from gammahw.report.sections import coverage
 from gammahw.report.sections.fixed_point import derived_blocks
 
 
-def build(result: FirmwareResult) -> Page:
-    name, sizes = result.module, result.memory_bytes
+def summary(result: FirmwareResult) -> str:
+    """The work of a step, in one sentence."""
     widest = max(result.code.wider_than_32.values(), default=32)
     arithmetic = "32-bit arithmetic" if widest == 32 else f"values of up to {widest} bits"
-    summary = [
-        f"{name}.c takes {result.cost.multiplications:,.6g} multiplications a sample, with "
-        f"{arithmetic}.",
+    return (
+        f"{result.module}.c takes {result.cost.multiplications:,.6g} multiplications a sample, "
+        f"with {arithmetic}."
+    )
+
+
+def build(result: FirmwareResult) -> Page:
+    name, sizes = result.module, result.memory_bytes
+    lines = [
+        summary(result),
         f"Memory: {sizes['state']:,} bytes of state, {sizes['constants']:,} of constants, and "
         f"{sizes['stack_arrays']:,} of arrays on the stack.",
         f"{name}_test.c tests it on {len(result.self_test.vectors):,} samples, which take "
@@ -27,7 +34,7 @@ def build(result: FirmwareResult) -> Page:
         *coverage.blocks(result.coverage),
         *derived_blocks(result.design, result.target.notes),
     ]
-    return Page(f"C firmware: {name}", summary, blocks)
+    return Page(f"C firmware: {name}", lines, blocks)
 
 
 def _interface(result: FirmwareResult) -> Iterator[Block]:

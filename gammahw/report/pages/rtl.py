@@ -16,7 +16,7 @@ from gammahw.report.sections.fixed_point import derived_blocks
 def build(result: RtlResult) -> Page:
     name, path = result.module, result.critical_path
     summary = [
-        f"{name}.sv {_pace(result.schedule)}. {name}_tb.sv tests it on "
+        f"{name}.sv {pace(result.schedule)}. {name}_tb.sv tests it on "
         f"{len(result.vectors):,} samples.",
         _covered(result),
     ]
@@ -26,7 +26,7 @@ def build(result: RtlResult) -> Page:
             f"{_counted(path.multipliers, 'multiplier')} and {_counted(path.adders, 'adder')}."
         )
     if result.implementation:
-        summary.append(_speed(result.implementation))
+        summary.append(speed(result.implementation))
     elif made := result.synthesis:
         constant = ""
         if made.constant_multipliers:
@@ -43,7 +43,7 @@ def build(result: RtlResult) -> Page:
     blocks = [
         *_ports(result),
         *(bus.blocks(result.bus) if result.bus else ()),
-        *_device(result.implementation),
+        *_device(result.implementation, wrapped=bool(result.bus)),
         *_schedule(result.schedule),
         *_timing(result),
         *_cost(result),
@@ -54,7 +54,7 @@ def build(result: RtlResult) -> Page:
     return Page(f"SystemVerilog: {name}", summary, blocks)
 
 
-def _pace(plan: Schedule | None) -> str:
+def pace(plan: Schedule | None) -> str:
     if plan is None:
         return "takes one sample a clock, with a latency of 1"
     clocks = f"{plan.clocks:,} clocks a sample"
@@ -64,7 +64,7 @@ def _pace(plan: Schedule | None) -> str:
     return f"takes {clocks} on {multipliers}, with a latency of {plan.latency:,}"
 
 
-def _speed(made: Implementation) -> str:
+def speed(made: Implementation) -> str:
     text = (
         f"{made.device.title}: {made.clock / made.clocks:,.0f} samples a second at "
         f"{show_si(made.clock, 'Hz')}"
@@ -74,16 +74,18 @@ def _speed(made: Implementation) -> str:
     return f"{text}."
 
 
-def _device(made: Implementation | None) -> Iterator[Block]:
+def _device(made: Implementation | None, *, wrapped: bool) -> Iterator[Block]:
     if made is None or made.placement is None:
         return
     yield Heading(made.device.title)
     rows = [[kind, use.used, use.available] for kind, use in made.placement.resources.items()]
     yield Table(("", "Used", "Available"), rows)
-    yield Text(
-        "These are nextpnr's counts. They include a harness that shifts the inputs in and gives "
-        "the parity of the outputs. The outputs that show coefficients are left open."
+    scope = "the AXI wrapper, and a harness" if wrapped else "a harness"
+    text = (
+        f"These are nextpnr's counts. They include {scope} that shifts the inputs in and gives "
+        "the parity of the outputs."
     )
+    yield Text(text if wrapped else f"{text} The outputs that show coefficients are left open.")
 
 
 def _schedule(plan: Schedule | None) -> Iterator[Block]:

@@ -30,10 +30,10 @@ def checks(found: Fitted) -> list[Check]:
             )
             advice = f"Record for longer, or start from the weights in {LEARNED_FILE}."
             adaptive = replace(adaptive, status="not-run", detail=detail, advice=advice)
-    adaptive = _with_margin(adaptive, chosen.margin_db)
+    adaptive = with_margin(adaptive, chosen.margin_db)
     if follows_signal(found.learned):
         return [adaptive]
-    return [adaptive, _with_margin(_frozen(found), chosen.frozen_margin_db)]
+    return [adaptive, with_margin(_frozen(found), chosen.frozen_margin_db)]
 
 
 def convergence_note(found: Fitted) -> str:
@@ -63,7 +63,7 @@ def _of(check: Check, design: str) -> Check:
     return replace(check, detail=f"{design}: {check.detail.removeprefix('the MSE; ')}")
 
 
-def _with_margin(check: Check, margin_db: float) -> Check:
+def with_margin(check: Check, margin_db: float) -> Check:
     """A pass by less than the margin could be a miss on other data."""
     if check.status != "pass" or (check.value or 0.0) + margin_db <= (check.limit or 0.0):
         return check

@@ -21,7 +21,18 @@ from tests.commands.robustness.helpers import (
     start,
 )
 
-REPORTING = ["verify", "fit", "circuit", "tolerance", "study", "optimize", "train", "rtl", "check"]
+REPORTING = [
+    "verify",
+    "build",
+    "fit",
+    "circuit",
+    "tolerance",
+    "study",
+    "optimize",
+    "train",
+    "rtl",
+    "check",
+]
 SWEEP = ["sweep", "--set", "filter.mu=0.4,0.5"]
 
 
