@@ -38,7 +38,8 @@ class Margins:
     """
 
     least_gbw: float | None
-    """The slowest op-amps, in Hz, that meet the target: also, were they its ideal buffers."""
+    """The slowest op-amps, in Hz, that meet the target: also, were they its ideal buffers.
+    Weights that make up for the op-amps' lag suit no others."""
     largest_swing: float | None
     """The largest input, in volts peak to peak, at which rails, slew and tanh meet it. The
     input itself stays within the rails of any op-amps."""
@@ -92,7 +93,7 @@ def _least_gbw(circuit: Circuit, wave: Waveform, limit: float) -> float | None:
     with_opamps = circuit.topology.opamp_version()
     if circuit.clocked or not circuit.topology.has_model:
         return None
-    if not (with_opamps or circuit.has_opamps):
+    if circuit.spec.ideal_weights or not (with_opamps or circuit.has_opamps):
         return None
 
     def response(gbw: float) -> Floats:

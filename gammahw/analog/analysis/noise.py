@@ -54,13 +54,15 @@ def noise_rms(model: StateSpace) -> Floats:
 def noise_band(circuit: Circuit) -> tuple[float, float]:
     """The frequencies between which all but a ten-thousandth of the noise power lies.
 
-    Noise may never fall off in a vendor's model, or past an output resistance. The band then ends
-    at the design's `gbw`.
+    The noise of a vendor's model may never fall off, so its band ends at the design's `gbw`. A
+    little also leaks past an output resistance at any frequency, so that band ends sooner too.
     """
     corners = -np.diagonal(approximate_model(circuit).a) / (2 * np.pi)
     low, high = 1e-5 * corners.min() / len(corners) ** 2, 1e4 * corners.max()
-    if circuit.has_vendor_opamps or circuit.opamp.output_resistance:
+    if circuit.has_vendor_opamps:
         return float(f"{low:.0e}"), circuit.opamp.gbw
+    if circuit.opamp.output_resistance:
+        high = 50 * circuit.opamp.gbw
     return float(f"{low:.0e}"), float(f"{high:.0e}")
 
 

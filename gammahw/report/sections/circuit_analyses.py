@@ -37,12 +37,10 @@ def blocks(analyses: Analyses, circuit: Circuit) -> Iterator[Block]:
     )
     yield _table(analyses, circuit)
     scope = "kT/C noise of the switches only" if circuit.clocked else "over all frequencies"
-    if not circuit.modelled:
+    if not circuit.modelled or (circuit.opamp.output_resistance and not circuit.clocked):
         scope = f"up to {show_si(noise_band(circuit)[1], 'Hz')}"
     if circuit.has_vendor_opamps:
         scope += " (analog.opamp.gbw)"
-    elif circuit.modelled and circuit.opamp.output_resistance:
-        scope += ", but from ngspice only up to analog.opamp.gbw"
     yield Text(
         f"Noise is at {circuit.spec.temperature:g} °C, {scope}. Bits are those of a word that "
         "spans the signal's peaks and rounds with the same rms error: compare them with the "

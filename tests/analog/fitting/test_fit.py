@@ -161,7 +161,7 @@ def test_the_weights_make_up_for_slow_opamps(no_ngspice):
     assert error < -41 and result.circuit.response.nominal_db == pytest.approx(error, abs=0.7)
     assert {result.check(name).status for name in ("circuit", "response")} == {"pass"}
     plain = slow.updated({"analog.rate": spec.rate, "analog.weights": spec.ideal_weights})
-    assert gammahw.circuit(plain).circuit.response.nominal_db > -27
+    assert gammahw.circuit(plain).circuit.response.nominal_db == pytest.approx(-25, abs=0.7)
 
 
 @pytest.mark.parametrize("tables", [{}, pytest.param({"adapt": {}}, marks=pytest.mark.long)])
