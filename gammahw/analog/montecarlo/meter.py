@@ -63,9 +63,9 @@ class Meter:
     """Measures any variant of one circuit on the segment of its `nominal` deviations.
 
     An operating point and an AC sweep give the offset, and the error of gain and delay over the
-    whole segment. Distortion is the nominal circuit's, plus the most that the variant adds to it
-    in a short window before each of the places where it is likeliest. A sweep does not see a
-    clock, so a clocked circuit runs the whole segment.
+    whole segment. Distortion is the nominal circuit's, plus what the variant changes in the largest
+    of a few short windows, which lead up to the places where it is likeliest. A sweep does not see
+    a clock, so a clocked circuit runs the whole segment.
     """
 
     def __init__(self, variants: Variants, nominal: Deviations, u: Floats) -> None:
@@ -183,13 +183,13 @@ class Meter:
         return np.asarray(found.operating_point + moved - ideal[:, 0])
 
     def _window_distortion(self, memory: Subcircuit, found: Linearized) -> Floats:
-        """In volts, shaped (windows, signals)."""
+        """Each signal's largest in any window, in volts."""
         peaks = []
         for wave, response, ideal in self._short:
             linear = ideal + response(found.gains - self._ideal_gains)
             linear += self._resting_errors(found, wave, ideal)[:, None]
             peaks.append(magnitudes(run_transient(memory, wave, finer=_COARSER) - linear))
-        return np.array(peaks)
+        return np.asarray(np.max(peaks, axis=0))
 
     def _swept(self, condition: Condition, memory: Subcircuit, probe: Probe) -> Measurement:
         from scipy.interpolate import CubicSpline
@@ -198,11 +198,11 @@ class Meter:
         apart = found.gains - self._ideal_gains
         errors = magnitudes(self._segment(apart)) / nominal.swings
         offsets = self._resting_errors(found, self.wave, nominal.ideal)
-        added = (self._window_distortion(memory, found) - self._nominal_windows).max(axis=0)
+        added = self._window_distortion(memory, found) - self._nominal_windows
         figures = [
             np.maximum(errors, nominal.unseen_errors),
             np.abs(offsets) / nominal.swings,
-            nominal.distortion + added.clip(0) / nominal.swings,
+            np.maximum(nominal.distortion + added / nominal.swings, 0.0),
         ]
         shown = apart[self._shown]
         between = CubicSpline(np.log(self._hertz), shown)(np.log(probe.frequencies))
