@@ -15,6 +15,8 @@ from gammahw.analog.montecarlo import meter, parallel
 from gammahw.analog.montecarlo.small_signal import SweptResponse, needed_band
 from gammahw.analog.solver.linear import frequency_response, respond
 from gammahw.analog.solver.transient import Waveform
+from gammahw.analog.spice.raw import read_raw
+from gammahw.analog.spice.runs import sample_transient
 from gammahw.analog.topologies.assembly import ideal_model
 from gammahw.errors import InputError, ToolError
 from tests.analog.helpers import (
@@ -257,8 +259,9 @@ def test_the_ota_example_at_its_corners_and_with_mismatch(sky130, tmp_path):
     expected = [whole.errors, np.abs(whole.offsets) / whole.swings, whole.distortion]
     np.testing.assert_allclose(figures(result)[trial], np.max(expected, axis=1), 0.05, 1e-3)
     result.save(tmp_path)
-    swing = run_plain(tmp_path / f"trial-{trial}.cir")["swing_x4"]
-    assert swing == pytest.approx(np.ptp(whole.actual[4]), rel=2e-3)
+    run_plain(tmp_path / f"trial-{trial}.cir", "-r", tmp_path / "out.raw")
+    plain = sample_transient(read_raw(tmp_path / "out.raw"), whole.names, run.meter.wave.times)
+    np.testing.assert_allclose(plain, whole.actual, atol=1e-6)
 
 
 @pytest.mark.long
