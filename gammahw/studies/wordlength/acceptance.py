@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 
 from gammahw.design import Design
-from gammahw.studies.evaluate import CaseEvaluation, worst
+from gammahw.studies.evaluate import CaseEvaluation, Outcome, worst
 
 _FIRST_CASES = 4
+_LUCKY = 4
+"""Formats that beat float by this many times the limit have left its path, and will lose as much
+on other data. Without this, speech with a floor passes only with a uniform word of 28 bits."""
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,13 @@ class Acceptance:
     Attributes:
         limit: The loss in dB that no case may pass.
         verified: The further limits of `verify` hold too.
+        same_algorithm: The candidates differ from the float reference in their formats alone.
     """
 
     evaluation: CaseEvaluation
     limit: float
     verified: bool
+    same_algorithm: bool
 
     def measured(self, designs: Sequence[Design], *, rough: bool = False) -> list[Measured]:
         """Each design on the first few cases; and on the rest, unless it has failed or `rough`."""
@@ -57,13 +62,17 @@ class Acceptance:
         for part in self._parts[:1] if rough else self._parts:
             outcomes = part.outcomes([designs[at] for at in running])
             for at, outcome in zip(running, outcomes, strict=True):
-                found[at] = replace(
-                    found[at], loss=max(found[at].loss, float(worst(outcome.loss_db)))
-                )
-                if part.overflowed(outcome).any():
-                    found[at] = replace(found[at], others={**others[at], "overflow": math.inf})
+                found[at] = self._with_run(found[at], part, outcome)
             running = [at for at in running if found[at].used(self.limit) <= 1]
         return found
+
+    def _with_run(self, known: Measured, part: CaseEvaluation, outcome: Outcome) -> Measured:
+        others = dict(known.others)
+        if part.overflowed(outcome).any():
+            others["overflow"] = math.inf
+        if self.same_algorithm and (outcome.gap_db[part.counted] < -_LUCKY * self.limit).any():
+            others["adaptation"] = math.inf
+        return Measured(max(known.loss, float(worst(outcome.loss_db))), others)
 
     @cached_property
     def _parts(self) -> list[CaseEvaluation]:

@@ -33,8 +33,9 @@ HORIZON = 1e9
 
 _WORSENING_DB = 3.0
 """How much worse than after its first passes a float run may end, as when μ wanders off."""
-_AIM = 0.8
-"""The fraction of the limit that chosen formats may use, since the data in use is other data."""
+_AIM, _AIMED_HORIZON = 0.8, 10 * HORIZON
+"""What chosen formats keep to. The data in use is other data, and a weight that has crept a tenth of
+its way can already cost as much as the limit."""
 
 
 class Wander(NamedTuple):
@@ -181,8 +182,10 @@ class Drift:
 
     def _used(self, designs: Sequence[Design]) -> list[float]:
         return [
-            max(self._loss(each) / max(self.limit, 1e-3), HORIZON / self._soonest(each).samples)
-            / _AIM
+            max(
+                self._loss(each) / (_AIM * max(self.limit, 1e-3)),
+                _AIMED_HORIZON / self._soonest(each).samples,
+            )
             for each in self._run(designs)
         ]
 

@@ -6,8 +6,8 @@ result confirmed on unseen data. That data never steers a repair, so it stays un
 fails there, the next of a few wider candidates that were fixed beforehand takes its place.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from gammahw import progress
 from gammahw.datapaths.cases import Case, TestCases, cases
-from gammahw.design import adapts
+from gammahw.design import Design, adapts
 from gammahw.studies.wordlength.confirmation import (
     Outcomes,
     Tally,
@@ -47,6 +47,7 @@ class Confirmed:
     Attributes:
         attempts: How many candidates the unseen data has judged, up to this one.
         searched: How many cases the search and its repairs ran on.
+        sound: It is `shown`, lasts, and passes each check of `verify` that wide words pass.
     """
 
     best: Candidate
@@ -54,6 +55,16 @@ class Confirmed:
     tallies: Sequence[Tally]
     attempts: int
     searched: int
+    sound: bool = False
+
+    def rank(self, cost: Callable[[Design], int]) -> tuple[bool, int]:
+        """Lower is better."""
+        return not self.sound, cost(self.best.design)
+
+    @property
+    def shown(self) -> bool:
+        """Whether it `holds` with no need to excuse an ill-conditioned case."""
+        return self.holds and all(tally.shown or not tally.met for tally in self.tallies)
 
     @property
     def holds(self) -> bool:
@@ -82,8 +93,8 @@ class Hardening:
         chosen, tried = cases(seeds, self._levels, unseen=True), list[Confirmed]()
         for words in self._with_margins(best):
             tried.append(self.tallied(words, chosen, len(tried) + 1))
-            if tried[-1].holds and self._is_sound(words):
-                return tried[-1]
+            if tried[-1].shown and self._is_sound(words):
+                return replace(tried[-1], sound=True)
         return next((each for each in tried if each.holds), tried[0])
 
     def _with_margins(self, best: Words) -> list[Words]:
@@ -113,12 +124,12 @@ class Hardening:
         with progress.task("Finding the best uniform word"):
             for words in judge.uniform(like) if chosen else []:
                 # Only formats that would be handed over need the whole of the confirmation.
-                wins = judge.measured(judge.design_of(words)) < judge.measured(mixed.best.design)
+                wins = (False, judge.measured(judge.design_of(words))) < mixed.rank(judge.measured)
                 attempt += wins
                 these = tested.cases if wins else chosen[: _UNIFORM_SEEDS * len(self._levels)]
                 found = self.tallied(words, these, attempt)
-                if found.holds and (not wins or self._is_sound(words)):
-                    return found
+                if (found.shown and self._is_sound(words)) if wins else found.holds:
+                    return replace(found, sound=wins)
         return None
 
     def _hardened(self, best: Words) -> Words:

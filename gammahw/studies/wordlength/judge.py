@@ -114,7 +114,8 @@ class Judge:
         least = least_integers(graph, self._ranges)
         self.search = Search(graph, self._used, self._prices, least)
         self._rough = Search(graph, partial(self._used, rough=True), self._prices, least)
-        self._acceptance = Acceptance(evaluation, terms.limit, terms.verified)
+        same = design == evaluation.reference
+        self._acceptance = Acceptance(evaluation, terms.limit, terms.verified, same)
         self.tried: dict[Design, Candidate] = {}
 
     @cached_property

@@ -103,7 +103,7 @@ def optimum(
         hardening = Hardening(plain.judge, levels, limit)
     uniform = plain.best and hardening.uniform(plain.best.words, confirmed)
     measured = plain.judge.measured
-    if uniform and measured(uniform.best.design) < measured(confirmed.best.design):
+    if uniform and uniform.rank(measured) < confirmed.rank(measured):
         confirmed, entries = uniform, [plain, *(entry for entry in entries if entry is not plain)]
     return Optimum(evaluation, limit, entries, confirmed, uniform.best if uniform else None)
 
