@@ -34,8 +34,8 @@ HORIZON = 1e9
 _WORSENING_DB = 3.0
 """How much worse than after its first passes a float run may end, as when μ wanders off."""
 _AIM, _AIMED_HORIZON = 0.8, 10 * HORIZON
-"""What chosen formats keep to. The data in use is other data, and a weight that has crept a tenth of
-its way can already cost as much as the limit."""
+"""What chosen formats keep to. The data in use is other data, and a weight that has crept a tenth
+of its way can already cost as much as the limit."""
 
 
 class Wander(NamedTuple):
