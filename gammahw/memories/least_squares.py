@@ -101,7 +101,10 @@ class LeastSquares:
 
     @cached_property
     def profile(self) -> tuple[Floats, Floats]:
-        """Rising values of the first parameter, the others at their best, with the least error."""
+        """Rising values of the first parameter, each with its least error.
+
+        Any other parameter is held where it is at the lowest minimum.
+        """
         first, best = self.memory.parameters[0], self.minima[0].values
         low, high = map(first.unbounded, self.memory.search_bounds(self.samples)[first.name])
         grid = map(first.bounded, np.linspace(low, high, _PROFILE_POINTS))

@@ -60,8 +60,7 @@ def test_laguerre_cancels_an_echo_of_speech():
     u, d = call(2_000_000, 1)
     error = d - gammahw.simulate(result.design, u, d, record=["output"])["output"]
     error_db = 10 * np.log10(np.mean(error[-500_000:] ** 2) / d.var())
-    print(error_db, result)
-    assert result.passed and error_db < -32
+    assert result.passed and error_db < -38
 
 
 @pytest.mark.long

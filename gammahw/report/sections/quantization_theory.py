@@ -25,6 +25,8 @@ def paths(found: Insights, sample_rate: float | None) -> list[Block]:
             f"Wiener profile is the least error that constant weights reach at each {symbol}; each "
             "run ends at its mark."
         )
+        if len(found.paths) > 1:
+            caption += " The profile holds the other parameter, so a run can pass below it."
         plot = Plot(
             f"{each.parameter.name}-paths",
             caption,
