@@ -13,6 +13,7 @@ from gammahw.hwverify import device_checks, place_route
 from gammahw.hwverify.generated import Generated
 from gammahw.hwverify.ice40_timing import Paths
 from gammahw.hwverify.target import load_target
+from gammahw.report.pages.rtl import speed
 from tests.engines.helpers import vector_design
 from tests.hwverify.helpers import changed, placed, random_vectors
 
@@ -66,6 +67,15 @@ def test_the_sample_rate_is_judged_at_the_clock():
     slow = device_checks.sample_rate_check(hardware, 12e6, 250e3)
     assert slow.status == "fail"
     assert f"{250e3 * clocks / 1e6:g} MHz" in slow.advice
+
+
+def test_the_summary_claims_no_speed_at_a_clock_that_is_missed():
+    placement = place_route.Placement({}, 30e6)
+    met, missed = (
+        speed(device_checks.Implementation(UP5K, f, 100, placement)) for f in (12e6, 48e6)
+    )
+    assert "120,000" in met and "300,000" in met
+    assert "480,000" not in missed and "300,000" in missed
 
 
 def test_a_networks_saved_design_has_the_choice_too(tmp_path):

@@ -65,13 +65,16 @@ def pace(plan: Schedule | None) -> str:
 
 
 def speed(made: Implementation) -> str:
-    text = (
-        f"{made.device.title}: {made.clock / made.clocks:,.0f} samples a second at "
-        f"{show_si(made.clock, 'Hz')}"
-    )
-    if fastest := made.fastest_clock:
-        text += f", and {fastest / made.clocks:,.0f} at its fastest, {fastest / 1e6:.1f} MHz"
-    return f"{text}."
+    fastest, clock = made.fastest_clock, show_si(made.clock, "Hz")
+    text = f"{made.device.title}: {made.clock / made.clocks:,.0f} samples a second at {clock}"
+    if fastest is None:
+        return f"{text}."
+    most, limit = f"{fastest / made.clocks:,.0f}", f"its fastest, {fastest / 1e6:.1f} MHz"
+    if fastest < made.clock:
+        return (
+            f"{made.device.title}: it misses {clock}, and takes {most} samples a second at {limit}."
+        )
+    return f"{text}, and {most} at {limit}."
 
 
 def _device(made: Implementation | None, *, wrapped: bool) -> Iterator[Block]:
