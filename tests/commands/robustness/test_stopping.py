@@ -126,7 +126,7 @@ def test_a_programs_own_temporary_files_go_with_it(tmp_path):
     ],
 )
 def test_no_outside_program_outlives_its_command(program, arguments, folders, tmp_path):
-    process = start(*arguments, saved(tmp_path), "-o", folders[0], scratch=folders[1])
+    process = start(*arguments, saved(tmp_path), "-o", folders[0], "--force", scratch=folders[1])
     wait_for(lambda: program in programs_in(folders[1]))
     stop_and_check(process, signal.SIGTERM, folders)
 
@@ -146,6 +146,6 @@ def test_no_outside_program_outlives_its_command(program, arguments, folders, tm
     ids=lambda arguments: arguments[0],
 )
 def test_each_long_command_stops_cleanly(arguments, seconds, stop, folders):
-    process = start(*arguments, "-o", folders[0], scratch=folders[1])
+    process = start(*arguments, "-o", folders[0], "--force", scratch=folders[1])
     time.sleep(seconds)
     stop_and_check(process, stop, folders, kept=("parts", "sweep.json"))
