@@ -10,7 +10,7 @@ import numpy as np
 from gammahw.errors import InputError
 from gammahw.graph import nodes, ops, rounding
 from gammahw.graph.builder import Builder
-from gammahw.graph.formats import Quantizer
+from gammahw.graph.formats import Quantizer, Rounding
 from gammahw.graph.functions import evaluate
 from gammahw.graph.graph import Graph
 from gammahw.graph.halves import HalvingBuilder
@@ -19,9 +19,10 @@ from gammahw.graph.ops import Each, Op, Range
 from gammahw.graph.program import Program, Value
 from gammahw.graph.walk import Walk
 
-Tuning = Literal["latency", "throughput", "reuse"]
-"""What a processor's program is made for: short chains, for one run; few and narrow operations, for
-many; or the same operations whatever the formats are, so that one kernel serves them all."""
+Tuning = Literal["latency", "scalar", "throughput", "reuse"]
+"""What a processor's program is made for: short chains, for one run in vectors; few operations, for
+one run without; few and narrow ones, for many runs; or the same operations whatever the formats
+are, so that one kernel serves them all."""
 
 MAX_TABLE_BITS = 16
 MAX_STATE_BITS = 53
@@ -48,6 +49,8 @@ class _FixedWalk(Walk):
         build = HalvingBuilder(count, general=general) if tuning else Builder(count, fixed=True)
         super().__init__(graphs, build)
         self.tuning = tuning
+        scans = [node for node in graphs[0].nodes if isinstance(node, nodes.Scan)]
+        self._scanned = {node for scan in scans for node in scan.body}
         self._fractions: dict[str | None, Each] = {}
         self._quantizers: dict[str | None, list[Quantizer]] = {}
 
@@ -150,15 +153,10 @@ class _FixedWalk(Walk):
         build, modes = self.build, [quantizer.rounding for quantizer in self.quantizers(node)]
         if modes[0] == "stochastic":
             biased = rounding.dither_bias(build, exact, dropped, self._dither(node.site))
-        elif self.tuning == "latency" and node.shape and modes == ["half-even"] and dropped.all():
-            return rounding.shallow_half_even(build, exact, dropped)
+        elif tuned := self._tuned(node, exact, dropped, modes):
+            return tuned
         else:
-            if self.tuning == "throughput":
-                exact, dropped = rounding.shortened_sum(build, exact, dropped)
-            masked = self.tuning in ("throughput", "reuse") and set(modes) <= rounding.SIGN_BLIND
-            masked = masked and max(exact.bits, *dropped + 1) < 64  # a choice has no halves
-            bias = rounding.masked_bias if masked else rounding.round_bias
-            biased = bias(build, exact, dropped, modes)
+            biased = rounding.round_bias(build, exact, dropped, modes)
         if self.tuning or not dropped.any():
             return build.by(ops.ShiftRight, biased, dropped)
         args = biased, build.const(dropped)
@@ -168,6 +166,25 @@ class _FixedWalk(Walk):
                 args, node.shape, within, site=node.site, signal=signal, mode=modes[0], exact=exact
             )
         )
+
+    def _tuned(
+        self, node: nodes.Round, exact: Op, dropped: Each, modes: list[Rounding]
+    ) -> Op | None:
+        """The rounding in a form that suits the tuning better than the hardware's, if one does."""
+        if self.tuning == "latency" and self._in_vectors(node):
+            if modes == ["half-even"] and dropped.all():
+                return rounding.shallow_half_even(self.build, exact, dropped)
+        elif self.tuning in ("throughput", "reuse") and set(modes) <= rounding.SIGN_BLIND:
+            if self.tuning == "throughput" and rounding.can_part(exact, dropped):
+                return rounding.parted_sum(self.build, exact, dropped, modes)
+            if max(exact.bits, *dropped + 1) < 64:  # A choice cannot be carried as halves.
+                return rounding.masked_rounding(self.build, exact, dropped, modes)
+        return None
+
+    def _in_vectors(self, node: Node) -> bool:
+        """Whether one run has its elements side by side. A scan takes them a row at a time."""
+        rows = node.shape[0] if node in self._scanned else 1
+        return node.size // rows > 1
 
     def _dither(self, site: str) -> Op:
         within, seed = (self.build.zeros, self.build.each(0xFFFFFFFF)), rounding.dither_seed(site)

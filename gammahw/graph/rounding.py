@@ -70,8 +70,8 @@ def shallow_half_even(build: Builder, value: Op, dropped: Each) -> Op:
     return build.op(ops.And, up, parity, within=(down.lows, up.highs))
 
 
-def masked_bias(build: Builder, value: Op, dropped: Each, modes: Sequence[Rounding]) -> Op:
-    """`round_bias` as one test and one conditional sum, for modes that are `SIGN_BLIND`.
+def masked_rounding(build: Builder, value: Op, dropped: Each, modes: Sequence[Rounding]) -> Op:
+    """A test, a conditional sum and a shift, for modes that are `SIGN_BLIND`.
 
     Half-even adds a half unless the lowest bit that stays and all bits below the half are 0: such
     a value is even already, or a tie that goes down. The other modes test the dropped bits.
@@ -82,36 +82,43 @@ def masked_bias(build: Builder, value: Op, dropped: Each, modes: Sequence[Roundi
         masks.append(full >> 1 | 1 << bits if even else full)
         biases.append(_biases("half-up" if even else mode, bits)[0])
     if not any(biases) and not build.general:
-        return value
+        return build.by(ops.ShiftRight, value, dropped)
     # The range is stated as wide as the value's, so that the test stays in the value's lanes.
     within = build.zeros, np.maximum(np.maximum(value.highs, ~value.lows), build.each(masks))
     tested = build.op(ops.And, value, build.const(masks), within=within)
     moves = build.op(ops.Less, build.const(0), tested)
-    return build.op(ops.Select, moves, build.by(ops.Add, value, biases), value)
+    biased = build.op(ops.Select, moves, build.by(ops.Add, value, biases), value)
+    within = _rounded_range(build, value, dropped, modes)
+    return build.op(ops.ShiftRight, biased, build.const(dropped), within=within)
 
 
-def shortened_sum(build: Builder, total: Op, dropped: Each) -> tuple[Op, Each]:
-    """A value of 32 bits that rounds as a wider sum of 32-bit terms does, and its bits to drop.
-
-    It is the sum less some low bits, made odd if any of those is set, which no mode can tell from
-    the sum while two more bits are dropped. Anything else is returned as it is.
-    """
+def can_part(total: Op, dropped: Each) -> bool:
+    """Whether this is a wide sum of 32-bit terms, which `parted_sum` can round in 32 bits."""
     if not (isinstance(total, ops.Sum) and total.args[0].bits <= 32 < total.bits):
-        return total, dropped
-    terms, cut = total.args[0], total.bits - 31
-    if cut + terms.shape[-1].bit_length() > 31 or (dropped < cut + 2).any():
-        return total, dropped
-    cuts = build.each(cut)
-    high = build.op(ops.Sum, build.by(ops.ShiftRight, terms, cuts), shape=total.shape)
+        return False
+    rest = total.args[0].shape[-1] << dropped + 1
+    return max(*rest, *np.maximum(total.highs, -total.lows) >> dropped) < 1 << 29
+
+
+def parted_sum(build: Builder, total: Op, dropped: Each, modes: Sequence[Rounding]) -> Op:
+    """A sum as an even number of LSBs and a rest, which alone needs rounding by a mode that is
+    `SIGN_BLIND`."""
+    terms, cuts = total.args[0], dropped + 1
+    tops = build.op(ops.Sum, build.by(ops.ShiftRight, terms, cuts), shape=total.shape)
     # These two may wrap in a 32-bit lane. Their difference, the sum of the low bits, is exact.
     lane = build.each(-(1 << 31)), build.each((1 << 31) - 1)
     whole = build.op(ops.Sum, terms, shape=total.shape, within=lane)
-    moved = build.op(ops.ShiftLeft, high, build.const(cuts), within=lane)
-    low = build.op(ops.Sub, whole, moved, within=(build.zeros, terms.shape[-1] << cuts))
-    within = total.lows >> cuts, total.highs >> cuts | 1
-    floored = build.op(ops.Add, high, build.by(ops.ShiftRight, low, cuts), within=within)
-    inexact = build.op(ops.Less, build.const(0), build.by(ops.And, whole, (1 << cuts) - 1))
-    return build.op(ops.Or, floored, inexact, within=within), dropped - cuts
+    moved = build.op(ops.ShiftLeft, tops, build.const(cuts), within=lane)
+    rest = build.op(ops.Sub, whole, moved, within=(build.zeros, terms.shape[-1] << cuts))
+    parts = build.op(ops.Add, tops, tops), masked_rounding(build, rest, dropped, modes)
+    return build.op(ops.Add, *parts, within=_rounded_range(build, total, dropped, modes))
+
+
+def _rounded_range(build: Builder, value: Op, dropped: Each, modes: Sequence[Rounding]) -> Range:
+    """What `round_bias` and its shift give for modes that are `SIGN_BLIND`, so that no other form
+    of a rounding needs a wider register."""
+    plus, _, odd = map(build.each, zip(*map(_biases, modes, dropped), strict=True))
+    return value.lows + plus >> dropped, value.highs + plus + odd >> dropped
 
 
 def dither_bias(build: Builder, value: Op, dropped: Each, generator: Op) -> Op:

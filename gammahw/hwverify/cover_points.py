@@ -9,6 +9,7 @@ import numpy as np
 from gammahw.arrays import Bools, Floats, Ints
 from gammahw.codegen.ports import VALID, Codes, Hardware, Port
 from gammahw.engines.native.execute import Native
+from gammahw.engines.native.options import Options
 from gammahw.engines.request import Request
 from gammahw.graph import ops
 from gammahw.graph.builder import Builder
@@ -124,7 +125,7 @@ class Probe:
             placed = [build.by(ops.ShiftLeft, flag, at) for at, flag in enumerate(flags)]
             total = reduce(lambda a, b: build.op(ops.Add, a, b), placed)
             words[f"flags {start}"] = Value(total, build.zeros)
-        self._native = Native(self._rewired(program, words | self._limited), literal=True)
+        self._native = Native(self._rewired(program, words | self._limited), Options(literal=True))
         self._words = Request(tuple((name, (0,)) for name in words), score=False, blocks=False)
         shown = [(port.key, tuple(range(port.count))) for port in hardware.outputs]
         if hardware.decimates:

@@ -7,9 +7,10 @@ import numpy as np
 from hypothesis import strategies as st
 
 import gammahw
-from gammahw.engines import run as engines
+from gammahw.engines import programs
 from gammahw.engines.native import jit
-from gammahw.engines.native.packing import Packing
+from gammahw.engines.native.forecast import Forecast
+from gammahw.engines.native.workload import Workload
 from gammahw.graph.formats import ROUNDINGS, Format
 
 FILTER_SIGNALS = (
@@ -18,7 +19,7 @@ FILTER_SIGNALS = (
 )  # fmt: skip
 VECTORS = Path(__file__).parent.parent / "vectors"
 TRACED = sorted(path.stem for path in VECTORS.glob("*.csv"))
-TUNINGS = ("throughput", "reuse", "latency")
+TUNINGS = ("throughput", "reuse", "latency", "scalar")
 RULES = ["lms", "sign-error", "sign-sign", "off"]
 
 
@@ -41,12 +42,25 @@ def noise(*shape, seed=0, rms=0.3):
 def force(monkeypatch, tuning, lanes):
     """Have every job, however short, run in a kernel of this kind, with at most so many lanes."""
 
-    def chosen(packing, jobs, threads, compiling):
-        return 1 if jobs == 1 or packing.wide else min(lanes, jit.target().lanes)
+    def chosen(workload, jobs, threads, compiling):
+        return 1 if jobs == 1 or workload.wide else min(lanes, jit.target().lanes)
 
-    monkeypatch.setattr(Packing, "lanes", chosen)
-    monkeypatch.setattr(engines, "_SHORT_WORK", math.inf if tuning == "reuse" else 0)
-    monkeypatch.setattr(engines, "_FEW_JOBS", math.inf if tuning == "latency" else 1)
+    programs.programs_of.cache_clear()
+    monkeypatch.setattr(Workload, "lanes", chosen)
+    monkeypatch.setattr(programs, "_SHORT_WORK", math.inf if tuning == "reuse" else 0)
+    monkeypatch.setattr(programs, "_FEW_JOBS", 1 if tuning == "throughput" else math.inf)
+    monkeypatch.setattr(programs, "_is_tiny", lambda graph, fixed: tuning == "scalar")
+
+
+def expect_overflows(monkeypatch, expected):
+    """Have a kernel of one lane treat every signal as one that overflows often, or none."""
+
+    class Every(frozenset):
+        def __contains__(self, signal):
+            return True
+
+    signals = Every(["every"]) if expected else frozenset()
+    monkeypatch.setattr(Forecast, "overflowing", lambda forecast, samples: signals)
 
 
 def assert_same(got, wanted):

@@ -14,7 +14,7 @@ from llvmlite.binding import ffi
 
 from gammahw.datapaths.gamma_filter import gamma_filter
 from gammahw.engines.native import cache, jit
-from gammahw.engines.native.packing import Packing
+from gammahw.engines.native.workload import Workload
 from gammahw.engines.run import run_variants
 from gammahw.graph.lower_fixed import lower_fixed
 from tests.engines.helpers import noise, vector_design
@@ -145,7 +145,7 @@ def test_short_jobs_share_one_kernel_whatever_their_formats(compiled):
 
 
 def test_only_long_jobs_get_lanes():
-    packing = Packing(lower_fixed(gamma_filter(vector_design("default"))))
-    assert packing.lanes(64, 2, compiling=1000) == packing.lanes(2, 2, compiling=0) == 1
-    assert packing.lanes(64, 2, compiling=1) == jit.target().lanes
-    assert packing.lanes(4, 2, compiling=0) == 2
+    workload = Workload(lower_fixed(gamma_filter(vector_design("default"))))
+    assert workload.lanes(64, 2, compiling=1000) == workload.lanes(2, 2, compiling=0) == 1
+    assert workload.lanes(64, 2, compiling=1) == jit.target().lanes
+    assert workload.lanes(4, 2, compiling=0) == 2

@@ -15,6 +15,7 @@ from gammahw.engines.run import run, run_variants
 from tests.engines.helpers import (
     assert_same,
     designs,
+    expect_overflows,
     force,
     noise,
     random_design,
@@ -109,6 +110,22 @@ def test_variants_equal_single_runs(threads, monkeypatch, most_bits, engine):
         force(monkeypatch, tuning, lanes)
         for trace, wanted in zip(run_variants(graphs, inputs, engine=engine), alone, strict=True):
             assert_same(trace, wanted)
+
+
+@pytest.mark.parametrize(("order", "overflow"), [(1, "saturate"), (8, "saturate"), (4, "wrap")])
+def test_a_long_run_that_overflows_gets_a_kernel_for_that(order, overflow, monkeypatch):
+    keys = {"filter.order": order, "filter.weights": [0.5] * (order + 1)}
+    graph = gamma_filter(vector_design("benchmark").updated(keys | {"formats.overflow": overflow}))
+    inputs = noise(600_000, rms=4) | {"d": noise(600_000, rms=0.1)["d"]}
+    expected, real = [], execute.compile_kernel
+    monkeypatch.setattr(
+        execute, "compile_kernel", lambda *args: expected.append(args[2].overflowing) or real(*args)
+    )
+    runs = [run(graph, inputs, record=["output"]) for _ in range(3)]
+    assert len(expected) == 2 and not expected[0]
+    assert "input" in expected[1] and "desired" not in expected[1]
+    expect_overflows(monkeypatch, False)
+    assert_same(runs[-1], run(graph, inputs, record=["output"]))
 
 
 def test_blocks_hold_their_last_sample_and_mean_square():

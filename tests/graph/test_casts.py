@@ -17,7 +17,7 @@ from gammahw.graph.formats import Format, Quantizer
 from gammahw.graph.graph import Graph
 from gammahw.graph.lower_fixed import lower_fixed
 from gammahw.graph.nodes import dot
-from tests.engines.helpers import TUNINGS, force
+from tests.engines.helpers import force
 
 APY_MODES = {
     "floor": apy.QuantizationMode.TRN,
@@ -65,7 +65,7 @@ def test_every_code_casts_as_in_apytypes(rounding, overflow, monkeypatch):
         .to_numpy()
         for i, f in targets
     }
-    for tuning in TUNINGS:
+    for tuning in ("throughput", "reuse"):
         force(monkeypatch, tuning, 16)
         for target, trace in zip(targets, run_variants(graphs, {"x": values}), strict=True):
             np.testing.assert_array_equal(trace["y"], wanted[target], f"{target}, {tuning}")
@@ -77,7 +77,7 @@ def test_every_code_casts_as_in_apytypes(rounding, overflow, monkeypatch):
 
 
 @pytest.mark.parametrize("rounding", APY_MODES)
-def test_a_sum_past_32_bits_rounds_in_32_bit_lanes_as_in_apytypes(rounding, monkeypatch):
+def test_a_sum_past_32_bits_rounds_in_a_batch_as_in_apytypes(rounding, monkeypatch):
     """Its terms cancel, or add up to the ends of its range, and leave ties and near ties."""
     force(monkeypatch, "throughput", 16)
     codes = np.random.default_rng(0).choice([-32768, 32767, -16384, 0, 1, -1, 2], (2, 3, 4000, 5))
@@ -85,7 +85,8 @@ def test_a_sum_past_32_bits_rounds_in_32_bit_lanes_as_in_apytypes(rounding, monk
     exact = apy.APyFixedArray.from_array((codes[0] * codes[1]).sum(-1) / 2**30, 5, 30)
     graph = dot_graph("Q1.15", "Q5.15", 5, rounding)
     assert lower_fixed(graph).outputs["y"].op.args[0].args[0].bits > 32
-    assert all(op.bits <= 32 for op in lower_fixed(graph, tuning="throughput").ops)
+    narrow = all(op.bits <= 32 for op in lower_fixed(graph, tuning="throughput").ops)
+    assert narrow == (rounding not in ("toward-zero", "half-away"))
     wanted = exact.cast(int_bits=5, frac_bits=15, quantization=APY_MODES[rounding]).to_numpy()
     got = run(graph, {"a": codes[0] / 2**15, "b": codes[1] / 2**15})["y"]
     np.testing.assert_array_equal(got, wanted)

@@ -10,7 +10,7 @@ from gammahw.engines.run import run, run_variants
 from gammahw.graph import nodes
 from gammahw.graph.cost import cost, costs
 from gammahw.graph.equations import equations
-from tests.engines.helpers import TUNINGS, assert_same, force
+from tests.engines.helpers import TUNINGS, assert_same, expect_overflows, force
 from tests.graph.random_graphs import RandomGraph
 from tests.hwverify.helpers import random_vectors, run_together
 
@@ -46,7 +46,8 @@ def check_engines(seed):
 @pytest.mark.parametrize("seeds", [QUICK, *LONG])
 def test_native_code_equals_the_oracle(seeds, monkeypatch):
     for seed in seeds:
-        force(monkeypatch, TUNINGS[seed % 3], (16, 16, 4, 1, 8)[seed % 5])
+        force(monkeypatch, TUNINGS[seed % 4], (16, 16, 4, 1, 8)[seed % 5])
+        expect_overflows(monkeypatch, seed % 3 == 0)
         try:
             check_engines(seed)
         except Exception as error:

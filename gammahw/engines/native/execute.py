@@ -5,18 +5,20 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from functools import partial
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gammahw import progress
 from gammahw.arrays import Floats, Ints
+from gammahw.engines.native.forecast import Forecast
 from gammahw.engines.native.frame import COUNTDOWN, EVERY, LEFT
 from gammahw.engines.native.kernel import Kernel, compile_kernel
-from gammahw.engines.native.packing import Packing
-from gammahw.engines.native.vectors import aligned
+from gammahw.engines.native.options import Options
+from gammahw.engines.native.packs import Packs
+from gammahw.engines.native.workload import Workload
 from gammahw.engines.request import Outcome, Request
 from gammahw.graph.ops import DelayLine, lsb
 from gammahw.graph.program import Program
@@ -28,6 +30,9 @@ _THREAD_WORK = 1 << 22
 """Below this many operations, starting threads costs more than they save."""
 _LANE_WORK = 150_000
 """A job's share of compiling a kernel takes about as long as running it for this many samples."""
+_PROBE = 4096
+"""A program's first job is tried on this many samples, if it has `_PROBED` or more."""
+_PROBED = 1 << 19
 
 
 def cores() -> int:
@@ -36,14 +41,15 @@ def cores() -> int:
 
 
 class Native:
-    """A program with the kernels compiled for it so far. The options are `compile_kernel`'s."""
+    """A program with the kernels compiled for it so far."""
 
-    def __init__(self, program: Program, *, literal: bool, least_bits: int = 0) -> None:
+    def __init__(self, program: Program, options: Options) -> None:
         self.program = program
-        self._compile = partial(compile_kernel, program, literal=literal, least_bits=least_bits)
-        self._kernels: dict[tuple[Request, int], Kernel] = {}
+        self._options = options
+        self._kernels: dict[tuple[Request, Options], Kernel] = {}
+        self._forecast = Forecast()
         self._work = program.work
-        self._packing = Packing(program)
+        self._workload = Workload(program)
         self._batched = 0
         self._lsb = {name: lsb(op.grid)[:, None, None] for name, op in program.state.items()}
 
@@ -58,50 +64,60 @@ class Native:
         runs, samples = next(iter(inputs.values())).shape[:2]
         variants = self.program.variants
         jobs = variants * runs
-        threads = cores() if jobs * samples * self._work > _THREAD_WORK else 1
+        lanes, threads = self._spread(jobs, samples)
         # Repeated batches pay for lanes too, but float results must not depend on earlier calls.
-        self._batched = jobs * samples + (self._batched if self.program.fixed and jobs > 1 else 0)
-        lanes = self._packing.lanes(jobs, threads, _LANE_WORK * jobs / self._batched)
-        kernel = self._kernel(request, lanes)
+        if self.program.fixed and jobs > 1:
+            self._batched += jobs * samples
+        options = replace(self._options, runs=lanes)
+        forecast = self._forecast if lanes == 1 and self.program.fixed else None
+        if forecast:  # In a pack, many runs share the price of a branch.
+            if forecast.blank and samples >= _PROBED:
+                first = {port: data[:, :_PROBE] for port, data in inputs.items()}
+                self.run(first, request, every, state)
+            options = replace(options, overflowing=forecast.overflowing(jobs * samples))
+        kernel = self._kernel(request, options)
 
-        cells, words = (np.repeat(t[:, None], runs, axis=1) for t in (kernel.cells, kernel.words))
+        cells = np.repeat(kernel.cells[:, None], runs, axis=1)
+        words = np.repeat(kernel.words[:, None], runs, axis=1)
         cells[..., COUNTDOWN], cells[..., LEFT] = min(every, samples), samples
         cells[..., EVERY] = every
-        for name, place in kernel.state.items():
-            cells[..., place] = self._starting(name, state.get(name))
+        for name, (narrow, place) in kernel.state.items():
+            (words if narrow else cells)[..., place] = self._starting(name, state.get(name))
         rows = np.empty((variants, runs, -(-samples // every), request.width))
+        cursors = np.empty((variants, runs, len(self.program.inputs) + 1), dtype=np.int64)
+        for column, port in enumerate(self.program.inputs):
+            cursors[..., column] = _starts(inputs[port])
+        cursors[..., -1] = _starts(rows)[:, None] + rows.strides[1] * np.arange(runs)
 
-        # Variants of one run are neighbours, so that they read its samples from the cache.
-        count = -(-jobs // lanes)
-        run, variant = np.divmod(np.minimum(np.arange(count * lanes), jobs - 1), variants)
-        starts = [inputs[p].ctypes.data + run * inputs[p].strides[0] for p in self.program.inputs]
-        starts.append(rows.ctypes.data + variant * rows.strides[0] + run * rows.strides[1])
-        in_words = (lanes * np.arange(count)[:, None] + kernel.word_runs).ravel()
-        packs = _Packs(
-            _packed(cells[variant, run], lanes),
-            _packed(words[variant[in_words], run[in_words]], lanes),
-            _packed(np.array(starts).T, lanes),
-            np.zeros((count, len(kernel.counters.counts), lanes), dtype=np.int64),
-        )
+        packs = Packs(kernel, cells, words, cursors)
         stride = max(_CALL_WORK // (self._work * lanes), 1)
-        _run_packs(kernel, packs, samples, stride, min(threads, count))
+        _run_packs(kernel, packs, samples, stride, min(threads, packs.count))
+        cells, words, counts = packs.unpacked()
+        peaks, overflows = kernel.counters.read(cells, words, counts)
+        if forecast:
+            forecast.note(overflows, jobs * samples)
+        return Outcome(rows, self._state(kernel, cells, words, samples), peaks, overflows)
 
-        def unpacked(table: NDArray[Any], places: Ints | slice) -> NDArray[Any]:
-            flat = table.transpose(0, 2, 1).reshape(count * lanes, -1)[places]
-            return flat.reshape(runs, variants, -1).swapaxes(0, 1)
+    def declines_lanes(self, runs: int, samples: int) -> bool:
+        """Whether it would take these runs one by one. If so, they count as an earlier batch."""
+        jobs = self.program.variants * runs
+        declined = self._spread(jobs, samples)[0] == 1
+        if declined:
+            self._batched += jobs * samples
+        return declined
 
-        left: Ints = unpacked(packs.cells, slice(jobs))
-        places = in_words.argsort()[:jobs]
-        words, counts = unpacked(packs.words, places), unpacked(packs.counts, places)
-        counted = kernel.counters.read(left, words, counts)
-        return Outcome(rows, self._state(kernel, left, samples), *counted)
+    def _spread(self, jobs: int, samples: int) -> tuple[int, int]:
+        """The lanes and the threads for so many runs."""
+        threads = cores() if jobs * samples * self._work > _THREAD_WORK else 1
+        compiling = _LANE_WORK * jobs / (jobs * samples + self._batched)
+        return self._workload.lanes(jobs, threads, compiling), threads
 
-    def _kernel(self, request: Request, runs: int) -> Kernel:
-        if (request, runs) not in self._kernels:
-            slow = self._packing.elements * runs > _SLOW_COMPILE
+    def _kernel(self, request: Request, options: Options) -> Kernel:
+        if (request, options) not in self._kernels:
+            slow = self._workload.elements * options.runs > _SLOW_COMPILE
             with progress.task("Compiling") if slow else nullcontext():
-                self._kernels[request, runs] = self._compile(request, runs=runs)
-        return self._kernels[request, runs]
+                self._kernels[request, options] = compile_kernel(self.program, request, options)
+        return self._kernels[request, options]
 
     def _starting(self, name: str, given: Floats | None) -> Ints:
         register = self.program.state[name]
@@ -110,11 +126,13 @@ class Native:
             return values.view(np.int64)
         return (values / self._lsb[name]).astype(np.int64)
 
-    def _state(self, kernel: Kernel, cells: Ints, samples: int) -> dict[str, Floats]:
-        reals = cells.view(np.float64)
+    def _state(
+        self, kernel: Kernel, cells: Ints, words: NDArray[Any], samples: int
+    ) -> dict[str, Floats]:
+        wide = cells if self.program.fixed else cells.view(np.float64)
         state = {}
-        for name, place in kernel.state.items():
-            values = (cells if self.program.fixed else reals)[..., place] * self._lsb[name]
+        for name, (narrow, place) in kernel.state.items():
+            values = (words if narrow else wide)[..., place] * self._lsb[name]
             held = self.program.state[name]
             state[name] = values.reshape(*cells.shape[:2], *held.state_shape)
             if isinstance(held, DelayLine):  # a ring, whose pointer began at row 0
@@ -122,52 +140,37 @@ class Native:
         return state
 
 
-class _Packs(NamedTuple):
-    """The memory of all runs. Each array has the shape (packs, places, lanes)."""
-
-    cells: Ints
-    words: NDArray[np.int32]
-    cursors: Ints
-    counts: Ints
-    """The overflows of the calls so far."""
+def _starts(array: Floats) -> Ints:
+    """The address of each entry along the first axis."""
+    return array.ctypes.data + array.strides[0] * np.arange(len(array))
 
 
-def _packed(rows: NDArray[Any], lanes: int) -> NDArray[Any]:
-    """A row for each run as (packs, places, lanes), from the start of a cache line."""
-    memory = aligned(rows.nbytes // 8).view(rows.dtype).reshape(-1, rows.shape[1], lanes)
-    memory.transpose(0, 2, 1)[:] = rows.reshape(-1, lanes, rows.shape[1])
-    return memory
-
-
-def _run_packs(kernel: Kernel, packs: _Packs, samples: int, stride: int, threads: int) -> None:
-    tables = [(table.ctypes.data, table.strides[0]) for table in packs[:3]]
-    waiting: Iterator[int] = iter(range(len(packs.cells)))
-    stop, counts = threading.Event(), kernel.counters.counts
+def _run_packs(kernel: Kernel, packs: Packs, samples: int, stride: int, threads: int) -> None:
+    waiting: Iterator[int] = iter(range(packs.count))
+    stop = threading.Event()
 
     def work(advance: Callable[[float], None]) -> None:
         call = kernel.caller()
         for pack in waiting:
-            cells, words, cursors = (first + pack * step for first, step in tables)
+            cells, words, cursors = packs.addresses(pack)
             for start in range(0, samples, stride):
                 if stop.is_set():
                     return
-                if start:  # before 32 bits run out
-                    packs.counts[pack] += packs.words[pack, counts]
-                    packs.words[pack, counts] = 0
+                if start:
+                    packs.carry_counts(pack)
                 count = min(stride, samples - start)
                 call(cells, words, count, cursors)
                 advance(count)
 
-    total = len(packs.cells) * samples
+    total = packs.count * samples
     if threads == 1 and total <= stride:
         work(lambda amount: None)
-    else:
-        with progress.task("Simulating", total) as advance, ThreadPoolExecutor(threads) as pool:
-            try:
-                others = [pool.submit(work, advance) for _ in range(threads - 1)]
-                work(advance)
-                for other in others:
-                    other.result()
-            finally:
-                stop.set()
-    packs.counts[:] += packs.words[:, counts]
+        return
+    with progress.task("Simulating", total) as advance, ThreadPoolExecutor(threads) as pool:
+        try:
+            others = [pool.submit(work, advance) for _ in range(threads - 1)]
+            work(advance)
+            for other in others:
+                other.result()
+        finally:
+            stop.set()

@@ -71,14 +71,12 @@ class Frame:
         """The table whose places are as wide as a lane of 32 or 64 bits."""
         return self.words if scalar == "i32" else self.cells
 
-    def read(self, cells: slice, scalar: str) -> Array:
-        stored = scalar if scalar == DOUBLE else "i64"
-        array = self.lanes.load(self.cells.pointer(cells.start), cells.stop - cells.start, stored)
-        return self.lanes.resize(array, scalar)
+    def read(self, places: slice, scalar: str) -> Array:
+        pointer = self.table(scalar).pointer(places.start)
+        return self.lanes.load(pointer, places.stop - places.start, scalar)
 
-    def write(self, cells: slice, array: Array) -> None:
-        stored = array if array.scalar == DOUBLE else self.lanes.resize(array, "i64")
-        self.lanes.store(stored, self.cells.pointer(cells.start))
+    def write(self, places: slice, array: Array) -> None:
+        self.lanes.store(array, self.table(array.scalar).pointer(places.start))
 
     def constant(self, rows: Sequence[Any] | Any, scalar: str, *, literal: bool = False) -> Array:
         """A number, or a row of numbers, for each variant."""

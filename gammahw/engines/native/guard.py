@@ -2,9 +2,11 @@
 
 Each cast remembers the largest magnitude so far that fitted. While values stay within that, there
 is no overflow and no new peak, so the hot path is one comparison that nothing waits for. Only a
-new record or an overflow takes the branch that counts, and saturates or wraps.
+new record or an overflow takes the branch that counts, and saturates or wraps. A signal that is
+known to overflow often has no such branch.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -42,11 +44,22 @@ class Guard:
 
     def watched(self) -> Array:
         """The value itself, whose peak is kept."""
-        self._raise_peak(self._keys(signed=True))
+        function, sizes = self._function, self._keys(signed=True)
+        if [size.type for size in sizes] in (["i32"], ["i64"]):  # where a maximum is dear
+            peak = function.load(self._peaks.pointer(self.counter.peak.start), sizes[0].scalar)
+            with function.rarely(function.binary("icmp ugt", sizes[0], peak)):
+                function.store(sizes[0], self._peaks.pointer(self.counter.peak.start))
+        else:
+            self._raise_peak(sizes)
         return self._value
 
-    def limited(self, limits: Limits) -> Array:
-        """The value within `limits`, which have its type."""
+    def often_limited(self, limits: Limits) -> Array:
+        """The value within `limits`, which have its type, by code with no branch to mispredict."""
+        self.watched()
+        return self._fitted(limits)
+
+    def seldom_limited(self, limits: Limits) -> Array:
+        """The same, by code that is faster while few samples overflow."""
         lanes, function = self._lanes, self._function
         keys = self._keys(signed=limits.signed)
         records = [self._record(key) for key in keys]
@@ -101,25 +114,20 @@ class Guard:
     def _fitted(self, limits: Limits) -> Array:
         """Saturate or wrap, and count the elements that this changes."""
         lanes, function, value = self._lanes, self._function, self._value
-        fitted = lanes.map(partial(_fitted, function, limits.wrap), value, limits.low, limits.high)
-        differs = "fcmp une" if value.scalar == DOUBLE else "icmp ne"
-        pointer = self._frame.words.pointer(self.counter.count.start)
-        pairs = list(zip(lanes.cuts(value.size), value.parts, fitted.parts, strict=True))
+        ends = (lanes.broadcast(end, value.size).parts for end in (limits.low, limits.high))
         scalar = "i32" if value.scalar == "i32" or not lanes.paired else "i64"
-        for width in dict.fromkeys(part.width for part in value.parts):
-            found = [
-                function.select(
-                    function.binary(differs, before, after),
-                    _ones(cut, lanes.runs, scalar),
-                    splat(0, scalar, width),
-                )
-                for cut, before, after in pairs
-                if before.width == width
-            ]
-            total = lanes.resized(reduce(partial(function.binary, "add"), found), "i32")
+        fitted, found = [], defaultdict(list)
+        for cut, part, low, high in zip(lanes.cuts(value.size), value.parts, *ends, strict=True):
+            result, changed = _fitted(function, limits.wrap, part, low, high)
+            ones, zeros = _ones(cut, lanes.runs, scalar), splat(0, scalar, part.width)
+            fitted.append(result)
+            found[part.width].append(function.select(changed, ones, zeros))
+        pointer = self._frame.words.pointer(self.counter.count.start)
+        for width, flags in found.items():
+            total = lanes.resized(reduce(partial(function.binary, "add"), flags), "i32")
             count = function.load(pointer, "i32", width)
             function.store(function.binary("add", count, total), pointer)
-        return fitted
+        return Array(value.size, fitted)
 
 
 def _ones(cut: tuple[int, ...], runs: int, scalar: str) -> Reg:
@@ -158,13 +166,22 @@ def _real(function: Function, size: Reg) -> Reg:
     return function.binary("fadd", function.binary("fmul", high, 2.0**64), low)
 
 
-def _fitted(function: Function, wrap: bool, value: Reg, low: Reg, high: Reg) -> Reg:
+def _fitted(function: Function, wrap: bool, value: Reg, low: Reg, high: Reg) -> tuple[Reg, Reg]:
+    """`value` within limits that have 0 between them, and where that has changed it."""
     if value.scalar == DOUBLE:
-        value = function.select(function.binary("fcmp ogt", value, low), value, low)
-        return function.select(function.binary("fcmp olt", value, high), value, high)
+        raised = function.select(function.binary("fcmp ogt", value, low), value, low)
+        fitted = function.select(function.binary("fcmp olt", raised, high), raised, high)
+        return fitted, function.binary("fcmp une", value, fitted)
+    if not wrap and value.width > 1:
+        fitted = function.intrinsic("smin", function.intrinsic("smax", value, low), high)
+        return fitted, function.binary("icmp ne", value, fitted)
+    span, above = function.binary("sub", high, low), function.binary("sub", value, low)
+    outside = function.binary("icmp ugt", above, span)
     if wrap:
-        mask = function.binary("sub", high, low)
-        return function.binary(
-            "add", function.binary("and", function.binary("sub", value, low), mask), low
-        )
-    return function.intrinsic("smin", function.intrinsic("smax", value, low), high)
+        return function.binary("add", function.binary("and", above, span), low), outside
+    # Of a scalar minimum and maximum, LLVM would make two branches.
+    negative = function.binary("ashr", value, type_bits(value.scalar) - 1)
+    end = function.binary(
+        "xor", high, function.binary("and", negative, function.binary("xor", low, high))
+    )
+    return function.select(outside, end, value, unpredictable=True), outside

@@ -127,8 +127,10 @@ class Function:
         pairs = self.bitcast(words, "i64", words.width // 2)
         return [self.binary("ashr", bits, 32) for bits in (self.binary("shl", pairs, 32), pairs)]
 
-    def select(self, condition: Reg, a: Reg, b: Reg) -> Reg:
-        return self.emit(f"select {condition}, {a}, {b}", a.scalar, a.width)
+    def select(self, condition: Reg, a: Reg, b: Reg, *, unpredictable: bool = False) -> Reg:
+        """LLVM may make a branch of a scalar choice, unless that is `unpredictable`."""
+        hint = ", !unpredictable !{}" if unpredictable else ""
+        return self.emit(f"select {condition}, {a}, {b}{hint}", a.scalar, a.width)
 
     def intrinsic(self, name: str, *args: Reg) -> Reg:
         """An overloaded intrinsic whose result has the type of its first argument."""
@@ -179,9 +181,9 @@ class Function:
         return self.emit(instruction, scalar, width)
 
     def prefetch(self, pointer: Reg) -> None:
-        """Start to bring a line into the second-level cache. Any address will do."""
+        """Start to bring a line into the cache. Any address will do."""
         self.declarations["declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"] = None
-        self.do(f"call void @llvm.prefetch.p0({pointer}, i32 0, i32 2, i32 1)")
+        self.do(f"call void @llvm.prefetch.p0({pointer}, i32 0, i32 3, i32 1)")
 
     def store(self, value: Reg, pointer: Reg) -> None:
         self.do(f"store {value}, {pointer}, align 4")

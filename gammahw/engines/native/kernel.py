@@ -20,6 +20,8 @@ from gammahw.engines.native.gating import gates
 from gammahw.engines.native.guard import Limits, signed_real
 from gammahw.engines.native.ir import DOUBLE, Function, Reg, Variable, splat
 from gammahw.engines.native.lanes import Array, Lanes
+from gammahw.engines.native.options import Options
+from gammahw.engines.native.ordering import frugal_order
 from gammahw.engines.native.primitives import Primitives
 from gammahw.engines.native.scans import scan
 from gammahw.engines.native.staging import ARGUMENTS, Call, staged
@@ -30,9 +32,6 @@ from gammahw.graph.lower_float import ROUNDER
 from gammahw.graph.ops import Op, lsb
 from gammahw.graph.program import Program, Value, in_order
 
-_SCALAR_SIZE = 3
-"""Up to arrays of this size, one run is faster without vectors."""
-
 
 @dataclass(frozen=True)
 class Kernel:
@@ -41,6 +40,8 @@ class Kernel:
     Attributes:
         word_runs: The run in each lane of the words.
         sizes: The elements in a sample of each input, and last the columns of a recorded row.
+        blocks: A row is recorded for each block of samples.
+        state: For each register, whether it is in the words, not the cells, and its places.
         cells, words: What the frame starts as: a row for each variant.
     """
 
@@ -48,42 +49,50 @@ class Kernel:
     runs: int
     word_runs: list[int]
     sizes: list[int]
+    blocks: bool
     cells: Ints
     words: NDArray[np.int32]
-    state: dict[str, slice]
+    state: dict[str, tuple[bool, slice]]
     counters: Counters
     kept: Any
 
     def caller(self) -> Call:
         """The function for one thread to call."""
-        return self.code.call if self.runs == 1 else staged(self.code, self.runs, self.sizes)
+        if self.runs == 1:
+            return self.code.call
+        return staged(self.code, self.runs, self.sizes, blocks=self.blocks)
 
 
-def compile_kernel(
-    program: Program, request: Request, *, runs: int, literal: bool, least_bits: int = 0
-) -> Kernel:
-    """Code for `runs` runs side by side, in lanes of at least `least_bits`.
-
-    Unless `literal`, constants are read from the frame, so that programs which differ only in those
-    share one compilation.
-    """
+def compile_kernel(program: Program, request: Request, options: Options) -> Kernel:
+    """Write and compile the code that runs a program and records what is requested."""
+    runs = options.runs
     function = Function(f"void @run({ARGUMENTS})")
-    tiny = runs == 1 and max(op.size for op in program.ops) <= _SCALAR_SIZE
-    lanes = Lanes(function, runs, 1 if tiny else jit.target().lanes)
-    frame = Frame(lanes, program.variants, literal=literal)
-    primitives = Primitives(frame, gates(program), fixed=program.fixed, least_bits=least_bits)
+    lanes = Lanes(function, runs, _width(program, options))
+    frame = Frame(lanes, program.variants, literal=options.literal)
+    primitives = Primitives(frame, gates(program), options, fixed=program.fixed)
     loop = _Loop(program, request, primitives)
     return Kernel(
         jit.compile_function(function.module(), 4),
         runs,
         lanes.word_runs,
         [*(value.op.size for value in program.inputs.values()), request.width],
+        request.blocks,
         frame.cells.start(),
         frame.words.start(),
-        loop.cells,
+        loop.state,
         Counters(primitives.counters),
         frame.kept,
     )
+
+
+def _width(program: Program, options: Options) -> int:
+    """The lanes in a vector. Half a register and one scalar are summed sooner than a whole one."""
+    most = jit.target().lanes
+    if options.runs > 1:
+        return most
+    if options.scalar:
+        return 1
+    return most // 2 if max(op.size for op in program.ops) == most // 2 + 1 > 5 else most
 
 
 class _Loop:
@@ -95,7 +104,7 @@ class _Loop:
         self.function = primitives.function
         self.values = self.primitives.values
         self.samples: dict[Op, Array] = {}
-        self.cells: dict[str, slice] = {}
+        self.state: dict[str, tuple[bool, slice]] = {}
         self._carried: list[tuple[slice, list[Variable]]] = []
         self._write()
 
@@ -107,7 +116,7 @@ class _Loop:
         held = {}
         for name, register in program.registers.items():
             held[name] = self._carry(register.size, self.primitives.scalar(register))
-            self.cells[name] = self._carried[-1][0]
+            self.state[name] = self.primitives.scalar(register) == "i32", self._carried[-1][0]
         scored = program.score if self.request.score else None
         squares = self._carry(scored[1].op.size, DOUBLE) if scored else []
         places = [function.at(Reg("%cursors", "ptr"), n) for n in range(len(program.inputs) + 1)]
@@ -115,10 +124,11 @@ class _Loop:
         ports = dict(zip((value.op for value in program.inputs.values()), cursors, strict=False))
         countdown = function.variable(function.load(self.frame.cells.pointer(COUNTDOWN), "i64"))
 
+        order = frugal_order(program) if self.lanes.runs > 1 else program.ops
         with function.loop(0, Reg("%count", "i64")):
             for name, register in program.registers.items():
                 self.values[register] = _current(register.size, held[name])
-            for op in in_order(program.ops, self.primitives.gates):
+            for op in in_order(order, self.primitives.gates):
                 if isinstance(op, ops.Input):
                     self.values[op] = self._input(op, ports[op])
                 elif isinstance(op, ops.DelayLine):
@@ -146,7 +156,7 @@ class _Loop:
 
     def _carry(self, size: int, scalar: str) -> list[Variable]:
         """An array that lives in registers during a call, and in the frame between calls."""
-        cells = self.frame.cells.reserve(size)
+        cells = self.frame.table(scalar).reserve(size)
         variables = [self.function.variable(part) for part in self.frame.read(cells, scalar).parts]
         self._carried.append((cells, variables))
         return variables
@@ -180,7 +190,8 @@ class _Loop:
     def _delayed(self, line: ops.DelayLine) -> Array:
         """Exchange the oldest row of a ring in the frame for the newest. All runs keep in step."""
         lanes, function, frame = self.lanes, self.function, self.frame
-        self.cells[line.name] = ring = frame.cells.reserve(line.samples * line.size)
+        ring = frame.cells.reserve(line.samples * line.size)
+        self.state[line.name] = False, ring
         pointer = frame.cells.pointer(frame.cells.reserve(1).start)
         row = function.load(pointer, "i64")
         following = function.binary("add", row, 1)

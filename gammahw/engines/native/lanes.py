@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from gammahw.engines.native.ir import DOUBLE, Function, Reg, literal, splat
+from gammahw.graph.lower_float import ROUNDER
 
 
 class Array:
@@ -111,10 +112,10 @@ class Lanes:
 
     def to_integer(self, part: Reg, scalar: str) -> Reg:
         """Doubles that are whole numbers as integers."""
-        codes = self.function.convert("fptosi", part, scalar)
-        if self.paired and scalar == "i32":
-            return self.function.shuffle(codes, self.word_runs)
-        return codes
+        if self.paired and scalar == "i32":  # The sum has the integer in its lowest bits.
+            total = self.function.binary("fadd", part, ROUNDER)
+            return self.resized(self.function.convert("bitcast", total, "i64"), scalar)
+        return self.function.convert("fptosi", part, scalar)
 
     def broadcast(self, array: Array, size: int) -> Array:
         if array.size == size:

@@ -12,6 +12,7 @@ from gammahw.engines.native.frame import Frame
 from gammahw.engines.native.guard import Guard, Limits
 from gammahw.engines.native.ir import DOUBLE, Reg, integer_type, splat, type_bits
 from gammahw.engines.native.lanes import Array
+from gammahw.engines.native.options import Options
 from gammahw.graph import ops
 from gammahw.graph.lower_float import ROUNDER
 from gammahw.graph.ops import Op
@@ -22,9 +23,9 @@ _DTYPES = {"i32": np.int32, "i64": np.int64, DOUBLE: np.float64}
 class Primitives:
     """The emitter of single operations. `values` has the vectors of those written so far."""
 
-    def __init__(self, frame: Frame, gates: dict[Op, Op], *, fixed: bool, least_bits: int) -> None:
+    def __init__(self, frame: Frame, gates: dict[Op, Op], options: Options, *, fixed: bool) -> None:
         self.frame, self.lanes, self.function = frame, frame.lanes, frame.lanes.function
-        self.gates, self.fixed, self.least_bits = gates, fixed, least_bits
+        self.gates, self.fixed, self.options = gates, fixed, options
         self._lane_bits = cache(_lane_bits)
         self.values: dict[Op, Array] = {}
         self.counters: list[Counter] = []
@@ -33,7 +34,7 @@ class Primitives:
         """The lane that holds every one of these."""
         if not self.fixed:
             return DOUBLE
-        return integer_type(max(self.least_bits, *map(self._lane_bits, held)))
+        return integer_type(max(self.options.least_bits, *map(self._lane_bits, held)))
 
     def emit(self, op: Op) -> None:
         """Write the code of an operation whose arguments are in `values`."""
@@ -157,7 +158,7 @@ class Primitives:
             factors = [self.values[factor] for factor in op.args[0].args if factor in self.values]
             words = all(factor.scalar == "i32" and factor.size == terms.size for factor in factors)
             if len(factors) == 2 and words and self.scalar(op) == "i64":
-                return dot(self.frame, *factors)
+                return dot(self.frame, factors[0], factors[1], self.scalar(op.args[0]))
         return self.lanes.sum(self.lanes.resize(terms, self.scalar(op)), op.args[0].shape[-1])
 
     def _project(self, op: ops.Project, vector: Array) -> Array:
@@ -243,7 +244,9 @@ class Primitives:
         self.counters.append(guard.counter)
         if limits is None:
             return guard.watched()
-        return guard.limited(limits)
+        if op.signal in self.options.overflowing:
+            return guard.often_limited(limits)
+        return guard.seldom_limited(limits)
 
 
 def _lane_bits(op: Op) -> int:

@@ -17,19 +17,23 @@ Call = Callable[[int, int, int, int], None]
 """A kernel, which takes `ARGUMENTS`."""
 ARGUMENTS = "ptr noalias %frame, ptr noalias %words, i64 %count, ptr noalias %cursors"
 
-_TILE_CELLS = 2048
+_TILE_CELLS = 1024
+"""A tile is small, so that the memory that it asks for ahead arrives while the kernel works."""
+_AHEAD = 64
 _BURST = 8
 """Doubles that one load takes from a row: a cache line."""
 _KERNEL, _TILE, _PORTS, _LISTS = range(4)
 """The cells of a plan. Its three lists have each port's size, buffer and place in that buffer."""
 
 
-def staged(kernel: jit.Compiled, runs: int, sizes: Sequence[int]) -> Call:
+def staged(kernel: jit.Compiled, runs: int, sizes: Sequence[int], *, blocks: bool) -> Call:
     """A loop around `kernel`, with buffers for one thread.
 
     `sizes` are the elements in a sample of each input, and last the columns of a recorded row.
+    With `blocks`, few samples have a row.
     """
-    tile = max(_TILE_CELLS // (runs * sum(sizes)) // _BURST, 1) * _BURST
+    moved = sum(sizes[:-1] if blocks else sizes)
+    tile = max(_TILE_CELLS // (runs * moved) // _BURST, 1) * _BURST
     edges = np.cumsum([0, *sizes]) * tile * runs
     buffer = aligned(edges[-1] + 1)
     starts = buffer.ctypes.data + 8 * edges[:-1]
@@ -85,7 +89,7 @@ def _transpose(
             for lane in range(group)
         ]
         for row in rows:  # The processor cannot follow this many streams by itself.
-            function.prefetch(function.at(row, cells))
+            function.prefetch(function.at(row, _AHEAD))
         corner = function.at(function.at(buffer, first), function.binary("mul", cell, runs))
         columns = [function.at(corner, part * max(runs, _BURST)) for part in range(group)]
         sources, targets = (rows, columns) if inward else (columns, rows)

@@ -8,9 +8,11 @@ from gammahw.graph.program import Program
 
 _UNSHARED = 20
 """Other jobs reuse kernels with one lane or with all. Those between must gain this much more."""
+_NETWORK = 8
+"""A network's searches reuse one kernel for long, so its matrix products count this many times."""
 
 
-class Packing:
+class Workload:
     """A model of a program's kernels, in which each vector instruction takes the same time."""
 
     def __init__(self, program: Program) -> None:
@@ -20,7 +22,7 @@ class Packing:
         """How many operations there are on so many elements, repeated so often by a loop."""
         for op in program.ops:
             if isinstance(op, ops.Project):
-                self._steps[op.size, op.args[0].size] += 2
+                self._steps[op.size, op.args[0].size * _NETWORK] += 2
             elif op in program.scans:
                 rows = program.scans[op][-1].shape[0]
                 self._steps[op.size // rows, rows] += 1

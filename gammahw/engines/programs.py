@@ -1,0 +1,90 @@
+"""Chooses how graphs are lowered for a job. Every choice gives the same bits."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from gammahw.engines.native.execute import Native
+from gammahw.engines.native.options import Options
+from gammahw.graph import nodes
+from gammahw.graph.graph import Graph
+from gammahw.graph.lower_fixed import Tuning, lower_fixed
+from gammahw.graph.lower_float import lower_float
+from gammahw.graph.ops import signed_bits
+from gammahw.graph.program import Program
+from gammahw.graph.simplify import simplify
+
+_SHORT_WORK = 1 << 27
+"""Up to this many operations, a kernel for the given formats saves less than compiling it costs."""
+_FEW_JOBS = 4
+"""So few runs seldom share a vector, and each is then bound by its longest chain of operations."""
+_TINY_WORK, _TINY_SIZE = 20, 4
+"""The most products and casts, and the longest array, that one run takes without vectors."""
+
+Natives = list[tuple[list[int], Native]]
+"""Programs, each with the places of the graphs that it runs."""
+
+
+class Programs:
+    """Graphs of one structure, with the programs made of them so far.
+
+    Only `literal` programs, which have their constants in their code, are simplified: what the
+    ranges decide changes with the formats, and each change would be another kernel to compile.
+    """
+
+    def __init__(self, graphs: tuple[Graph, ...], *, fixed: bool, literal: bool) -> None:
+        self._graphs, self._fixed, self._literal = graphs, fixed, literal
+        self._tiny = _is_tiny(graphs[0], fixed=fixed)
+        self._elements = sum(node.size for node in graphs[0].nodes)
+        self._work = 0
+        self._made: dict[Tuning | None, Natives] = {}
+
+    def suited(self, runs: int, samples: int) -> Natives:
+        """The programs for a job of this size. Earlier jobs count: a long run comes in segments."""
+        if not self._fixed:
+            return self._tuned(None)
+        jobs = len(self._graphs) * runs
+        self._work += jobs * samples * self._elements
+        if not self._literal and self._work <= _SHORT_WORK:
+            return self._tuned("reuse")
+        if jobs > _FEW_JOBS:
+            natives = self._tuned("throughput")
+            if not all(native.declines_lanes(runs, samples) for _, native in natives):
+                return natives
+        return self._tuned("scalar" if self._tiny else "latency")
+
+    def _tuned(self, tuning: Tuning | None) -> Natives:
+        if tuning not in self._made:
+            options = Options(self._literal, 64 if tuning == "reuse" else 0, self._tiny)
+            split = self._split(tuning)
+            self._made[tuning] = [(places, Native(program, options)) for places, program in split]
+        return self._made[tuning]
+
+    def _split(self, tuning: Tuning | None) -> list[tuple[list[int], Program]]:
+        """Variants that need more than 64 bits go apart, since they would slow all the others."""
+        program = self._lowered(self._graphs, tuning)
+        wide = np.zeros(len(self._graphs), dtype=bool)
+        for op in program.ops:
+            if op.bits > 64:
+                wide |= np.frompyfunc(signed_bits, 2, 1)(op.lows, op.highs) > 64
+        if wide.all() or not wide.any():
+            return [(list(range(len(wide))), program)]
+        groups = (np.flatnonzero(chosen).tolist() for chosen in (wide, ~wide))
+        return [(each, self._lowered([self._graphs[at] for at in each], tuning)) for each in groups]
+
+    def _lowered(self, graphs: Sequence[Graph], tuning: Tuning | None) -> Program:
+        if not self._fixed:
+            return lower_float(*graphs)
+        program = lower_fixed(*graphs, tuning=tuning)
+        return simplify(program) if self._literal else program
+
+
+programs_of = lru_cache(maxsize=96)(Programs)
+
+
+def _is_tiny(graph: Graph, *, fixed: bool) -> bool:
+    """Whether moving values into vectors and out would take one run longer than all of its work."""
+    work = sum(node.size for node in graph.nodes if isinstance(node, nodes.Mul | nodes.Fit))
+    most = _TINY_WORK if fixed else 2 * _TINY_WORK
+    return work <= most and all(node.size <= _TINY_SIZE for node in graph.nodes)
