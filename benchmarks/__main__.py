@@ -1,12 +1,15 @@
 """Run every benchmark, or those named: `python -m benchmarks filter sweep`."""
 
+import os
 import subprocess
 import sys
 from importlib import import_module
 
+from benchmarks.harness import processor
+
 NAMES = (
-    "filter", "sweep", "verify", "fit", "signals", "analog", "tolerance", "networks", "training",
-    "hdl", "scaling",
+    "filter", "orders", "sweep", "verify", "fit", "signals", "analog", "tolerance",
+    "networks", "training", "hdl", "scaling",
 )  # fmt: skip
 
 
@@ -18,9 +21,12 @@ def main(names: list[str]) -> None:
     elif names[0] not in NAMES:
         raise SystemExit(f"the benchmarks are {', '.join(NAMES)}")
     else:
-        print(f"\n### {names[0]}\n\n| Job | Seconds | Rival | Speed-up |\n|---|---|---|---|")
+        os.environ["GAMMAHW_CACHE"] = "off"
+        print(f"\n### {names[0]}\n\n{processor()}. The kernel cache is cold unless a job says so.")
+        print("\n| Job | Seconds | Rival | Speed-up |\n|---|---|---|---|")
         for row in import_module(f"benchmarks.{names[0]}").measure():
             print(row, flush=True)
 
 
-main(sys.argv[1:])
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -3,15 +3,20 @@
 Each module of this package has a `measure()` that yields `Row`s.
 """
 
+import os
+import platform
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from ctypes import CDLL
 from dataclasses import dataclass
 from pathlib import Path
+
+from gammahw.engines.native import jit
+from gammahw.engines.native.execute import cores
 
 ROOT = Path(__file__).parent.parent
 
@@ -30,23 +35,41 @@ class Row:
         return f"| {self.job} | {self.seconds:.3g} | {self.rival} | {ratio} |"
 
 
-def best_times(*jobs: Callable[[], object], repeats: int = 5) -> list[float]:
+def processor() -> str:
+    """What the figures are taken on, and what the kernels are compiled for."""
+    name, target = platform.processor() or platform.machine(), jit.target()
+    with suppress(OSError, StopIteration):
+        lines = Path("/proc/cpuinfo").read_text("utf-8").splitlines()
+        name = next(line for line in lines if line.startswith("model name")).split(":")[1].strip()
+    return f"{name} ({target.cpu}), {cores()} cores, {32 * target.lanes}-bit vectors"
+
+
+def best_times(
+    *jobs: Callable[[], object], repeats: int = 5, clock: Callable[[], float] = time.perf_counter
+) -> list[float]:
     """The shortest time of each job. They take turns, so a busy spell hits them alike."""
     best = [float("inf")] * len(jobs)
     for _ in range(repeats):
         for index, job in enumerate(jobs):
-            start = time.perf_counter()
+            start = clock()
             job()
-            best[index] = min(best[index], time.perf_counter() - start)
+            best[index] = min(best[index], clock() - start)
     return best
 
 
-def command(*arguments: object) -> Callable[[], None]:
-    """A job that runs the command line in a new process. A failed check is not an error."""
+def command(*arguments: object, cache: Path | None = None) -> Callable[[], None]:
+    """A job that runs the command line in a new process. A failed check is not an error.
+
+    The kernel cache is cold each time, unless `cache` names a folder for it to stay in.
+    """
 
     def job() -> None:
         line = [sys.executable, "-m", "gammahw", *map(str, arguments)]
-        done = subprocess.run(line, capture_output=True, text=True, check=False)
+        with scratch() as empty:
+            environment = os.environ | {"GAMMAHW_CACHE": str(cache or empty)}
+            done = subprocess.run(
+                line, capture_output=True, text=True, check=False, env=environment
+            )
         if done.returncode not in (0, 1) or "Traceback" in done.stderr:
             raise SystemExit(done.stderr)
 
