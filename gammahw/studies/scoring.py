@@ -74,7 +74,8 @@ def spikes(parts: Floats, scored: ArrayLike) -> Bools:
     """
     few = np.zeros(parts.shape, dtype=bool)
     np.put_along_axis(few, np.argsort(parts, axis=-1)[..., -_SPIKES:], True, axis=-1)
-    swamp = (parts * few).sum(axis=-1) > parts.sum(axis=-1) / 2
+    with np.errstate(over="ignore"):
+        swamp = parts.sum(axis=-1, where=few) > parts.sum(axis=-1) / 2
     return few & (swamp & (np.asarray(scored) >= _BLOCKS_PER_SPIKE * _SPIKES))[..., None]
 
 
