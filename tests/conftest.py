@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from gammahw.studies.records import datapath as records
 from gammahw.studies.wordlength import drift
 from tests.analog.helpers import use_ngspice
 
-FULL_DRIFT = drift.SAMPLES
+FULL_DRIFT, FULL_ENDURANCE = drift.SAMPLES, records.ENDURANCE_SAMPLES
 
 settings.register_profile(
     "gammahw",
@@ -38,6 +39,7 @@ def short_drift():
     """Most tests are not about drift, and would spend a third of their time in its long runs."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(drift, "SAMPLES", 1)
+        patch.setattr(records, "ENDURANCE_SAMPLES", 1)
         yield
 
 
@@ -66,6 +68,7 @@ def each_ngspice(request, monkeypatch):
 @pytest.fixture
 def full_drift(monkeypatch):
     monkeypatch.setattr(drift, "SAMPLES", FULL_DRIFT)
+    monkeypatch.setattr(records, "ENDURANCE_SAMPLES", FULL_ENDURANCE)
 
 
 @pytest.fixture(autouse=True)

@@ -188,6 +188,11 @@ class Datapath(ABC):
         """Data on which it can learn again and again with no reset."""
         return self.own
 
+    @property
+    def endurance_samples(self) -> int:
+        """How long `optimize` runs its result on that data, if that is longer than `drift` does."""
+        return 0
+
     @abstractmethod
     def stream(self) -> dict[str, Floats]:
         """One run of that data, for the graph's inputs."""

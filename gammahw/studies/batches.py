@@ -17,6 +17,8 @@ from gammahw.traces import Trace, continued
 
 LOOPED_SAMPLES = 1 << 18
 """The least length of a record in a loop: a pass is then long beside the cost of a call."""
+ERRORS = "error_db"
+"""The array of a repeated run that has the error in each pass."""
 
 _LEAST_PASSES = 5
 
@@ -94,8 +96,8 @@ class RecordBatch(Batch):
 class RepeatedBatch(Batch):
     """One record played again and again with no reset, for at least so many samples.
 
-    A trace's arrays have the recorded registers after each pass. Its score has each block's worst
-    in any pass, then each block's mean over the last quarter of the passes.
+    A trace's arrays have `ERRORS`, and the recorded registers after each pass. Its score has each
+    block's worst in any pass, then each block's mean over the last quarter of the passes.
     """
 
     def __init__(self, once: Batch, samples: int) -> None:
@@ -118,7 +120,7 @@ class RepeatedBatch(Batch):
             states = [trace.state for trace in traces] or None
             latest = _run(graphs, self._once.inputs, engine, (), self.every, states)
             traces = list(map(continued, traces, latest)) or latest
-            courses.append([{name: trace.state[name] for name in record} for trace in latest])
+            courses.append([self._after_pass(trace, record) for trace in latest])
             scores = np.array([trace.score for trace in latest])
             worst = np.maximum(worst, scores)
             if left < counted:
@@ -126,11 +128,16 @@ class RepeatedBatch(Batch):
         return [
             replace(
                 trace,
-                arrays={n: np.stack([each[at][n] for each in courses], axis=1) for n in record},
+                arrays={
+                    n: np.stack([each[at][n] for each in courses], axis=1) for n in courses[0][at]
+                },
                 score=np.hstack([worst[at], late[at]]),
             )
             for at, trace in enumerate(traces)
         ]
+
+    def _after_pass(self, trace: Trace, record: Sequence[str]) -> dict[str, Floats]:
+        return {ERRORS: self._once.error_db(trace)[:, 0], **{n: trace.state[n] for n in record}}
 
     def error_db(self, trace: Trace) -> Floats:
         return self._once.error_db(replace(trace, score=np.hsplit(np.asarray(trace.score), 2)[1]))

@@ -9,11 +9,11 @@ import numpy as np
 from gammahw.datapaths.choices import Choice, Choices
 from gammahw.memories import Memory
 from gammahw.studies.adaptation.steps import Start, Tuning
-from gammahw.studies.evaluate import Evaluation
 from gammahw.studies.filters.scales import stability_limits
 from gammahw.studies.filters.starts import Starts
 from gammahw.studies.records.record import Record
 from gammahw.studies.scoring import LEARNING_DB
+from gammahw.studies.wordlength.drift import drift_of
 from gammahw.traces import Trace
 
 if TYPE_CHECKING:
@@ -74,11 +74,11 @@ def _frozen_db(memory: Memory, record: Record, trace: Trace) -> float:
 
 
 def choose_leakage(datapath: "FilterDatapath") -> Choices:
-    """The most leakage that costs next to nothing, unless the weights' rule was given."""
+    """The most leakage that costs next to nothing for long, unless the weights' rule was given."""
     if datapath.adapt.leakage is not None or "adapt.weight_step" not in datapath.notes:
         return {}
     designs = [datapath.design.updated({"adapt.leakage": each}) for each in _LEAKAGES]
-    losses = Evaluation(datapath.replay, datapath.design).losses(designs, "float")[:, 0]
+    losses = drift_of(datapath).float_losses(designs)
     why = f"it holds the weights where the input does not, for under {_LEAKAGE_DB:g} dB"
     for leakage, loss in zip(_LEAKAGES, losses, strict=True):
         if loss < _LEAKAGE_DB:

@@ -36,6 +36,8 @@ from gammahw.studies.wordlength.sizing import LOSS_FRACTION, Demands, Sizing
 from gammahw.traces import Trace
 
 _TUNED_SAMPLES, _REHEARSED_SAMPLES = 1 << 21, 1 << 17
+ENDURANCE_SAMPLES, _ENDURANCE_VALUES = 10**8, 10**10
+"""A large datapath gets a shorter run, of some seconds."""
 _FROZEN_OUTPUT_DB = 10.0
 """What a datapath that learns may lack of `limits.output`: its error is what counts."""
 
@@ -221,6 +223,11 @@ class RecordDatapath(Datapath):
     @cached_property
     def replay(self) -> RecordBatch:
         return self.replayed.record.batch(self.core)
+
+    @property
+    def endurance_samples(self) -> int:
+        values = sum(signal.size for signal in self.graph.signals.values())
+        return min(ENDURANCE_SAMPLES, _ENDURANCE_VALUES // values)
 
     @property
     def input_delay(self) -> int:

@@ -33,9 +33,10 @@ HORIZON = 1e9
 
 _WORSENING_DB = 3.0
 """How much worse than after its first passes a float run may end, as when μ wanders off."""
-_AIM, _AIMED_HORIZON = 0.8, 10 * HORIZON
-"""What chosen formats keep to. The data in use is other data, and a weight that has crept a tenth
-of its way can already cost as much as the limit."""
+AIM = 0.8
+"""The fraction of the limit that chosen formats may use, since the data in use is other data."""
+_SETTLED = 1e-3
+"""Over half of the run, a settled register's mean moves less than this fraction of its size."""
 
 
 class Wander(NamedTuple):
@@ -112,6 +113,21 @@ class Drift:
         """Whether the design passes with room to spare, or no format could make it pass."""
         return self._bursts or not self._evaluation.valid.any() or self._used([design])[0] <= 1
 
+    def float_losses(self, designs: Sequence[Design]) -> list[float]:
+        """What variants of the algorithm lose in the long run, in float."""
+        return [self._loss(each) for each in self._evaluation.outcomes(designs, "float")]
+
+    def settles(self, design: Design) -> bool:
+        """Whether the weights have stopped moving, so that a longer run would show no more."""
+        (outcome,) = self._run([design])
+        for register in self._registers:
+            _, early, _, late = (
+                each.mean(axis=0) for each in np.array_split(outcome.trace[register][0], 4)
+            )
+            if np.abs(late - early).max() > _SETTLED * np.abs(late).max():
+                return False
+        return True
+
     def _wander(self, design: Design) -> Wander | None:
         """The register that is soonest at the end of its range, if that is within the horizon."""
         soonest = self._soonest(self._run([design])[0])
@@ -152,7 +168,7 @@ class Drift:
 
         A short record ends before the error has fallen, so formats that suit it are too coarse.
         """
-        once, allowed = self._first_passes, _AIM * max(self.limit, 1e-3)
+        once, allowed = self._first_passes, AIM * max(self.limit, 1e-3)
 
         def used(options: Sequence[Words]) -> list[float]:
             outcomes = once.outcomes([*map(design.with_formats, options)])
@@ -182,10 +198,8 @@ class Drift:
 
     def _used(self, designs: Sequence[Design]) -> list[float]:
         return [
-            max(
-                self._loss(each) / (_AIM * max(self.limit, 1e-3)),
-                _AIMED_HORIZON / self._soonest(each).samples,
-            )
+            max(self._loss(each) / max(self.limit, 1e-3), HORIZON / self._soonest(each).samples)
+            / AIM
             for each in self._run(designs)
         ]
 

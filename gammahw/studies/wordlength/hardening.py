@@ -24,7 +24,9 @@ from gammahw.studies.wordlength.confirmation import (
     tallies,
 )
 from gammahw.studies.wordlength.drift import drift_of
+from gammahw.studies.wordlength.endurance import Endurance
 from gammahw.studies.wordlength.judge import Candidate, Judge
+from gammahw.studies.wordlength.search import Knob
 from gammahw.studies.wordlength.words import Words
 
 CONFIDENCE = 0.95
@@ -34,6 +36,8 @@ MARGINS = ((0, 0), (1, 0), (0, 1), (1, 1), (2, 2), (4, 4))
 _POOL_SEEDS, _CLEAN_ROUNDS, _MAX_ROUNDS = 16, 3, 10
 """The new seeds in a round, the rounds in a row that must need no repair, and the most rounds."""
 _ON_LEARNING = ("adaptation", "convergence", "performance")
+_ENDURING = ((0, 0), (4, 0), (6, 1), (8, 3))
+"""The fraction bits to add to the registers that learn, which cost no area, and to other words."""
 _MAX_CASES = 40
 """The most cases on which a repair runs each candidate."""
 _UNIFORM_SEEDS = 30
@@ -84,6 +88,8 @@ class Hardening:
     def __init__(self, judge: Judge, levels: Sequence[float], limit: float) -> None:
         self._judge, self._levels, self._limit = judge, levels, limit
         self._source, self._met = judge.evaluation.source, set(judge.evaluation.cases)
+        self._datapath = judge.evaluation.datapath.with_design(judge.design)
+        self.endurance = Endurance(self._datapath)
 
     def confirmed(self, best: Words, seeds: int) -> Confirmed:
         """Harden `best`, then confirm it on `seeds` unseen seeds or segments at each level."""
@@ -186,8 +192,18 @@ class Hardening:
         design = self._judge.design_of(best)
         if not adapts(design):
             return best
-        drift = drift_of(self._judge.evaluation.datapath.with_design(design))
-        return best if drift.holds(design) else {**best, **(drift.lasting(design, [*best]) or {})}
+        drift = drift_of(self._datapath)
+        if not drift.holds(design):
+            best = {**best, **(drift.lasting(design, [*best]) or {})}
+        judge, signals = self._judge, self._datapath.graph.signals
+        for registers, others in _ENDURING:
+            turns = {
+                Knob(name): registers if signals[name].role == "coefficient" else others
+                for name in best
+            }
+            if self.endurance.holds(judge.design_of(wider := judge.search.turned(best, turns))):
+                return wider
+        return best
 
     def _violations(self, words: Words) -> set[str]:
         checks = self._source.checks(self._judge.design_of(words))

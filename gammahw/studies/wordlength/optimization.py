@@ -29,6 +29,7 @@ class Optimum:
         entries: The design as it is and with each option that was tried, the chosen one first.
         confirmed: None if no formats pass.
         uniform: The cheapest design with one length for all words that meets the same test.
+        endurance: The check of the longest run, if one was needed.
     """
 
     evaluation: CaseEvaluation
@@ -36,6 +37,7 @@ class Optimum:
     entries: Sequence[Entry] = ()
     confirmed: Confirmed | None = None
     uniform: Candidate | None = None
+    endurance: Sequence[Check] = ()
 
     @cached_property
     def _assessment(self) -> Assessment:
@@ -52,7 +54,7 @@ class Optimum:
         source, design = self.evaluation.source, self.confirmed.best.design
         checks = [level_check(tally, self.limit) for tally in self.confirmed.tallies]
         checks += _verify_check(source, design) + source.final_checks(design)
-        return checks + self._assessment.use_checks()
+        return [*checks, *self._assessment.use_checks(), *self.endurance]
 
     def _unmet(self) -> Check:
         """Why no formats were found."""
@@ -98,14 +100,18 @@ def optimum(
         return Optimum(evaluation, limit, entries)
     count = seeds or (_SEEDS if source.pieces is None else max(2 * source.pieces, 8))
     hardening = Hardening(entries[0].judge, levels, limit)
-    confirmed = hardening.confirmed(best.words, count)
+    confirmed, endurance = hardening.confirmed(best.words, count), hardening.endurance
     if plain is not entries[0]:
         hardening = Hardening(plain.judge, levels, limit)
     uniform = plain.best and hardening.uniform(plain.best.words, confirmed)
     measured = plain.judge.measured
     if uniform and uniform.rank(measured) < confirmed.rank(measured):
         confirmed, entries = uniform, [plain, *(entry for entry in entries if entry is not plain)]
-    return Optimum(evaluation, limit, entries, confirmed, uniform.best if uniform else None)
+        endurance = hardening.endurance
+    lasting = endurance.checks(confirmed.best.design)
+    return Optimum(
+        evaluation, limit, entries, confirmed, uniform.best if uniform else None, lasting
+    )
 
 
 def _verify_check(source: TestCases, design: Design) -> list[Check]:

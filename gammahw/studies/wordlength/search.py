@@ -223,8 +223,12 @@ class Search:
         for turns in rounds:
             passing = self.passing([self.turned(words, turn) for turn in turns])
             if found := next(filter(accept, passing), None):
-                lean = self.trimmed(found, knobs) if len(turns[0]) > 1 else found
-                return lean if lean is found or accept(lean) else found
+                if len(turns[0]) <= 1:
+                    return found
+                # The descent does not see `accept`, so it may have to give some bits back.
+                lean = self.trimmed(found, knobs)
+                back = [self.turned(lean, dict.fromkeys(g, n)) for g in groups for n in (0, 1, 2)]
+                return next(filter(accept, self.passing([*back, found])))
         return None
 
     def uniform(self, points: Sequence[Words]) -> list[Words]:

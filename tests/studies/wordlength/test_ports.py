@@ -7,7 +7,9 @@ from scipy.signal import lfilter
 import gammahw
 from gammahw import Format
 from gammahw.datapaths.data import Data
-from gammahw.studies.derive import datapath_type
+from gammahw.studies.derive import complete, datapath_type
+from gammahw.studies.wordlength.drift import drift_of
+from gammahw.studies.wordlength.endurance import Endurance
 from tests.corpus import signals
 
 PLANT = {"mu": 0.3, "weights": [0.2, 0.9]}
@@ -117,3 +119,18 @@ def test_the_ports_hold_a_recordings_loudest_sample_at_the_top_level():
     )
     assert source.ranges_at(2)["desired"] == pytest.approx(2 * np.abs(data.desired).max(), rel=0.02)
     assert source.ranges_at(2)["weight"] == source.ranges["weight"]
+
+
+def test_endurance_fails_weights_that_outlast_drifts_run_and_passes_wider_ones(monkeypatch):
+    """On a tone, a floor walks the weights to the end of their range between the two runs."""
+    u = _input("tone", 20_000, 1)
+    d = lfilter([0.2, 0.13], [1, -0.7], u) + np.random.default_rng(2).normal(0, 0.003, len(u))
+    formats = {"weight": {"format": "Q1.21", "rounding": "floor", "overflow": "wrap"}}
+    design = gammahw.load_design(TABLES | {"signal": {}, "formats": formats})
+    datapath = complete(design.updated({"filter.order": 3}), Data(u, d))
+    monkeypatch.setattr(type(datapath), "endurance_samples", 12_000_000)
+    designs = [datapath.design.updated({"formats.weight.format": f}) for f in ("Q1.21", "Q1.31")]
+    endurance = Endurance(datapath)
+    assert drift_of(datapath).check(designs[0], advise=False).unit == "samples"
+    assert [check.status for check in endurance.checks(designs[0])] == ["fail"]
+    assert endurance.holds(designs[1])
