@@ -53,14 +53,14 @@ def force(monkeypatch, tuning, lanes):
 
 
 def expect_overflows(monkeypatch, expected):
-    """Have a kernel of one lane treat every signal as one that overflows often, or none."""
+    """Have kernels treat every signal as one that overflows often, or none."""
 
     class Every(frozenset):
         def __contains__(self, signal):
             return True
 
     signals = Every(["every"]) if expected else frozenset()
-    monkeypatch.setattr(Forecast, "overflowing", lambda forecast, samples: signals)
+    monkeypatch.setattr(Forecast, "overflowing", lambda forecast, samples, lanes: signals)
 
 
 def assert_same(got, wanted):

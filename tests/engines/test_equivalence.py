@@ -128,6 +128,15 @@ def test_a_long_run_that_overflows_gets_a_kernel_for_that(order, overflow, monke
     assert_same(runs[-1], run(graph, inputs, record=["output"]))
 
 
+def test_a_batch_gives_the_same_if_it_expects_overflows(monkeypatch):
+    force(monkeypatch, "throughput", 16)
+    graph, inputs = gamma_filter(vector_design("benchmark")), noise(19, 100, rms=2)
+    wanted = run(graph, inputs)
+    expect_overflows(monkeypatch, True)
+    assert_same(run(graph, inputs), wanted)
+    assert wanted.overflows["output"].sum() > 0
+
+
 def test_blocks_hold_their_last_sample_and_mean_square():
     graph, inputs = gamma_filter(vector_design("default")), noise(1003)
     full = run(graph, inputs)

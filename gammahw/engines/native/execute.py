@@ -68,13 +68,13 @@ class Native:
         # Repeated batches pay for lanes too, but float results must not depend on earlier calls.
         if self.program.fixed and jobs > 1:
             self._batched += jobs * samples
-        options = replace(self._options, runs=lanes)
-        forecast = self._forecast if lanes == 1 and self.program.fixed else None
-        if forecast:  # In a pack, many runs share the price of a branch.
-            if forecast.blank and samples >= _PROBED:
-                first = {port: data[:, :_PROBE] for port, data in inputs.items()}
-                self.run(first, request, every, state)
-            options = replace(options, overflowing=forecast.overflowing(jobs * samples))
+        forecast = self._forecast
+        if self.program.fixed and forecast.blank and lanes == 1 and samples >= _PROBED:
+            self.run(
+                {port: data[:, :_PROBE] for port, data in inputs.items()}, request, every, state
+            )
+        overflowing = forecast.overflowing(jobs * samples, lanes)
+        options = replace(self._options, runs=lanes, overflowing=overflowing)
         kernel = self._kernel(request, options)
 
         cells = np.repeat(kernel.cells[:, None], runs, axis=1)
@@ -94,8 +94,7 @@ class Native:
         _run_packs(kernel, packs, samples, stride, min(threads, packs.count))
         cells, words, counts = packs.unpacked()
         peaks, overflows = kernel.counters.read(cells, words, counts)
-        if forecast:
-            forecast.note(overflows, jobs * samples)
+        forecast.note(overflows, jobs * samples)
         return Outcome(rows, self._state(kernel, cells, words, samples), peaks, overflows)
 
     def declines_lanes(self, runs: int, samples: int) -> bool:

@@ -21,14 +21,15 @@ class Forecast:
 
     def note(self, overflows: Mapping[str, Ints], samples: int) -> None:
         """Take in a job's overflows by signal, and the samples of all its runs."""
-        rates = {name: sum(counts.flat) / samples for name, counts in overflows.items()}
+        rates = {name: counts.sum() / samples for name, counts in overflows.items()}
         self._rates = {name: rate for name, rate in rates.items() if rate > _OFTEN}
         self.blank = False
 
-    def overflowing(self, samples: int) -> frozenset[str]:
+    def overflowing(self, samples: int, lanes: int) -> frozenset[str]:
         """Those signals, for a job of so many samples. More join them only once that would pay."""
         rates = self._rates
-        self._mispredicted += samples * sum(rates[name] for name in rates.keys() - self._signals)
+        for name in rates.keys() - self._signals:  # The runs of a pack share their branches.
+            self._mispredicted += samples * min(rates[name], 1 / lanes)
         if self._mispredicted > _MISPREDICTIONS:
             self._signals, self._mispredicted = self._signals.union(rates), 0.0
         return self._signals if rates else frozenset()

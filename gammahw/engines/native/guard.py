@@ -42,9 +42,9 @@ class Guard:
         count = frame.words.reserve(slots, aligned=slots > 1)
         self.counter = Counter(signal, fractions, kept_as, peak, count)
 
-    def watched(self) -> Array:
-        """The value itself, whose peak is kept."""
-        function, sizes = self._function, self._keys(signed=True)
+    def watched(self, *, signed: bool = True) -> Array:
+        """The value itself, whose peak is kept. Unless it is `signed`, it is never negative."""
+        function, sizes = self._function, self._keys(signed=signed)
         if [size.type for size in sizes] in (["i32"], ["i64"]):  # where a maximum is dear
             peak = function.load(self._peaks.pointer(self.counter.peak.start), sizes[0].scalar)
             with function.rarely(function.binary("icmp ugt", sizes[0], peak)):

@@ -243,7 +243,7 @@ class Primitives:
         guard = Guard(self.frame, value, op.signal, op.grid)
         self.counters.append(guard.counter)
         if limits is None:
-            return guard.watched()
+            return guard.watched(signed=op.signed or not self.fixed)
         if op.signal in self.options.overflowing:
             return guard.often_limited(limits)
         return guard.seldom_limited(limits)
