@@ -125,11 +125,11 @@ def test_endurance_fails_weights_that_outlast_drifts_run_and_passes_wider_ones(m
     """On a tone, a floor walks the weights to the end of their range between the two runs."""
     u = _input("tone", 20_000, 1)
     d = lfilter([0.2, 0.13], [1, -0.7], u) + np.random.default_rng(2).normal(0, 0.003, len(u))
-    formats = {"weight": {"format": "Q1.21", "rounding": "floor", "overflow": "wrap"}}
+    formats = {"weight": {"format": "Q1.20", "rounding": "floor", "overflow": "wrap"}}
     design = gammahw.load_design(TABLES | {"signal": {}, "formats": formats})
     datapath = complete(design.updated({"filter.order": 3}), Data(u, d))
     monkeypatch.setattr(type(datapath), "endurance_samples", 12_000_000)
-    designs = [datapath.design.updated({"formats.weight.format": f}) for f in ("Q1.21", "Q1.31")]
+    designs = [datapath.design.updated({"formats.weight.format": f}) for f in ("Q1.20", "Q1.31")]
     endurance = Endurance(datapath)
     assert drift_of(datapath).check(designs[0], advise=False).unit == "samples"
     assert [check.status for check in endurance.checks(designs[0])] == ["fail"]
