@@ -12,11 +12,14 @@ def blocks(page, *languages):
     return [(language, text) for language, text in found if language in languages]
 
 
-def run_examples(page, folder):
-    """A page's blocks run in order in one folder; Python blocks in a row share their names."""
+def run_examples(page, folder, shell="sh"):
+    """A page's blocks run in order in one folder; Python blocks in a row share their names.
+
+    It gives what they print.
+    """
     steps = []
-    for language, text in blocks(page, "sh", "python"):
-        if language == "sh":
+    for language, text in blocks(page, shell, "python"):
+        if language == shell:
             text = f"__import__('subprocess').run(['sh', '-ec', {text!r}], check=True)"
         steps.append(text)
     (folder / "page.py").write_text("\n".join(steps), "utf-8")
@@ -30,3 +33,4 @@ def run_examples(page, folder):
         check=False,
     )
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+    return done.stdout

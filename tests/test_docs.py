@@ -26,6 +26,23 @@ def test_examples_run(page, tmp_path):
     run_examples(page, tmp_path)
 
 
+@pytest.mark.long
+def test_the_tutorial_runs_and_prints_what_it_shows(tmp_path):
+    """Its commands take a minute, so they are marked `bash`, which the quick test passes over."""
+    page = ROOT / "docs" / "tutorial.md"
+    for folder in ("circuits", "examples"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    (tmp_path / "main.c").write_text(blocks(page, "c")[0][1], "utf-8")
+    assert blocks(page, "text")[-1][1] in run_examples(page, tmp_path, shell="bash")
+
+
+def test_the_manuals_contents_lead_to_every_page():
+    contents = (ROOT / "docs" / "README.md").read_text("utf-8")
+    assert {page.name for page in PAGES} - set(re.findall(r"\]\(([\w.-]+)", contents)) == {
+        "README.md"
+    }
+
+
 def test_whole_designs_in_the_docs_load():
     tables = [tomllib.loads(text) for page in PAGES for _, text in blocks(page, "toml")]
     whole = [table for table in tables if "filter" in table]
