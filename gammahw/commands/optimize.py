@@ -228,7 +228,7 @@ def _curves(found: Optimum) -> tuple[Floats, Floats] | None:
         return None
     one = found.evaluation.on([Case(0)])
     runs = one.floating, one.outcome(found.confirmed.best.design).trace
-    return np.asarray(runs[0].score)[0], np.asarray(runs[1].score)[0]
+    return one.batch.learning_curve(runs[0], 0), one.batch.learning_curve(runs[1], 0)
 
 
 def _concessions(given: Design, completed: Design, design: Design) -> list[str]:

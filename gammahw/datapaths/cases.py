@@ -91,6 +91,10 @@ class Batch(ABC):
         """For each block of a case, whether it is scored in the first view."""
         raise NotImplementedError("only a batch on which something learns has blocks that settle")
 
+    def learning_curve(self, trace: Trace, case: int) -> Floats:
+        """A case's block mean squares, with NaN where it is kept from learning."""
+        return np.asarray(trace.score)[case]
+
     def outcome(self, trace: Trace) -> Floats:
         """For each case, the one further figure that a table of runs shows: where μ ends."""
         if "mu" in trace.columns:

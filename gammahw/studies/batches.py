@@ -88,6 +88,13 @@ class RecordBatch(Batch):
     def settled(self, case: int) -> Bools:
         return self.scorings[case][0].scored
 
+    def learning_curve(self, trace: Trace, case: int) -> Floats:
+        curve = super().learning_curve(trace, case)
+        if "freeze" not in self.inputs:
+            return curve
+        frozen = self.scorings[case][0].score(self.inputs["freeze"][case]) > 0
+        return np.where(frozen, np.nan, curve)
+
     @cached_property
     def _weights(self) -> Floats:
         return np.array([[view.weights / view.variance for view in case] for case in self.scorings])

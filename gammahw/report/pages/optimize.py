@@ -204,5 +204,10 @@ def _draw_confirmation(result: Optimization, confirmed: Confirmed, figure: "Figu
 
 
 def _smoothed(score: Floats, edges: Ints) -> Floats:
+    """The mean in dB between each two edges, of the blocks that have a value."""
+    known = ~np.isnan(score := score[: edges[-1]])
+    sums, counts = (
+        np.add.reduceat(each, edges[:-1]) for each in (np.where(known, score, 0), 1.0 * known)
+    )
     with np.errstate(all="ignore"):
-        return 10 * np.log10(np.add.reduceat(score[: edges[-1]], edges[:-1]) / np.diff(edges))
+        return 10 * np.log10(sums / counts)

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 _POINTS = 250
 _MAX_WEIGHTS = 9
+_LABEL_HEIGHT = 0.045
+"""As a fraction of the axis."""
 
 
 def blocks(datapath: FilterDatapath, learning: Learning) -> list[Block]:
@@ -80,11 +82,7 @@ def _draw(datapath: FilterDatapath, learning: Learning, figure: "Figure") -> Non
         for k in style.spread(run["w"].shape[1], _MAX_WEIGHTS):
             weight = style.bounded(run["w"][:, k])
             panels["weights"].plot(*style.thin(times, weight, 600), color=colour, lw=width * 0.7)
-            if run is learning.fixed:
-                end = (last, weight[-1])
-                panels["weights"].annotate(
-                    f" w{k}", end, va="center", fontsize=7, annotation_clip=False
-                )
+    _name_weights(panels["weights"], last, style.bounded(learning.fixed["w"][-1]))
     panels["errors"].axhline(
         learning.wiener_db, color=style.INK, ls=":", lw=1, label="Wiener minimum"
     )
@@ -109,6 +107,20 @@ def _draw(datapath: FilterDatapath, learning: Learning, figure: "Figure") -> Non
     style.legend_above(panels["errors"])
     if parameters:
         _draw_profile(datapath, learning, panels["profile"])
+
+
+def _name_weights(axes: "Axes", time: float, weights: Floats) -> None:
+    """Beside each line's end. Those that end too near each other share one label."""
+    near, groups = _LABEL_HEIGHT * np.ptp(axes.get_ylim()), list[list[int]]()
+    for k in sorted(style.spread(len(weights), _MAX_WEIGHTS), key=weights.__getitem__):
+        if groups and weights[k] - weights[groups[-1][0]] < near:
+            groups[-1].append(k)
+        else:
+            groups.append([k])
+    for group in groups:
+        label = f" w{','.join(map(str, sorted(group)))}"
+        end = (time, weights[group].mean())
+        axes.annotate(label, end, va="center", fontsize=7, annotation_clip=False)
 
 
 def _draw_profile(datapath: FilterDatapath, learning: Learning, axes: "Axes") -> None:
