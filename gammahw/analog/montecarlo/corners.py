@@ -6,9 +6,9 @@ from typing import Any
 
 from gammahw.analog.montecarlo.figures import FIGURES, TITLES, nearest, passes, used
 from gammahw.analog.montecarlo.meter import Measurement, Meter
-from gammahw.analog.montecarlo.parallel import in_parallel
 from gammahw.analog.montecarlo.variants import Condition, Variants
 from gammahw.arrays import Floats
+from gammahw.engines.parallel import in_parallel
 from gammahw.results import Check
 
 COLD, HOT = -40.0, 85.0

@@ -8,7 +8,6 @@ import numpy as np
 from gammahw.analog.analysis.compare import swings
 from gammahw.analog.analysis.segments import Segment
 from gammahw.analog.montecarlo.figures import FIGURES
-from gammahw.analog.montecarlo.parallel import in_parallel
 from gammahw.analog.montecarlo.transient import Responses, solve_trials, trial_deviations
 from gammahw.analog.solver.transient import solve, stays_linear, substeps
 from gammahw.analog.topologies.assembly import circuit_model, ideal_model
@@ -23,6 +22,7 @@ from gammahw.analog.topologies.draws import (
 from gammahw.arrays import Floats
 from gammahw.design.tolerance import SOLVER_TRIALS
 from gammahw.engines.native.vectors import LANES
+from gammahw.engines.parallel import in_parallel
 
 T = TypeVar("T")
 

@@ -22,7 +22,6 @@ from gammahw.analog.montecarlo.corners import (
 )
 from gammahw.analog.montecarlo.figures import figure_limits, passes
 from gammahw.analog.montecarlo.meter import Measurement, Meter
-from gammahw.analog.montecarlo.parallel import in_parallel
 from gammahw.analog.montecarlo.population import BAND_TRIALS, Population, Yield
 from gammahw.analog.montecarlo.variants import Condition, OwnVariants, Variants
 from gammahw.analog.spice import measures
@@ -31,6 +30,7 @@ from gammahw.analog.topologies.circuit import Circuit
 from gammahw.arrays import Floats
 from gammahw.design import Design
 from gammahw.design.tolerance import MAX_NGSPICE_TRIALS, NGSPICE_TRIALS, Tolerance
+from gammahw.engines.parallel import in_parallel
 from gammahw.errors import InputError, ToolError
 from gammahw.results import Check
 

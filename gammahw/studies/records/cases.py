@@ -84,12 +84,23 @@ class RecordCases(TestCases):
         return {n: top * level if n in ports else top for n, top in self.ranges.items()}
 
     def batch(self, chosen: Sequence[Case]) -> RecordBatch:
+        from gammahw.engines.parallel import in_parallel
+
         inputs = {port: np.empty((len(chosen), self.samples)) for port in ("u", "d")}
+        sources = list(dict.fromkeys(replace(case, level=1.0) for case in chosen))
+
+        def fill(at: int, _: int) -> tuple[Take, list[Scoring]]:
+            take, views = self._take(sources[at], self.samples)
+            for row, case in enumerate(chosen):
+                if replace(case, level=1.0) == sources[at]:
+                    np.multiply(take.u, case.level, out=inputs["u"][row])
+                    np.multiply(take.d, case.level, out=inputs["d"][row])
+            return take, views
+
+        made = dict(zip(sources, in_parallel("Making test cases", len(sources), fill), strict=True))
         freezes, scorings = [], []
-        for row, case in enumerate(chosen):
-            take, views = self._take(replace(case, level=1.0), self.samples)
-            np.multiply(take.u, case.level, out=inputs["u"][row])
-            np.multiply(take.d, case.level, out=inputs["d"][row])
+        for case in chosen:
+            take, views = made[replace(case, level=1.0)]
             scorings.append([view.at_level(case.level) for view in views])
             freezes.append(take.frozen)
         if self.pieces is not None:

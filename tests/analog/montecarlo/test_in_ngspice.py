@@ -11,13 +11,14 @@ from scipy import stats
 import gammahw
 from gammahw.analog.analysis.deviations import simulated_deviations
 from gammahw.analog.fitting.circuit_design import circuit_job
-from gammahw.analog.montecarlo import meter, parallel
+from gammahw.analog.montecarlo import meter
 from gammahw.analog.montecarlo.small_signal import SweptResponse, needed_band
 from gammahw.analog.solver.linear import frequency_response, respond
 from gammahw.analog.solver.transient import Waveform
 from gammahw.analog.spice.raw import read_raw
 from gammahw.analog.spice.runs import sample_transient
 from gammahw.analog.topologies.assembly import ideal_model
+from gammahw.engines import parallel
 from gammahw.errors import InputError, ToolError
 from tests.analog.helpers import (
     CLIPPING,
