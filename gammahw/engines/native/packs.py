@@ -9,6 +9,9 @@ from gammahw.arrays import Ints
 from gammahw.engines.native.kernel import Kernel
 from gammahw.engines.native.vectors import aligned
 
+_GAP = 512
+"""Bytes between packs, which threads write at once: a core fetches lines near those it uses."""
+
 
 class Packs:
     """A kernel's arguments for each pack. The last run fills what is left of the last pack.
@@ -47,7 +50,10 @@ class Packs:
         """As (packs, places, lanes), from the start of a cache line."""
         run, variant = np.divmod(np.minimum(jobs, self._variants * self._runs - 1), self._variants)
         rows = table[variant, run].reshape(self.count, self._lanes, -1)
-        memory = aligned(rows.nbytes // 8).view(rows.dtype).reshape(self.count, -1, self._lanes)
+        places = rows.shape[-1]
+        spare = _GAP // (rows.itemsize * self._lanes) if self._lanes > 1 else 0
+        memory = aligned(self.count * (places + spare) * self._lanes * rows.itemsize // 8)
+        memory = memory.view(rows.dtype).reshape(self.count, -1, self._lanes)[:, :places]
         memory.transpose(0, 2, 1)[:] = rows
         return memory
 

@@ -34,16 +34,17 @@ def staged(kernel: jit.Compiled, runs: int, sizes: Sequence[int], *, blocks: boo
     """
     moved = sum(sizes[:-1] if blocks else sizes)
     tile = max(_TILE_CELLS // (runs * moved) // _BURST, 1) * _BURST
+    # The plan is written on every tile. Among the buffers, it shares no line with another thread's.
     edges = np.cumsum([0, *sizes]) * tile * runs
-    buffer = aligned(edges[-1] + 1)
-    starts = buffer.ctypes.data + 8 * edges[:-1]
-    plan = np.array([kernel.address, tile, len(sizes), *sizes, *starts, *starts], dtype=np.int64)
+    memory = aligned(edges[-1] + _LISTS + 3 * len(sizes) + _AHEAD).view(np.int64)
+    starts, plan = memory.ctypes.data + 8 * edges[:-1], memory[edges[-1] : -_AHEAD]
+    plan[:] = kernel.address, tile, len(sizes), *sizes, *starts, *starts
     loop, address = _loop(runs), plan.ctypes.data
 
     def call(frame: int, words: int, count: int, cursors: int) -> None:
         loop.call(frame, words, count, cursors, address)
 
-    call.kept = kernel, plan, buffer  # type: ignore[attr-defined]
+    call.kept = kernel, memory  # type: ignore[attr-defined]
     return call
 
 
