@@ -39,7 +39,7 @@ def _msdnn(datapath: NetworkDatapath) -> Row:
     ours = partial(run, datapath.graph, {"u": u}, record=["output"], every=stride)
     rival = partial(ApyMsdnn(datapath.design, datapath.model), u)
     np.testing.assert_array_equal(ours()["output"], rival())
-    for _ in range(200):  # until it has been given its kernel for runs side by side
+    for _ in range(60):  # until it has been given its kernel for runs side by side
         ours()
     seconds, theirs = best_times(ours, rival, repeats=10)
     return Row(

@@ -27,6 +27,7 @@ def measure() -> Iterator[Row]:
         for seconds in (1, 60):
             recording = folder / "recording.wav"
             soundfile.write(recording, voiced(seconds), RATE)
-            job = command("verify", "--input", recording, "-o", folder / "out")
             label = f"`gammahw verify`, {seconds} s of 48 kHz audio, with its report"
-            yield Row(label, *best_times(job, repeats=2))
+            for state, cache in (("cold", None), ("warm", folder / "cache")):
+                job = command("verify", "--input", recording, "-o", folder / "out", cache=cache)
+                yield Row(f"{label}, cache {state}", *best_times(job, repeats=2))

@@ -8,8 +8,8 @@ from gammahw.graph.program import Program
 
 _UNSHARED = 20
 """Other jobs reuse kernels with one lane or with all. Those between must gain this much more."""
-_NETWORK = 8
-"""A network's searches reuse one kernel for long, so its matrix products count this many times."""
+_WAIT = 3
+"""A step of a loop waits for the one before, which takes as long as this many vectors would."""
 
 
 class Workload:
@@ -22,7 +22,7 @@ class Workload:
         """How many operations there are on so many elements, repeated so often by a loop."""
         for op in program.ops:
             if isinstance(op, ops.Project):
-                self._steps[op.size, op.args[0].size * _NETWORK] += 2
+                self._steps[op.size, op.args[0].size] += 2
             elif op in program.scans:
                 rows = program.scans[op][-1].shape[0]
                 self._steps[op.size // rows, rows] += 1
@@ -40,9 +40,11 @@ class Workload:
         def time(lanes: int) -> float:
             rounds = -(-jobs // (lanes * threads))
             price = compiling if lanes in (1, width) else compiling * _UNSHARED
-            return sum(
-                count * -(-size * lanes // width) * (rounds * repeats + price)
-                for (size, repeats), count in self._steps.items()
-            )
+            total = 0.0
+            for (size, repeats), count in self._steps.items():
+                vectors = -(-size * lanes // width)
+                running = vectors if repeats == 1 else max(vectors, _WAIT) * repeats
+                total += count * (rounds * running + price * vectors)
+            return total
 
         return min((1 << power for power in range(width.bit_length())), key=time)
