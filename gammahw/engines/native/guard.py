@@ -35,7 +35,11 @@ class Guard:
     def __init__(self, frame: Frame, value: Array, signal: str | None, fractions: Each) -> None:
         self._frame, self._lanes, self._function = frame, frame.lanes, frame.lanes.function
         self._value = Array(value.size, value.parts)
-        slots = len(self._lanes.cuts(value.size)[0])
+        # A short last vector has places of its own: a load waits long for a narrower store.
+        cuts = self._lanes.cuts(value.size)
+        slots = sum({len(cuts[0]), len(cuts[-1])})
+        self._offsets = {len(cuts[-1]) * self._lanes.runs: len(cuts[0])}
+        self._offsets[len(cuts[0]) * self._lanes.runs] = 0
         kept_as = value.scalar if value.scalar in ("i32", "i64") else DOUBLE
         self._peaks = frame.table(kept_as)
         peak = self._peaks.reserve(slots, aligned=slots > 1)
@@ -104,8 +108,9 @@ class Guard:
         return self._function.load(pointer, key.scalar, key.width), pointer
 
     def _raise_peak(self, sizes: Iterable[Reg]) -> None:
-        function, pointer = self._function, self._peaks.pointer(self.counter.peak.start)
+        function = self._function
         for size in sizes:
+            pointer = self._peaks.pointer(self.counter.peak.start + self._offsets[size.width])
             if type_bits(size.scalar) > 64:
                 size = function.convert("bitcast", _real(function, size), "i64")
             peak = function.load(pointer, size.scalar, size.width)
@@ -122,8 +127,8 @@ class Guard:
             ones, zeros = _ones(cut, lanes.runs, scalar), splat(0, scalar, part.width)
             fitted.append(result)
             found[part.width].append(function.select(changed, ones, zeros))
-        pointer = self._frame.words.pointer(self.counter.count.start)
         for width, flags in found.items():
+            pointer = self._frame.words.pointer(self.counter.count.start + self._offsets[width])
             total = lanes.resized(reduce(partial(function.binary, "add"), flags), "i32")
             count = function.load(pointer, "i32", width)
             function.store(function.binary("add", count, total), pointer)
