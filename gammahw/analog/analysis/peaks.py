@@ -73,10 +73,13 @@ def with_peaks(circuit: Circuit, u: Floats, segment: Segment) -> Segment:
     if segment.decimation == 1 and slopes.max() > 1.2 * np.abs(np.diff(segment.samples)).max():
         places.append(int(slopes.argmax()))
     places, samples = sorted(_apart(places, span // 4)), segment.samples
+    pace = float(np.sqrt(np.mean(np.diff(samples) ** 2)))
     for place in places:
         piece = u[max(place - span, 0) : place + span // 4 + 2]
         piece = averaged(piece, segment.decimation)[1:]
-        ramp = np.linspace(samples[-1], piece[0], lead // 4 + 2)[1:-1]
+        # A join that is slower than the signal would give the taps a swing that the record lacks.
+        between = min(lead // 4, int(abs(piece[0] - samples[-1]) / pace))
+        ramp = np.linspace(samples[-1], piece[0], between + 2)[1:-1]
         samples = np.r_[samples, ramp, piece]
     return replace(segment, samples=samples, peaks=tuple(places))
 

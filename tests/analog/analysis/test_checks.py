@@ -6,11 +6,13 @@ import re
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from scipy.signal import lfilter
 
 import gammahw
 from gammahw.analog.analysis import checks as circuit_checks
 from gammahw.analog.analysis.checks import check_circuit
-from gammahw.analog.analysis.segments import choose_segment
+from gammahw.analog.analysis.peaks import with_peaks
+from gammahw.analog.analysis.segments import choose_segment, spice_segment
 from gammahw.analog.analysis.simulation import simulate_circuit
 from gammahw.analog.topologies.assembly import circuit_netlist
 from gammahw.report.page import Text
@@ -262,3 +264,12 @@ def test_averaging_a_deep_memorys_input_hides_no_fault(tmp_path):
     for outcome, name in ((slow_sum, "circuit"), (overdriven, "distortion")):
         assert outcome.judged.decimation > 100
         assert name in failures(outcome)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_joins_between_peaks_add_no_swing_to_a_deep_memory(seed):
+    mu, u = 0.005, noise(60_000, seed)
+    built = circuit(2, mu, scale=1)
+    tested = with_peaks(built, u, spice_segment(built, u))
+    joined, whole = (np.ptp(lfilter([mu], [1, mu - 1], each)) for each in (tested.samples, u))
+    assert tested.peaks and tested.decimation == 1 and 0.7 < joined / whole < 1.3
