@@ -83,6 +83,7 @@ def step_deck(
     step: float,
     notes: Sequence[str] = (),
     measures: Sequence[str] = (),
+    most_points: int | None = None,
 ) -> Deck:
     """A deck with a step at time 0, too sudden for a memory to tell from an ideal one.
 
@@ -93,11 +94,13 @@ def step_deck(
         step: The longest time step, in seconds.
         notes: Comments for the head of the deck.
         measures: Commands that print its figures.
+        most_points: ngspice stops after this many time points, wherever it is.
     """
     level = memory.input_level
     source = f"Vx0 x0 0 PWL(0 {level:.12g} {1e-5 / memory.rate:.1g} {number(level + height)})\n"
     analysis = _tolerances(memory, height, step) + f".tran {step:.3g} {duration:.6g} 0 {step:.3g}\n"
-    return _deck(memory, source, analysis, notes, measures, {})
+    stops = [f"stop after {most_points}"] if most_points else []
+    return _deck(memory, source, analysis, notes, measures, {}, stops)
 
 
 def _tolerances(memory: Subcircuit, level: float, step: float) -> str:
@@ -188,6 +191,7 @@ def _deck(
     notes: Sequence[str],
     measures: Sequence[str],
     files: dict[str, str],
+    stops: Sequence[str] = (),
 ) -> Deck:
     noise = analysis.startswith(".noise")
     saved = " ".join(f"v({node})" for node in memory.signals)
@@ -202,7 +206,7 @@ def _deck(
         f".options {options} temp={number(memory.temperature)}"
         + ("\n" if noise else f"\n.save {saved}\n")
         + analysis
-        + (_control(measures, memory.dialect, noise=noise) if measures else "")
+        + (_control(stops, measures, memory.dialect, noise=noise) if measures or stops else "")
         + ".end\n",
     ]
     return Deck("\n".join(sections), {**memory.files, **files}, memory.dialect)
@@ -220,7 +224,9 @@ def _instance(memory: Subcircuit) -> str:
     return f"Xmemory {' '.join(nodes)} {memory.name}\n{lines}"
 
 
-def _control(measures: Sequence[str], dialect: Dialect, *, noise: bool) -> str:
+def _control(
+    stops: Sequence[str], measures: Sequence[str], dialect: Dialect, *, noise: bool
+) -> str:
     """Commands that run the analysis and measure it. `.meas` cards do not work with `-r`.
 
     Without `quit`, `ngspice -b` ends with status 1, or with `-r` runs the analysis again. That
@@ -238,4 +244,4 @@ def _control(measures: Sequence[str], dialect: Dialect, *, noise: bool) -> str:
             "  quit 1",
             "end",
         ]
-    return "".join(f"{line}\n" for line in (".control", *guard, "run", *lines, ".endc"))
+    return "".join(f"{line}\n" for line in (".control", *guard, *stops, "run", *lines, ".endc"))

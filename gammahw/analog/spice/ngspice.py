@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import signal
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -68,6 +69,8 @@ def run_deck(deck: Deck, read: Callable[[list[RawPlot]], T], *, timeout: float =
                 command = ["ngspice", "-b", "-n", *flags, "-r", "out.raw", "deck.cir"]
                 done = run_tool(command, folder=folder, timeout=timeout)
             log = done.stdout
+            if done.returncode < 0:
+                raise ToolError(f"it was stopped: {signal.strsignal(-done.returncode)}")
             if done.returncode != 0:
                 raise ToolError(f"it ended with status {done.returncode}")
             plots = read_raw(folder / "out.raw")

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gammahw.analog.spice.decks import step_deck
-from gammahw.analog.spice.ngspice import run_deck
+from gammahw.analog.spice.ngspice import Deck, find_plots, run_deck
+from gammahw.analog.spice.raw import RawPlot
 from gammahw.analog.spice.runs import sample_transient
 from gammahw.analog.spice.text import Subcircuit
 from gammahw.arrays import Bools, Floats
@@ -23,6 +24,8 @@ UNSTABLE = (
 
 _HEIGHT = 0.01
 _STEPS = 2000
+_MOST_POINTS = 10 * _STEPS
+"""A circuit that settles takes about `_STEPS` time points. In an oscillation ngspice may crawl."""
 _OVERSHOOT = 3
 _RIPPLE, _TURNS = 0.1, 8
 _GROWTH, _FAINTEST = 1.02, 1e-6
@@ -49,9 +52,28 @@ def runaway(memory: Subcircuit, gbw: float) -> Runaway:
     """
     step = 0.4 / gbw
     sudden = replace(memory, rate=1e-5 / step)
-    deck = step_deck(sudden, _HEIGHT, (_STEPS + 1) * step, step=step)
     instants = step * np.r_[0, _STEPS // 2 : _STEPS]
-    signals = run_deck(deck, lambda plots: sample_transient(plots, memory.signals, instants))
+
+    def deck(most_points: int | None) -> Deck:
+        return step_deck(sudden, _HEIGHT, (_STEPS + 1) * step, step=step, most_points=most_points)
+
+    def whole(plots: list[RawPlot]) -> Runaway:
+        return _judged(memory, sample_transient(plots, memory.signals, instants))
+
+    def as_far_as_it_came(plots: list[RawPlot]) -> Runaway | None:
+        time = find_plots(plots, "transient")[0]["time"]
+        if len(time) < _MOST_POINTS - 1 or time[-1] >= instants[-1]:
+            return whole(plots)
+        reached = np.linspace(time[-1] / 2, time[-1], _STEPS // 2)
+        swinging = _swinging(sample_transient(plots, memory.signals, reached) / _HEIGHT, 2)
+        return Runaway(np.where(swinging, float(_OVERSHOOT), 0.0), True) if swinging.any() else None
+
+    found = run_deck(deck(_MOST_POINTS), as_far_as_it_came) if memory.clock is None else None
+    return found or run_deck(deck(None), whole)
+
+
+def _judged(memory: Subcircuit, signals: Floats) -> Runaway:
+    """`signals` are those at rest, and then those of the second half of the run."""
     excursion = np.abs(signals - signals[:, :1]).max(axis=1) / _HEIGHT
     excursion[-1] /= memory.magnitudes.volts
     ringing = _oscillating(signals[:, 1:] / _HEIGHT) & (memory.clock is None)
@@ -69,5 +91,10 @@ def _oscillating(signals: Floats) -> Bools:
     sizes = np.array([np.abs(part).mean(axis=1) for part in np.array_split(bends, 4, axis=1)])
     growing = (sizes[1:] > _GROWTH * sizes[:-1]).all(axis=0) & (sizes[0] > _FAINTEST)
     last = signals[:, -signals.shape[1] // 2 :]
-    ripple, travel = np.ptp(last, axis=1), np.abs(np.diff(last)).sum(axis=1)
-    return np.asarray((turning & growing) | ((ripple > _RIPPLE) & (travel > _TURNS * ripple)))
+    return np.asarray((turning & growing) | _swinging(last, _TURNS))
+
+
+def _swinging(signals: Floats, turns: int) -> Bools:
+    """Which signals cross a large ripple more than `turns` times."""
+    ripple, travel = np.ptp(signals, axis=1), np.abs(np.diff(signals)).sum(axis=1)
+    return np.asarray((ripple > _RIPPLE) & (travel > turns * ripple))
