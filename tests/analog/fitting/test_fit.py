@@ -196,6 +196,13 @@ def test_two_random_walks_fail(seed, no_ngspice):
     assert check.status == "fail" and "of no use" in check.detail
 
 
+@pytest.mark.parametrize("seed", [141, 210])
+def test_random_walks_that_also_fit_on_the_earlier_samples_fail(seed, no_ngspice):
+    u, d = 0.01 * np.cumsum(noise(6000, seed).reshape(2, -1), axis=1)
+    check = gammahw.circuit(design(mu=0.5), u, d).check("response")
+    assert check.status == "fail" and "of no use" in check.detail
+
+
 def test_a_predictor_is_not_fitted_to_the_quiet_end_of_a_word(no_ngspice):
     vowel, hiss = (signal.lfilter([1], a, noise(2000)) for a in ([1, -1.7, 0.8], [1, -1, 0.4]))
     u, made = np.r_[vowel, hiss[:1000]], design(mu=0.9).updated({"signal.horizon": 1})
