@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from gammahw.analog.montecarlo.doubt import without_doubt
 from gammahw.analog.montecarlo.figures import FIGURES, TITLES, nearest, passes, used
 from gammahw.analog.montecarlo.meter import Measurement, Meter
 from gammahw.analog.montecarlo.variants import Condition, Variants
@@ -31,6 +32,12 @@ class Corner:
         if self.retuned is None or self.built.problem or self.retuned.problem:
             return None
         return float(1 - self.retuned.worst[0] / max(self.built.worst[0], 1e-12))
+
+    def judged_as(self, found: Measurement) -> "Corner":
+        """With another measurement of the circuit that counts."""
+        if self.judged is self.built:
+            return Corner(found, self.retuned, found)
+        return Corner(self.built, found, found)
 
     def data(self, limits: Floats) -> dict[str, Any]:
         condition, retuned = self.built.condition, self.retuned
@@ -69,7 +76,7 @@ def conditions_of(variants: Variants) -> list[Condition]:
     return [] if conditions == [nominal] else conditions
 
 
-def run_corners(meter: Meter, conditions: list[Condition]) -> list[Corner]:
+def run_corners(meter: Meter, conditions: list[Condition], limits: Floats) -> list[Corner]:
     """Measure each condition, on every processor."""
 
     def job(index: int, _: int) -> Corner:
@@ -79,7 +86,9 @@ def run_corners(meter: Meter, conditions: list[Condition]) -> list[Corner]:
         retuned = meter.retuned(built.condition, built.depth)
         return Corner(built, retuned, retuned if meter.variants.spec.retune else built)
 
-    return list(in_parallel("Running corners", len(conditions), job))
+    corners = list(in_parallel("Running corners", len(conditions), job))
+    judged = without_doubt(meter, [corner.judged for corner in corners], limits, 0)
+    return [corner.judged_as(each) for corner, each in zip(corners, judged, strict=True)]
 
 
 def worst_corner(corners: list[Corner], limits: Floats) -> Corner:
@@ -103,7 +112,10 @@ def check_corners(corners: list[Corner], meter: Meter, limits: Floats) -> Check:
     )
     advice = "The report has the figures of each. analog.tolerance.temperatures sets their range."
     if worst.problem:
-        advice = "See whether the models are made for that temperature: many op-amps' are not."
+        advice = (
+            "The fault may be the model's, as many op-amps' are made for room temperature alone: "
+            "see the data sheet, and run worst-corner.cir."
+        )
     mended = [each for each in failed if each.retuned and passes(each.retuned.worst, limits)]
     if mended:
         advice = (

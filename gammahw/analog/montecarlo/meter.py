@@ -26,6 +26,7 @@ WINDOW = 48
 MOST_TUNING = 4.0
 
 _AFTER = 6
+_DOUBT = 1.5
 _COARSER = 0.25
 _PER_DECADE = 40
 _TUNED = 1e-3
@@ -66,6 +67,9 @@ class Meter:
     whole segment. Distortion is the nominal circuit's, plus what the variant changes in the largest
     of a few short windows, which lead up to the places where it is likeliest. A sweep does not see
     a clock, so a clocked circuit runs the whole segment.
+
+    `doubt` is the factor by which that estimate of distortion may be low. It grows where the
+    memory is deeper than a window.
     """
 
     def __init__(self, variants: Variants, nominal: Deviations, u: Floats) -> None:
@@ -73,6 +77,7 @@ class Meter:
         self.variants, self.nominal, self._u = variants, nominal, u
         self.wave = nominal.segment.waveform(circuit.sample_rate, circuit.scale)
         self.probe: Probe | None = None
+        self.doubt = 1.0
         if circuit.clocked:
             return
         names, model = list(nominal.names), ideal_model(circuit)
@@ -86,6 +91,7 @@ class Meter:
         self._level = float(np.median(u)) * circuit.scale
 
         windows = list(self._windows())
+        self.doubt = _DOUBT * max(2 * circuit.depth / self.wave.period / WINDOW, 1.0)
         waves = [self.wave, self.probe.step, *windows]
         settling = 2 * self.probe.step.duration
         bands = [needed_band(wave, settling) for wave in waves]
@@ -133,9 +139,24 @@ class Meter:
                 return self._without_figures(condition, RUNS_AWAY)
             if self.probe is not None:
                 return self._swept(condition, memory, self.probe)
+        except ToolError as error:
+            return self._unsolved(condition, error)
+        return self._whole(condition)
+
+    def confirmed(self, estimate: Measurement) -> Measurement:
+        """The same variant, with the distortion of a run of the whole segment."""
+        whole = self._whole(estimate.condition)
+        if whole.problem:
+            return whole
+        distortion = np.maximum(whole.figures[-1], self.nominal.unseen_distortion)
+        return replace(estimate, figures=np.array([*estimate.figures[:-1], distortion]))
+
+    def _whole(self, condition: Condition) -> Measurement:
+        circuit, memory = self.variants.circuit, self.variants.memory(condition)
+        try:
             found = simulated_deviations(circuit, memory, self._u, self.nominal.segment)
         except ToolError as error:
-            return replace(self._without_figures(condition, str(error)), unsolved=True)
+            return self._unsolved(condition, error)
         figures = [found.errors, np.abs(found.offsets) / found.swings, found.distortion]
         return Measurement(condition, np.array(figures), found.offsets)
 
@@ -159,8 +180,11 @@ class Meter:
                     rise = math.log(before[1] / depth) / math.log(tuned.tuning / before[0])
                     slope = min(max(rise, 0.3), 1.2)
         except ToolError as error:
-            return replace(self._without_figures(tuned, str(error)), unsolved=True)
+            return self._unsolved(tuned, error)
         return self.measure(tuned)
+
+    def _unsolved(self, condition: Condition, error: ToolError) -> Measurement:
+        return replace(self._without_figures(condition, str(error)), unsolved=True)
 
     def _without_figures(self, condition: Condition, problem: str) -> Measurement:
         figures = np.full((len(FIGURES), len(self.nominal.names)), np.inf)

@@ -20,6 +20,7 @@ from gammahw.analog.montecarlo.corners import (
     run_corners,
     worst_corner,
 )
+from gammahw.analog.montecarlo.doubt import without_doubt
 from gammahw.analog.montecarlo.figures import figure_limits, passes
 from gammahw.analog.montecarlo.meter import Measurement, Meter
 from gammahw.analog.montecarlo.population import BAND_TRIALS, Population, Yield
@@ -190,7 +191,9 @@ def run_variants(
     """
     (conditions, trials), limits = _plan(variants), figure_limits(design.limits)
     meter = Meter(variants, nominal, u)
-    corners, measured = run_corners(meter, conditions), _run_trials(meter, trials)
+    corners, target = run_corners(meter, conditions, limits), design.limits.tolerance
+    may_fail = sum(count / trials >= target for count in range(trials))
+    measured = without_doubt(meter, _run_trials(meter, trials), limits, may_fail)
     population = _population(meter, measured, limits)
     passed = Yield.of(int(passes(population.figures, limits).sum()), trials)
     worst = worst_numbers(population.figures, limits)
@@ -199,7 +202,6 @@ def run_variants(
         temperatures = dict.fromkeys(each.temperature for each in conditions)
         filled["analog.tolerance.temperatures"] = [*temperatures]
         checks = [*checks, check_corners(corners, meter, limits)]
-    target = design.limits.tolerance
     return SimulatedOutcome(
         design=design.updated(filled),
         checks=(*checks, _check_yield(variants, passed, measured, limits, target)),

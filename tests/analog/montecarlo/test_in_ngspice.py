@@ -222,6 +222,20 @@ def test_trials_that_clip_are_found_where_the_nominal_circuit_does_not(tmp_path)
     np.testing.assert_allclose(result.distortion, over.clip(0) / 1.9, atol=2e-3)
 
 
+def test_a_pass_does_not_rest_on_an_estimate_of_distortion(monkeypatch):
+    """The windows are made blind, so every trial is taken to distort as the nominal circuit."""
+    spreads = {"capacitance": 0, "gain": 0.6, "offset": 0}
+    made = short(1, samples=40, topology="gm-c", scale=0.05, tolerance=spreads)
+    solved = gammahw.tolerance(made, trials=2)
+    limit = 0.93 * solved.distortion.max()
+    limits = {"limits.circuit": 1, "limits.distortion": limit, "analog.tolerance.temperatures": 27}
+    monkeypatch.setattr(meter.Meter, "_window_distortion", lambda *_: 0.0)
+    result = gammahw.tolerance(made.updated(limits), trials=2)
+    assert result.check("distortion").status == "pass"
+    assert result.check("tolerance").status == "fail"
+    np.testing.assert_allclose(result.distortion, solved.distortion, rtol=0.05)
+
+
 def test_a_verdict_does_not_rest_on_runs_that_failed(ladder, monkeypatch):
     linearize, made = meter.linearize, short(samples=40, tolerance={"temperatures": [27, 30]})
     seeds = set()
