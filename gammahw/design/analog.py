@@ -163,7 +163,8 @@ class Analog(Table):
     """From y to ground, as is `load_capacitance`."""
     load_capacitance: Annotated[Number, Field(ge=0, le=1)] | None = None
     noise_signal: Annotated[Literal["stimulus", "sine"], Word] | None = None
-    """What `noise` compares with under a built-in stimulus: by default a sine, if none is named."""
+    """What `noise` compares with under a built-in stimulus: by default a sine, if none is named.
+    Transistors then also get white noise within their band only."""
     opamp: OpAmp | None = None
     gm: Transconductor | None = None
     ota: Ota | None = None
@@ -172,10 +173,15 @@ class Analog(Table):
     tolerance: Tolerance | None = None
     learning: AnalogLearning | None = None
 
+    @property
+    def _opamp_supply(self) -> float | None:
+        """A chip's supply feeds only its transistors."""
+        return None if self.topology == "ota" else self.supply
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.supply and self.opamp:
-            half = self.supply / 2
+        if self._opamp_supply and self.opamp:
+            half = self._opamp_supply / 2
             if self.opamp.rails not in (OpAmp().rails, (-half, half)):
                 raise InputError("supply takes the place of opamp.rails: remove one")
         if (self.load_resistance or self.load_capacitance) and self.summing != "opamp":
@@ -185,6 +191,6 @@ class Analog(Table):
     @model_serializer(mode="wrap")
     def _without_unused_rails(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         table: dict[str, Any] = dump(self)
-        if self.supply and table.get("opamp"):
+        if self._opamp_supply and table.get("opamp"):
             table["opamp"].pop("rails", None)
         return table

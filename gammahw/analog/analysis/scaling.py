@@ -7,6 +7,7 @@ import numpy as np
 
 from gammahw.analog.analysis.compare import relative_errors
 from gammahw.analog.analysis.deviations import simulated_deviations
+from gammahw.analog.analysis.peaks import with_peaks
 from gammahw.analog.analysis.segments import Segment, overdriven_segment, spice_segment
 from gammahw.analog.solver.linear import respond, response_pieces
 from gammahw.analog.solver.model import StateSpace
@@ -23,6 +24,8 @@ FAINT = 0.1
 HEADROOM = 0.8
 VENDOR_HEADROOM = 0.5
 """A vendor's part seldom swings to its supplies."""
+CHIP_HEADROOM = 0.65
+"""Mismatched transistors distort up to a third more than typical ones."""
 
 
 def fitted_circuit(design: Design, u: Floats) -> Circuit:
@@ -50,13 +53,19 @@ def fitted_circuit(design: Design, u: Floats) -> Circuit:
 
 
 def _confirmed(circuit: Circuit, u: Floats, segment: Segment, accuracy: float) -> Circuit:
-    """Transistors also rectify what is too fast for their inner nodes, which only ngspice shows.
+    """The scale at which transistors distort by `CHIP_HEADROOM` of the limit, from ngspice.
 
-    That distortion falls at least in proportion to the scale.
+    Their offsets call for the largest signal, and a tanh does not tell which that is: they also
+    rectify what is too fast for their inner nodes. Distortion goes with a power of the scale
+    from 1 to 2.
     """
-    found = simulated_deviations(circuit, circuit_netlist(circuit), u, segment)
-    excess = float(found.distortion.max()) / (HEADROOM * accuracy)
-    return at_scale(circuit, _rounded_down(circuit.scale / excess)) if excess > 1 else circuit
+    tested = with_peaks(circuit, u, segment)
+    found = simulated_deviations(circuit, circuit_netlist(circuit), u, tested)
+    room = CHIP_HEADROOM * accuracy / max(float(found.distortion.max()), 1e-9)
+    most = max(scaled(at_scale(circuit, None), u, math.inf).scale, circuit.scale)
+    if segment.step or segment.padding:  # The tests go beyond the record.
+        most = circuit.scale
+    return at_scale(circuit, min(float(f"{circuit.scale * min(room, math.sqrt(room)):.2g}"), most))
 
 
 def scaled(circuit: Circuit, u: Floats, accuracy: float, *, period: float | None = None) -> Circuit:

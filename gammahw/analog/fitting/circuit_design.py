@@ -1,11 +1,17 @@
 """From any filter design to the constant parameters and weights that its circuit is built for."""
 
+import math
 from dataclasses import dataclass
+
+import numpy as np
 
 from gammahw.analog.fitting.fit import CircuitFit
 from gammahw.analog.topologies.circuit import Circuit
+from gammahw.analog.topologies.registry import topology_of
+from gammahw.analog.topologies.sizing import size_circuit
 from gammahw.arrays import Floats
 from gammahw.design import Design, DesignLike, adapts, load_design
+from gammahw.design.values import show_si
 from gammahw.signals.rate import ASSUMED_RATE, rate_notes
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
@@ -38,7 +44,33 @@ class CircuitJob:
         design = fit.design if fit else frozen
         if not fit and datapath.stimulus.stand_in and design.analog.noise_signal is None:
             design = design.updated({"analog.noise_signal": "sine"})
-        return cls(design, record.input, datapath.stimulus, fit)
+        u = record.input
+        if _gets_slow_noise(design, fit):
+            u = _within_band(u, size_circuit(design))
+        return cls(design, u, datapath.stimulus, fit)
+
+
+def _gets_slow_noise(design: Design, fit: CircuitFit | None) -> bool:
+    """Whether the design is of transistors, and names no signal.
+
+    They take only some tens of millivolts across a stage. The default white noise would use all of
+    that on frequencies that the memory rejects, and leave next to nothing on the taps.
+    """
+    unnamed = design.analog.noise_signal == "sine" and design.signal.built_in == "white"
+    return unnamed and not fit and topology_of(design).on_chip
+
+
+def _corner(circuit: Circuit) -> float:
+    """That of one stage, in hertz."""
+    return circuit.rate / (2 * math.pi)
+
+
+def _within_band(white: Floats, circuit: Circuit) -> Floats:
+    """Noise with all its power moved below a stage's corner."""
+    from scipy.signal import butter, sosfilt
+
+    edge = min(2 * _corner(circuit) / circuit.sample_rate, 0.9)
+    return np.asarray(sosfilt(butter(8, edge, output="sos"), white) / math.sqrt(edge))
 
 
 def circuit_job(
@@ -64,8 +96,14 @@ def circuit_job(
 
 
 def circuit_notes(design: Design, circuit: Circuit, fit: CircuitFit | None) -> tuple[str, ...]:
-    """What a verdict or a deck must say that the circuit assumes: its rate and its levels."""
+    """What a verdict or a deck must say that the circuit assumes: its rate, band and levels."""
     notes = rate_notes(design)
+    if _gets_slow_noise(design, fit):
+        corner = show_si(float(f"{_corner(circuit):.3g}"), "Hz")
+        notes += (
+            f"The design names no signal, so the noise that tests it ends at {corner}, the corner "
+            "of a stage: if your input is faster, give it.",
+        )
     if supply := circuit.spec.supply:
         notes += (
             f"On one {supply:g} V supply, the input moves about {circuit.input_level:.4g} V, and "

@@ -74,6 +74,7 @@ class OtaLadder(GammaLadder):
         alike = zip(*stages, strict=True)
         self.transistors = [self.chip.reference, *(each for role in alike for each in role)]
         self._nominal = self.chip, self.typical.bias, capacitance
+        self._sum_rails = required.opamp.rails if required.spec.summing == "opamp" else None
 
     @classmethod
     def usual_capacitance(cls, required: Requirements) -> float:
@@ -120,7 +121,7 @@ class OtaLadder(GammaLadder):
     def draw_stage(self, schematic: Schematic, tap: int, start: float, end: float) -> None:
         schematic.wire((start, 0), (start + 0.7, 0), (start + 0.7, 0.5), (start + 1.2, 0.5))
         schematic.follower("", start + 1.2, end)
-        schematic.text((start + 2.4, 1.4), f"XMT{tap}, XMA{tap} to XMF{tap}")
+        schematic.text((start + 2.4, 1.4), f"OTA: XMT{tap}, XMA{tap} to XMF{tap}")
         schematic.shunt_capacitor(self.capacitors[tap - 1], end)
         schematic.text((end + 0.4, -2.3), "vss", "left")
 
@@ -186,7 +187,13 @@ class OtaLadder(GammaLadder):
             )
 
     def caveats(self) -> tuple[str, ...]:
-        return ("The transistors are typical and matched: `tolerance` runs corners and mismatch.",)
+        said = ["The transistors are typical and matched: `tolerance` runs corners and mismatch."]
+        if self._sum_rails:
+            said.append(
+                "The op-amps of the sum are not on the chip's supply: their rails are at "
+                f"{self._sum_rails[0]:g} V and {self._sum_rails[1]:g} V (analog.opamp.rails)."
+            )
+        return tuple(said)
 
     def structure_advice(self, circuit: Circuit) -> str:
         return (
@@ -201,11 +208,15 @@ class OtaLadder(GammaLadder):
     def offset_remedy(self, spec: Analog) -> str:
         return (
             "for mismatch, enlarge analog.ota.pair and analog.ota.mirror, with analog.capacitance; "
-            "for a typical chip's offset, move analog.ota.common_mode"
+            "for a typical chip's offset, move analog.ota.common_mode up if it is positive, and "
+            "down if it is negative"
         )
 
     def larger_signal_advice(self) -> str:
-        return "raise analog.scale, if limits.distortion leaves room"
+        return (
+            "raise analog.scale, if limits.distortion leaves room, or filter from the input what "
+            "is too fast for the memory"
+        )
 
 
 def _chip(required: Requirements) -> Chip:

@@ -8,7 +8,6 @@ from itertools import groupby
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.analog.topologies.components import Component
 from gammahw.analog.topologies.draws import complete_tolerance
-from gammahw.design.tolerance import Spread
 from gammahw.design.values import show_si
 
 
@@ -54,8 +53,9 @@ def bill_of_materials(circuit: Circuit) -> str:
         if rating := part.rating:
             value, unit = f"{circuit.value(rating):.6g}", rating.unit.replace("Ω", "ohm")
             spread = rating.spread_key and getattr(spreads, rating.spread_key)
-            if spread and not spread == rating.spread == Spread():  # else it is the process's
-                tolerance = f"{100 * (spread.common + spread.mismatch):.6g}"
+            limit = spread.common + spread.mismatch if spread else 0.0
+            if limit or (spread and not circuit.topology.on_chip):  # A chip's is its process's.
+                tolerance = f"{100 * limit:.6g}"
         groups.setdefault((part.kind, value, unit, tolerance), []).append(part.designator)
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

@@ -4,10 +4,13 @@ import json
 
 import numpy as np
 import pytest
+from scipy.signal import periodogram
 
 import gammahw
+from gammahw.analog.fitting.circuit_design import circuit_job
 from gammahw.analog.spice.runs import run_ac
 from gammahw.analog.topologies.assembly import circuit_netlist
+from gammahw.analog.topologies.parts_list import bill_of_materials
 from gammahw.analog.topologies.sizing import mu_error, size_circuit
 from gammahw.errors import InputError
 from tests.analog.helpers import ROOT, VENDOR, run_plain, use_ngspice
@@ -97,10 +100,40 @@ def test_the_example_passes_with_its_schematic_and_parts(tmp_path):
 @pytest.mark.long
 def test_a_derived_scale_allows_for_what_the_transistors_rectify():
     """On 20 pF, the inner nodes of a deep ladder are far too slow for white noise."""
-    result = gammahw.circuit(ota(depth=10e-3, capacitance="20p"))
+    result = gammahw.circuit(
+        ota(depth=10e-3, capacitance="20p").updated({"signal.source": "white"})
+    )
     assert result.check("distortion").status == "pass"
     louder = result.design.updated({"analog.scale": 5 * result.design.analog.scale})
     assert gammahw.circuit(louder).check("distortion").status == "fail"
+
+
+def test_only_a_design_that_names_no_signal_gets_noise_within_the_band():
+    def faster_than_a_stage(made):
+        hertz, powers = periodogram(circuit_job(made).u, 48000, "hann")
+        return powers[hertz > 1.5 * 2000 / (2 * np.pi)].sum() / powers.sum()
+
+    assert faster_than_a_stage(ota()) < 1e-3
+    assert faster_than_a_stage(ota().updated({"signal.source": "white"})) > 0.9
+    assert faster_than_a_stage(ota(topology="gm-c")) > 0.9
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("order", "depth", "rate"), [(2, 10e-3, None), (8, 100e-6, 400e3)])
+def test_a_bare_ladder_passes_with_as_much_signal_as_it_takes(order, depth, rate):
+    made = ota(order, depth).updated({"signal.sample_rate": rate, "signal.samples": 20_000})
+    result = gammahw.circuit(made)
+    assert result.passed and "the corner of a stage" in " ".join(result.verdict_notes)
+    assert result.check("distortion").value > 0.003
+    np.testing.assert_array_equal(circuit_job(result.design).u, circuit_job(made).u)
+
+
+def test_the_opamps_of_a_sum_have_rails_of_their_own():
+    made = ota(supply=1.8, summing="opamp", opamp={"rails": 1.2})
+    built = size_circuit(gammahw.load_design(made.to_dict()))
+    assert built.opamp.rails == (-1.2, 1.2) and "-1.2 V and 1.2 V" in built.topology.caveats()[-1]
+    bill = bill_of_materials(built)
+    assert "capacitor,4.8e-11,F,\n" in bill and ",ohm,1\n" in bill
 
 
 def test_the_supply_feeds_the_transistors_directly():
