@@ -54,7 +54,8 @@ def signal_deck(job: CircuitJob, samples: int | None) -> ExportedDeck:
         raise InputError(f"a deck takes at most {MAX_SAMPLES:,} samples: set --samples")
     less = f" less {circuit.offset:g}" if circuit.offset and not circuit.input_level else ""
     said = f"{job.stimulus.label}{less}; {segment}; {show_si(circuit.scale, 'V')} a unit"
-    memory, notes = circuit_netlist(circuit), (*_notes(job, circuit), f"Input: {said}.")
+    memory = circuit_netlist(circuit)
+    notes = (*_notes(job, circuit, driven=True), f"Input: {said}.")
     wave = segment.waveform(circuit.sample_rate, circuit.scale)
     return ExportedDeck(
         circuit, sampled_deck(memory, wave, notes, measures.signal_measures(memory)), notes
@@ -140,7 +141,7 @@ def _sized(job: CircuitJob) -> Circuit:
     return fitted_circuit(job.design, job.u) if circuit.input_level else circuit
 
 
-def _notes(job: CircuitJob, circuit: Circuit) -> Iterator[str]:
+def _notes(job: CircuitJob, circuit: Circuit, *, driven: bool = False) -> Iterator[str]:
     source = f"mu = {circuit.mu:.6g} at {rate_text(circuit.stated_rate)}"
     if circuit.pitch:
         source = f"The filter's poles at {rate_text(circuit.stated_rate)}"
@@ -150,7 +151,7 @@ def _notes(job: CircuitJob, circuit: Circuit) -> Iterator[str]:
         f"{source}: a rate of {circuit.rate:.6g} per second, and a mean depth of "
         f"{show_si(circuit.depth, 's')}."
     )
-    yield from circuit_notes(job.design, circuit, job.fit)
+    yield from circuit_notes(job.design, circuit, job.fit, driven=driven)
     weights = ", ".join(f"{weight:.6g}" for weight in circuit.weights)
     yield f"Weights: {weights}."
     if missed := mu_error(circuit):

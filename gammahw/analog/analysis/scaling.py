@@ -63,7 +63,8 @@ def _confirmed(circuit: Circuit, u: Floats, segment: Segment, accuracy: float) -
     found = simulated_deviations(circuit, circuit_netlist(circuit), u, tested)
     room = CHIP_HEADROOM * accuracy / max(float(found.distortion.max()), 1e-9)
     most = max(scaled(at_scale(circuit, None), u, math.inf).scale, circuit.scale)
-    if segment.step or segment.padding:  # The tests go beyond the record.
+    # A short record's tests go beyond it, and a job's error would rise with the distortion.
+    if segment.step or segment.padding or circuit.fitted:
         most = circuit.scale
     return at_scale(circuit, min(float(f"{circuit.scale * min(room, math.sqrt(room)):.2g}"), most))
 

@@ -95,10 +95,14 @@ def circuit_job(
     return CircuitJob.of(datapath, datapath.assess().frozen.design)
 
 
-def circuit_notes(design: Design, circuit: Circuit, fit: CircuitFit | None) -> tuple[str, ...]:
-    """What a verdict or a deck must say that the circuit assumes: its rate, band and levels."""
+def circuit_notes(
+    design: Design, circuit: Circuit, fit: CircuitFit | None, *, driven: bool = True
+) -> tuple[str, ...]:
+    """What a verdict or a deck must say that the circuit assumes: its rate and its levels, and
+    the band of the signal if it is `driven` by that.
+    """
     notes = rate_notes(design)
-    if _gets_slow_noise(design, fit):
+    if driven and _gets_slow_noise(design, fit):
         corner = show_si(float(f"{_corner(circuit):.3g}"), "Hz")
         notes += (
             f"The design names no signal, so the noise that tests it ends at {corner}, the corner "

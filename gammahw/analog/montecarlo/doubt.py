@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from gammahw.analog.montecarlo.figures import passes
 from gammahw.analog.montecarlo.meter import Measurement, Meter
-from gammahw.analog.montecarlo.parallel import in_parallel
 from gammahw.arrays import Floats
+from gammahw.engines.parallel import in_parallel
 
 _AT_ONCE = 2
 """Not the number of processors, on which no figure may depend."""
