@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gammahw.arrays import Floats, Ints
-from gammahw.graph.formats import Format
+from gammahw.graph.formats import Format, code_range
 from gammahw.graph.graph import VALID as VALID
 from gammahw.graph.graph import Graph
 from gammahw.graph.lower_fixed import lower_fixed
@@ -53,11 +53,11 @@ class Port:
 
     @property
     def low(self) -> int:
-        return -(1 << self.bits - 1) if self.signed else 0
+        return code_range(self.bits, signed=self.signed)[0]
 
     @property
     def high(self) -> int:
-        return (1 << self.bits - self.signed) - 1
+        return code_range(self.bits, signed=self.signed)[1]
 
     @property
     def format(self) -> str:

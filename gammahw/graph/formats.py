@@ -24,6 +24,11 @@ MAX_POINT = 128
 _SPELLING = re.compile(r"(U?)Q(?:(-?[0-9]{1,4})\.)?(-?[0-9]{1,4})", re.IGNORECASE)
 
 
+def code_range(bits: int, *, signed: bool) -> tuple[int, int]:
+    """The lowest and the highest code of a word."""
+    return -(1 << bits - 1) if signed else 0, (1 << bits - signed) - 1
+
+
 @dataclass(frozen=True, repr=False)
 class Format:
     """`Qi.f`, two's complement with the sign counted in `i`, or the unsigned `UQi.f`."""
@@ -68,11 +73,11 @@ class Format:
 
     @property
     def min_code(self) -> int:
-        return -(1 << self.bits - 1) if self.signed else 0
+        return code_range(self.bits, signed=self.signed)[0]
 
     @property
     def max_code(self) -> int:
-        return (1 << self.bits - self.signed) - 1
+        return code_range(self.bits, signed=self.signed)[1]
 
     @property
     def min(self) -> float:

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from gammahw.graph.formats import code_range
 from gammahw.graph.ops import signed_bits
 
 COLUMNS = 100
@@ -21,11 +22,11 @@ class Word:
 
     @property
     def low(self) -> int:
-        return -(1 << self.bits - 1) if self.signed else 0
+        return code_range(self.bits, signed=self.signed)[0]
 
     @property
     def high(self) -> int:
-        return (1 << self.bits - self.signed) - 1
+        return code_range(self.bits, signed=self.signed)[1]
 
     @property
     def bytes(self) -> int:
