@@ -223,8 +223,10 @@ class _Printer:
                     for stages, node in self._users[unit]
                 ]
                 updates.append(f"{operands[side]} <= {self._multiplexer(options)};")
+            # With an enable, Yosys takes an iCE40 DSP's output register, and not the one half way.
+            updates.append(f"if (busy) {product.name} <= {' * '.join(operands)};")
             yield "always_ff @(posedge clk) begin"
-            yield from indented([*updates, f"{product.name} <= {' * '.join(operands)};"])
+            yield from indented(updates)
             yield "end"
 
     def _multiplexer(self, options: Sequence[tuple[Stages, Node, str]]) -> str:
