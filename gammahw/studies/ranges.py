@@ -30,7 +30,7 @@ def reach(graph: Graph, name: str, peak: float, *, growing: bool = False) -> flo
     signal = graph.signals[name]
     held = graph.signals[signal.source] if signal.source else signal
     if held.role == "coefficient" and not held.variable:
-        return peak
+        return peak * (1 + 2.0**-16)  # A fitted 0.4999999 is rounded up to 0.5 in any wide word.
     # What steers the learning is a product of two signals, and grows as their level squared.
     return peak * (HEADROOM**2 if signal.learning_only and signal.role != "port" else HEADROOM)
 
