@@ -1,5 +1,6 @@
 """Finding and running outside programs, so that none outlives its caller."""
 
+import errno
 import os
 import shutil
 import signal
@@ -16,6 +17,9 @@ from gammahw.unfinished import on_abandon, scratch_folder
 
 _POLL = 0.2
 """Seconds between two reports of progress while a program runs."""
+
+_FULL_DISK = 1 << 16
+"""A disk with fewer free bytes counts as full."""
 
 _PACKAGES = {"vvp": "iverilog"}
 _BREW_NAMES = {"iverilog": "icarus-verilog"}
@@ -36,19 +40,33 @@ def install_hint(name: str) -> str:
     return f"conda install -c conda-forge {package}"
 
 
+def require_room(folder: Path, name: str, failure: str = "") -> None:
+    """Raise `ToolError` if the program `name` has filled the disk of a scratch folder.
+
+    Some programs cut their files short and say nothing. Others remove them, and say so in the
+    log of their `failure`.
+    """
+    usage = shutil.disk_usage(folder)
+    if (usage.total and usage.free < _FULL_DISK) or os.strerror(errno.ENOSPC) in failure:
+        raise ToolError(
+            f"{name} filled the disk of {folder.parent}: free space, or set TMPDIR"
+        ) from None
+
+
 def run_tool(
-    command: Sequence[str], *, folder: Path, timeout: float, label: str = ""
+    command: Sequence[str], *, folder: Path, timeout: float, label: str = "", name: str = ""
 ) -> subprocess.CompletedProcess[str]:
     """Run a program in `folder`; `stdout` of the result holds both of its output streams.
 
-    A missing program or a time-out raises `ToolError`; the exit status is the caller's to judge.
+    A missing program, a time-out or a full disk raises `ToolError`, which calls the program by
+    `name` if one is given. The exit status is the caller's to judge.
     On a time-out or an interrupt the program and its children are killed. With a `label` the run
     is a task that keeps reporting progress, so that a job in the background can be ended too.
     """
-    name = command[0]
-    program = find_tool(name)
+    first = command[0]
+    program, name = find_tool(first), name or Path(first).name
     if program is None:
-        raise ToolError(f"{name} is not installed; install it with: {install_hint(name)}")
+        raise ToolError(f"{first} is not installed; install it with: {install_hint(first)}")
     # A killed program cannot remove its own temporary files, so they go into a folder of ours.
     with (
         progress.task(label) if label else nullcontext(lambda amount: None) as advance,
@@ -71,8 +89,9 @@ def run_tool(
         except BaseException as error:
             _kill(process)
             if isinstance(error, subprocess.TimeoutExpired):
-                raise ToolError(f"{Path(name).name} did not finish in {timeout:g} s") from None
+                raise ToolError(f"{name} did not finish in {timeout:g} s") from None
             raise
+        require_room(temporary, name, output if process.returncode else "")
     return subprocess.CompletedProcess(list(command), process.returncode, output)
 
 

@@ -43,6 +43,18 @@ def test_a_missing_program_is_named_with_its_install_command(tmp_path, monkeypat
         run_tool(["ngspice"], folder=tmp_path, timeout=1)
 
 
+def test_a_program_that_fills_the_disk_has_judged_nothing(tmp_path, monkeypatch):
+    def run(script):
+        return run_tool(["sh", "-c", script], folder=tmp_path, timeout=10, name="yosys")
+
+    assert run("echo wrong; exit 1").returncode == 1
+    with pytest.raises(ToolError, match="yosys filled the disk"):
+        run("echo as: No space left on device; exit 1")
+    monkeypatch.setattr("gammahw.tools._FULL_DISK", float("inf"))
+    with pytest.raises(ToolError, match="yosys filled the disk"):
+        run("exit 0")
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="process groups are POSIX")
 def test_a_time_out_kills_the_children_too(tmp_path):
     with pytest.raises(ToolError, match=r"sh did not finish in 0\.2 s"):

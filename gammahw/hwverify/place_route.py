@@ -178,9 +178,6 @@ def _run(tool: str, arguments: Sequence[str], folder: Path, label: str) -> tuple
     """Whether a tool failed, and its log. It runs in this Python, so it need not be on PATH."""
     package, entry = _package(tool).name, f"run_{tool.replace('-', '_')}"
     script = f"import sys, {package}; sys.exit({package}.{entry}(sys.argv[1:]))"
-    try:
-        command = [sys.executable, "-c", script, *arguments]
-        done = run_tool(command, folder=folder, timeout=_SECONDS, label=label)
-    except ToolError:
-        raise ToolError(f"{tool} did not finish in {_SECONDS:g} s") from None
+    command = [sys.executable, "-c", script, *arguments]
+    done = run_tool(command, folder=folder, timeout=_SECONDS, label=label, name=tool)
     return done.returncode != 0, done.stdout

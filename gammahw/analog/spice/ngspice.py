@@ -1,7 +1,6 @@
 """Running any deck in ngspice, whose exit status of 0 proves nothing."""
 
 import re
-import shutil
 import signal
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -12,12 +11,11 @@ from gammahw.analog.spice.raw import RawPlot, read_raw
 from gammahw.design.analog import Dialect
 from gammahw.errors import ToolError
 from gammahw.files import write_files
-from gammahw.tools import find_tool, install_hint, run_tool
+from gammahw.tools import find_tool, install_hint, require_room, run_tool
 from gammahw.unfinished import scratch_folder
 
 T = TypeVar("T")
 
-_FULL_DISK = 1 << 16
 _BEHAVIOURS = {"pspice": "ps", "ltspice": "ltps"}
 _COMPLAINT = re.compile(
     r"error|too small|singular|cannot|can't|could not|unknown|unable|abort|fatal|no such|failed",
@@ -78,10 +76,7 @@ def run_deck(deck: Deck, read: Callable[[list[RawPlot]], T], *, timeout: float =
                 raise ToolError("it simulated nothing")
             return read(plots)
         except ToolError as error:
-            if shutil.disk_usage(folder).free < _FULL_DISK:
-                raise ToolError(
-                    f"ngspice filled the disk of {folder.parent}: free space, or set TMPDIR"
-                ) from None
+            require_room(folder, "ngspice")
             (folder / "out.raw").unlink(missing_ok=True)
             (folder / "ngspice.log").write_text(log, encoding="utf-8")
             kept = folder.rename(f"{folder}-failed")

@@ -77,7 +77,7 @@ def test_a_full_disk_leaves_the_earlier_trace(name, tmp_path):
 
 def test_ngspice_on_a_full_disk_names_the_cause_and_keeps_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setattr(ngspice, "_FULL_DISK", float("inf"))
+    monkeypatch.setattr("gammahw.tools._FULL_DISK", float("inf"))
     with pytest.raises(gammahw.ToolError, match="filled the disk"):
         ngspice.run_deck(ngspice.Deck("* nothing\n.end\n"), list)
     assert contents(tmp_path) == {}
