@@ -8,8 +8,10 @@ import pytest
 
 import gammahw
 from gammahw.cli.app import main
+from gammahw.codegen.c.printer import print_code
 from gammahw.files import write_files
 from gammahw.hwverify.c_checks import compiler_checks
+from gammahw.hwverify.target import load_target
 from tests.codegen.c.helpers import SANITIZERS, build_and_run
 from tests.engines.helpers import VECTORS, expected_trace, vector_design
 from tests.hwverify.helpers import changed
@@ -57,6 +59,32 @@ def test_an_argument_beyond_its_format_saturates(tmp_path):
     u, d = (generated().target.hardware.ports[name] for name in ("in_u", "in_d"))
     beyond = [("INT32_MAX", "INT32_MIN"), ("INT32_MIN", "INT32_MAX")] * 20
     assert called(tmp_path, beyond) == called(tmp_path, [(u.high, d.low), (u.low, d.high)] * 20)
+
+
+IN_REAL_UNITS = """
+#include <stdio.h>
+#include "gamma_filter.h"
+#define SCALE(port) (double)(1L << GAMMA_FILTER_##port##_FRACTION)
+int main(void)
+{
+    gamma_filter_state state;
+    int32_t y = 0;
+    gamma_filter_init(&state);
+    for (int n = 0; n < 100; n++)
+        y = gamma_filter_step(&state, (int32_t)((10.5 - GAMMA_FILTER_U_OFFSET) * SCALE(U)), 0);
+    printf("%f", GAMMA_FILTER_Y_OFFSET + y / SCALE(Y));
+}
+"""
+
+
+def test_the_header_alone_gives_real_units(tmp_path):
+    changes = {"signal.offset": 10.0, "signal.desired_offset": -48.25, "adapt": None}
+    changes |= {"filter.order": 1, "filter.weights": [0.25, 0.5]}
+    code = print_code(load_target(vector_design("default").updated(changes)).hardware)
+    files = {"gamma_filter.h": code.header, "gamma_filter.c": code.source, "own.c": IN_REAL_UNITS}
+    write_files(tmp_path, files)
+    printed = build_and_run(tmp_path, ["own.c", "gamma_filter.c"])
+    assert float(printed) == pytest.approx(-48.25 + 0.75 * 0.5, abs=0.01)
 
 
 def test_the_command_writes_code_that_passes_its_checks(tmp_path, capsys):

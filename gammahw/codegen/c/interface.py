@@ -110,6 +110,7 @@ class Interface:
             "#include <stdbool.h>", "#include <stdint.h>", "",
             "#ifdef __cplusplus", 'extern "C" {', "#endif", "",
             *self._fractions(), "",
+            *self._offset_macros(),
             "// All that lasts between samples. A value that you write must be within its range.",
             "typedef struct {", *indented(rows), f"}} {self.name}_state;", "",
             "// Puts the state where the design starts.",
@@ -129,13 +130,30 @@ class Interface:
         for name, port in named.items():
             yield f"#define {self.name.upper()}_{name.upper()}_FRACTION ({port.fraction})"
 
+    def _offsets(self) -> dict[str, float]:
+        """What the real value of each argument is less by. y shares the offset of d."""
+        offsets = {port.key: port.offset for port in self.arguments}
+        if self.result:
+            offsets["y"] = offsets.get("d", 0.0)
+        return offsets
+
+    def _offset_macros(self) -> Iterator[str]:
+        if self.hardware.scalings:
+            return
+        yield "// Offsets, in the signals' own units: value = OFFSET + code / 2^FRACTION"
+        for name, offset in self._offsets().items():
+            yield f"#define {self.name.upper()}_{name.upper()}_OFFSET ({offset:.9g})"
+        yield ""
+
     def _step_comment(self) -> Iterator[str]:
         yield "Takes one sample. An input beyond its format saturates."
         for port in self.arguments:
             less = f", the sample less {port.offset:.9g}" if port.offset else ""
             yield f"  {port.key}: {port.format}{less}"
         if self.result and self.returns_result:
-            yield f"Returns y: {self.result.format}."
+            offset = self._offsets()["y"]
+            less = f", the output less {offset:.9g}" if offset else ""
+            yield f"Returns y: {self.result.format}{less}."
         elif self.result:
             yield f"  y: {self.result.format}, the output. It must not overlap an input."
         if self.hardware.decimates:
