@@ -45,7 +45,7 @@ USUAL_CLOCK = 12e6
 """Hertz: the oscillator of most small boards."""
 _CLOCKS = (1e3, 1e9)
 _HEAVY_CLOCKS = 1e6
-"""From so many clocks of a test bench on, Verilator's speed pays for its build."""
+"""From so many clocks of a folded module's test bench on, Verilator's speed pays for its build."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -178,7 +178,7 @@ def rtl(
     vectors = target.golden(samples)
     coverage = target.search.coverage(vectors)
     generated = Generated.of(target.hardware, vectors, unreached(coverage))
-    if target.hardware.multipliers and generated.clocks > _HEAVY_CLOCKS:
+    if generated.clocks > (_HEAVY_CLOCKS if target.hardware.multipliers else simulators.LONG_RUN):
         tool = simulators.choose(simulator, heavy=True)
     bus = BusLayout(target.hardware) if target.design.rtl.bus and not memory else None
     checks, synthesis, placement = list[Check](), None, None

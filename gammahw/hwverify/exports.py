@@ -115,9 +115,10 @@ def _header(module: str, what: str, memories: list[Memory]) -> Iterator[str]:
     for memory in memories:
         port, name = memory.port, f"{module}_{memory.port.name}"
         size = max(1 << (port.bits - 1).bit_length(), 8)
-        rows = [", ".join(map(str, row)) for row in memory.codes.tolist()]
         if port.shape:
-            rows = [f"{{{row}}}" for row in rows]
+            rows = [f"{{{str(row)[1:-1]}}}" for row in memory.codes.tolist()]
+        else:
+            rows = list(map(str, memory.codes[:, 0].tolist()))
         step = max(12 // port.count, 1)
         body = "".join(
             f"  {', '.join(rows[at : at + step])},\n" for at in range(0, len(rows), step)

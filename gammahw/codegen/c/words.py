@@ -44,6 +44,8 @@ BOOL = Word("bool", 1, signed=False)
 INT = Word("int", 16)
 """The type of a comparison and of a small number, at the least width that C promises."""
 INT32, INT64 = Word("int32_t", 32), Word("int64_t", 64)
+_MINIMA = {INT32.low: "INT32_MIN", INT64.low: "INT64_MIN"}
+"""C has no negative constants, and the negation of these would overflow or widen."""
 _STORED = [
     *(
         Word(f"{'int' if signed else 'uint'}{bits}_t", bits, signed)
@@ -79,8 +81,7 @@ def number(value: int, word: Word = INT64) -> str:
     if word.wide:
         limbs = ((value >> at) % (1 << LIMB_BITS) for at in range(0, word.bits, LIMB_BITS))
         return f"{{{{{', '.join(f'{limb:#x}' if limb else '0' for limb in limbs)}}}}}"
-    # C has no negative constants, and the negation of these would overflow or widen.
-    return {INT32.low: "INT32_MIN", INT64.low: "INT64_MIN"}.get(value, str(value))
+    return _MINIMA.get(value) or str(value)
 
 
 def table(name: str, word: Word, codes: Iterable[int], comment: str = "") -> Iterator[str]:
