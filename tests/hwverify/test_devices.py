@@ -192,7 +192,7 @@ def test_the_benchmark_keeps_its_size_and_speed(multipliers, rate, tmp_path):
     hardware = load_target(design(rtl_multipliers=multipliers)).hardware
     placement = placed(hardware, tmp_path)
     assert placement.resources["logic cells"].used <= 1160
-    assert placement.nextpnr_clock / clocks_per_sample(hardware) >= rate
+    assert placement.fastest_clock / clocks_per_sample(hardware) >= rate
 
 
 @long
