@@ -19,6 +19,15 @@ def command(
     input_column: common.InputColumn = None,
     desired_column: common.DesiredColumn = None,
     target_db: TargetDb = None,
+    frozen: Annotated[
+        bool | None,
+        typer.Option(
+            "--frozen/--adaptive",
+            help="With fixed weights, it needs no desired signal in use. "
+            "By default it adapts, unless the design has a target table.",
+            show_default=False,
+        ),
+    ] = None,
     device: DeviceOption = None,
     clock: ClockOption = None,
     memory: Memories = None,
@@ -58,6 +67,7 @@ def command(
             input_column=input_column,
             desired_column=desired_column,
             target_db=target_db,
+            frozen=frozen,
             device=device,
             clock=clock,
             memories=memory or (),

@@ -27,7 +27,8 @@ from gammahw.hwverify.junit import junit_xml
 from gammahw.results import Check, Result, Status
 from gammahw.signals.selection import SignalLike, is_path
 from gammahw.signals.signal import Column
-from gammahw.studies.records.comparison import LEARNED_FILE
+from gammahw.studies.records.comparison import LEARNED_FILE, FrozenScore
+from gammahw.studies.structure.fitted import follows_signal
 from gammahw.studies.structure.verdict import with_margin
 
 STEPS = ("fit", "optimize", "verify", "rtl", "firmware")
@@ -38,13 +39,32 @@ _LEAST_LOSS_DB = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Steps:
-    """The result of each command. One that was not reached is None."""
+    """The result of each command. One that was not reached is None.
+
+    If `frozen`, the steps after `fit` took its filter with fixed weights.
+    """
 
     fit: Fitting
     optimize: Optimization | None = None
     verify: Verification | None = None
     rtl: RtlResult | None = None
     firmware: FirmwareResult | None = None
+    frozen: bool = False
+
+    @property
+    def fitted(self) -> Check:
+        """The check of `fit` on the filter that is built."""
+        return self.fit.check("frozen" if self.frozen else "performance")
+
+    @property
+    def margin_db(self) -> float:
+        """By how much that filter's error may be higher on other data."""
+        return self.fit.chosen.frozen_margin_db if self.frozen else self.fit.chosen.margin_db
+
+    def judged(self) -> dict[str, Result]:
+        """`reached`, but a frozen filter does not answer for how its adaptive twin learns."""
+        fitting = replace(self.fit, checks=(self.fitted,)) if self.frozen else self.fit
+        return self.reached() | {"fit": fitting}
 
     def reached(self) -> dict[str, Result]:
         """Those that ran, in order, by name."""
@@ -75,6 +95,7 @@ class Build(Result):
         fitting, module = self.steps.fit, self.steps.rtl
         return {
             "target_db": fitting.design.limits.performance,
+            "frozen": self.steps.frozen,
             "chosen": fitting.chosen.data(),
             "device": module and module.implementation and module.implementation.data(),
             "commands": self.commands,
@@ -99,6 +120,7 @@ def build(
     input_column: Column = None,
     desired_column: Column = None,
     target_db: float | None = None,
+    frozen: bool | None = None,
     device: str | None = None,
     clock: float | str | None = None,
     memories: Sequence[str] = (),
@@ -121,6 +143,9 @@ def build(
         desired_column: The same for the desired signal.
         target_db: The error to reach, in dB of the desired signal's variance. By default
             `limits.performance`; with neither, the error past which more taps gain little.
+        frozen: Build the filter with the least-squares weights as constants. It does not learn,
+            and needs no desired signal in use. By default only for a `[target]`, which is a
+            response to be made and no signal that the hardware could follow.
         device: "ice40-up5k" or "ecp5": price the words for it, fold the RTL, and place and route.
         clock: The device's clock, in hertz or as "48MHz". 12 MHz by default.
         memories: The names of the memories to search. By default, all.
@@ -150,11 +175,20 @@ def build(
 
     with progress.task("Step 1 of 5, fit"):
         fitting = fit(digital, **data, target_db=target_db, memories=memories, max_delay=max_delay)
-    steps, loss_db = Steps(fitting), _allowed_loss_db(fitting)
-    if fitting.verdict != "FAILED" and _room_db(fitting.check("performance")) >= 0:
+    if frozen is None:
+        frozen = fitting.design.target is not None and not follows_signal(fitting.found.learned)
+    if frozen and follows_signal(fitting.found.learned):
+        raise InputError(
+            "--frozen needs a desired signal, and a plant that does not change: a filter that "
+            "predicts, or has signal.varying, is judged only as it learns"
+        )
+    steps = Steps(fitting, frozen=frozen)
+    loss_db = _allowed_loss_db(steps)
+    if steps.judged()["fit"].verdict != "FAILED" and _room_db(steps.fitted) >= 0:
+        chosen = fitting.learned if frozen else fitting.design
         with progress.task("Step 2 of 5, optimize"):
             optimized = optimize(
-                fitting.design, **data, **unseen, max_loss_db=loss_db, device=device, levels=levels
+                chosen, **data, **unseen, max_loss_db=loss_db, device=device, levels=levels
             )
         steps = replace(steps, optimize=optimized)
     if steps.optimize and steps.optimize.verdict != "FAILED":
@@ -167,15 +201,15 @@ def build(
             code = firmware(module.design, **data, compiler=compiler, tools=tools)
         steps = replace(steps, rtl=module, firmware=code)
 
-    results = steps.reached()
+    results, checks = steps.reached(), tuple(_checks(steps))
     return Build(
         design=list(results.values())[-1].design,
-        checks=tuple(_checks(steps)),
+        checks=checks,
         inputs=tuple(path for result in results.values() for path in result.inputs),
-        headline=_headline(steps),
-        verdict_notes=tuple(_notes(steps.rtl, part, tools=tools)) if steps.rtl else (),
+        headline=_headline(steps, checks[-1]),
+        verdict_notes=tuple(_notes(steps, part, tools=tools)),
         steps=steps,
-        commands=_commands(part, hertz, loss_db, levels, other),
+        commands=_commands(steps, part, hertz, levels, other),
     )
 
 
@@ -185,26 +219,36 @@ def _room_db(performance: Check) -> float:
     return performance.limit - performance.value
 
 
-def _allowed_loss_db(fitting: Fitting) -> float:
+def _allowed_loss_db(steps: Steps) -> float:
     """The design's limit on loss, or less if that much would use up the margin to the target."""
-    chosen = fitting.chosen
-    in_float = replace(fitting.check("performance"), value=chosen.float_db)
-    spare_db = math.floor(100 * (_room_db(in_float) - chosen.margin_db)) / 100
-    return min(max(spare_db, _LEAST_LOSS_DB), fitting.design.limits.adaptation)
+    chosen = steps.fit.chosen
+    in_float = replace(steps.fitted, value=chosen.frozen_db if steps.frozen else chosen.float_db)
+    spare_db = math.floor(100 * (_room_db(in_float) - steps.margin_db)) / 100
+    return min(max(spare_db, _LEAST_LOSS_DB), steps.fit.design.limits.adaptation)
 
 
 def _checks(steps: Steps) -> Iterator[Check]:
-    for name, result in steps.reached().items():
+    for name, result in steps.judged().items():
         if result.checks:
             yield _step_check(name, result)
     if steps.verify:
-        reached, margin_db = steps.verify.check("performance"), steps.fit.chosen.margin_db
-        judged = with_margin(reached, margin_db)
-        if judged.status == "pass":
-            judged = replace(
-                judged, detail=f"{judged.detail}; other data may add {margin_db:.1f} dB"
-            )
-        yield replace(judged, name="target")
+        yield _target_check(steps, steps.verify)
+
+
+def _target_check(steps: Steps, verified: Verification) -> Check:
+    """The error of the final design on held-out samples, with its margin for other data."""
+    reached = verified.check("performance")
+    if steps.frozen and reached.status == "pass":
+        # The weights were fitted to the whole record, so `verify` has no held-out samples.
+        loss_db = FrozenScore.of(steps.fit.found.learned.with_design(verified.design)).loss_db
+        assert reached.value is not None
+        error_db = max(reached.value, steps.fit.chosen.frozen_db + max(loss_db, 0.0))
+        reached = replace(reached, value=error_db)
+    judged = with_margin(reached, steps.margin_db)
+    if judged.status == "pass":
+        detail = f"{judged.detail}; other data may add {steps.margin_db:.1f} dB"
+        judged = replace(judged, detail=detail)
+    return replace(judged, name="target")
 
 
 def _step_check(name: str, result: Result) -> Check:
@@ -219,25 +263,32 @@ def _step_check(name: str, result: Result) -> Check:
     return Check(name, status, first.value, first.limit, first.unit, detail, advice)
 
 
-def _headline(steps: Steps) -> str:
-    if steps.rtl is None or steps.verify is None:
+def _headline(steps: Steps, target: Check) -> str:
+    if steps.rtl is None:
         last = list(steps.reached())[-1]
         return f"The build stops at {last}, and makes no RTL or C. {steps.fit.headline}"
-    error_db = steps.verify.check("performance").value
-    return f"With its final formats, {steps.fit.chosen.structure} reaches {error_db:.1f} dB."
+    made = "Frozen, and with" if steps.frozen else "With"
+    return f"{made} its final formats, {steps.fit.chosen.structure} reaches {target.value:.1f} dB."
 
 
-def _notes(module: RtlResult, device: Device | None, *, tools: bool) -> Iterator[str]:
-    yield "The filter starts from zero weights, and has its error once it has learned."
+def _notes(steps: Steps, device: Device | None, *, tools: bool) -> Iterator[str]:
+    if steps.rtl is None:
+        return
+    if steps.frozen:
+        yield "The weights are constants, so the filter follows no change of the plant."
+    else:
+        yield "The filter starts from zero weights, and has its error once it has learned."
+        if not follows_signal(steps.fit.found.learned):
+            yield "So it needs the desired signal in use; --frozen builds one that does not."
     if not tools:
         yield "No tool has tried the RTL or the C."
     if not (device and tools):
         yield "The RTL's size and timing on a device are not judged."
-    yield from usage_notes(module.target, device)
+    yield from usage_notes(steps.rtl.target, device)
 
 
 def _commands(
-    device: Device | None, clock: float, loss_db: float, levels: Sequence[float], other: Data | None
+    steps: Steps, device: Device | None, clock: float, levels: Sequence[float], other: Data | None
 ) -> dict[str, str]:
     on_device = ["--device", device.name] if device else []
     unseen = []
@@ -245,7 +296,7 @@ def _commands(
         for option, given in (("--validate", other.input), ("--validate-desired", other.desired)):
             if given is not None:
                 unseen += [option, str(Path(given).absolute()) if is_path(given) else "FILE"]
-    search = ["--max-loss-db", f"{loss_db:g}", *on_device, *unseen]
+    search = ["--max-loss-db", f"{_allowed_loss_db(steps):g}", *on_device, *unseen]
     if tuple(levels) != LEVELS:
         search += [word for level in levels for word in ("--level", f"{level:g}")]
     options = {
@@ -254,9 +305,12 @@ def _commands(
         "rtl": [*on_device, "--clock", f"{clock / 1e6:.9g}MHz"] if device else [],
         "firmware": [],
     }
+    designs = {name: f"{before}/design.toml" for before, name in pairwise(STEPS)}
+    if steps.frozen:
+        designs["optimize"] = f"fit/{LEARNED_FILE}"
     return {
-        name: shlex.join(["gammahw", name, f"{before}/design.toml", *options[name], "-o", "DIR"])
-        for before, name in pairwise(STEPS)
+        name: shlex.join(["gammahw", name, design, *options[name], "-o", "DIR"])
+        for name, design in designs.items()
     }
 
 

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from gammahw.folders import FIGURES
 from gammahw.report import wording
-from gammahw.report.page import Block, Code, Heading, Page, Plot, Table, Text
+from gammahw.report.page import Block, Code, Heading, Link, Page, Plot, Table, Text
 from gammahw.results import Result
 
 # An underscore inside a word starts no emphasis, so names such as mu_step stay readable.
@@ -47,6 +47,8 @@ def _block(block: Block) -> str:
             return f"## {escape(text)}"
         case Text(text):
             return escape(text)
+        case Link(text, folder):
+            return f"[{escape(text)}]({quote(folder)}/report.md)"
         case Code(text):
             fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
             return f"{fence}text\n{text.rstrip()}\n{fence}"

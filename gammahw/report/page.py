@@ -22,6 +22,14 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Link:
+    """A line that leads to another report, in the subfolder `folder` of this one's."""
+
+    text: str
+    folder: str
+
+
+@dataclass(frozen=True)
 class Code:
     text: str
 
@@ -44,7 +52,7 @@ class Plot:
     size: tuple[float, float] = (9.0, 3.6)
 
 
-Block = Heading | Text | Code | Table | Plot
+Block = Heading | Text | Link | Code | Table | Plot
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import json
 import shlex
 import signal
 import subprocess
+from collections import defaultdict
 from dataclasses import replace
 from functools import cache
 
@@ -16,6 +17,8 @@ import gammahw
 from gammahw import InputError, progress
 from gammahw.commands import build as building
 from gammahw.hwverify import place_route
+from gammahw.report.html import html
+from gammahw.report.markdown import markdown
 from gammahw.report.page import Heading
 from gammahw.report.write import build_page
 from tests.cli.helpers import run_cli
@@ -54,8 +57,11 @@ def built():
     return gammahw.build(None, *recording(), target_db=-30, **QUICK)
 
 
-def error_of_the_c_db(result, folder, u, d):
-    """The firmware as a user runs it, scored in real units on the second half of a recording."""
+def error_of_the_c_db(result, folder, u, d, *, sensor=True):
+    """The firmware as a user runs it, scored in real units on the second half of a recording.
+
+    Without a `sensor` it is given no desired signal.
+    """
     result.steps.firmware.save(folder)
     (folder / "run.c").write_text(
         '#include "gamma_filter.c"\n'
@@ -72,6 +78,8 @@ def error_of_the_c_db(result, folder, u, d):
     lsb = {name: design.formats[name].format.lsb for name in ("input", "desired", "output")}
     u, d = u - design.signal.offset, d - design.signal.desired_offset
     codes = [np.rint(x).astype(np.int32) for x in (u / lsb["input"], d / lsb["desired"], 0 * u)]
+    if not sensor:
+        codes[1][:] = 0
     pointers = (ctypes.c_void_p(each.ctypes.data) for each in codes)
     ctypes.CDLL(str(folder / "run.so")).run(ctypes.c_long(len(u)), *pointers)
     error = (d - codes[2] * lsb["output"])[len(u) // 2 :]
@@ -86,6 +94,46 @@ def test_the_c_has_the_stated_error_on_fresh_data(tmp_path):
     headings = [block.text for block in build_page(result).blocks if isinstance(block, Heading)]
     assert headings == [f"{step}: PASSED" for step in building.STEPS]
     assert result.design.analog.topology == "none" and result.steps.verify.circuits is None
+
+
+def test_the_page_links_each_steps_report_and_states_the_levels():
+    result, page = built(), build_page(built())
+    text = html(result, page, defaultdict(bytes), fragment=False)
+    assert all(f'href="{step}/report.html"' in text for step in building.STEPS)
+    assert "](verify/report.md)" in markdown(result, page)
+    assert "hold at 1 times their level" in page.summary[-1]
+
+
+@long
+def test_a_frozen_build_needs_no_desired_signal_and_is_judged_on_held_out_samples(tmp_path):
+    u, d = recording()
+    result = gammahw.build(None, u + 10, d + 48, target_db=-30, frozen=True, **QUICK)
+    assert result.passed and "fit/learned.toml" in result.commands["optimize"]
+    u, d = recording(samples=60_000, seed=1)
+    fresh_db = error_of_the_c_db(result, tmp_path, u + 10, d + 48, sensor=False)
+    assert fresh_db < -30 and fresh_db == pytest.approx(result.check("target").value, abs=1)
+    assert result.check("target").value >= result.steps.fit.chosen.frozen_db
+
+    fitting = result.steps.fit
+    slow = replace(fitting.check("performance"), status="fail")
+    steps = replace(result.steps, fit=replace(fitting, checks=(slow, fitting.check("frozen"))))
+    assert next(building._checks(steps)).status == "pass"
+    assert next(building._checks(replace(steps, frozen=False))).status == "fail"
+
+
+@long
+def test_a_target_response_is_built_with_fixed_weights(tmp_path):
+    np.savetxt(tmp_path / "h.csv", [0.5, -0.3, 0.1])
+    design = {"target": {"impulse": str(tmp_path / "h.csv")}, "signal": {"samples": 6000}}
+    result = gammahw.build(design, target_db=-30, **QUICK)
+    fresh = recording(((0.5, -0.3, 0.1), (1,)), seed=1, noise_db=-100)
+    assert result.passed and error_of_the_c_db(result, tmp_path, *fresh, sensor=False) < -30
+
+
+@long
+def test_a_predictor_cannot_be_frozen():
+    with pytest.raises(InputError, match="--frozen needs a desired signal"):
+        gammahw.build(None, recording(((1,), (1, -0.9)))[1], frozen=True, **QUICK)
 
 
 def test_a_pass_within_the_margin_and_a_step_that_is_not_judged_are_incomplete():
@@ -111,7 +159,7 @@ def test_the_formats_may_lose_only_what_the_target_leaves(room_db, allowed_db):
     fitting = built().steps.fit
     limit = fitting.chosen.float_db + fitting.chosen.margin_db + room_db
     tight = replace(fitting, checks=(replace(fitting.check("performance"), limit=limit),))
-    assert building._allowed_loss_db(tight) == pytest.approx(allowed_db)
+    assert building._allowed_loss_db(building.Steps(tight)) == pytest.approx(allowed_db)
 
 
 @pytest.mark.parametrize(

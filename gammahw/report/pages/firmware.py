@@ -18,12 +18,20 @@ def summary(result: FirmwareResult) -> str:
     )
 
 
+def memory(result: FirmwareResult) -> str:
+    """The bytes that the code takes, in one sentence."""
+    sizes = result.memory_bytes
+    return (
+        f"Memory: {sizes['state']:,} bytes of state, {sizes['constants']:,} of constants, and "
+        f"{sizes['stack_arrays']:,} of arrays on the stack."
+    )
+
+
 def build(result: FirmwareResult) -> Page:
     name, sizes = result.module, result.memory_bytes
     lines = [
         summary(result),
-        f"Memory: {sizes['state']:,} bytes of state, {sizes['constants']:,} of constants, and "
-        f"{sizes['stack_arrays']:,} of arrays on the stack.",
+        memory(result),
         f"{name}_test.c tests it on {len(result.self_test.vectors):,} samples, which take "
         f"{sizes['vectors']:,} bytes.",
         coverage.summary(result.coverage),
