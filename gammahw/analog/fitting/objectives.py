@@ -26,6 +26,7 @@ _LEAST_BINS = 12
 _MOST_TRANSFORMED = 1 << 20
 _FEWEST_EARLIER = 32
 _MOST_LEVELLING = 30.0
+_DRIFT_BLOCKS = 32
 _CHANCE_DB = 6.0
 """What a fit of one random walk to another may gain on samples that it has not seen."""
 
@@ -197,7 +198,7 @@ class SignalObjective(Objective):
             baselines += self._baselines(where, mask, error, float(d[mask].mean()))
         over = [each.shortfall for each in baselines if each.reference == "a constant"]
         loss = over[1] - over[0] if len(over) > 1 else None
-        if loss is not None and not self._predicts and self._changes((d - y)[scored]).shortfall > 0:
+        if loss is not None and not self._predicts and _drifts((d - y)[scored]):
             baselines[-1] = baselines[-1]._replace(margin=_CHANCE_DB)
         mse, record_mse = (_mean_square((d - y)[mask]) for mask in (scored, active))
         return Match(mse, baselines, ratio, loss, record_mse)
@@ -208,36 +209,24 @@ class SignalObjective(Objective):
         """
         level = float(errors[self._fitted].mean())
         errors = errors - level
-        kept = errors[self._fitted]
-        mse = _mean_square(kept)
-        unseen = mse * self._optimism + excess
+        kept, parameters = errors[self._fitted], self._problem.order + 3
+        mse, optimism = _mean_square(kept), math.exp(3 * parameters / len(kept))
+        unseen = mse * optimism + excess
         baselines = self._baselines("the whole record", self._fitted, unseen, self._level)
-        if not self._predicts:
-            baselines.append(self._changes(kept))
+        if mse and not self._predicts:
+            # Two random walks fit each other well, until the error's own slow drift is taken out.
+            pole = float(kept[1:] @ kept[:-1] / (kept @ kept))
+            own, wanted = (
+                _mean_square(each[1:] - pole * each[:-1])
+                for each in (kept, self._d[self._fitted] - self._level)
+            )
+            fraction = self.db(own * optimism / wanted * self.variance)
+            baselines.append(Baseline("a constant", "the record's changes", fraction, 0.0))
         parts = {"the earlier samples": earlier, "the scored samples": self._scored}
         for where, mask in parts.items():
             found = self._baselines(where, mask, _mean_square(errors[mask]), self._level)
             baselines += [each._replace(margin=-LEARNING_DB) for each in found]
         return Match(mse, baselines, ratio, record_mse=mse, level=level)
-
-    @property
-    def _optimism(self) -> float:
-        """The factor by which chance lowers the error on the fitted samples."""
-        return math.exp(3 * (self._problem.order + 3) / np.count_nonzero(self._fitted))
-
-    def _changes(self, errors: Floats) -> Baseline:
-        """The errors of the fitted samples, less their own slow drift, beside the desired signal.
-
-        Two random walks fit each other well until that is taken out.
-        """
-        errors = errors - errors.mean()
-        pole = float(errors[1:] @ errors[:-1] / (errors @ errors or 1.0))
-        own, wanted = (
-            _mean_square(each[1:] - pole * each[:-1])
-            for each in (errors, self._d[self._fitted] - self._level)
-        )
-        fraction = self.db(own * self._optimism / (wanted or 1.0) * self.variance)
-        return Baseline("a constant", "the record's changes", fraction, 0.0)
 
     def _baselines(self, where: str, mask: Bools, error: float, constant: float) -> list[Baseline]:
         wanted = self._d[mask]
@@ -312,6 +301,12 @@ def _levelling(u: Floats, scored: Bools, active: Bools) -> Floats:
     early, late = float(u[active & ~scored].std()), float(u[scored].std())
     gain = min(early / late, _MOST_LEVELLING) if early and late else 1.0
     return np.where(np.arange(len(u)) < scored.argmax(), 1.0, gain)
+
+
+def _drifts(errors: Floats) -> bool:
+    """Whether most of their variance is in the means of long blocks, as a random walk's is."""
+    blocks = np.array_split(errors, np.clip(len(errors) // 8, 1, _DRIFT_BLOCKS))
+    return bool(np.var([block.mean() for block in blocks]) > errors.var() / 2)
 
 
 def _mean_square(samples: Floats) -> float:

@@ -196,11 +196,19 @@ def test_two_random_walks_fail(seed, no_ngspice):
     assert check.status == "fail" and "of no use" in check.detail
 
 
-@pytest.mark.parametrize("seed", [141, 210])
+@pytest.mark.parametrize("seed", [141, 210, 465])
 def test_random_walks_that_also_fit_on_the_earlier_samples_fail(seed, no_ngspice):
     u, d = 0.01 * np.cumsum(noise(6000, seed).reshape(2, -1), axis=1)
     check = gammahw.circuit(design(mu=0.5), u, d).check("response")
     assert check.status == "fail" and "of no use" in check.detail
+
+
+def test_a_poor_fit_of_a_real_plant_is_not_taken_for_chance(no_ngspice):
+    u = noise(12_000)
+    d = signal.lfilter(np.r_[np.zeros(150), 0.01], [1, -0.99], u)
+    response = gammahw.circuit(design(2, 0.5), u, d).circuit.response
+    assert response.check.status == "pass" and -6 < response.nominal_db < -1
+    assert not response.whole_record
 
 
 def test_a_predictor_is_not_fitted_to_the_quiet_end_of_a_word(no_ngspice):
