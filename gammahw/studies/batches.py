@@ -19,6 +19,8 @@ LOOPED_SAMPLES = 1 << 18
 """The least length of a record in a loop: a pass is then long beside the cost of a call."""
 ERRORS = "error_db"
 """The array of a repeated run that has the error in each pass."""
+PARTS = "error_parts"
+"""The array of a trace that has each block's part in the error, where its score has not."""
 
 _LEAST_PASSES = 5
 
@@ -147,10 +149,18 @@ class RepeatedBatch(Batch):
         return {ERRORS: self._once.error_db(trace)[:, 0], **{n: trace.state[n] for n in record}}
 
     def error_db(self, trace: Trace) -> Floats:
-        return self._once.error_db(replace(trace, score=np.hsplit(np.asarray(trace.score), 2)[1]))
+        return self._once.error_db(self._late(trace))
+
+    def without_spikes(self, reference: Trace) -> Callable[[Trace], Floats] | None:
+        calm = self._once.without_spikes(self._late(reference))
+        return None if calm is None else lambda trace: calm(self._late(trace))
 
     def diverged(self, trace: Trace) -> Bools:
         return self._once.diverged(replace(trace, score=np.hsplit(np.asarray(trace.score), 2)[0]))
+
+    @staticmethod
+    def _late(trace: Trace) -> Trace:
+        return replace(trace, score=np.hsplit(np.asarray(trace.score), 2)[1])
 
 
 class Segment(NamedTuple):
@@ -164,11 +174,19 @@ class StreamBatch(Batch):
     """Records of any length, in bounded memory. `segments` gives them anew for each run.
 
     A trace has the last value of what is recorded. Its score has the blocks of the first segment,
-    then the worst block of all the others, and last the mean over the scored samples.
+    then the worst block of all the others, and last the mean over the scored samples. If the
+    records are `held` in memory anyway, it also has `PARTS`, so that spikes can be left out.
     """
 
-    def __init__(self, core: Core, segments: Callable[[], Iterator[Segment]], every: int) -> None:
-        self.core, self.segments, self.every = core, segments, every
+    def __init__(
+        self,
+        core: Core,
+        segments: Callable[[], Iterator[Segment]],
+        every: int,
+        *,
+        held: bool = False,
+    ) -> None:
+        self.core, self.segments, self.every, self._held = core, segments, every, held
 
     def graph(self, design: Design) -> Graph:
         return self.core.graph(design)
@@ -178,6 +196,7 @@ class StreamBatch(Batch):
     ) -> list[Trace]:
         graphs, traces = [self.graph(design) for design in designs], list[Trace]()
         target = None if "_scales" in vars(self) else _Target(self.every)
+        sums = []
         for segment in self.segments():
             states = [trace.state for trace in traces] or None
             latest = _run(graphs, segment.inputs, engine, record, self.every, states)
@@ -191,12 +210,21 @@ class StreamBatch(Batch):
             with np.errstate(over="ignore", invalid="ignore"):
                 squares = squares + (counts * blocks).sum(axis=2)
                 scored = scored + counts.sum(axis=1)
+                if self._held:
+                    sums.append(counts * blocks)
             traces = list(map(continued, traces, latest)) or latest
             if target:
                 target.add(segment)
         if target:
             self._scales = target.scales()
             self.constant_db = floored_db(self._scales[1] / self._scales[0])[:, None]
+        if sums:
+            with np.errstate(over="ignore"):
+                parts = np.dstack(sums) / (np.maximum(scored, 1) * self._scales[0])[:, None]
+            traces = [
+                replace(trace, arrays={**trace.arrays, PARTS: each})
+                for trace, each in zip(traces, parts, strict=True)
+            ]
         scores = np.dstack([first, worst, squares / np.maximum(scored, 1)])
         return [replace(trace, score=score) for trace, score in zip(traces, scores, strict=True)]
 
@@ -204,8 +232,26 @@ class StreamBatch(Batch):
         with np.errstate(over="ignore"):
             return floored_db(np.asarray(trace.score)[:, -1] / self._scales[0])[:, None]
 
+    def without_spikes(self, reference: Trace) -> Callable[[Trace], Floats] | None:
+        return without_spiking_parts(reference)
+
     def diverged(self, trace: Trace) -> Bools:
         return diverged(np.asarray(trace.score)[:, :-1], self._scales[2])
+
+
+def without_spiking_parts(reference: Trace) -> Callable[[Trace], Floats] | None:
+    """`Batch.without_spikes`, for a batch of one view whose traces may have `PARTS`."""
+    if (parts := reference.arrays.get(PARTS)) is None:
+        return None
+    calm = ~spikes(parts, np.count_nonzero(parts, axis=1))
+    if calm.all():
+        return None
+
+    def error_db(trace: Trace) -> Floats:
+        with np.errstate(over="ignore"):
+            return floored_db(trace[PARTS].sum(axis=1, where=calm, keepdims=True))
+
+    return error_db
 
 
 class _Target:

@@ -217,6 +217,11 @@ def block_for(samples: int) -> int:
     return 1 << size.bit_length() - 1
 
 
+def block_parts(parts: Floats) -> Floats:
+    """Each sample's part in an error, as each block's."""
+    return np.add.reduceat(parts, np.arange(0, len(parts), block_for(len(parts))))
+
+
 def _variance(samples: Floats) -> float:
     moments = Moments()
     moments.add(samples)

@@ -1,6 +1,7 @@
 """Sequences as test cases of a network in which nothing learns, and the metric on them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from gammahw.networks.examples import Examples
 from gammahw.networks.forward import outputs
 from gammahw.networks.scores import decisions, doubts
 from gammahw.networks.unpadded import run_unpadded
-from gammahw.studies.scoring import floored_db
+from gammahw.studies.batches import PARTS, without_spiking_parts
+from gammahw.studies.scoring import block_parts, floored_db
 from gammahw.traces import Trace
 
 LABEL_FLOOR = 0.08
@@ -43,7 +45,8 @@ class SequenceBatch(Batch):
         picks: Ints | None = None,
         levels: Sequence[float] = (1.0,),
     ) -> None:
-        self._exact = picks is None and bool(np.ptp(examples.lengths))
+        self._whole = picks is None
+        self._exact = self._whole and bool(np.ptp(examples.lengths))
         picks = np.arange(len(examples))[None] if picks is None else picks
         gains, kinds = np.unique(levels, return_inverse=True)
         used, places = np.unique(picks + len(examples) * kinds[:, None], return_inverse=True)
@@ -95,6 +98,9 @@ class SequenceBatch(Batch):
             else floored_db(score[:, :2], LABEL_FLOOR)
         )
 
+    def without_spikes(self, reference: Trace) -> Callable[[Trace], Floats] | None:
+        return without_spiking_parts(reference)
+
     def outcome(self, trace: Trace) -> Floats:
         if self.examples.labels is None:
             return super().outcome(trace)
@@ -103,10 +109,14 @@ class SequenceBatch(Batch):
     def _by_case(self, graph: Graph, trace: Trace, keep: bool) -> Trace:
         model, examples, picks = self.core.model, self.examples, self._picks
         frames = trace["output"].reshape(len(examples), -1, model.network.outputs or 1)
+        arrays = {"frames": frames} if keep else {}
         with np.errstate(over="ignore", invalid="ignore"):
             if examples.labels is None:
                 squares = np.where(np.isnan(self._targets), 0.0, frames - self._targets) ** 2
                 score = (squares.sum(axis=(1, 2))[picks].sum(axis=1) / self._constant)[:, None]
+                if self._whole:
+                    scored = squares.sum(axis=2)[np.isfinite(self._targets).any(axis=2)]
+                    arrays[PARTS] = block_parts(scored / self._constant)[None]
             else:
                 wrong = decisions(model, frames, examples) != examples.labels
                 each = doubts(model, frames, examples), wrong
@@ -116,11 +126,18 @@ class SequenceBatch(Batch):
         for name, count in trace.overflows.items():
             loaded = graph.signals[name].role == "coefficient"  # once, for all the sequences
             counts[name] = count[picks].max(axis=1) if loaded else count[picks].sum(axis=1)
-        return Trace({}, {"frames": frames} if keep else {}, peaks, counts, score=score)
+        return Trace({}, arrays, peaks, counts, score=score)
 
     def _views(self, doubts: Floats, wrong: Floats) -> Floats:
         """The two views, and last the wrong labels themselves."""
         return np.column_stack([doubts, np.maximum(wrong - self._wrong, 0), wrong])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _JoinedTrace(Trace):
+    """`parts` has the trace of each batch."""
+
+    parts: Sequence[Trace] = ()
 
 
 class JoinedBatch(Batch):
@@ -137,7 +154,7 @@ class JoinedBatch(Batch):
         self, designs: Sequence[Design], engine: Arithmetic, record: Sequence[str] = ()
     ) -> list[Trace]:
         """Each score has the errors in dB, then whether the run diverged, then its `outcome`."""
-        found = []
+        found: list[Trace] = []
         for traces in zip(
             *(part.run(designs, engine, record) for part in self._parts), strict=True
         ):
@@ -150,11 +167,25 @@ class JoinedBatch(Batch):
                         [part.error_db(trace), part.diverged(trace), part.outcome(trace)]
                     )
                 )
-            found.append(Trace({}, {}, peaks, counts, score=self._joined(scores)))
+            found.append(
+                _JoinedTrace({}, {}, peaks, counts, score=self._joined(scores), parts=traces)
+            )
         return found
 
     def error_db(self, trace: Trace) -> Floats:
         return np.asarray(trace.score)[:, :-2]
+
+    def without_spikes(self, reference: Trace) -> Callable[[Trace], Floats] | None:
+        assert isinstance(reference, _JoinedTrace)
+        pairs = zip(self._parts, reference.parts, strict=True)
+        measures = [part.without_spikes(trace) or part.error_db for part, trace in pairs]
+
+        def error_db(trace: Trace) -> Floats:
+            assert isinstance(trace, _JoinedTrace)
+            pairs = zip(measures, trace.parts, strict=True)
+            return self._joined([measure(each) for measure, each in pairs])
+
+        return error_db
 
     def diverged(self, trace: Trace) -> Bools:
         return np.asarray(trace.score)[:, -2] > 0

@@ -8,7 +8,7 @@ from gammahw.networks.examples import Examples
 from gammahw.networks.scores import LabelScore, Score, TargetScore
 from gammahw.results import Check
 from gammahw.studies.checks import check_performance
-from gammahw.studies.scoring import LEARNING_DB, block_for, floored_db, loss_db, spikes
+from gammahw.studies.scoring import LEARNING_DB, block_parts, floored_db, loss_db, spikes
 
 
 def score_loss(fixed: Score, floating: Score) -> float:
@@ -17,9 +17,8 @@ def score_loss(fixed: Score, floating: Score) -> float:
         assert isinstance(floating, LabelScore)
         return float((floating.confusion - fixed.confusion).trace() / fixed.confusion.sum())
     assert isinstance(floating, TargetScore)
-    starts = np.arange(0, len(floating.errors), block_for(len(floating.errors)))
-    parts = [np.add.reduceat(each.errors, starts) / len(each.errors) for each in (fixed, floating)]
-    calm = ~spikes(parts[1], len(starts))
+    parts = [block_parts(each.errors) / len(each.errors) for each in (fixed, floating)]
+    calm = ~spikes(parts[1], len(parts[1]))
     return max(
         float(loss_db(*(floored_db(part.sum(where=kept)) for part in parts)))
         for kept in (True, calm)

@@ -76,7 +76,8 @@ class RecordSweepData(SweepData):
     def batch(self, signals: Sequence[Mapping[str, Any]], original: Completion) -> Batch:
         chosen = [self._signals(json.dumps(changes)) for changes in signals]
         every = min(each.block for each in chosen)
-        return StreamBatch(original.core, partial(_segments, chosen, original), every)
+        held = any(each.record for each in chosen)
+        return StreamBatch(original.core, partial(_segments, chosen, original), every, held=held)
 
     def restructured(self, changes: Mapping[str, Any]) -> Design:
         design, cleared = self.datapath.design, dict[str, Any]()

@@ -1,8 +1,10 @@
 """`sweep` on networks."""
 
+import numpy as np
 import pytest
 
 import gammahw
+from gammahw.signals.stimulus import load_stimulus
 from gammahw.studies.networks.formats import without_formats
 from tests.datapaths.helpers import ONLINE, saved
 
@@ -40,3 +42,15 @@ def test_a_store_is_not_resumed_for_another_word_length(tmp_path):
     gammahw.sweep(bare.updated({"network.bits": 8}), grid, output=tmp_path / "sweep")
     with pytest.raises(gammahw.InputError, match="another design"):
         gammahw.sweep(bare.updated({"network.bits": 3}), grid, output=tmp_path / "sweep")
+
+
+def test_one_frame_that_swamps_a_nets_error_hides_no_more_loss_than_in_verify(tmp_path):
+    design = without_formats(saved("focused", tmp_path)).updated({"network.bits": 4})
+    u = load_stimulus({"filter": {"order": 1}, "signal": design.to_dict()["signal"]}).u
+    d = np.roll(u, -1)
+    d[-40] += 8 * u.std()
+    design = design.updated({"signal": {}})
+    table = gammahw.sweep(design, {"network.bits": [4]}, u, d)
+    expected = gammahw.verify(design, u, d).check("accuracy").value
+    assert table["loss_db"][0] == pytest.approx(expected, abs=0.05)
+    assert expected > table["fixed_db"][0] - table["float_db"][0] + 3

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import gammahw
+from gammahw.signals import wild
 from gammahw.signals.stimulus import load_stimulus
 from gammahw.studies.scoring import Scoring
 from gammahw.studies.sweep import plan
@@ -231,7 +232,10 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
             gammahw.sweep(quick(), GRID, scheduler=address)
 
 
-def test_one_wild_sample_does_not_hide_a_loss():
+@pytest.mark.parametrize("found", [True, False])
+def test_one_wild_sample_does_not_hide_a_loss(found, monkeypatch):
+    if not found:
+        monkeypatch.setattr(wild, "_MOST", 0)
     rng = np.random.default_rng(3)
     u = rng.normal(0, 0.2, 6000)
     d = np.convolve(u, [0.5, 0.3])[: len(u)] + rng.normal(0, 0.001, len(u))
