@@ -162,6 +162,8 @@ def optimize(
     other = Data.for_validation(validate, validate_desired)
     # A looser limit would otherwise give a design that fails its own `adaptation` check.
     asked = given.updated({"limits.adaptation": max(limit, given.limits.adaptation)})
+    if adapts(given) and given.limits.drift is None and limit < given.limits.adaptation:
+        asked = asked.updated({"limits.drift": limit})  # A tighter one holds in the long run too.
     datapath = datapath_type(asked).load(asked, data).completed()
     completed = datapath.design
     if adapts(completed):
@@ -183,10 +185,12 @@ def optimize(
         options=names,
         seeds=seeds,
     )
-    chosen = completed.updated({"limits.adaptation": given.limits.adaptation})
+    chosen = completed.model_copy(update={"limits": given.limits})
     concessions = []
     if found.confirmed:
         chosen = found.confirmed.best.design
+        if chosen.network:
+            chosen = chosen.updated({"network.bits": None})  # Each word has its own length now.
         concessions = [
             *_concessions(given, datapath.design, chosen),
             *capped,

@@ -3,6 +3,7 @@
 On a narrow band they wander for far longer than that, and no straight line foretells the loss.
 """
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -39,6 +40,8 @@ class Endurance:
         detail = (
             f"the worst part of {self._batch.samples:,} samples, since the weights still wander"
         )
+        if math.isinf(loss):
+            detail += "; fixed point bursts on the way"
         return [Check.at_most("endurance", loss, self._drift.limit, unit="dB", detail=detail)]
 
     def _loss(self, design: Design) -> float | None:
@@ -49,7 +52,9 @@ class Endurance:
         if design not in self._losses:
             with progress.task("Running fixed point for longer still"):
                 (trace,) = self._batch.run([design], "fixed")
-            self._losses[design] = float(loss_db(_by_window(trace), self._float_db).max())
+            loss = float(loss_db(_by_window(trace), self._float_db).max())
+            # A pass is scored on its end alone, so a burst before that is in no window's error.
+            self._losses[design] = math.inf if self._batch.diverged(trace).any() else loss
         return self._losses[design]
 
     @property

@@ -204,3 +204,10 @@ def test_the_examples_meet_their_targets(name, share):
     assert result.cost.area <= share * result.uniform.cost.area
     assert min(fresh_passes(result.design, level) for level in (0.5, 1)) >= 29
     assert gammahw.verify(result.design).passed
+
+
+@pytest.mark.long
+def test_a_tighter_limit_on_loss_holds_in_the_long_run_too():
+    result = gammahw.optimize(quick(), max_loss_db=0.2, levels=[1], samples=12_000, seeds=4)
+    assert result.check("drift").limit == result.design.limits.drift == 0.2
+    assert result.check("drift").status == "pass"

@@ -7,8 +7,9 @@ from scipy.signal import lfilter
 import gammahw
 from gammahw import Format
 from gammahw.datapaths.data import Data
+from gammahw.studies.batches import RepeatedBatch
 from gammahw.studies.derive import complete, datapath_type
-from gammahw.studies.wordlength.drift import drift_of
+from gammahw.studies.wordlength.drift import Drift, drift_of
 from gammahw.studies.wordlength.endurance import Endurance
 from tests.corpus import signals
 
@@ -134,3 +135,23 @@ def test_endurance_fails_weights_that_outlast_drifts_run_and_passes_wider_ones(m
     assert drift_of(datapath).check(designs[0], advise=False).unit == "samples"
     assert [check.status for check in endurance.checks(designs[0])] == ["fail"]
     assert endurance.holds(designs[1])
+
+
+def test_endurance_fails_a_burst_in_the_part_of_a_pass_that_is_not_scored(monkeypatch):
+    u = _input("tone", 20_000, 1)
+    design = gammahw.load_design(TABLES | {"signal": {}})
+    datapath = complete(design, Data(u, lfilter([0.2, 0.13], [1, -0.7], u)))
+    monkeypatch.setattr(type(datapath), "endurance_samples", 2_000_000)
+    monkeypatch.setattr(Drift, "settles", lambda self, design: False)
+    assert Endurance(datapath).checks(datapath.design)[0].status == "pass"
+
+    run = RepeatedBatch.run
+
+    def bursting(batch, designs, engine, record=()):
+        traces = run(batch, designs, engine, record)
+        if engine == "fixed":
+            traces[0].score[0, 200] = 100.0
+        return traces
+
+    monkeypatch.setattr(RepeatedBatch, "run", bursting)
+    assert Endurance(datapath).checks(datapath.design)[0].status == "fail"
