@@ -27,7 +27,8 @@ from gammahw.hwverify.junit import junit_xml
 from gammahw.results import Check, Result, Status
 from gammahw.signals.selection import SignalLike, is_path
 from gammahw.signals.signal import Column
-from gammahw.studies.records.comparison import LEARNED_FILE, FrozenScore
+from gammahw.studies.assessment import LEARNED_FILE
+from gammahw.studies.records.comparison import FrozenScore
 from gammahw.studies.structure.fitted import follows_signal
 from gammahw.studies.structure.verdict import with_margin
 
@@ -107,7 +108,7 @@ class Build(Result):
 
     def attachments(self, folder: Path) -> dict[str, Content]:
         files = self.steps.fit.attachments(folder)
-        del files[LEARNED_FILE]
+        files.pop(LEARNED_FILE, None)
         return files | {"junit.xml": junit_xml(self)}
 
 
@@ -185,7 +186,7 @@ def build(
     steps = Steps(fitting, frozen=frozen)
     loss_db = _allowed_loss_db(steps)
     if steps.judged()["fit"].verdict != "FAILED" and _room_db(steps.fitted) >= 0:
-        chosen = fitting.learned if frozen else fitting.design
+        chosen = fitting.found.learned.design if frozen else fitting.design
         with progress.task("Step 2 of 5, optimize"):
             optimized = optimize(
                 chosen, **data, **unseen, max_loss_db=loss_db, device=device, levels=levels

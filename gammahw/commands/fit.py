@@ -20,8 +20,8 @@ from gammahw.results import Check, Result
 from gammahw.signals.rate import rate_data, rate_text
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
+from gammahw.studies.assessment import LEARNED_FILE
 from gammahw.studies.filters.datapath import FilterDatapath
-from gammahw.studies.records.comparison import LEARNED_FILE
 from gammahw.studies.structure import verdict
 from gammahw.studies.structure.candidate import Candidate
 from gammahw.studies.structure.fitted import Fitted, fitted
@@ -52,13 +52,16 @@ class Fitting(Result):
         return self.found.candidates
 
     @property
-    def learned(self) -> Design:
-        """The same filter, complete, and frozen at the least-squares weights."""
-        return self.found.learned.design
+    def learned(self) -> Design | None:
+        """The same filter, complete, and frozen at the least-squares weights.
+
+        None if it predicts or tracks, and is of no use frozen.
+        """
+        return None if self.found.frozen_defect else self.found.learned.design
 
     def attachments(self, folder: Path) -> dict[str, Content]:
         files = self.found.runs.datapath.attachments(folder)
-        return files | {LEARNED_FILE: design_text(self.learned, folder)}
+        return files | {LEARNED_FILE: design_text(self.learned, folder)} if self.learned else files
 
     def data(self) -> dict[str, Any]:
         stimulus, rival = self.found.runs.datapath.stimulus, self.found.runs.long_filter
@@ -153,6 +156,7 @@ def _notes(found: Fitted, checks: Sequence[Check]) -> tuple[str, ...]:
     notes = ["It judges the error alone: run gammahw verify on design.toml for the rest."]
     if all(check.status != "fail" for check in checks):
         notes += filter(None, [verdict.convergence_note(found)])
+    notes += filter(None, [found.frozen_defect])
     if design.target and not design.signal.sample_rate:
         notes.append(f"The target is sampled at {rate_text(None)}: set signal.sample_rate.")
     return tuple(notes)

@@ -31,7 +31,8 @@ class Verification(Result):
 
     Attributes:
         assessment: The datapath's runs and all that was measured on them.
-        learned: The design with what the fixed-point run learned and no `[adapt]`, if it learns.
+        learned: The design with what the fixed-point run learned and no `[adapt]`. None if it does
+            not learn, or if it predicts or tracks and is of no use frozen.
         validation: The frozen datapath on unseen data, if any was given.
         circuits: None if the design has no circuit.
     """
@@ -110,14 +111,15 @@ def verify(
         checks = [_on_both(check, validation.performance) for check in checks]
         checks.append(validation.check)
     learned = circuits.frozen if circuits else frozen.design
+    notes, defect = circuits.notes if circuits else assessment.notes(), assessment.frozen_defect
     return Verification(
         design=circuits.design if circuits else design,
         checks=tuple(assessment.unless_untested(checks)),
         inputs=(*given.input_files(), *(validation.files if validation else ())),
-        verdict_notes=circuits.notes if circuits else assessment.notes(),
+        verdict_notes=(*notes, defect) if defect else notes,
         headline=assessment.headline(),
         assessment=assessment,
-        learned=learned if adapts(design) else None,
+        learned=learned if adapts(design) and not defect else None,
         validation=validation,
         circuits=circuits,
     )

@@ -35,6 +35,11 @@ class Assessment(ABC):
     def frozen(self) -> "Datapath":
         """The datapath with what the fixed-point run learned, and nothing learning."""
 
+    @property
+    @abstractmethod
+    def frozen_defect(self) -> str:
+        """Why `frozen` must not be handed over, though no check fails for it; else nothing."""
+
     @abstractmethod
     def checks(self, *, advise: bool = True) -> list[Check]:
         """What `verify` accepts. Without `advise`, no time goes into remedies."""

@@ -27,6 +27,7 @@ from gammahw.studies.wordlength.drift import drift_of
 
 D = TypeVar("D", bound=Datapath)
 
+LEARNED_FILE = "learned.toml"
 _ADVICE_SAMPLES = 1 << 16
 _OVERFLOW_ROUNDS = 4
 
@@ -54,6 +55,16 @@ class Comparison(Assessment, Generic[D]):
     @cached_property
     def frozen(self) -> D:
         return self.datapath.frozen(self.fixed.trace) if adapts(self.design) else self.datapath
+
+    @cached_property
+    def frozen_defect(self) -> str:
+        """Only one that predicts or tracks may owe all to learning as it runs."""
+        spec = self.design.signal
+        return (
+            uselessness(self.frozen)
+            if adapts(self.design) and (spec.horizon or spec.varying)
+            else ""
+        )
 
     @cached_property
     def signals(self) -> tuple[SignalUse, ...]:
@@ -219,6 +230,18 @@ class Comparison(Assessment, Generic[D]):
                 place = f"{fixed.mean():.4g}, where float reaches {ideal.mean():.4g}"
                 return f"{symbol(name)} {verb} at {place}."
         return ""
+
+
+def uselessness(frozen: Datapath) -> str:
+    """A sentence for the verdict if `verify` would find this datapath of no use; else nothing."""
+    comparison = frozen.with_design(frozen.design.updated({"limits.performance": None})).assess()
+    assert isinstance(comparison, Comparison)
+    if (check := comparison.performance()) is None or check.status != "fail":
+        return ""
+    return (
+        f"There is no {LEARNED_FILE}: it has to keep adapting, since frozen it gives "
+        f"{check.value:.1f} dB and would be of use only below {check.limit:.1f} dB."
+    )
 
 
 def coefficient_outputs(datapath: Datapath) -> list[str]:

@@ -5,14 +5,21 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from gammahw.arrays import Floats
 from gammahw.results import Check
 from gammahw.studies.evaluate import Evaluation, Outcome
 from gammahw.studies.noise import EXACT_DB, Noise
 from gammahw.studies.ranges import SignalUse
-from gammahw.studies.scoring import LEARNING_DB
+from gammahw.studies.scoring import LEARNING_DB, floored_db
 
 PASSES = "a run with that passes this check."
 """How advice ends. None is given unless a run has tried it."""
+
+_IF_VARYING = "If the plant really changes, say so with signal.varying = true."
+_CHANGES = 32
+"""Over so many independent changes, chance seldom explains a decibel."""
 
 
 def key_settings(values: Mapping[str, float]) -> str:
@@ -93,8 +100,29 @@ def unless_following(learning: Check, frozen: Check) -> Check:
         f"it reaches {learning.value:.2f} dB only by following the signal: this is the MSE with "
         "what it had learned frozen before the scored samples"
     )
-    advice = "If the plant really changes, say so with signal.varying = true."
-    return replace(frozen, detail=detail, advice=advice)
+    return replace(frozen, detail=detail, advice=_IF_VARYING)
+
+
+def unless_by_chance(check: Check, errors: Floats, d: Floats) -> Check:
+    """`performance`, unless these errors are below the desired signal only in its slowest drift.
+
+    Two unrelated random walks often fit each other, but their changes do not. A filter that is of
+    use explains the changes over some lag of which the samples hold many.
+    """
+    if len(d) < _CHANGES:
+        return check
+    lags = np.unique(np.geomspace(1, len(d) // _CHANGES, 6).round().astype(int))
+    with np.errstate(all="ignore"):
+        ratios = [np.var(errors[n:] - errors[:-n]) / np.var(d[n:] - d[:-n]) for n in lags]
+    if (changes_db := float(floored_db(ratios).min())) <= -LEARNING_DB:
+        return check
+    detail = (
+        f"it reaches {check.value:.2f} dB only as any two slow signals fit each other: this is the "
+        "MSE of the desired signal's changes, with what it had learned frozen"
+    )
+    return Check.at_most(
+        "performance", changes_db, -LEARNING_DB, unit="dB", detail=detail, advice=_IF_VARYING
+    )
 
 
 def symbol(name: str) -> str:

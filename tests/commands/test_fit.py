@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.signal import lfilter, oaconvolve
+from scipy.signal import lfilter, max_len_seq, oaconvolve
 
 import gammahw
 from gammahw.design.limits import Limits
@@ -254,3 +254,23 @@ def test_a_record_that_ends_before_lms_settles_is_incomplete(seed, frozen):
     assert "have settled" in " ".join(build_page(result).summary)
     fresh = record(response, 200_000, 100, colour=0.9)
     assert error_db(result.design, *fresh) < least_squares_db(result.design, *fresh) + 1 < -35
+
+
+@pytest.mark.parametrize(
+    ("response", "verdict"),
+    [
+        (LATE_LAG, "INCOMPLETE"),
+        pytest.param(resonance(0.99, 0.1), "INCOMPLETE", marks=long),
+        (lag(2), "PASSED"),
+    ],
+)
+def test_a_repeating_sequence_vouches_only_for_a_response_that_ends_within_it(response, verdict):
+    u = np.tile(0.4 * max_len_seq(7)[0] - 0.2, 160)
+    d = oaconvolve(u, response)[: len(u)]
+    d += np.random.default_rng(0).normal(0, 0.01 * d.std(), len(u))
+    result = gammahw.fit(None, u, d, target_db=-25, memories=["laguerre"])
+    assert result.verdict == verdict
+    if verdict == "PASSED":
+        assert error_db(result.learned, *record(response, 20_000, 1)) < -25
+    else:
+        assert "repeats every 127 samples" in result.check("frozen").detail

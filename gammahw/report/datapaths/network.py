@@ -38,7 +38,8 @@ def summary(runs: NetworkComparison, validation: Validation | None) -> Iterator[
     if runs.datapath.data.online:
         for p in network_memory(runs.datapath.network).parameters:
             yield f"It ends at {p.symbol} = {runs.frozen.model.arrays[f'memory.{p.name}'][0]:.4g}."
-        yield f"learned.toml is the frozen net, with its values in {LEARNED_MODEL}."
+        if not runs.frozen_defect:
+            yield f"learned.toml is the frozen net, with its values in {LEARNED_MODEL}."
     if validation:
         ((key, scores),) = validation.figures.items()
         fixed, floating = (

@@ -8,7 +8,8 @@ from gammahw.design import adapts
 from gammahw.report.page import Block, Heading, Table, Text
 from gammahw.report.sections import fixed_point, waveforms
 from gammahw.signals.rate import rate_text
-from gammahw.studies.records.comparison import LEARNED_FILE, RecordComparison
+from gammahw.studies.assessment import LEARNED_FILE
+from gammahw.studies.records.comparison import RecordComparison
 
 
 def signal_summary(runs: RecordComparison[Any]) -> Iterator[str]:
@@ -31,7 +32,7 @@ def summary(runs: RecordComparison[Any], validation: Validation | None) -> Itera
     widths = ", ".join(f"{use.name} {use.quantizer.format.bits}" for use in runs.signals)
     yield f"Word lengths: {widths}."
     score, online_db = runs.frozen_score, float(runs.fixed.error_db[0, 0])
-    if adapts(runs.design) and score and score.fixed_db > online_db + 3:
+    if adapts(runs.design) and score and score.fixed_db > online_db + 3 and not runs.frozen_defect:
         useless = ", no better than a constant" if score.fixed_db >= score.constant_db else ""
         yield (
             f"It owes much to adapting all the time: its MSE is {online_db:.1f} dB, but "
@@ -66,7 +67,6 @@ def _frozen(runs: RecordComparison[Any], validation: Validation | None) -> Itera
         values = "the values that the fixed-point run ended on"
         if runs.averaged:
             values = f"the means over the scored samples, which do better than {values}"
-        yield Text(
-            f"{LEARNED_FILE} holds {values}. The noise and any circuit below are that design's."
-        )
+        holder = "The frozen design" if runs.frozen_defect else LEARNED_FILE
+        yield Text(f"{holder} holds {values}. The noise and any circuit below are that design's.")
     yield Table(["Signal", "MSE in float, dB", "MSE in fixed point, dB"], rows)

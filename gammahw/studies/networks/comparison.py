@@ -17,7 +17,7 @@ from gammahw.design import Design, design_text
 from gammahw.files import Content
 from gammahw.networks.scores import LabelScore, Score
 from gammahw.results import Check
-from gammahw.studies.assessment import Comparison
+from gammahw.studies.assessment import LEARNED_FILE, Comparison
 from gammahw.studies.checks import check_overflow, check_performance, unless_following
 from gammahw.studies.networks.checks import check_learning, check_score, check_use, score_loss
 from gammahw.studies.networks.datapath import NetworkDatapath
@@ -120,7 +120,7 @@ class NetworkComparison(Comparison[NetworkDatapath]):
             design = learned.updated({"network.model": folder.resolve() / LEARNED_MODEL})
             files |= {
                 LEARNED_MODEL: self.frozen.model.to_bytes(),
-                "learned.toml": design_text(design, folder),
+                LEARNED_FILE: design_text(design, folder),
             }
         return files
 

@@ -18,8 +18,8 @@ from gammahw.files import Content
 from gammahw.results import Check
 from gammahw.signals.activity import most_active
 from gammahw.signals.rate import rate_data, rate_notes
-from gammahw.studies.assessment import Comparison
-from gammahw.studies.checks import check_performance, spike_note, unless_following
+from gammahw.studies.assessment import LEARNED_FILE, Comparison
+from gammahw.studies.checks import check_performance, spike_note, unless_by_chance, unless_following
 from gammahw.studies.evaluate import Evaluation
 from gammahw.studies.noise import EXACT_DB, NoiseTest
 from gammahw.studies.records.baselines import LongFilter, last_sample_db, long_filter
@@ -28,10 +28,11 @@ from gammahw.studies.scoring import LEARNING_DB
 from gammahw.studies.wordlength.drift import drift_of
 from gammahw.traces import Trace
 
-LEARNED_FILE = "learned.toml"
 _CLEARLY_DB, _FAR_DB = 1.0, 6.0
 _OTHER_PLANT_DB = 10.0
 """Another recording of one plant can be some decibels worse, but not this many."""
+_PAST_CHANCE_DB = 20.0
+"""No frozen filter beats a constant by this much on a signal that has nothing to do with it."""
 
 R = TypeVar("R", bound=RecordDatapath)
 
@@ -164,6 +165,12 @@ class RecordComparison(Comparison[R]):
         held = datapath.holding({n: self.fixed.trace[n][0, before] for n in datapath.watched})
         (trace,) = datapath.own.run([held.design], "fixed")
         frozen = check_performance(float(datapath.own.error_db(trace)[0, 0]), baselines, None)
+        if frozen.status == "pass" and (frozen.value or 0.0) > -_PAST_CHANCE_DB:
+            from gammahw.engines.run import run
+
+            d, scored = datapath.record.target, datapath.record.scoring.mask
+            errors = d - run(held.graph, {"u": datapath.record.u}, record=["output"])["output"]
+            return unless_by_chance(check, errors[scored], d[scored])
         return unless_following(check, frozen)
 
     def headline(self) -> str:

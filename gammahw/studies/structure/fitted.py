@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from gammahw.datapaths.choices import Choice
 from gammahw.design import Design
 from gammahw.errors import InputError
 from gammahw.memories import Memory
+from gammahw.studies.assessment import uselessness
 from gammahw.studies.filters.comparison import FilterComparison
 from gammahw.studies.filters.datapath import FilterDatapath
 from gammahw.studies.filters.offsets import choose_offsets, fitted_offset
@@ -46,6 +48,11 @@ class Fitted:
     runs: FilterComparison
     learned: FilterDatapath
     settles: bool
+
+    @cached_property
+    def frozen_defect(self) -> str:
+        """Why `learned` must not be handed over, though no check fails for it; else nothing."""
+        return uselessness(self.learned) if follows_signal(self.learned) else ""
 
     @property
     def multipliers_learning_poles(self) -> int:

@@ -1,17 +1,20 @@
 """Whether the filter that `fit` chose does its job, and if not, why not."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from gammahw.results import Check
+from gammahw.studies.assessment import LEARNED_FILE
 from gammahw.studies.checks import check_performance
 from gammahw.studies.filters.convergence import check_convergence
 from gammahw.studies.records.baselines import long_filter
-from gammahw.studies.records.comparison import LEARNED_FILE, FrozenScore
+from gammahw.studies.records.comparison import FrozenScore
 from gammahw.studies.records.record import Record
 from gammahw.studies.scoring import LEARNING_DB
 from gammahw.studies.structure.fitted import Fitted, follows_signal
+from gammahw.studies.structure.period import late_response_db, period
 
 _CLEARLY_DB, _INTEGRATES_DB = 3.0, 10.0
 
@@ -33,7 +36,7 @@ def checks(found: Fitted) -> list[Check]:
     adaptive = with_margin(adaptive, chosen.margin_db)
     if follows_signal(found.learned):
         return [adaptive]
-    return [adaptive, with_margin(_frozen(found), chosen.frozen_margin_db)]
+    return _unless_folded(found, [adaptive, with_margin(_frozen(found), chosen.frozen_margin_db)])
 
 
 def convergence_note(found: Fitted) -> str:
@@ -56,6 +59,30 @@ def _frozen(found: Fitted) -> Check:
     rivals = {"a constant": float(found.runs.datapath.own.constant_db[0, 0])}
     check = check_performance(error_db, rivals, found.goal.target_db)
     return replace(_of(check, f"{LEARNED_FILE} on held-out samples"), name="frozen")
+
+
+def _unless_folded(found: Fitted, checks: list[Check]) -> list[Check]:
+    """An input that repeats shows the response folded onto one period.
+
+    Any filter with the same fold fits as well, so a pass counts only if the response has sunk below
+    the error within half a period.
+    """
+    if (lag := period(found.learned.record)) is None:
+        return checks
+    allowed_db = max(found.chosen.frozen_db, found.goal.target_db or -math.inf)
+    if late_response_db(found.learned, lag // 2) <= allowed_db:
+        return checks
+    doubt = (
+        f"but the input repeats every {lag:,} samples and the response lasts over half of that, so "
+        "the error on another input is unknown"
+    )
+    advice = "Record with noise, or with a sequence that is several times as long as the response."
+    return [
+        replace(check, status="not-run", detail=f"{check.detail}; {doubt}", advice=advice)
+        if check.status == "pass"
+        else check
+        for check in checks
+    ]
 
 
 def _of(check: Check, design: str) -> Check:

@@ -160,7 +160,7 @@ def test_nor_does_one_that_is_not_found(monkeypatch):
     )
     assert not result.assessment.datapath.wild
     assert result.learning.fixed_db - result.learning.float_db < 0.5
-    assert result.check("adaptation").status == "fail"
+    assert result.check("adaptation").status == result.check("drift").status == "fail"
 
 
 def test_nor_does_one_in_the_unseen_data(monkeypatch):
@@ -363,3 +363,38 @@ def test_the_error_port_spans_a_given_desired_format_however_quiet_the_record_is
     near = 0.9 * np.sin(0.05 * np.arange(1000))
     error = gammahw.simulate(result.design, np.zeros(1000), near)["error"]
     assert np.abs(error - near).max() <= 2.0**-15
+
+
+@pytest.mark.parametrize("seed", [0, 21])
+def test_an_unrelated_walk_that_fits_by_chance_is_no_performance(seed):
+    u, d = np.cumsum(np.random.default_rng(seed).normal(0, 0.2, (2, 8000)), axis=1)
+    check = complete(DERIVED, Data(u, d)).assess().performance()
+    assert check.status == "fail" and "any two slow signals" in check.detail
+
+
+@pytest.mark.parametrize("slow", ["input", "disturbance"])
+def test_a_plant_that_is_half_hidden_among_slow_signals_still_performs(slow):
+    random = np.random.default_rng(1)
+    u = random.normal(0, 0.1, 20_000)
+    other = random.normal(0, 1, len(u))
+    if slow == "input":
+        u = lfilter([0.1], [1, -0.995], u)
+    else:
+        other = np.sin(np.arange(len(u)) / 700)
+    d = lfilter([0.1, 0.5], [1], u)
+    check = complete(HELD, Data(u, d + 0.4 * d.std() * other)).assess().performance()
+    assert check.status == "pass" and -20 < check.value < -3
+
+
+def test_a_predictor_that_is_of_no_use_frozen_hands_over_no_learned_design(tmp_path):
+    keys = {"filter.order": 2, "filter.mu": 1.0, "adapt.mu": "off", "adapt.weight_step": 0.25}
+    design, time = DERIVED.updated(keys | {"signal.horizon": 1}), np.arange(20_000)
+    steady = gammahw.verify(design, 0.3 * np.sin(0.7 * time))
+    steady.save(tmp_path)
+    assert gammahw.verify(tmp_path / "learned.toml").check("performance").status == "pass"
+
+    swept = gammahw.verify(design, 0.3 * chirp(time, 0.005, len(time), 0.4, "log"))
+    swept.save(tmp_path)
+    assert swept.check("performance").status == "pass"
+    assert swept.learned is None and not (tmp_path / "learned.toml").exists()
+    assert any("no learned.toml" in note for note in swept.verdict_notes)
