@@ -8,7 +8,7 @@ import numpy as np
 from gammahw.arrays import Floats
 from gammahw.design.filter import MAX_BULK_DELAY
 from gammahw.memories.least_squares import delayed
-from gammahw.studies.records.delays import likely_delays
+from gammahw.signals.delays import likely_delays
 from gammahw.studies.records.record import Record
 from gammahw.studies.scoring import Scoring
 

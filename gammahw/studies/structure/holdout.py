@@ -9,7 +9,7 @@ import numpy as np
 from gammahw.arrays import Floats
 from gammahw.memories import Memory, Values
 from gammahw.reference.wiener import best_mixture
-from gammahw.studies.records.delays import likely_delays
+from gammahw.signals.delays import likely_delays
 from gammahw.studies.records.record import Record
 from gammahw.studies.structure.window import Window
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from gammahw.signals.delays import likely_delays
 from gammahw.studies.records.baselines import long_filter
-from gammahw.studies.records.delays import likely_delays
 from gammahw.studies.records.record import Record
 from tests.studies.structure.plants import lag, record
 
