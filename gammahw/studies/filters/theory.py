@@ -89,7 +89,7 @@ class Range:
 
 @dataclass(frozen=True)
 class StepMargin:
-    """`measured` is the largest power of two at which float did not burst."""
+    """`measured` is the largest power of two at which float still settled."""
 
     key: str
     step: float
@@ -271,9 +271,13 @@ class Theory:
         steps = [
             step * 2.0**n for n in range(max(top - 15, 1), top + 1) if step * 2.0**n <= 2.0**100
         ]
+        # A clamped μ stops settling long before anything bursts. So the bar is halfway, in dB, from
+        # the design's own error to none of the signal being removed.
+        own, constant = evaluation.float_db[:, 0], evaluation.batch.constant_db[:, 0]
+        bar = np.maximum((own + constant) / 2, own + 3)
         outcomes = evaluation.outcomes([design.updated({key: each}) for each in steps], "float")
         for tried, outcome in zip(steps, outcomes, strict=True):
-            if evaluation.batch.diverged(outcome.trace)[evaluation.valid].any():
+            if not (outcome.error_db[:, 0] <= bar)[evaluation.valid].all():
                 break
             stable = tried
         return StepMargin(key, step, Pair(limit if rule == "lms" else None, stable))

@@ -41,6 +41,6 @@ def test_reports_are_small_and_hold_no_path(example):
 
 @pytest.mark.long
 @pytest.mark.parametrize("example", REPORTS, ids=lambda example: example.output)
-def test_reports_rebuild_with_the_same_verdict(example, tmp_path):
+def test_reports_rebuild_with_the_same_verdict(example, tmp_path, sky130):
     made = [path.relative_to(tmp_path) for path in build(example, tmp_path)]
     assert sorted(ROOT / "reports" / path for path in made) == committed(example, "reports")

@@ -151,20 +151,24 @@ def test_bad_arguments_are_named(options, message):
 
 @pytest.mark.long
 def test_a_level_at_which_float_runs_away_fails():
-    result = gammahw.optimize(quick(), levels=[16], samples=6000, seeds=8)
+    free = {f"formats.{port}.locked": False for port in ("input", "desired", "output", "error")}
+    result = gammahw.optimize(quick(free), levels=[16], samples=6000, seeds=8)
     assert [check.status for check in result.checks[:2]] == ["pass", "fail"]
     assert "8 run away even in float" in result.checks[1].detail
 
 
 @pytest.mark.long
 def test_options_are_tried_only_if_asked_and_a_looser_limit_is_declared():
-    result = gammahw.optimize(
-        quick(), max_loss_db=1, options="all", saturate=False, samples=12_000, seeds=30
+    plain, result = (
+        gammahw.optimize(
+            quick(), max_loss_db=1, options=options, saturate=False, samples=12_000, seeds=30
+        )
+        for options in ((), "all")
     )
-    plain = next(entry.best for entry in result.entries if not entry.variant.changes)
+    assert plain.design.adapt == quick().adapt and not plain.data()["changes"]
     assert result.passed
     assert result.cost.area < plain.cost.area
-    assert result.design.adapt != quick().adapt
+    assert result.data()["changes"]
     assert result.concessions[0] == "limits.adaptation is raised to the 1 dB asked for."
 
 
@@ -190,9 +194,11 @@ def test_a_recording_on_a_dc_level_is_judged_on_a_second_one(tmp_path):
 
 
 @pytest.mark.long
-def test_a_filter_that_does_not_adapt_keeps_the_limits_of_verify():
-    result = gammahw.optimize(example("memory"), samples=20_000)
-    assert result.passed
+@pytest.mark.parametrize(("source", "verdict"), [("white", "PASSED"), ("step", "INCOMPLETE")])
+def test_a_filter_that_does_not_adapt_keeps_the_limits_of_verify(source, verdict):
+    """Most segments of a step are constant, and so show nothing of any format."""
+    result = gammahw.optimize(example("memory", {"signal.source": source}), samples=20_000)
+    assert result.verdict == verdict
     assert gammahw.verify(result.design).passed
 
 
