@@ -276,22 +276,9 @@ def test_validation_data_may_be_a_few_sequences_of_some_labels(classifier):
 def test_the_plot_marks_a_design_only_at_a_length_that_its_formats_have(tmp_path):
     design = saved("msdnn", tmp_path)
 
-    def marked(keys):
-        figures = gammahw.verify(design.updated(keys)).figures().values()
+    def marked(bits):
+        figures = gammahw.verify(design.updated({"network.bits": bits})).figures().values()
         lines = [line for figure in figures for axes in figure.axes for line in axes.lines]
         return [line.get_xdata()[0] for line in lines if line.get_label() == "this design"]
 
-    assert marked({}) == [design.network.bits] and marked({"formats.input": "Q3.17"}) == []
-
-
-@pytest.mark.parametrize("job", [gammahw.verify, gammahw.simulate, gammahw.rtl])
-def test_a_word_length_that_would_size_nothing_is_refused(job, tmp_path):
-    design = saved("focused", tmp_path)
-    with pytest.raises(gammahw.InputError, match=f"bits = 3 .* of {design.network.bits} bits"):
-        job(design.updated({"network.bits": 3}))
-
-
-def test_a_word_length_that_given_formats_override_is_not_saved(tmp_path):
-    keys = {"network.bits": 3, "formats.memory.tap": None}
-    design = complete(saved("focused", tmp_path).updated(keys)).design
-    assert design.network.bits is None and complete(design).design == design
+    assert marked(design.network.bits) == [design.network.bits] and marked(3) == []

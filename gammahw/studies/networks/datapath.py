@@ -32,7 +32,7 @@ from gammahw.studies.batches import LOOPED_SAMPLES
 from gammahw.studies.networks.batches import JoinedBatch
 from gammahw.studies.networks.cases import FrozenCases, OnlineCases
 from gammahw.studies.networks.data import NetworkData, online_batch
-from gammahw.studies.networks.formats import WordFormats, without_formats, without_stale_bits
+from gammahw.studies.networks.formats import WordFormats, without_formats
 from gammahw.studies.scoring import settled_from
 from gammahw.studies.wordlength.drift import made_to_last
 from gammahw.traces import Trace
@@ -134,9 +134,9 @@ class NetworkDatapath(Datapath):
 
     def with_formats(self) -> Self:
         sized = self.choosing(WordFormats(self.data, self.design).choices()).with_error_port()
-        if adapts(self.design) and not self.design.value("network.bits"):
-            sized = made_to_last(sized, self.design)
-        return sized.with_design(without_stale_bits(sized.design))
+        if not adapts(self.design) or self.design.value("network.bits"):
+            return sized
+        return made_to_last(sized, self.design)
 
     @property
     def core(self) -> NetworkCore:
@@ -229,8 +229,7 @@ class NetworkDatapath(Datapath):
         design = self.design.with_formats(words).updated({"adapt": None})
         frozen = self.with_model(replace(self.model, arrays=arrays), design)
         unused = (name for name, _ in design.formats.signals if name not in frozen.graph.signals)
-        design = design.updated({f"formats.{name}": None for name in unused})
-        return frozen.with_design(without_stale_bits(design))
+        return frozen.with_design(design.updated({f"formats.{name}": None for name in unused}))
 
     def assess(self) -> Assessment:
         from gammahw.studies.networks.comparison import NetworkComparison

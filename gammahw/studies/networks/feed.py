@@ -17,7 +17,6 @@ from gammahw.errors import InputError
 from gammahw.networks.memory import network_memory
 from gammahw.networks.packed import as_given, first_frames, packed_inputs
 from gammahw.studies.networks.datapath import NetworkDatapath
-from gammahw.studies.networks.formats import require_bits_in_use
 from gammahw.studies.networks.frames import frames_of
 
 
@@ -71,11 +70,7 @@ def _settled(design: Design, model: Model, formats: bool) -> Completion | None:
         if None in map(design.value, keys):
             return None
     graph = completion.graph
-    if formats:
-        if graph.signals.keys() - graph.quantizers.keys():
-            return None
-        require_bits_in_use(design)
-    return completion
+    return None if formats and graph.signals.keys() - graph.quantizers.keys() else completion
 
 
 def _model(network: Network) -> Model:

@@ -1,7 +1,6 @@
 """A format for each signal of a network, from one word length and the training data."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -31,7 +30,6 @@ WORD_LENGTHS = (8, 10, 12, 14, 16, 20, 24)
 _GUARD_BITS = 4
 _WIDENINGS = 6
 _LEAST_PEAK = 2.0**-24
-_NEARLY_ALL = 0.8
 
 
 class Sized(NamedTuple):
@@ -65,7 +63,6 @@ class WordFormats:
     def choices(self) -> Choices:
         """Every missing format, with the word length and the overflows that are harmless."""
         if all(self.design.formats[name].format for name in self._graph.signals):
-            require_bits_in_use(self.design)
             return self._flat_ends(self.design)
         confirmed, allowed = cache(self._confirmed), self.data.limit(self.design) / 4
 
@@ -285,41 +282,6 @@ def reaches_flat_ends(layer: Layer, form: Format) -> bool:
         return False
     middle, rounded, end = evaluate(TABLES[layer.activation], [0, form.lsb / 2, -form.min])
     return bool(1 - end <= rounded - middle)
-
-
-def _other_length(design: Design) -> int | None:
-    """The length that a design's formats were derived at, if `network.bits` now says another.
-
-    That is the length of nearly all the words that take it. A search leaves no such agreement.
-    """
-    formats = design.formats.quantizers()
-    learned = design.value("adapt.weights") not in (None, "off")
-    words = ("input", "output", *(("weight_operand",) if learned else ("weight", "bias")))
-    lengths = Counter(
-        quantizer.format.bits
-        for name, quantizer in formats.items()
-        if name.rpartition(".")[2] in words
-    )
-    bits = design.value("network.bits")
-    for length, count in lengths.most_common(1):
-        if bits and length != bits and count >= _NEARLY_ALL * lengths.total():
-            return length
-    return None
-
-
-def require_bits_in_use(design: Design) -> None:
-    """Refuse a complete design whose `network.bits` was changed, since that would size nothing."""
-    if length := _other_length(design):
-        raise InputError(
-            f"network.bits = {design.value('network.bits')} would change nothing, since [formats] "
-            f"gives every signal, in words of {length} bits: delete its entries to have them "
-            "derived anew, or delete network.bits"
-        )
-
-
-def without_stale_bits(design: Design) -> Design:
-    """A complete design, less `network.bits` if given or widened formats have taken its place."""
-    return design.updated({"network.bits": None}) if _other_length(design) else design
 
 
 def without_formats(design: Design) -> Design:

@@ -7,7 +7,7 @@ from gammahw.studies.filters.datapath import FilterDatapath
 from gammahw.studies.records.record import Record
 
 _SAME, _UNLIKE = 0.02, 0.5
-"""Squared differences of two stretches, as fractions of their power together."""
+"""Squared differences of two segments, as fractions of their power together."""
 _TONES, _TONAL = 3, 0.95
 """So few lines with this much of the power are tones, of which there is no other sequence."""
 
