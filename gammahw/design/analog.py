@@ -173,17 +173,8 @@ class Analog(Table):
     tolerance: Tolerance | None = None
     learning: AnalogLearning | None = None
 
-    @property
-    def _opamp_supply(self) -> float | None:
-        """A chip's supply feeds only its transistors."""
-        return None if self.topology == "ota" else self.supply
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self._opamp_supply and self.opamp:
-            half = self._opamp_supply / 2
-            if self.opamp.rails not in (OpAmp().rails, (-half, half)):
-                raise InputError("supply takes the place of opamp.rails: remove one")
         if (self.load_resistance or self.load_capacitance) and self.summing != "opamp":
             raise InputError('an ideal sum does not feel a load: set summing = "opamp"')
         return self
@@ -191,6 +182,6 @@ class Analog(Table):
     @model_serializer(mode="wrap")
     def _without_unused_rails(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         table: dict[str, Any] = dump(self)
-        if self._opamp_supply and table.get("opamp"):
+        if self.supply and self.opamp and self.opamp.rails == OpAmp().rails and table.get("opamp"):
             table["opamp"].pop("rails", None)
         return table

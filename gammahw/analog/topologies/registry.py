@@ -14,7 +14,7 @@ from gammahw.analog.topologies.two_integrator import (
 )
 from gammahw.arguments import checked
 from gammahw.design import Design
-from gammahw.design.analog import Analog
+from gammahw.design.analog import Analog, OpAmp
 from gammahw.errors import InputError, unknown
 
 NO_CIRCUIT = "none"
@@ -107,7 +107,11 @@ def _topology_or_reason(design: Design) -> type[Topology] | str:
 
 
 def _require_applicable_keys(topology: type[Topology], spec: Analog) -> None:
-    """Refuse a key that only other topologies read."""
+    """Refuse a key that only other topologies read, or that another key replaces."""
+    if spec.supply and spec.opamp and not topology.on_chip:
+        half = spec.supply / 2
+        if spec.opamp.rails not in (OpAmp().rails, (-half, half)):
+            raise InputError("analog.supply takes the place of opamp.rails: remove one")
     for key, field in Analog.model_fields.items():
         readers = [other for other in TOPOLOGIES if key in other.keys]
         if not readers or key in topology.keys or getattr(spec, key) == field.default:

@@ -152,7 +152,7 @@ def test_keys_that_do_not_go_together_are_refused(keys, words):
 
 
 def test_a_saved_design_takes_another_supply():
-    made = board(supply=3.3, opamp={"rails": 1.65}).updated({"analog.supply": 5})
+    made = board(supply=3.3, opamp={"gbw": 1e6}).updated({"analog.supply": 5})
     assert size_circuit(made).opamp.rails == (-2.5, 2.5)
 
 
