@@ -105,6 +105,11 @@ class Layout:
             return f"{inlined}, {op.overflow}" if inlined else op.overflow
         return op.mode if isinstance(op, ops.Rounded) else ""
 
+    def sole_wrap(self, op: Op) -> Op | None:
+        """The wrap that alone reads an operation, whose high bits nothing then uses."""
+        users = self._users[op]
+        return users[0] if len(users) == 1 and is_wrap(users[0]) and not self._stored[op] else None
+
     def _choose_wires(self) -> None:
         operators: dict[Op, int] = {}
         for op in self.netlist.order:
@@ -113,10 +118,8 @@ class Layout:
                 continue
             users = self._users[op]
             count = 1 + sum(operators[arg] for arg in op.args)
-            # A wire that only a wrap reads would have high bits that nothing uses.
-            wrapped = len(users) == 1 and is_wrap(users[0]) and not self._stored[op]
             statement = isinstance(op, _STATEMENTS) or is_saturation(op)
-            if wrapped and not statement:
+            if self.sole_wrap(op) and not statement:
                 operators[op] = count
             elif (
                 op.name

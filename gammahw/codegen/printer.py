@@ -202,11 +202,17 @@ class _Printer:
         # The total is written once: chained blocks whose results glitch can hang Icarus 11.
         partial, count = self.layout.names.fresh(f"{op.name}_partial"), op.args[0].shape[-1]
         comment = "" if declared else described(op)
-        yield f"logic{typed(op.width, op.signed)} {total}, {partial};{comment}"
+        kind, result = typed(op.width, op.signed), partial
+        if not declared and (wrap := self.layout.sole_wrap(op)) and wrap.width < op.width:
+            result = f"{wrap.width}'({partial})"
+            yield f"logic{kind} {partial};{comment}"
+            yield f"logic{typed(wrap.width, op.signed)} {total};  // its low bits"
+        else:
+            yield f"logic{kind} {total}, {partial};{comment}"
         yield "always_comb begin"
         yield f"  {partial} = '0;"
         yield f"  for (int i = 0; i < {self._count(count)}; i++) {partial} += {term};"
-        yield f"  {total} = {partial};"
+        yield f"  {total} = {result};"
         yield "end"
         if declared:
             yield self._driven(op, where, total)

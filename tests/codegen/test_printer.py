@@ -95,7 +95,7 @@ def test_the_shipped_vectors_come_out_of_the_rtl(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "seeds", [[*range(10), 115, 1119], pytest.param(range(1000, 1300), marks=long)]
+    "seeds", [[*range(10), 115, 1119, 1137], pytest.param(range(1000, 1300), marks=long)]
 )
 def test_lint_is_silent_with_nothing_switched_off(seeds, tmp_path):
     for seed in seeds:
