@@ -74,8 +74,9 @@ class Cost:
     """Bits by delay line. Its pointer is among the registers."""
     operands: tuple[tuple[int, int], ...] = field(default=(), compare=False)
     """For each array of products, the signed words that a shared multiplier must take."""
-    logic_bits: int = field(default=0, compare=False)
-    """The widths of all sums, roundings, limits and choices, with an array counted as one word."""
+    logic_bits: int | None = field(default=None, compare=False)
+    """The widths of all sums, roundings, limits and choices, with an array counted as one word.
+    None if it was lowered with other variants, whose operations it would be charged for."""
 
     @property
     def widest_operands(self) -> tuple[int, int]:
@@ -164,10 +165,7 @@ class _Meter:
             for op in program.ops
             if isinstance(op, ops.Lookup)
         )
-        logic_bits = np.zeros(program.variants, np.int64)
-        for op in program.ops:
-            if isinstance(op, _LOGIC):
-                logic_bits += bit_length(np.maximum(op.highs, ~op.lows)).astype(np.int64) + 1
+        logic_bits = sum(op.bits for op in program.ops if isinstance(op, _LOGIC))
         for variant in range(program.variants):
             groups: Counter[tuple[str, tuple[int, int], float]] = Counter()
             for name, rate, columns in products:
@@ -184,7 +182,7 @@ class _Meter:
                 tables,
                 {name: int(total[variant]) for name, total in rams.items()},
                 tuple(self._operands(variant)),
-                int(logic_bits[variant]),
+                logic_bits if program.variants == 1 else None,
             )
 
     def _operands(self, variant: int) -> Iterator[tuple[int, int]]:

@@ -51,6 +51,8 @@ class Device:
 
     def price(self, cost: Cost) -> int:
         """A datapath that is folded onto one multiplier, in logic cells, to compare formats by."""
+        if cost.logic_bits is None:
+            raise ValueError("a device's price needs the cost of one graph alone")
         stored = cost.register_bits + cost.ram_bits + sum(table.bits for table in cost.tables)
         widths = [bits for operands in cost.operands for bits in operands]
         excess = sum(max(bits - self.dsp_bits, 0) for bits in widths)

@@ -38,6 +38,8 @@ def trailing_zeros(operations: Iterable[Op]) -> dict[Op, int]:
                 found[op] = min(zeros)
             case ops.View() | ops.Concatenate():
                 found[op] = min(zeros)
+            case ops.Fit() if not op.acts.any():
+                found[op] = zeros[0]
             case ops.Select():
                 found[op] = min(zeros[1:])
             case ops.ShiftLeft():

@@ -7,7 +7,7 @@ import numpy as np
 
 from gammahw.arrays import Floats, Ints
 from gammahw.commands.optimize import Optimization
-from gammahw.graph.cost import Cost, costs
+from gammahw.graph.cost import Cost
 from gammahw.graph.devices import Device
 from gammahw.report import style
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
@@ -118,8 +118,11 @@ def _formats(result: Optimization) -> list[Block]:
 
 def _draw_search(result: Optimization, figure: "Figure") -> None:
     axes, limit = figure.subplots(), result.limit_db
-    tried = list(result.entries[0].judge.tried.values())
-    prices = np.array([_price(result, each) for each in costs([each.graph for each in tried])])
+    judge = result.entries[0].judge
+    tried = list(judge.tried.values())
+    prices = np.array(
+        [_price(result, each) for each in judge.costs([each.graph for each in tried])]
+    )
     losses = np.clip([each.loss for each in tried], -0.2 * limit, 60)
     sound = np.array([not each.faults for each in tried])
     axes.plot(prices[sound], losses[sound], "o", color=style.TARGET, ms=3, label="candidates")

@@ -207,6 +207,10 @@ class Judge:
             return self.terms.measure.price(found)
         return found.area if self.terms.measure == "area" else found.register_bits
 
+    def costs(self, graphs: Sequence[Graph]) -> list[Cost]:
+        """With all that the measure needs. A device's price needs each graph lowered alone."""
+        return list(map(cost, graphs)) if isinstance(self.terms.measure, Device) else costs(graphs)
+
     def uniform(self, like: Words) -> list[Words]:
         """Passing formats of one length, with ranges for every peak or with those of `like`."""
         holding = {n: word(self.integers[n], form.fraction, form) for n, form in like.items()}
@@ -246,7 +250,7 @@ class Judge:
 
     def _prices(self, options: Sequence[Words]) -> list[Price]:
         """The cost that is asked for, then the other, then all the bits, to break ties."""
-        found = costs([self._core.graph(self.design_of(words)) for words in options])
+        found = self.costs([self._core.graph(self.design_of(words)) for words in options])
         prices: list[Price] = []
         for words, each in zip(options, found, strict=True):
             both = each.area + each.table_bits // _LUT_BITS, each.register_bits
