@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ import gammahw
 from gammahw.datapaths.protocol import DATAPATHS
 from gammahw.graph.graph import Graph, Score
 from gammahw.graph.nodes import concatenate
-from gammahw.memories import Memory, Taps
+from gammahw.memories import Memory, Taps, base
 from gammahw.memories.base import MU
 from gammahw.studies.derive import datapath_type
 from gammahw.studies.records.datapath import RecordDatapath
@@ -71,6 +72,15 @@ class Bank(Memory):
     def state_space(self, values):
         rates = values["mu"] * 0.5 ** np.arange(self.order)
         return np.diag(1 - rates), rates
+
+
+del base._MEMORIES[Bank.name]  # or `fit` would search it in every other test
+
+
+@pytest.fixture(autouse=True, scope="module")
+def bank_is_known():
+    with mock.patch.dict(base._MEMORIES, bank=Bank):
+        yield
 
 
 SIGNAL = {"samples": 12_000, "snr_db": 30}

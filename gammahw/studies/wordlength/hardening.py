@@ -36,8 +36,9 @@ MARGINS = ((0, 0), (1, 0), (0, 1), (1, 1), (2, 2), (4, 4))
 _POOL_SEEDS, _CLEAN_ROUNDS, _MAX_ROUNDS = 16, 3, 10
 """The new seeds in a round, the rounds in a row that must need no repair, and the most rounds."""
 _ON_LEARNING = ("adaptation", "convergence", "performance")
-_ENDURING = ((0, 0), (4, 0), (6, 1), (8, 3))
-"""The fraction bits to add to the registers that learn, which cost no area, and to other words."""
+_ENDURING = ((0, 0, 0), (4, 0, 0), (4, 0, 1), (6, 1, 2), (8, 3, 3))
+"""The fraction bits to add to the registers that learn, which cost no area, and to other words;
+and the integer bits for weights that go on growing, as in the corpus's `tones-predictor`."""
 _MAX_CASES = 40
 """The most cases on which a repair runs each candidate."""
 _UNIFORM_SEEDS = 30
@@ -196,11 +197,11 @@ class Hardening:
         if not drift.holds(design):
             best = {**best, **(drift.lasting(design, [*best]) or {})}
         judge, signals = self._judge, self._datapath.graph.signals
-        for registers, others in _ENDURING:
-            turns = {
-                Knob(name): registers if signals[name].role == "coefficient" else others
-                for name in best
-            }
+        registers = [name for name in best if signals[name].role == "coefficient"]
+        weights = [name for name in best if (signals[name].source or name) in registers]
+        for finer, others, integer in _ENDURING:
+            turns = {Knob(name): finer if name in registers else others for name in best}
+            turns |= {Knob(name, True): integer for name in weights}
             if self.endurance.holds(judge.design_of(wider := judge.search.turned(best, turns))):
                 return wider
         return best
