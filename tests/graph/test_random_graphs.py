@@ -59,4 +59,6 @@ def test_native_code_equals_the_oracle(seeds, monkeypatch):
 def test_the_rtl_equals_native_code(seeds, tmp_path):
     modules = [Hardware(RandomGraph(seed).graph) for seed in seeds]
     cases = [(each, random_vectors(each, 0, sequences=3, samples=16)) for each in modules]
-    run_together(tmp_path, cases, "icarus", timeout=120)
+    # Built together with others, a module can be left unknown by Icarus 11, though not by 13.
+    for at, case in enumerate(cases):
+        run_together(tmp_path / str(at), [case], "icarus", timeout=120)
