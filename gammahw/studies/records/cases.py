@@ -87,20 +87,21 @@ class RecordCases(TestCases):
         from gammahw.engines.parallel import in_parallel
 
         inputs = {port: np.empty((len(chosen), self.samples)) for port in ("u", "d")}
-        sources = list(dict.fromkeys(replace(case, level=1.0) for case in chosen))
+        nominal = [replace(case, level=1.0) for case in chosen]
+        sources = list(dict.fromkeys(nominal))
 
         def fill(at: int, _: int) -> tuple[Take, list[Scoring]]:
             take, views = self._take(sources[at], self.samples)
             for row, case in enumerate(chosen):
-                if replace(case, level=1.0) == sources[at]:
+                if nominal[row] == sources[at]:
                     np.multiply(take.u, case.level, out=inputs["u"][row])
                     np.multiply(take.d, case.level, out=inputs["d"][row])
             return take, views
 
         made = dict(zip(sources, in_parallel("Making test cases", len(sources), fill), strict=True))
         freezes, scorings = [], []
-        for case in chosen:
-            take, views = made[replace(case, level=1.0)]
+        for case, source in zip(chosen, nominal, strict=True):
+            take, views = made[source]
             scorings.append([view.at_level(case.level) for view in views])
             freezes.append(take.frozen)
         if self.pieces is not None:

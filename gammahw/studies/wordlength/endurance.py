@@ -14,7 +14,6 @@ from gammahw.datapaths.protocol import Datapath
 from gammahw.design import Design, adapts
 from gammahw.results import Check
 from gammahw.studies.batches import ERRORS, RepeatedBatch
-from gammahw.studies.evaluate import Evaluation
 from gammahw.studies.scoring import loss_db
 from gammahw.studies.wordlength.drift import AIM, Drift, drift_of
 from gammahw.traces import Trace
@@ -67,7 +66,8 @@ class Endurance:
 
     @cached_property
     def _float_db(self) -> Floats:
-        return _by_window(Evaluation(self._batch, self._datapath.design).floating)
+        (trace,) = self._batch.run([self._datapath.design], "float")
+        return _by_window(trace)
 
 
 def _by_window(trace: Trace) -> Floats:

@@ -30,9 +30,9 @@ from gammahw.studies.wordlength.search import Knob
 from gammahw.studies.wordlength.words import Words
 
 CONFIDENCE = 0.95
-MARGINS = ((0, 0), (1, 0), (0, 1), (1, 1), (2, 2), (4, 4))
-"""The integer and the fraction bits that each attempt at confirmation adds to every word."""
 
+_MARGINS = ((0, 0), (1, 0), (0, 1), (1, 1), (2, 2), (4, 4))
+"""The integer and the fraction bits that each attempt at confirmation adds to every word."""
 _POOL_SEEDS, _CLEAN_ROUNDS, _MAX_ROUNDS = 16, 3, 10
 """The new seeds in a round, the rounds in a row that must need no repair, and the most rounds."""
 _ON_LEARNING = ("adaptation", "convergence", "performance")
@@ -105,11 +105,11 @@ class Hardening:
         return next((each for each in tried if each.holds), tried[0])
 
     def _with_margins(self, best: Words) -> list[Words]:
-        """`best`, then wider formats, cheapest first."""
+        """`best`, then ever wider formats."""
         search, knobs = self._judge.search, self._judge.knobs
         return [
             search.turned(best, {knob: integer if knob.integer else fraction for knob in knobs})
-            for integer, fraction in MARGINS
+            for integer, fraction in _MARGINS
         ]
 
     def tallied(self, words: Words, chosen: Sequence[Case], attempt: int) -> Confirmed:
