@@ -19,14 +19,19 @@ _endings: dict[object, Callable[[], object]] = {}
 
 @contextmanager
 def on_abandon(ending: Callable[[], object]) -> Iterator[None]:
-    """Have `abandon` call `ending` while this block runs."""
+    """Have `abandon` call `ending` while this block runs.
+
+    Once `abandon` has begun, no thread gets past the block, to find its program killed or its
+    folder gone and report that as an error.
+    """
     key = object()
     try:
         with indivisible:
             _endings[key] = ending
         yield
     finally:
-        _endings.pop(key, None)
+        with indivisible:
+            _endings.pop(key, None)
 
 
 def abandon() -> None:

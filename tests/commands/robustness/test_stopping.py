@@ -21,11 +21,11 @@ from tests.commands.robustness.helpers import (
 )
 
 HELD_UP = """
-import ctypes, threading
+import ctypes, threading, time
 from gammahw.cli import papers
 from gammahw.files import write_files
 from gammahw.tools import run_tool
-from gammahw.unfinished import scratch_folder
+from gammahw.unfinished import on_abandon, scratch_folder
 
 def stuck(path):
     library, lock = ctypes.CDLL(None), ctypes.create_string_buffer(256)
@@ -34,7 +34,8 @@ def stuck(path):
     library.pthread_mutex_lock(lock)  # a native call that never returns
 
 def command(output: str):
-    with scratch_folder() as folder:
+    # The pause gives the thread time to find its program killed and its folder gone.
+    with on_abandon(lambda: time.sleep(0.3)), scratch_folder() as folder:
         options = dict(folder=folder, timeout=100)
         threading.Thread(target=run_tool, args=[["sleep", "100"]], kwargs=options).start()
         write_files(output, {"report.json": "new", "other": stuck})
