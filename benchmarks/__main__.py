@@ -8,7 +8,7 @@ from importlib import import_module
 from benchmarks.harness import processor
 
 NAMES = (
-    "filter", "orders", "sweep", "verify", "fit", "signals", "analog", "tolerance",
+    "filter", "orders", "sweep", "jobs", "verify", "fit", "signals", "analog", "tolerance",
     "networks", "training", "hdl", "scaling",
 )  # fmt: skip
 

@@ -15,6 +15,7 @@ from ctypes import CDLL
 from dataclasses import dataclass
 from pathlib import Path
 
+from gammahw.cli.common import EXIT_STATUS
 from gammahw.engines.native import jit
 from gammahw.engines.native.execute import cores
 
@@ -57,8 +58,10 @@ def best_times(
     return best
 
 
-def command(*arguments: object, cache: Path | None = None) -> Callable[[], None]:
-    """A job that runs the command line in a new process. A failed check is not an error.
+def command(
+    *arguments: object, cache: Path | None = None, tree: Path = ROOT
+) -> Callable[[], None]:
+    """A job that runs the command line of the source `tree` in a new process, whatever the verdict.
 
     The kernel cache is cold each time, unless `cache` names a folder for it to stay in.
     """
@@ -68,9 +71,9 @@ def command(*arguments: object, cache: Path | None = None) -> Callable[[], None]
         with scratch() as empty:
             environment = os.environ | {"GAMMAHW_CACHE": str(cache or empty)}
             done = subprocess.run(
-                line, capture_output=True, text=True, check=False, env=environment
+                line, capture_output=True, text=True, check=False, env=environment, cwd=tree
             )
-        if done.returncode not in (0, 1) or "Traceback" in done.stderr:
+        if done.returncode not in EXIT_STATUS.values() or "Traceback" in done.stderr:
             raise SystemExit(done.stderr)
 
     return job
