@@ -58,9 +58,7 @@ def best_times(
     return best
 
 
-def command(
-    *arguments: object, cache: Path | None = None, tree: Path = ROOT
-) -> Callable[[], None]:
+def command(*arguments: object, cache: Path | None = None, tree: Path = ROOT) -> Callable[[], None]:
     """A job that runs the command line of the source `tree` in a new process, whatever the verdict.
 
     The kernel cache is cold each time, unless `cache` names a folder for it to stay in.

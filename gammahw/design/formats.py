@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import (
@@ -66,12 +67,16 @@ _UNSAID = SignalFormat()
 _MODES = ("rounding", "overflow")
 
 
+@lru_cache(maxsize=256)
+def _is_like_a_key(name: str) -> bool:
+    return bool(get_close_matches(name, SignalFormat.model_fields, cutoff=0.8))
+
+
 def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """TOML reads `layer2.weight` as a table in a table; this gives the dotted name back."""
     for key, value in tidy_keys(table).items():
         inner = tidy_keys(value) if isinstance(value, Mapping) else {}
-        near = (get_close_matches(name, SignalFormat.model_fields, cutoff=0.8) for name in inner)
-        if inner and not any(near):
+        if inner and not any(map(_is_like_a_key, inner)):
             yield from _flattened(inner, f"{prefix}{key}.")
         else:
             yield prefix + key, value

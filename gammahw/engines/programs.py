@@ -15,8 +15,9 @@ from gammahw.graph.ops import signed_bits
 from gammahw.graph.program import Program
 from gammahw.graph.simplify import simplify
 
-_SHORT_WORK = 1 << 27
-"""Up to this many operations, a kernel for the given formats saves less than compiling it costs."""
+_SHORT_WORK, _SEARCH_WORK = 1 << 28, 1 << 33
+"""Up to so many operations, a kernel saves less than compiling it costs: one with the lanes that
+the given formats need, and one with no more than their operations."""
 _FEW_JOBS = 4
 """So few runs seldom share a vector, and each is then bound by its longest chain of operations."""
 _TINY_WORK, _TINY_SIZE = 20, 4
@@ -49,7 +50,8 @@ class Programs:
         if not self._literal and self._work <= _SHORT_WORK:
             return self._tuned("reuse")
         if jobs > _FEW_JOBS:
-            natives = self._tuned("throughput")
+            brief = not self._literal and self._work <= _SEARCH_WORK
+            natives = self._tuned("search" if brief else "throughput")
             if not all(native.declines_lanes(runs, samples) for _, native in natives):
                 return natives
         return self._tuned("scalar" if self._tiny else "latency")

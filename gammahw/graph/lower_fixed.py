@@ -19,10 +19,11 @@ from gammahw.graph.ops import Each, Op, Range
 from gammahw.graph.program import Program, Value
 from gammahw.graph.walk import Walk
 
-Tuning = Literal["latency", "scalar", "throughput", "reuse"]
+Tuning = Literal["latency", "scalar", "throughput", "search", "reuse"]
 """What a processor's program is made for: short chains, for one run in vectors; few operations, for
-one run without; few and narrow ones, for many runs; or the same operations whatever the formats
-are, so that one kernel serves them all."""
+one run without; few and narrow ones, for many runs; narrow ones, with the shifts that nearby
+formats would need; or the same operations whatever the formats are, so that one kernel serves them
+all."""
 
 MAX_TABLE_BITS = 16
 MAX_STATE_BITS = 53
@@ -45,7 +46,7 @@ def lower_fixed(*graphs: Graph, tuning: Tuning | None = None) -> Program:
 
 class _FixedWalk(Walk):
     def __init__(self, graphs: Sequence[Graph], tuning: Tuning | None) -> None:
-        count, general = len(graphs), tuning == "reuse"
+        count, general = len(graphs), tuning in ("search", "reuse")
         build = HalvingBuilder(count, general=general) if tuning else Builder(count, fixed=True)
         super().__init__(graphs, build)
         self.tuning = tuning
@@ -174,8 +175,8 @@ class _FixedWalk(Walk):
         if self.tuning == "latency" and self._in_vectors(node):
             if modes == ["half-even"] and dropped.all():
                 return rounding.shallow_half_even(self.build, exact, dropped)
-        elif self.tuning in ("throughput", "reuse") and set(modes) <= rounding.SIGN_BLIND:
-            if self.tuning == "throughput" and rounding.can_part(exact, dropped):
+        elif self.tuning in ("throughput", "search", "reuse") and set(modes) <= rounding.SIGN_BLIND:
+            if self.tuning != "reuse" and rounding.can_part(exact, dropped):
                 return rounding.parted_sum(self.build, exact, dropped, modes)
             if max(exact.bits, *dropped + 1) < 64:  # A choice cannot be carried as halves.
                 return rounding.masked_rounding(self.build, exact, dropped, modes)

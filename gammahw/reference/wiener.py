@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from gammahw.arrays import Floats
 from gammahw.errors import InputError
+from gammahw.reference.correlation import lagged_products
 from gammahw.reference.laguerre import (
     Ladder,
     StateSpace,
@@ -18,7 +19,6 @@ from gammahw.reference.laguerre import (
 
 _RIDGE = 1e-13
 """Added to the correlation matrix, as a fraction of its trace: it covers the rounding in it."""
-_CHUNK = 1 << 16
 _MAX_RESPONSE = 1 << 24
 
 
@@ -179,18 +179,10 @@ class DataProblem(Problem):
 
     def _correlate(self, lags: int) -> None:
         """Mean of u[n]·u[n − lag] and of d[n]·u[n − lag] over the active n."""
-        start, stop = int(self._edges[0]), int(self._edges[-1])
-        self._lags, lags = lags, min(lags, stop)
-        size = 1 << (lags + min(max(lags, _CHUNK), stop - start)).bit_length()
-        spectra, energy = np.zeros((2, size // 2 + 1), complex), 0.0
-        for first in range(start, stop, size - lags):
-            chunk = slice(first, min(first + size - lags, stop))
-            now = np.where(self._active[chunk], [self._u[chunk], self._d[chunk]], 0.0)
-            past = np.pad(self._u[max(first - lags, 0) : chunk.stop], (max(lags - first, 0), 0))
-            spectra += np.fft.rfft(now, size).conj() * np.fft.rfft(past, size)
-            energy += now[1] @ now[1]
-        self._auto, self._cross = np.fft.irfft(spectra, size)[:, lags::-1] / self._count
-        self.power = float(energy) / self._count
+        self._lags, lags = lags, min(lags, int(self._edges[-1]))
+        sums = lagged_products(self._u, self._d, lags, self._active)
+        self._auto, self._cross = sums / self._count
+        self.power = float(np.einsum("n,n,n", self._active, self._d, self._d)) / self._count
         if not np.isfinite(self.power + self._auto[0]):
             raise InputError("the signals hold a value that is not finite, or too large to square")
 

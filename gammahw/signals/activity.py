@@ -16,7 +16,7 @@ def block_powers(samples: Floats, block: int) -> Floats:
     # The median of the block means is the DC level even beside a run of digital zeros.
     rest = np.median(np.add.reduceat(samples, starts) / sizes)
     centred = samples - rest
-    powers = np.add.reduceat(centred * centred, starts) / sizes
+    powers = np.add.reduceat(np.square(centred, out=centred), starts) / sizes
     # Flat blocks are silent at any level.
     flat = np.maximum.reduceat(samples, starts) == np.minimum.reduceat(samples, starts)
     return np.where(flat & (block > 1), 0.0, powers)

@@ -107,6 +107,9 @@ class RepeatedBatch(Batch):
 
     A trace's arrays have `ERRORS`, and the recorded registers after each pass. Its score has each
     block's worst in any pass, then each block's mean over the last quarter of the passes.
+
+    A pass that ends in exactly the state in which it began is what every later pass will be, so
+    those are counted without being run.
     """
 
     def __init__(self, once: Batch, samples: int) -> None:
@@ -124,10 +127,12 @@ class RepeatedBatch(Batch):
     ) -> list[Trace]:
         graphs, traces = [self.graph(design) for design in designs], list[Trace]()
         courses, worst, late = [], np.zeros(()), np.zeros(())
-        counted = -(-self.passes // 4)
+        counted, periodic = -(-self.passes // 4), False
         for left in reversed(range(self.passes)):
-            states = [trace.state for trace in traces] or None
-            latest = _run(graphs, self._once.inputs, engine, (), self.every, states)
+            if not periodic:
+                states = [trace.state for trace in traces] or None
+                latest = _run(graphs, self._once.inputs, engine, (), self.every, states)
+                periodic = bool(traces) and all(map(_end_alike, traces, latest))
             traces = list(map(continued, traces, latest)) or latest
             courses.append([self._after_pass(trace, record) for trace in latest])
             scores = np.array([trace.score for trace in latest])
@@ -161,6 +166,10 @@ class RepeatedBatch(Batch):
     @staticmethod
     def _late(trace: Trace) -> Trace:
         return replace(trace, score=np.hsplit(np.asarray(trace.score), 2)[1])
+
+
+def _end_alike(a: Trace, b: Trace) -> bool:
+    return all(np.array_equal(values, b.state[name]) for name, values in a.state.items())
 
 
 class Segment(NamedTuple):

@@ -153,10 +153,17 @@ class CaseEvaluation(Evaluation):
         self.datapath, self.source, self.cases = datapath, source, tuple(chosen)
         record = [*datapath.watched, "output"] if watch else []
         super().__init__(source.batch(self.cases), datapath.design, record)
+        self._parts: dict[tuple[Case, ...], CaseEvaluation] = {}
 
     def on(self, chosen: Sequence[Case]) -> "CaseEvaluation":
         """The same datapath on other cases."""
         return CaseEvaluation(self.datapath, self.source, chosen)
+
+    def part(self, chosen: tuple[Case, ...]) -> "CaseEvaluation":
+        """`on` some of its own cases. It is kept, for every search that asks for the same."""
+        if chosen not in self._parts:
+            self._parts[chosen] = self.on(chosen)
+        return self._parts[chosen]
 
     def overflowed(self, outcome: Outcome) -> Bools:
         """For each case at or below the nominal level, whether it overflows as `verify` forbids.

@@ -1,5 +1,7 @@
 """What other means reach on a record, to set a design's error beside."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -7,7 +9,7 @@ import numpy as np
 
 from gammahw.arrays import Floats
 from gammahw.design.filter import MAX_BULK_DELAY
-from gammahw.memories.least_squares import delayed
+from gammahw.reference.correlation import lagged_products
 from gammahw.signals.delays import likely_delays
 from gammahw.studies.records.record import Record
 from gammahw.studies.scoring import Scoring
@@ -50,30 +52,44 @@ def long_filter(record: Record, bulk_delay: int = 0) -> LongFilter | None:
     if known < _SAMPLES_PER_TAP * _LENGTHS[0] or not 1e-200 < u[:known] @ u[:known] < 1e200:
         return None
     earliest = likely_delays(u[:known], d[:known], MAX_BULK_DELAY)[:2]
-    for taps, delay in product(_LENGTHS, sorted({*earliest, bulk_delay})):
+    delays = sorted({*earliest, bulk_delay})
+    fits = {at: _Fit(u[: known - at], d[at:known]) for at in delays if at < known}
+    for taps, delay in product(_LENGTHS, delays):
         # Taps that start at 0 cover a delay that is short beside them.
         if known - delay < _SAMPLES_PER_TAP * taps or 0 < delay < taps // 8:
             continue
-        weights = _fitted(u[: known - delay], d[delay:known], taps)
-        errors = d - delayed(oaconvolve(u, weights)[: len(u)], delay)
+        past = u[known - delay - taps + 1 : len(u) - delay]
+        errors = np.zeros(len(u))
+        errors[known:] = d[known:] - oaconvolve(past, fits[delay].weights(taps), "valid")
         error_db = float(scoring.mse_db(scoring.score(errors) * scoring.variance))
         if best is None or error_db < best.error_db - _WORTH_MORE_TAPS_DB:
             best = LongFilter(taps, error_db, delay)
     return best
 
 
-def _fitted(u: Floats, d: Floats, taps: int) -> Floats:
-    """Levinson's solution takes `d` to be 0 after the record. Each refinement undoes more of it."""
-    from scipy.linalg import solve_toeplitz
-    from scipy.signal import fftconvolve
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    """FIR filters of any length from `u` to `d`."""
 
-    def correlation(x: Floats) -> Floats:
-        return np.asarray(fftconvolve(x, u[::-1])[len(u) - 1 :][:taps])
+    u: Floats
+    d: Floats
 
-    column = correlation(u)
-    column[0] *= 1 + 1e-9
-    weights = solve_toeplitz(column, correlation(d))
-    for _ in range(_REFINEMENTS):
-        errors = d - fftconvolve(u, weights)[: len(u)]
-        weights += solve_toeplitz(column, correlation(errors))
-    return np.asarray(weights)
+    def weights(self, taps: int) -> Floats:
+        """Levinson's solution takes `d` to be 0 after the record, where the filter still rings.
+        Each refinement puts the last solution's ringing in place of that, and undoes the ridge."""
+        from scipy.linalg import solve_toeplitz
+        from scipy.signal import fftconvolve
+
+        auto, cross = self._correlations[:, :taps]
+        ridge, last = 1e-9 * auto[0], self.u[-taps:]
+        column = np.r_[auto[0] + ridge, auto[1:]]
+        weights = solve_toeplitz(column, cross)
+        for _ in range(_REFINEMENTS):
+            ringing = fftconvolve(last, weights)[taps:]
+            after = np.r_[0.0, fftconvolve(ringing, last[::-1])[: taps - 1]]
+            weights = solve_toeplitz(column, cross + after + ridge * weights)
+        return np.asarray(weights)
+
+    @cached_property
+    def _correlations(self) -> Floats:
+        return lagged_products(self.u, self.d, _LENGTHS[-1])

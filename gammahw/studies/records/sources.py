@@ -42,13 +42,18 @@ class Seeds:
     pieces = None
     block = 256
 
+    @cached_property
+    def _bare(self) -> Design:
+        """Without its formats, which would be validated again for each case."""
+        return self.design.updated({"formats": None})
+
     def take(self, index: int, samples: int, *, unseen: bool, plant_mu: float | None) -> Take:
         spec = self.design.signal
         entropy = np.random.SeedSequence([spec.seed or 0, unseen, index])
         seed = int(entropy.generate_state(1, np.uint64)[0] >> 1)
         keys = {"signal.seed": seed, "signal.samples": samples}
         moved = {} if plant_mu is None else {"signal.plant.mu": plant_mu}
-        drawn = load_stimulus(self.design.updated(keys | moved))
+        drawn = load_stimulus(self._bare.updated(keys | moved))
         u = drawn.u - spec.offset if spec.offset else drawn.u
         if drawn.d is None:
             d = self.target(u) if self.target else u

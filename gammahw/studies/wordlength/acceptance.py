@@ -3,13 +3,15 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import compress
 
 from gammahw.design import Design
 from gammahw.studies.evaluate import CaseEvaluation, Outcome, worst
 
 _FIRST_CASES = 4
+_RUNS_AT_ONCE = 32
+"""So few runs take no longer than their first cases alone, which leave lanes and cores idle."""
+LUCK = "luck"
 _LUCKY = 4
 """Formats that beat float by this many times the limit have left its path, and will lose as much
 on other data. Without this, speech with a floor passes only with a uniform word of 28 bits."""
@@ -59,7 +61,7 @@ class Acceptance:
             others = self.evaluation.source.limits_used(designs)
         found = [Measured(-math.inf, each) for each in others]
         running = list(range(len(designs)))
-        for part in self._parts[:1] if rough else self._parts:
+        for part in self._parts(len(designs), rough):
             outcomes = part.outcomes([designs[at] for at in running])
             for at, outcome in zip(running, outcomes, strict=True):
                 found[at] = self._with_run(found[at], part, outcome)
@@ -70,12 +72,17 @@ class Acceptance:
         others = dict(known.others)
         if part.overflowed(outcome).any():
             others["overflow"] = math.inf
-        if self.same_algorithm and (outcome.gap_db[part.counted] < -_LUCKY * self.limit).any():
-            others["adaptation"] = math.inf
+        gaps = outcome.gap_db[part.counted & part.valid[:, None]]
+        if self.same_algorithm and (gaps < -_LUCKY * self.limit).any():
+            others[LUCK] = math.inf
         return Measured(max(known.loss, float(worst(outcome.loss_db))), others)
 
-    @cached_property
-    def _parts(self) -> list[CaseEvaluation]:
-        counted = list(compress(self.evaluation.cases, self.evaluation.valid))
-        parts = counted[:_FIRST_CASES], counted[_FIRST_CASES:]
-        return [self.evaluation.on(part) for part in parts if part]
+    def _parts(self, designs: int, rough: bool) -> Sequence[CaseEvaluation]:
+        whole = self.evaluation
+        if not rough and designs * len(whole.cases) <= _RUNS_AT_ONCE:
+            return [whole]
+        counted = tuple(compress(whole.cases, whole.valid))
+        parts = (
+            [counted[:_FIRST_CASES]] if rough else [counted[:_FIRST_CASES], counted[_FIRST_CASES:]]
+        )
+        return [whole.part(part) for part in parts if part]

@@ -1,18 +1,22 @@
 """Running a chosen design on many cases, and what the count of passes shows."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import chain, compress
+from typing import TypeVar
 
 import numpy as np
 
 from gammahw.arrays import Bools, Floats
 from gammahw.datapaths.cases import Case
 from gammahw.design import Design
+from gammahw.engines.parallel import in_parallel
 from gammahw.reference.yields import least_yield
 from gammahw.results import Check
 from gammahw.studies.evaluate import CaseEvaluation
+
+T = TypeVar("T")
 
 REQUIRED_YIELD = 29 / 30
 _CASES_AT_ONCE = 16
@@ -49,34 +53,40 @@ class Outcomes:
         return [self.cases[at] for at in order if failed[at]][:most]
 
 
-def outcomes(
-    like: CaseEvaluation, designs: Sequence[Design], cases: Sequence[Case]
-) -> list[Outcomes]:
-    """Each design on every case, of which only a few are in memory at a time."""
-    parts: list[list[tuple[Floats, Bools, Bools]]] = [[] for _ in designs]
-    for chosen in _in_batches(cases):
-        evaluation = like.on(chosen)
-        for found, runs in zip(parts, evaluation.outcomes(designs), strict=True):
-            found.append((runs.loss_db, evaluation.overflowed(runs), evaluation.unstable))
-    joined = (map(np.concatenate, zip(*found, strict=True)) for found in parts)
-    return [Outcomes(tuple(cases), losses, over, unstable) for losses, over, unstable in joined]
+def outcomes(like: CaseEvaluation, design: Design, cases: Sequence[Case]) -> Outcomes:
+    """The design on every case."""
+
+    def run(evaluation: CaseEvaluation) -> tuple[Floats, Bools, Bools]:
+        runs = evaluation.outcome(design)
+        return runs.loss_db, evaluation.overflowed(runs), evaluation.unstable
+
+    losses, overflows, unstable = zip(*_by_batch(like, cases, run), strict=True)
+    return Outcomes(tuple(cases), np.hstack(losses), np.hstack(overflows), np.hstack(unstable))
 
 
 def ill_conditioned(
     like: CaseEvaluation, wide: Design, cases: Sequence[Case], bar: float
 ) -> set[Case]:
     """The cases in which even `wide` ends more than `bar` dB from float, for better or worse."""
-    found: set[Case] = set()
-    for chosen in _in_batches(cases):
-        evaluation = like.on(chosen)
+
+    def run(evaluation: CaseEvaluation) -> list[Case]:
         departs = evaluation.counted & (np.abs(evaluation.outcome(wide).gap_db) > bar)
-        found.update(compress(chosen, map(any, departs)))
-    return found
+        return list(compress(evaluation.cases, map(any, departs)))
+
+    return set(chain(*_by_batch(like, cases, run)))
 
 
-def _in_batches(cases: Sequence[Case]) -> Iterator[Sequence[Case]]:
-    for start in range(0, len(cases), _CASES_AT_ONCE):
-        yield cases[start : start + _CASES_AT_ONCE]
+def _by_batch(
+    like: CaseEvaluation, cases: Sequence[Case], job: Callable[[CaseEvaluation], T]
+) -> Iterator[T]:
+    """Only two batches are in memory at a time: one can run while the other is made."""
+    return in_parallel(
+        "Running test cases",
+        len(cases),
+        lambda start, stop: job(like.on(cases[start:stop])),
+        _CASES_AT_ONCE,
+        most=2,
+    )
 
 
 @dataclass(frozen=True)

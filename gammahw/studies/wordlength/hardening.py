@@ -161,7 +161,7 @@ class Hardening:
     def _outcomes(self, words: Words, chosen: Sequence[Case], bar: float) -> Outcomes:
         """A loss above `bar` is excluded if wide words do not follow float in that case either."""
         judge, evaluation = self._judge, self._judge.evaluation
-        (found,) = outcomes(evaluation, [judge.design_of(words)], chosen)
+        found = outcomes(evaluation, judge.design_of(words), chosen)
         failures, wide = found.hardest(bar, len(chosen)), judge.roomy_ideal
         # An option may differ from the original's float run by design, up to the search's limit.
         gap = judge.terms.limit * (0.5 if judge.design == evaluation.reference else 1.0)

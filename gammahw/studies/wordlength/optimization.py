@@ -11,6 +11,7 @@ from gammahw.datapaths.protocol import Datapath
 from gammahw.design import Design
 from gammahw.results import Check
 from gammahw.studies.evaluate import CaseEvaluation
+from gammahw.studies.wordlength.acceptance import LUCK
 from gammahw.studies.wordlength.confirmation import level_check
 from gammahw.studies.wordlength.hardening import Confirmed, Hardening, search_fraction
 from gammahw.studies.wordlength.judge import Candidate, Measure, Terms
@@ -68,11 +69,13 @@ class Optimum:
             names = ", ".join(f"formats.{name}" for name in judge.locked)
             detail = f"no words are wide enough beside the locked {names}"
             advice = "A run with those wide too passes: widen them, or give them locked = false."
-        elif wide.faults:
-            detail = f"even the widest words fail the {' and '.join(wide.faults)} check of verify"
+        elif failed := [name for name in wide.faults if name != LUCK]:
+            detail = f"even the widest words fail the {' and '.join(failed)} check of verify"
             advice = "Run `gammahw verify` for the cause."
         else:
-            detail = "even the widest words lose too much to leave a margin under the limit"
+            detail = (
+                "even the widest words end too far from float to leave a margin under the limit"
+            )
             advice = "The run hangs on tiny differences, so no format is the cause."
         return Check("loss", "fail", wide.loss, limit, "dB", detail, advice)
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gammahw import progress
 from gammahw.datapaths.choices import with_choices
 from gammahw.design import Design
+from gammahw.engines.parallel import in_parallel
 from gammahw.errors import unknown
 from gammahw.studies.adaptation.steps import Start, Tuning, octave, tuned
 from gammahw.studies.evaluate import CaseEvaluation, worst
@@ -19,6 +19,8 @@ OPTIONS = (*REMEDIES, *GRADIENTS, *RULES)
 AS_DESIGNED = "as designed"
 
 _GROUPS = {"all": OPTIONS, "gradient": GRADIENTS, "remedies": REMEDIES, "rules": RULES}
+_AT_ONCE = 3
+"""A third of a search is Python, which holds the GIL, so more threads would only wait."""
 _BOLDER = 3
 """Octaves above the derived steps that an option's aim for: a smaller step takes more bits."""
 
@@ -83,13 +85,14 @@ def searched(
 
 def ranked(base: Entry, names: Sequence[str]) -> list[Entry]:
     """`base`, and `base` with each of those options that apply, cheapest first."""
-    entries, judge = [base], base.judge
-    with progress.task("Trying options", len(names)) as advance:
-        for name in names:
-            if option := variant(judge.evaluation, base.variant, name):
-                entries.append(searched(judge.evaluation, judge.terms, option, base.best))
-            advance(1)
-    return sorted(entries, key=lambda entry: entry.rank)
+    judge = base.judge
+
+    def tried(at: int, _: int) -> Entry | None:
+        option = variant(judge.evaluation, base.variant, names[at])
+        return option and searched(judge.evaluation, judge.terms, option, base.best)
+
+    entries = in_parallel("Trying options", len(names), tried, most=_AT_ONCE)
+    return sorted([base, *filter(None, entries)], key=lambda entry: entry.rank)
 
 
 def combined(base: Entry, names: Sequence[str]) -> list[Entry]:
