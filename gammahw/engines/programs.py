@@ -13,6 +13,7 @@ from gammahw.graph.lower_fixed import Tuning, lower_fixed
 from gammahw.graph.lower_float import lower_float
 from gammahw.graph.ops import signed_bits
 from gammahw.graph.program import Program
+from gammahw.graph.rounding import SIGN_BLIND
 from gammahw.graph.simplify import simplify
 
 _SHORT_WORK, _SEARCH_WORK = 1 << 28, 1 << 33
@@ -64,18 +65,19 @@ class Programs:
         return self._made[tuning]
 
     def _split(self, tuning: Tuning | None) -> list[tuple[list[int], Program]]:
-        """Variants that need more than 64 bits go apart, since they would slow all the others."""
-        program = self._lowered(self._graphs, tuning)
-        wide = np.zeros(len(self._graphs), dtype=bool)
-        for op in program.ops:
-            if op.bits > 64:
-                wide |= np.frompyfunc(signed_bits, 2, 1)(op.lows, op.highs) > 64
-        if wide.all() or not wide.any():
-            return [(list(range(len(wide))), program)]
-        groups = (np.flatnonzero(chosen).tolist() for chosen in (wide, ~wide))
-        return [(each, self._lowered([self._graphs[at] for at in each], tuning)) for each in groups]
+        """Variants that would slow all the others go apart."""
+        places, found = list(range(len(self._graphs))), []
+        slow = [tuning in ("throughput", "search") and _tests_signs(g) for g in self._graphs]
+        for group in _parted(places, slow):
+            program = self._lowered(group, tuning)
+            if len(parts := _parted(group, _past_64_bits(program))) == 1:
+                found.append((group, program))
+            else:
+                found += [(part, self._lowered(part, tuning)) for part in parts]
+        return found
 
-    def _lowered(self, graphs: Sequence[Graph], tuning: Tuning | None) -> Program:
+    def _lowered(self, places: Sequence[int], tuning: Tuning | None) -> Program:
+        graphs = [self._graphs[at] for at in places]
         if not self._fixed:
             return lower_float(*graphs)
         program = lower_fixed(*graphs, tuning=tuning)
@@ -83,6 +85,26 @@ class Programs:
 
 
 programs_of = lru_cache(maxsize=96)(Programs)
+
+
+def _parted(places: list[int], marks: Sequence[bool]) -> list[list[int]]:
+    """Those that are marked and those that are not, if there are any."""
+    pairs = list(zip(places, marks, strict=True))
+    return [[at for at, mark in pairs if mark == kind] for kind in sorted(set(marks))]
+
+
+def _tests_signs(graph: Graph) -> bool:
+    """Whether it has a rounding that takes more operations, which its variants would share."""
+    modes = {quantizer.rounding for quantizer in graph.quantizers.values()}
+    return not modes <= {*SIGN_BLIND, "stochastic"}
+
+
+def _past_64_bits(program: Program) -> list[bool]:
+    wide = np.zeros(program.variants, dtype=bool)
+    for op in program.ops:
+        if op.bits > 64:
+            wide |= np.frompyfunc(signed_bits, 2, 1)(op.lows, op.highs) > 64
+    return list(map(bool, wide))
 
 
 def _is_tiny(graph: Graph, *, fixed: bool) -> bool:

@@ -188,9 +188,8 @@ class Judge:
             starts = [search.together(wide, self._rough.alone(wide, spare))]
         best = search.descended(starts[0], self.knobs)
         # The corpus's `focused` is cheapest near its best uniform word.
-        for even in self.uniform(best)[:1]:
-            if search.price(even)[0] < _NEAR_UNIFORM * search.price(best)[0]:
-                best = min(best, search.descended(even, self.knobs), key=search.price)
+        for even in self.uniform(best, _NEAR_UNIFORM * search.price(best)[0])[:1]:
+            best = min(best, search.descended(even, self.knobs), key=search.price)
         return self.or_given(search.exchanged(best, self.knobs))
 
     def or_given(self, best: Words) -> Words:
@@ -211,10 +210,10 @@ class Judge:
         """With all that the measure needs. A device's price needs each graph lowered alone."""
         return list(map(cost, graphs)) if isinstance(self.terms.measure, Device) else costs(graphs)
 
-    def uniform(self, like: Words) -> list[Words]:
+    def uniform(self, like: Words, under: float = math.inf) -> list[Words]:
         """Passing formats of one length, with ranges for every peak or with those of `like`."""
         holding = {n: word(self.integers[n], form.fraction, form) for n, form in like.items()}
-        return self.search.uniform([holding, like])
+        return self.search.uniform([holding, like], under)
 
     def _words(self, design: Design) -> Words:
         words = words_of(self._core.graph(design))

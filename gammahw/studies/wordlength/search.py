@@ -6,6 +6,7 @@ Loss is not monotone in the bits, so nothing is accepted that has not itself bee
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -68,10 +69,12 @@ class Search:
         self._clamped = {name for name in signals if signals[signals[name].source or name].bounds}
         self._used: dict[tuple[Format, ...], float] = {}
         self._priced: dict[tuple[Format, ...], Price] = {}
+        self._needed: set[tuple[Knob, int]] = set()
 
     def forget(self) -> None:
         """Run everything anew, since the test has changed."""
         self._used.clear()
+        self._needed.clear()
 
     def used(self, options: Sequence[Words]) -> list[float]:
         """The fraction of the limit that each uses; infinite for one that cannot be built."""
@@ -178,8 +181,7 @@ class Search:
     def descended(self, words: Words, knobs: Sequence[Knob]) -> Words:
         """From `words`, which pass, bits taken off until no single one can go."""
         while True:
-            steps = {knob: self.turned(words, {knob: -1}) for knob in knobs}
-            self.passing(list(steps.values()))
+            steps = self._steps_down(words, knobs)
             gains = {knob: self._gain(words, step) for knob, step in steps.items()}
             knobs = sorted((knob for knob in gains if gains[knob] >= 0), key=lambda k: -gains[k])
             if not knobs:
@@ -208,7 +210,9 @@ class Search:
             start = self.turned(words, {knob: 2 for knob in cheap if not knob.integer})
             start = start if self.passes(start) else words
             dear = [knob for knob in knobs if knob not in cheap]
-            found = self.descended(self.descended(start, dear), knobs)
+            if (found := self.descended(start, dear)) == start:
+                return words
+            found = self.descended(found, knobs)
             if self.price(found)[0] >= self.price(words)[0]:
                 return words
             words = found
@@ -231,8 +235,11 @@ class Search:
                 return next(filter(accept, self.passing([*back, found])))
         return None
 
-    def uniform(self, points: Sequence[Words]) -> list[Words]:
-        """Passing formats that all have one length, cheapest first, with any of these ranges."""
+    def uniform(self, points: Sequence[Words], under: float = math.inf) -> list[Words]:
+        """Passing formats that all have one length, cheapest first, with any of these ranges.
+
+        There are none unless one costs less than `under`.
+        """
 
         def sized(bits: int) -> list[Words]:
             return [
@@ -240,10 +247,30 @@ class Search:
                 for like in points
             ]
 
+        def cheapest(bits: int) -> int:
+            return min((self.price(w)[0] for w in sized(bits) if self._allowed(w)), default=0)
+
         lengths = range(2, max(self._most.values()) + 1)
+        if under < math.inf:
+            lengths = lengths[: bisect_left(lengths, under, key=cheapest)]
+            if not lengths or not self.passing(sized(lengths[-1])):
+                return []
         if (least := shortest(lengths, lambda bits: bool(self.passing(sized(bits))))) is None:
             return []
         return self.passing([words for bits in range(least, least + 3) for words in sized(bits)])
+
+    def _steps_down(self, words: Words, knobs: Sequence[Knob]) -> dict[Knob, Words]:
+        """`words` less each bit, all run. A range that has overflowed is not tried again."""
+
+        def top(knob: Knob) -> tuple[Knob, int]:
+            return knob, words[knob.signal].integer
+
+        steps = {k: self.turned(words, {k: -1}) for k in knobs if top(k) not in self._needed}
+        self.passing(options := list(steps.values()))
+        for knob, used in zip(steps, self.used(options), strict=True):
+            if knob.integer and math.isinf(used):
+                self._needed.add(top(knob))
+        return steps
 
     def _allowed(self, words: Words) -> bool:
         ranged = all(words[n].integer >= least for n, least in self._least.items() if n in words)
