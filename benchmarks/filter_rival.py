@@ -11,8 +11,8 @@ import numpy as np
 import gammahw
 from benchmarks.harness import ROOT, compile_c
 from gammahw.arrays import Floats, Ints
+from gammahw.capacity import cores
 from gammahw.design import Design
-from gammahw.engines.native.execute import cores
 from gammahw.memories import memory_of
 
 BENCHMARK = ROOT / "tests" / "vectors" / "benchmark.toml"

@@ -15,9 +15,9 @@ from ctypes import CDLL
 from dataclasses import dataclass
 from pathlib import Path
 
+from gammahw.capacity import cores
 from gammahw.cli.common import EXIT_STATUS
 from gammahw.engines.native import jit
-from gammahw.engines.native.execute import cores
 
 ROOT = Path(__file__).parent.parent
 

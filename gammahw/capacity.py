@@ -1,4 +1,4 @@
-"""Refusing a job that this machine's memory cannot hold.
+"""This machine's processors and memory, and refusing a job that the memory cannot hold.
 
 Linux grants any allocation and kills the process once it is used, with no message.
 """
@@ -12,6 +12,11 @@ from gammahw.errors import InputError
 
 _SMALL = 1 << 27
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def cores() -> int:
+    """The processors that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def memory_limit() -> float:

@@ -13,7 +13,7 @@ PACKAGE = Path(gammahw.__file__).parent
 LAYERS = [
     {"arrays", "errors", "progress", "recurrence", "unfinished"},
     {"arguments", "background", "capacity", "files", "tools", "traces"},
-    {"folders", "graph"},
+    {"folders", "forks", "graph"},
     {"design"},
     {"results", "signals", "reference"},
     {"memories"},

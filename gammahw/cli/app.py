@@ -1,5 +1,7 @@
 """The `gammahw` command: its subcommands, and how a failure or an interrupt ends it."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -14,12 +16,14 @@ from gammahw import progress
 from gammahw.cli.display import display_for_stderr
 from gammahw.cli.stopping import exit_if_held_up, unwinding_on_stop
 from gammahw.errors import GammaError
+from gammahw.forks import allow_forks
 
 COMMANDS = (
     "verify", "build", "fit", "init", "simulate", "circuit", "netlist", "tolerance", "study",
     "optimize", "sweep", "train", "rtl", "firmware", "check", "papers",
 )  # fmt: skip
 BAD_INPUT, INTERNAL_FAULT, CLOSED_PIPE = 2, 70, 141
+_OBJECTS_BETWEEN_COLLECTIONS, _SWITCH_SECONDS = 50_000, 0.0005
 
 
 def _show_version(asked: bool) -> None:
@@ -68,6 +72,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         arguments = sys.argv[1:]
         _ready_streams()
         exit_if_held_up()
+        _tune_interpreter()
     try:
         with unwinding_on_stop(), progress.shown_by(display_for_stderr()):
             _run(list(arguments))
@@ -108,6 +113,16 @@ def _ready_streams() -> None:
             setattr(sys, name, io.StringIO())
         elif isinstance(stream := getattr(sys, name), io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+
+
+def _tune_interpreter() -> None:
+    """Settings for the whole process, which a library call may not make."""
+    # Most objects are those of imported modules, and searching them for cycles finds none.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    # A thread that returns from a kernel waits this long for another's Python.
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    allow_forks()
 
 
 def _flush_output() -> None:

@@ -5,6 +5,8 @@ Command modules import only Typer and this module at their top, so that `--help`
 
 import sys
 from collections.abc import Callable, Iterable
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -77,6 +79,7 @@ def report(
     `may_write`, is not gammahw's own.
     """
     from gammahw import folders
+    from gammahw.background import in_background
     from gammahw.design import load_design
     from gammahw.files import read_text
     from gammahw.report.write import REPORT_FILES, render_json, write_report
@@ -85,8 +88,11 @@ def report(
         named = load_design(design).input_files() if design else ()
         folder = folders.OutputFolder(output, inputs=[*named, *filter(None, inputs)], force=force)
         folder.require_free([*REPORT_FILES, *writes], may_write)
-    result = job()
-    if output is not None:
+    if output is None:
+        result = job()
+    else:
+        with in_background("Loading Matplotlib", partial(import_module, "gammahw.report.drawing")):
+            result = job()
         write_report(result, output, force=force)
     if json:
         text = read_text(output / "report.json", limit=1 << 30) if output else render_json(result)

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from gammahw import progress
 from gammahw.background import Workers
-from gammahw.engines.native.execute import cores
+from gammahw.capacity import cores
 
 T = TypeVar("T")
 

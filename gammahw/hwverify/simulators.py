@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, get_args
 
-from gammahw.engines.native.execute import cores
+from gammahw.capacity import cores
 from gammahw.errors import InputError, ToolError, unknown
 from gammahw.tools import find_tool, run_tool
 from gammahw.unfinished import scratch_folder

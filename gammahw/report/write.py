@@ -4,17 +4,18 @@ import dataclasses
 import json
 import math
 from collections.abc import Mapping
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gammahw import progress
 from gammahw.arguments import checked
 from gammahw.design import design_text
 from gammahw.files import Content, PathLike
 from gammahw.folders import OutputFolder, subfolder
+from gammahw.forks import in_forks
 from gammahw.graph.formats import Format
 from gammahw.report.markdown import figure_path, markdown
 from gammahw.report.page import Page, Plot
@@ -124,14 +125,12 @@ def _plots(page: Page) -> list[Plot]:
 
 
 def _images(page: Page) -> dict[str, bytes]:
-    plots, images = _plots(page), {}
-    with progress.task("Drawing the report", len(plots)) as advance:
-        for plot in plots:
-            from gammahw.report.drawing import png
+    if not (plots := _plots(page)):
+        return {}
+    from gammahw.report.drawing import png
 
-            images[plot.name] = png(plot)
-            advance(1)
-    return images
+    images = in_forks("Drawing the report", [partial(png, plot) for plot in plots])
+    return {plot.name: image for plot, image in zip(plots, images, strict=True)}
 
 
 def _plain(value: Any) -> Any:

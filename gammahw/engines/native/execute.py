@@ -1,6 +1,5 @@
 """Runs a lowered program: packs runs into lanes, and spreads the packs over threads."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from gammahw import progress
 from gammahw.arrays import Floats, Ints
+from gammahw.capacity import cores
 from gammahw.engines.native.forecast import Forecast
 from gammahw.engines.native.frame import COUNTDOWN, EVERY, LEFT
 from gammahw.engines.native.kernel import Kernel, compile_kernel
@@ -33,11 +33,6 @@ _LANE_WORK = 150_000
 _PROBE = 4096
 """A program's first job is tried on this many samples, if it has `_PROBED` or more."""
 _PROBED = 1 << 19
-
-
-def cores() -> int:
-    """The processors that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Native:

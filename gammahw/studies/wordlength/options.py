@@ -89,7 +89,7 @@ def ranked(base: Entry, names: Sequence[str]) -> list[Entry]:
 
     def tried(at: int, _: int) -> Entry | None:
         option = variant(judge.evaluation, base.variant, names[at])
-        return option and searched(judge.evaluation, judge.terms, option, base.best)
+        return searched(judge.evaluation, judge.terms, option, base.best) if option else None
 
     entries = in_parallel("Trying options", len(names), tried, most=_AT_ONCE)
     return sorted([base, *filter(None, entries)], key=lambda entry: entry.rank)

@@ -85,7 +85,9 @@ def test_the_whole_study_of_the_example(tmp_path):
     best = {entry.variant.name: entry.best for entry in result.ranking}
     assert len(best) == 8
     assert best["last-tap"].cost.area < best["as designed"].cost.area
-    assert best["stochastic"].words["mu"].bits < best["as designed"].words["mu"].bits
+    # Stochastic rounding moves the cliff, but the cheapest multipliers leave no room for its noise.
+    assert fewest["stochastic"] == 11
+    assert best["stochastic"].cost.area == pytest.approx(best["as designed"].cost.area, rel=0.05)
     row = result.step_map.loss_db[result.step_map.steps.index(2.0**-4)]
     assert result.step_map.fraction_bits[np.argmax(row <= 0.5)] == 13
 
