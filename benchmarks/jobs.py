@@ -1,5 +1,6 @@
 """Whole commands with their reports, beside release 0.1.0, which git supplies."""
 
+import compileall
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +20,8 @@ def unpack_release(folder: Path) -> None:
 def measure() -> Iterator[Row]:
     with scratch() as folder:
         unpack_release(folder)
+        for tree in (ROOT, folder):  # as pip leaves a package
+            compileall.compile_dir(tree / "gammahw", quiet=1)
         for job in ("verify", "optimize", "study"):
             for name in DESIGNS:
                 line, out = (job, ROOT / "circuits" / name, "-o"), folder / job / name

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gammahw.arrays import Floats
+from gammahw.correlation import lagged_products
 from gammahw.errors import InputError
-from gammahw.reference.correlation import lagged_products
 from gammahw.reference.laguerre import (
     Ladder,
     StateSpace,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gammahw.arrays import Floats
+from gammahw.correlation import convolved
 from gammahw.design.filter import MAX_ORDER
 
 _WHITENING_ORDER = 32
@@ -40,7 +41,6 @@ def likely_delays(u: Floats, d: Floats, longest: int) -> list[int]:
 def _rough_response(u: Floats, d: Floats) -> Floats:
     """The correlation of the two signals, after the filter that makes the input white."""
     from scipy.linalg import solve_toeplitz
-    from scipy.signal import correlate, lfilter
 
     u, d = u - u.mean(), d - d.mean()
     order = min(_WHITENING_ORDER, len(u) // 16)
@@ -49,5 +49,5 @@ def _rough_response(u: Floats, d: Floats) -> Floats:
         return np.zeros(len(u))
     auto[0] *= 1 + _WHITENING_FLOOR
     whitening = np.append(1.0, -solve_toeplitz(auto[:-1], auto[1:]))
-    white_u, white_d = lfilter(whitening, 1.0, [u, d])[:, order:]
-    return np.asarray(correlate(white_d, white_u, method="fft")[len(white_u) - 1 :])
+    white_u, white_d = (np.convolve(x, whitening, "valid") for x in (u, d))
+    return convolved(white_d, white_u[::-1])[len(white_u) - 1 :]

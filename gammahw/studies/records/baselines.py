@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gammahw.arrays import Floats
+from gammahw.correlation import convolved, lagged_products
 from gammahw.design.filter import MAX_BULK_DELAY
-from gammahw.reference.correlation import lagged_products
 from gammahw.signals.delays import likely_delays
 from gammahw.studies.records.record import Record
 from gammahw.studies.scoring import Scoring
@@ -43,8 +43,6 @@ def long_filter(record: Record, bulk_delay: int = 0) -> LongFilter | None:
     They are tried behind the response's dead time too, and behind a design's `bulk_delay`. None if
     the record is too short for any, or its input is silent there.
     """
-    from scipy.signal import oaconvolve
-
     record = record.excerpt(_SAMPLES)
     scoring, best = record.scoring, None
     u, d = (x / (np.sqrt(scoring.variance) or 1.0) for x in (record.input, record.target))
@@ -60,7 +58,9 @@ def long_filter(record: Record, bulk_delay: int = 0) -> LongFilter | None:
             continue
         past = u[known - delay - taps + 1 : len(u) - delay]
         errors = np.zeros(len(u))
-        errors[known:] = d[known:] - oaconvolve(past, fits[delay].weights(taps), "valid")
+        errors[known:] = (
+            d[known:] - convolved(past, fits[delay].weights(taps))[taps - 1 : len(past)]
+        )
         error_db = float(scoring.mse_db(scoring.score(errors) * scoring.variance))
         if best is None or error_db < best.error_db - _WORTH_MORE_TAPS_DB:
             best = LongFilter(taps, error_db, delay)
@@ -78,15 +78,14 @@ class _Fit:
         """Levinson's solution takes `d` to be 0 after the record, where the filter still rings.
         Each refinement puts the last solution's ringing in place of that, and undoes the ridge."""
         from scipy.linalg import solve_toeplitz
-        from scipy.signal import fftconvolve
 
         auto, cross = self._correlations[:, :taps]
         ridge, last = 1e-9 * auto[0], self.u[-taps:]
         column = np.r_[auto[0] + ridge, auto[1:]]
         weights = solve_toeplitz(column, cross)
         for _ in range(_REFINEMENTS):
-            ringing = fftconvolve(last, weights)[taps:]
-            after = np.r_[0.0, fftconvolve(ringing, last[::-1])[: taps - 1]]
+            ringing = convolved(last, weights)[taps:]
+            after = np.r_[0.0, convolved(ringing, last[::-1])[: taps - 1]]
             weights = solve_toeplitz(column, cross + after + ridge * weights)
         return np.asarray(weights)
 

@@ -1,10 +1,20 @@
-"""The correlations of a long record at its first lags, by one FFT for each chunk of it."""
+"""Correlation and convolution by FFT, for `verify`, which would spend longer on importing
+`scipy.signal` than on using it."""
 
 import numpy as np
 
 from gammahw.arrays import Bools, Floats
 
 _CHUNK = 1 << 14
+
+
+def convolved(a: Floats, b: Floats) -> Floats:
+    """The full convolution, as `numpy.convolve` gives it."""
+    from scipy.fft import irfft, next_fast_len, rfft
+
+    length = len(a) + len(b) - 1
+    size = next_fast_len(length, real=True)
+    return np.asarray(irfft(rfft(a, size) * rfft(b, size), size)[:length])
 
 
 def lagged_products(u: Floats, d: Floats, lags: int, active: Bools | None = None) -> Floats:
