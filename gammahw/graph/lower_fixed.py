@@ -176,7 +176,7 @@ class _FixedWalk(Walk):
             if modes == ["half-even"] and dropped.all():
                 return rounding.shallow_half_even(self.build, exact, dropped)
         elif self.tuning in ("throughput", "search", "reuse") and set(modes) <= rounding.SIGN_BLIND:
-            if self.tuning != "reuse" and rounding.can_part(exact, dropped):
+            if self.tuning == "throughput" and rounding.can_part(exact, dropped):
                 return rounding.parted_sum(self.build, exact, dropped, modes)
             if max(exact.bits, *dropped + 1) < 64:  # A choice cannot be carried as halves.
                 return rounding.masked_rounding(self.build, exact, dropped, modes)

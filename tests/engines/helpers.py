@@ -19,7 +19,7 @@ FILTER_SIGNALS = (
 )  # fmt: skip
 VECTORS = Path(__file__).parent.parent / "vectors"
 TRACED = sorted(path.stem for path in VECTORS.glob("*.csv"))
-TUNINGS = ("throughput", "reuse", "latency", "scalar")
+TUNINGS = ("throughput", "search", "reuse", "latency", "scalar")
 RULES = ["lms", "sign-error", "sign-sign", "off"]
 
 
@@ -48,7 +48,9 @@ def force(monkeypatch, tuning, lanes):
     programs.programs_of.cache_clear()
     monkeypatch.setattr(Workload, "lanes", chosen)
     monkeypatch.setattr(programs, "_SHORT_WORK", math.inf if tuning == "reuse" else 0)
-    monkeypatch.setattr(programs, "_FEW_JOBS", 1 if tuning == "throughput" else math.inf)
+    monkeypatch.setattr(programs, "_SEARCH_WORK", math.inf if tuning == "search" else 0)
+    batches = tuning in ("throughput", "search")
+    monkeypatch.setattr(programs, "_FEW_JOBS", 1 if batches else math.inf)
     monkeypatch.setattr(programs, "_is_tiny", lambda graph, fixed: tuning == "scalar")
 
 

@@ -106,7 +106,8 @@ def test_variants_equal_single_runs(threads, monkeypatch, most_bits, engine):
         }
         graphs.append(gamma_filter(vector_design("default").updated(changes)))
     alone = [run(graph, inputs, engine=engine) for graph in graphs]
-    for tuning, lanes in (("throughput", 16), ("reuse", 16), ("reuse", 1), ("latency", 4)):
+    batches = [(tuning, 16) for tuning in ("throughput", "search", "reuse")]
+    for tuning, lanes in (*batches, ("reuse", 1), ("latency", 4)):
         force(monkeypatch, tuning, lanes)
         for trace, wanted in zip(run_variants(graphs, inputs, engine=engine), alone, strict=True):
             assert_same(trace, wanted)

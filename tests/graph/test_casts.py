@@ -65,7 +65,7 @@ def test_every_code_casts_as_in_apytypes(rounding, overflow, monkeypatch):
         .to_numpy()
         for i, f in targets
     }
-    for tuning in ("throughput", "reuse"):
+    for tuning in ("throughput", "search", "reuse"):
         force(monkeypatch, tuning, 16)
         for target, trace in zip(targets, run_variants(graphs, {"x": values}), strict=True):
             np.testing.assert_array_equal(trace["y"], wanted[target], f"{target}, {tuning}")

@@ -46,7 +46,7 @@ def check_engines(seed):
 @pytest.mark.parametrize("seeds", [QUICK, *LONG])
 def test_native_code_equals_the_oracle(seeds, monkeypatch):
     for seed in seeds:
-        force(monkeypatch, TUNINGS[seed % 4], (16, 16, 4, 1, 8)[seed % 5])
+        force(monkeypatch, TUNINGS[seed % len(TUNINGS)], (16, 4, 1, 8)[seed % 4])
         expect_overflows(monkeypatch, seed % 3 == 0)
         try:
             check_engines(seed)

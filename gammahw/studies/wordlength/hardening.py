@@ -26,7 +26,6 @@ from gammahw.studies.wordlength.confirmation import (
 from gammahw.studies.wordlength.drift import drift_of
 from gammahw.studies.wordlength.endurance import Endurance
 from gammahw.studies.wordlength.judge import Candidate, Judge
-from gammahw.studies.wordlength.search import Knob
 from gammahw.studies.wordlength.words import Words
 
 CONFIDENCE = 0.95
@@ -98,19 +97,12 @@ class Hardening:
         waiting = _ON_LEARNING if self._source.holds_out else ()
         best = self._lasting(self._verified(self._hardened(best), waiting))
         chosen, tried = cases(seeds, self._levels, unseen=True), list[Confirmed]()
-        for words in self._with_margins(best):
+        for integer, fraction in _MARGINS:
+            words = self._judge.search.grown(best, best, integer, fraction)
             tried.append(self.tallied(words, chosen, len(tried) + 1))
             if tried[-1].shown and self._is_sound(words):
                 return replace(tried[-1], sound=True)
         return next((each for each in tried if each.holds), tried[0])
-
-    def _with_margins(self, best: Words) -> list[Words]:
-        """`best`, then ever wider formats."""
-        search, knobs = self._judge.search, self._judge.knobs
-        return [
-            search.turned(best, {knob: integer if knob.integer else fraction for knob in knobs})
-            for integer, fraction in _MARGINS
-        ]
 
     def tallied(self, words: Words, chosen: Sequence[Case], attempt: int) -> Confirmed:
         """Formats on unseen cases, as they are."""
@@ -180,29 +172,34 @@ class Hardening:
         return judge.or_given(repaired)
 
     def _is_sound(self, words: Words) -> bool:
-        """Whether it lasts, and passes each check of `verify` that wide words pass."""
-        found = self._violations(words)
-        return not (found and found - self._unavoidable) and self._lasting(words) == words
+        """Whether it passes each check of `verify`, and each long run, that wide words pass."""
+        if (found := self._violations(words)) and found - self._unavoidable:
+            return False
+        return self._lasts(words) or not self._lasts(self._judge.roomy)
 
     @cached_property
     def _unavoidable(self) -> set[str]:
         return self._violations(self._judge.roomy)
 
+    def _lasts(self, words: Words) -> bool:
+        if not adapts(design := self._judge.design_of(words)):
+            return True
+        return drift_of(self._datapath).holds(design) and self.endurance.holds(design)
+
     def _lasting(self, best: Words) -> Words:
         """`best`, widened if it would drift."""
-        design = self._judge.design_of(best)
-        if not adapts(design):
+        if self._lasts(best):
             return best
-        drift = drift_of(self._datapath)
-        if not drift.holds(design):
+        judge, drift = self._judge, drift_of(self._datapath)
+        if not drift.holds(design := judge.design_of(best)):
             best = {**best, **(drift.lasting(design, [*best]) or {})}
-        judge, signals = self._judge, self._datapath.graph.signals
+        signals, grown = self._datapath.graph.signals, judge.search.grown
         registers = [name for name in best if signals[name].role == "coefficient"]
         weights = [name for name in best if (signals[name].source or name) in registers]
         for finer, others, integer in _ENDURING:
-            turns = {Knob(name): finer if name in registers else others for name in best}
-            turns |= {Knob(name, True): integer for name in weights}
-            if self.endurance.holds(judge.design_of(wider := judge.search.turned(best, turns))):
+            wider = grown(grown(best, weights, integer, 0), best, 0, others)
+            wider = grown(wider, registers, 0, finer - others)
+            if self.endurance.holds(judge.design_of(wider)):
                 return wider
         return best
 

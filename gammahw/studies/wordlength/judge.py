@@ -132,14 +132,13 @@ class Judge:
     @property
     def roomy(self) -> Words:
         """The wide formats with range to spare, for data that the search has not seen."""
-        return self.search.turned(self.wide, {Knob(name, True): _ROOM_BITS for name in self._names})
+        return self.search.grown(self.wide, self._names, _ROOM_BITS, 0)
 
     @property
     def roomy_ideal(self) -> Design:
         """`ideal` with range to spare."""
         words = words_of(self._core.graph(self.ideal))
-        turns = {Knob(name, True): _ROOM_BITS for name in self.integers}
-        return self.design.with_formats(self.search.turned(words, turns))
+        return self.design.with_formats(self.search.grown(words, self.integers, _ROOM_BITS, 0))
 
     def would_pass_unlocked(self) -> bool:
         """Whether wide words for the locked signals too meet the limit and the checks."""

@@ -114,6 +114,11 @@ class Search:
             found[name] = word(integer, fraction, form, self._most[name])
         return found
 
+    def grown(self, words: Words, names: Iterable[str], integer: int, fraction: int) -> Words:
+        """`words` with the same bits added to each of `names`."""
+        more = {True: integer, False: fraction}
+        return self.turned(words, {Knob(n, part): more[part] for n in names for part in more})
+
     def widened(self, least: Words, names: Sequence[str]) -> Words:
         """`least`, with more fraction bits for those of `names` that need them.
 
@@ -123,7 +128,7 @@ class Search:
         knobs, extras, used = [Knob(name) for name in names], list[int](), list[float]()
         for ladder in _LADDERS if names else ():
             extras += ladder
-            used += self.used([self.turned(least, dict.fromkeys(knobs, bits)) for bits in ladder])
+            used += self.used([self.grown(least, names, 0, bits) for bits in ladder])
             if max(used[-2:]) <= _ALONE or 0.95 * used[-2] <= used[-1] <= used[-2] <= 1:
                 break
         if not used or math.isinf(floor := max(used[-2:])):
@@ -136,12 +141,11 @@ class Search:
             return least
         clean = floor + _ALONE * (bar - floor)
         top = next(at for at in range(first, len(used)) if max(used[at:]) <= clean)
-        wide = self.turned(least, dict.fromkeys(knobs, extras[top]))
+        wide = self.grown(least, names, 0, extras[top])
         spare = {knob: wide[knob.signal].fraction - least[knob.signal].fraction for knob in knobs}
-        uniform = self.turned(least, dict.fromkeys(knobs, extras[first]))
-        return self.passing([self.together(wide, self.alone(wide, spare, bar), bar), uniform], bar)[
-            0
-        ]
+        uniform = self.grown(least, names, 0, extras[first])
+        lean = self.together(wide, self.alone(wide, spare, bar), bar)
+        return self.passing([lean, uniform], bar)[0]
 
     def given_back(self, words: Words, own: Words) -> Words:
         """`words`, with its `own` format back for each signal that is not to blame.

@@ -6,12 +6,17 @@ from scipy.signal import lfilter
 
 import gammahw
 from gammahw import Format
+from gammahw.datapaths.cases import cases
 from gammahw.datapaths.data import Data
 from gammahw.studies.batches import RepeatedBatch
 from gammahw.studies.derive import complete, datapath_type
+from gammahw.studies.evaluate import CaseEvaluation
 from gammahw.studies.wordlength.drift import Drift, drift_of
 from gammahw.studies.wordlength.endurance import Endurance
+from gammahw.studies.wordlength.hardening import Hardening
+from gammahw.studies.wordlength.judge import Judge, Terms
 from tests.corpus import signals
+from tests.studies.wordlength.helpers import cases_of, quick
 
 PLANT = {"mu": 0.3, "weights": [0.2, 0.9]}
 TABLES = {
@@ -155,3 +160,13 @@ def test_endurance_fails_a_burst_in_the_part_of_a_pass_that_is_not_scored(monkey
 
     monkeypatch.setattr(RepeatedBatch, "run", bursting)
     assert Endurance(datapath).checks(datapath.design)[0].status == "fail"
+
+
+def test_formats_that_do_not_last_are_not_sound_unless_none_do(monkeypatch):
+    datapath, source = cases_of(quick(), 4000)
+    judge = Judge(CaseEvaluation(datapath, source, cases(2)), datapath.design, Terms(0.5))
+    monkeypatch.setattr(Drift, "holds", lambda self, design: True)
+    for lasting, sound in (([judge.wide], True), ([judge.roomy], False), ([], True)):
+        designs = [judge.design_of(words) for words in lasting]
+        monkeypatch.setattr(Endurance, "holds", lambda self, design, some=designs: design in some)
+        assert Hardening(judge, [1.0], 0.5)._is_sound(judge.wide) == sound
