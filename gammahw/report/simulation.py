@@ -42,9 +42,9 @@ def _overflows(run: Simulation) -> Iterator[str]:
 
 def _value(design: Design, key: str) -> str:
     value = design.value(key)
-    if key.startswith("formats."):
-        return str(value)
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, tuple):
         shown = [f"{item:.4g}" for item in value]
         return f"[{', '.join(shown if len(shown) < 10 else [*shown[:3], '...', shown[-1]])}]"
-    return f"{value:.6g}"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

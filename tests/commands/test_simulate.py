@@ -236,3 +236,14 @@ def test_a_column_vector_is_not_run_as_a_batch_of_single_samples():
     with pytest.raises(InputError, match=r"4,000 runs of one sample each.*ravel"):
         simulate(COMPLETE, NOISE[0][:, None], NOISE[1][:, None])
     assert simulate(COMPLETE, NOISE[:, :1], NOISE[:, :1])["output"].shape == (3, 1)
+
+
+def test_derived_words_and_switches_are_printed_as_a_design_spells_them(tmp_path):
+    u = NOISE[0] * np.repeat([0.01, 0.01, 0.01, 0.01, 1], 800)
+    np.save(tmp_path / "u.npy", u)
+    design = load_design({"filter": {"memory": "laguerre", "order": 2, "mu": 0.5}, "adapt": {}})
+    path = save_design(design, tmp_path / "design.toml")
+    options = ["--input", tmp_path / "u.npy", "--engine", "float", "-o", tmp_path / "t.npz"]
+    done = run_cli("simulate", path, *options)
+    assert done.status == 0, done.stderr
+    assert "adapt.gradient = last-tap" in done.stdout and "adapt.normalize = true" in done.stdout
