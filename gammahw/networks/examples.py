@@ -16,6 +16,11 @@ from gammahw.networks.units import Array
 
 MAX_VALUES = 1 << 27
 """The most input values in a data set: 1 GiB in float64."""
+PARTS = {
+    "train": "train", "training": "train", "test": "test", "testing": "test",
+    "validation": "validation", "valid": "validation", "val": "validation",
+}  # fmt: skip
+"""The part of a data set that each word means, in the name of a folder or of an array."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,6 +152,11 @@ class Dataset:
         training = self.network.training.model_copy(update={"learn_mu": False})
         keys = {"memory": "gamma", "mu": 1.0, "nu": None}
         return replace(self, network=self.network.changed(**keys, training=training))
+
+    @property
+    def unit(self) -> str:
+        """What `sizes` counts."""
+        return "samples" if self.signal else "sequences"
 
     def sizes(self) -> dict[str, int]:
         """The sequences in each part, or the scored frames if the data is one signal."""

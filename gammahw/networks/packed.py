@@ -8,6 +8,7 @@ import numpy as np
 from gammahw.arrays import Bools, Floats, Ints
 from gammahw.errors import InputError
 from gammahw.networks.units import Array
+from gammahw.signals.signal import as_samples
 
 Given = Array | list[Array]
 """One array, or a list of arrays that differ in shape."""
@@ -62,7 +63,7 @@ def packed_inputs(values: Given, lengths: Given | None) -> Packed:
         if counts is not None and not np.array_equal(counts, packed.lengths):
             raise InputError("lengths differs from the lengths of the inputs: leave it out")
     elif counts is not None and values.ndim in (1, 2) and len(values) == counts.sum():
-        packed = Packed(_real(values, "inputs").reshape(len(values), -1), counts, counts.max())
+        packed = Packed(as_samples(values, "inputs").reshape(len(values), -1), counts, counts.max())
     else:
         packed = _without_padding(values, counts)
     if not packed.lengths.all() or not packed.channels:
@@ -85,10 +86,10 @@ def packed_targets(values: Given, inputs: Packed, stride: int, name: str) -> Pac
         if not any(np.array_equal(packed.lengths, each) for each in (lengths, decimated)):
             raise _mismatch(packed.lengths, lengths, decimated, name)
     elif values.shape[:1] == lengths.shape:
-        packed = _targets_in_rows(_real(values, name), inputs, stride, name)
+        packed = _targets_in_rows(as_samples(values, name), inputs, stride, name)
     elif values.ndim in (1, 2) and len(values) in (lengths.sum(), decimated.sum()):
         counts = lengths if len(values) == lengths.sum() else decimated
-        packed = Packed(_real(values, name).reshape(len(values), -1), counts, counts.max())
+        packed = Packed(as_samples(values, name).reshape(len(values), -1), counts, counts.max())
     else:
         raise InputError(
             f"{name} has the shape {values.shape}, but there are {len(lengths)} sequences"
@@ -123,7 +124,7 @@ def _concatenated(sequences: list[Array], name: str) -> Packed:
         if not len(each):
             raise InputError(f"{name}[{index}] holds no values")
     lengths = np.array([len(each) for each in rows])
-    return Packed(np.concatenate([_real(each, name) for each in rows]), lengths, lengths.max())
+    return Packed(np.concatenate([as_samples(each, name) for each in rows]), lengths, lengths.max())
 
 
 def _without_padding(values: Array, lengths: Ints | None) -> Packed:
@@ -131,7 +132,7 @@ def _without_padding(values: Array, lengths: Ints | None) -> Packed:
         raise InputError(
             f"inputs should be shaped (sequences, frames, channels), not {values.shape}"
         )
-    rows = np.atleast_3d(_real(values, "inputs"))
+    rows = np.atleast_3d(as_samples(values, "inputs"))
     width = rows.shape[1]
     if lengths is None:
         lengths = width - np.isnan(rows[:, ::-1]).all(axis=2).argmin(axis=1)
@@ -173,12 +174,6 @@ def _mismatch(found: Ints, lengths: Ints, decimated: Ints, name: str) -> InputEr
     expected = max((lengths, decimated), key=lambda each: np.count_nonzero(each == found))
     index = (found != expected).argmax()
     return InputError(f"{name}[{index}] has {found[index]} frames, not {expected[index]}")
-
-
-def _real(values: Array, name: str) -> Floats:
-    if values.dtype.kind not in "biuf":
-        raise InputError(f"{name} should hold real numbers, not {values.dtype}")
-    return values.astype(np.float64, copy=False)
 
 
 def _in_range(packed: Packed, name: str) -> Packed:

@@ -12,7 +12,7 @@ from gammahw.design.network import Network
 from gammahw.design.training import FrontEnd
 from gammahw.errors import InputError
 from gammahw.networks import examples
-from gammahw.networks.examples import Dataset, Examples
+from gammahw.networks.examples import PARTS, Dataset, Examples
 from gammahw.networks.front_end import log_mel
 from gammahw.networks.packed import Packed
 from gammahw.signals.signal import Recording
@@ -21,10 +21,6 @@ from gammahw.signals.wav import open_wav
 MAX_SAMPLES = 1 << 26
 """In one recording, over all of its channels."""
 
-_PARTS = {
-    "train": "train", "training": "train", "test": "test", "testing": "test",
-    "validation": "validation", "valid": "validation", "val": "validation",
-}  # fmt: skip
 _LAYOUT = "arrange them as LABEL/*.wav, or as train/LABEL/*.wav beside test/LABEL/*.wav"
 
 
@@ -133,12 +129,12 @@ def _labelled(folder: Path) -> dict[str, list[Path]]:
 def _parts(folder: Path) -> dict[str, dict[str, list[Path]]]:
     """The files of each part by label. A label may itself be called `train` or `test`."""
     found = _labelled(folder)
-    named = [name for name in found if name.lower() in _PARTS]
+    named = [name for name in found if name.lower() in PARTS]
     if all(path.parent == folder / name for name in named for path in found[name]) and (
         len(named) < len(found)
     ):
         return {"train": found}
-    parts = {_PARTS[name.lower()]: name for name in named}
+    parts = {PARTS[name.lower()]: name for name in named}
     if "train" not in parts or len(parts) < len(found):
         raise InputError(f"{folder} holds the folders {', '.join(found)}: {_LAYOUT}")
     return {part: _labelled(folder / name) for part, name in parts.items()}

@@ -13,14 +13,10 @@ from gammahw.design.model import read_archive
 from gammahw.design.network import Network
 from gammahw.errors import InputError
 from gammahw.networks import examples
-from gammahw.networks.examples import Dataset, Examples
+from gammahw.networks.examples import PARTS, Dataset, Examples
 from gammahw.networks.packed import Given, Packed, as_given, packed_inputs, packed_targets
 from gammahw.networks.units import Array, Arrays
 
-_PARTS = {
-    "train": "train", "test": "test",
-    "validation": "validation", "valid": "validation", "val": "validation",
-}  # fmt: skip
 _ROLES = {
     "inputs": "inputs", "input": "inputs", "sequences": "inputs", "x": "inputs",
     "labels": "labels", "label": "labels", "targets": "targets", "target": "targets", "y": "y",
@@ -112,8 +108,8 @@ def _sorted(arrays: Mapping[str, Any]) -> tuple[dict[str, dict[str, Given]], lis
     unused = []
     for key, given in arrays.items():
         words = re.split(r"[_.\- ]", key.strip().lower())
-        part = [_PARTS[word] for word in words if word in _PARTS] or ["train"]
-        role = " ".join(_ROLES.get(word, word) for word in words if word not in _PARTS)
+        part = [PARTS[word] for word in words if word in PARTS] or ["train"]
+        role = " ".join(_ROLES.get(word, word) for word in words if word not in PARTS)
         values = as_given(given, key)
         if role == "y":
             role = "labels" if _looks_like_labels(values) else "targets"

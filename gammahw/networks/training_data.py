@@ -35,6 +35,19 @@ class TrainingData:
     """The whole input and desired signal, if the data is one signal."""
 
 
+def picks_signals(*desired_and_columns: object) -> bool:
+    """Whether a desired signal or a column is given, which a data set of sequences has not."""
+    return any(option is not None for option in desired_and_columns)
+
+
+def holds_sequences(source: DataLike | None, *, npz_is_signal: bool) -> bool:
+    """Whether data is a set of sequences, and not one signal. An NPZ can hold either."""
+    if not isinstance(source, str | os.PathLike):
+        return isinstance(source, Mapping)
+    path = Path(source)
+    return path.is_dir() or (path.suffix.lower() == ".npz" and not npz_is_signal)
+
+
 def load_data(
     design: Design,
     input: DataLike | None = None,
@@ -67,8 +80,9 @@ def load_data(
 
     attachments: Mapping[str, Content] = {}
     record = None
-    if isinstance(source, Mapping) or (path and (path.is_dir() or path.suffix.lower() == ".npz")):
-        if any(option is not None for option in (desired, input_column, desired_column)):
+    picked = picks_signals(desired, input_column, desired_column)
+    if holds_sequences(source, npz_is_signal=picked):
+        if picked:
             raise InputError("a desired signal and columns go with a signal file only")
         if isinstance(source, Mapping):
             dataset = dataset_of(network, source, known)

@@ -282,3 +282,24 @@ def test_the_plot_marks_a_design_only_at_a_length_that_its_formats_have(tmp_path
         return [line.get_xdata()[0] for line in lines if line.get_label() == "this design"]
 
     assert marked(design.network.bits) == [design.network.bits] and marked(3) == []
+
+
+def test_an_npz_with_chosen_columns_is_the_signal_that_a_csv_is(tmp_path):
+    u, d = np.random.default_rng(0).standard_normal((2, 400))
+    np.savez(tmp_path / "log.npz", u=u, d=d)
+    np.savetxt(tmp_path / "log.csv", np.c_[u, d], delimiter=",", header="u,d", comments="")
+    design = gammahw.load_design({"network": {"kind": "focused"}})
+    for name in ("log.npz", "log.csv"):
+        data = load_data(design, tmp_path / name, input_column="u", desired_column="d")
+        np.testing.assert_array_equal(data.record, [u, d])
+
+
+def test_simulate_names_the_run_and_the_sample_that_is_not_finite(classifier):
+    u = np.zeros((3, 8, classifier.network.inputs))
+    u[2, 5, -1] = -np.inf
+    with pytest.raises(InputError, match="u is -inf at sample 5 of run 2,"):
+        gammahw.simulate(classifier, u)
+    with pytest.raises(InputError, match="u is -inf at sample 5,"):
+        gammahw.simulate(classifier, u[2])
+    with pytest.raises(InputError, match="must hold real numbers"):
+        gammahw.simulate(classifier, u[0] + 1j)

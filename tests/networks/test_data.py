@@ -227,3 +227,8 @@ def test_the_example_script_makes_the_official_split(tmp_path):
         assert found == ["test/3/3_a_4.wav", "train/3/3_a_5.wav", "train/7/7_b_40.wav"]
     with pytest.raises(InputError, match="not empty"):
         arrange(source, target)
+
+
+def test_arrays_name_their_part_as_folders_do():
+    given = {"training_x": X, "training_y": Y, "testing_x": X[:5], "testing_y": Y[:5]}
+    np.testing.assert_array_equal(dataset_of(NET, given).test.labels, Y[:5])

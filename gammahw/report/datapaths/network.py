@@ -32,7 +32,7 @@ def in_words(score: Score) -> str:
 
 def summary(runs: NetworkComparison, validation: Validation | None) -> Iterator[str]:
     dataset = runs.datapath.data.dataset
-    tested = f"{dataset.sizes()['test']:,} test {'samples' if dataset.signal else 'sequences'}"
+    tested = f"{dataset.sizes()['test']:,} test {dataset.unit}"
     yield f"{runs.datapath.network.weight_count():,} weights, scored on {tested}."
     yield from findings(runs)
     if runs.datapath.data.online:

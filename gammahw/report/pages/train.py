@@ -25,7 +25,7 @@ _LABELS_SHOWN = 40
 
 def build(result: TrainResult) -> Page:
     network, dataset, fit = result.model.network, result.source.dataset, result.fit
-    sizes, unit = dataset.sizes(), "samples" if dataset.signal else "sequences"
+    sizes, unit = dataset.sizes(), dataset.unit
     summary = [
         f"Float: {in_words(result.score)} on {sizes['test']:,} test {unit}, with "
         f"{network.weight_count():,} weights (biases and μ counted).",

@@ -171,9 +171,7 @@ class NetworkDatapath(Datapath):
     @property
     def label(self) -> str:
         dataset = self.data.dataset
-        return (
-            f"{dataset.sizes()['train']:,} training {'samples' if dataset.signal else 'sequences'}"
-        )
+        return f"{dataset.sizes()['train']:,} training {dataset.unit}"
 
     @property
     def own(self) -> Batch:

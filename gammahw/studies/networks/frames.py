@@ -1,6 +1,5 @@
 """The frames that `simulate` gives a network, from arrays, files or the design's own data."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +12,10 @@ from gammahw.design import Design, adapts
 from gammahw.design.model import Model
 from gammahw.design.signal import SignalSpec
 from gammahw.errors import InputError
-from gammahw.networks.training_data import load_data
+from gammahw.networks.training_data import holds_sequences, load_data, picks_signals
 from gammahw.signals.read import read_table
-from gammahw.signals.signal import Column, Signal, refuse_too_long, require_finite
+from gammahw.signals.selection import is_path
+from gammahw.signals.signal import Column, Signal, as_samples, refuse_too_long, require_finite
 from gammahw.signals.stream import open_stream
 from gammahw.studies.networks.data import NetworkData
 
@@ -54,16 +54,21 @@ def frames_of(
 ) -> Frames:
     """A data set gives its test sequences, and a WAV goes through the front end if there is one.
 
-    Such frames have the rate 1, unless the design gives a hop or a sample rate.
+    Such frames have the rate 1, unless the design gives a hop or a sample rate. An NPZ is a signal
+    if the network was trained on one.
     """
     assert design.network is not None
     network = model.network if model else design.network
     inputs, outputs = network.inputs or 1, network.outputs or 1
     source = design.network.data if u is None else u
-    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    path = Path(source) if source is not None and is_path(source) else None
     hop = network.front_end and network.front_end.hop
     rate = 1 / hop if hop else design.signal.sample_rate or 1.0
-    if isinstance(source, Mapping) or (path and (path.is_dir() or _holds_sequences(path, design))):
+    on_signal = design.network.data is None and design.signal.source is not None
+    npz_is_signal = on_signal or picks_signals(d, *columns.values())
+    if (path and path == design.network.data) or holds_sequences(
+        source, npz_is_signal=npz_is_signal
+    ):
         data = load_data(design, u, d, known=None, **columns)
         test = NetworkData.of(data, model, online=adapts(design)).dataset.test
         runs = None if samples is None else max(samples // test.inputs.shape[1], 1)
@@ -87,7 +92,7 @@ def frames_of(
         return Frames(u[:, None], d, signal=stream.design.signal)
     if u is None:
         raise InputError(f"this network takes {inputs} channels: give it an input")
-    files = tuple(Path(given) for given in (u, d) if isinstance(given, str | os.PathLike))
+    files = tuple(Path(given) for given in (u, d) if is_path(given))
     u, own_rate = _channels(u, inputs, "u")
     d = None if d is None else _channels(d, outputs, "d")[0]
     if d is None and adapts(design):
@@ -98,23 +103,16 @@ def frames_of(
     return Frames(u[first], None if d is None else d[first], own_rate, files=files)
 
 
-def _holds_sequences(path: Path, design: Design) -> bool:
-    """An NPZ is a data set, unless the network was trained on a signal."""
-    assert design.network is not None
-    on_signal = design.network.data is None and design.signal.source is not None
-    return path == design.network.data or (path.suffix.lower() == ".npz" and not on_signal)
-
-
 def _channels(given: Any, size: int, name: str) -> tuple[Floats, float | None]:
     """Frames with an axis of `size` channels, which one channel may leave out."""
-    if isinstance(given, str | os.PathLike):
+    if is_path(given):
         table = read_table(given)
         if len(table.names) != size:
             raise InputError(
                 f"{given} has {len(table.names)} channels, but the network's {name} has {size}"
             )
         return np.column_stack([table[column] for column in table.names]), table.sample_rate
-    array = np.asarray(given.samples if isinstance(given, Signal) else given, dtype=np.float64)
+    array = as_samples(given.samples if isinstance(given, Signal) else given, name)
     frames = array[..., None] if size == 1 and array.ndim < 3 else array
     if frames.ndim not in (2, 3) or frames.shape[-1] != size or not frames.size:
         tail = f", {size}" if size > 1 else ""
@@ -122,5 +120,6 @@ def _channels(given: Any, size: int, name: str) -> tuple[Floats, float | None]:
             f"{name} has the shape {array.shape}, but must be (frames{tail or ','}) "
             f"or (runs, frames{tail})"
         )
-    require_finite(frames.reshape(len(frames), -1), name)
+    first_bad = np.isfinite(frames).argmin(axis=-1, keepdims=True)
+    require_finite(np.take_along_axis(frames, first_bad, axis=-1)[..., 0], name)
     return frames, None
