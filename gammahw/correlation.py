@@ -1,5 +1,5 @@
-"""Correlation and convolution by FFT, for `verify`, which would spend longer on importing
-`scipy.signal` than on using it."""
+"""Correlation and convolution by FFT. A command would spend longer on importing `scipy.signal`
+than on using it."""
 
 import numpy as np
 

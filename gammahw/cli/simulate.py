@@ -48,6 +48,7 @@ def command(
     ] = None,
 ) -> None:
     """Run a design on one engine, and write its trace."""
+    from gammahw.commands.options import listed
     from gammahw.commands.simulate import simulate
     from gammahw.design import design_text, load_design
     from gammahw.files import refuse_overwrite, require_writable, write_file
@@ -64,7 +65,7 @@ def command(
         input,
         desired,
         engine=engine.value,
-        record=[name.strip() for names in record for name in names.split(",")] if record else None,
+        record=listed(record) if record else None,
         input_column=input_column,
         desired_column=desired_column,
         samples=samples,

@@ -23,6 +23,7 @@ from gammahw.networks.training_data import ARRAYS_FILE, DataLike, TrainingData, 
 from gammahw.results import Result
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
+from gammahw.studies.assessment import LEARNED_FILE
 from gammahw.studies.networks.checks import check_learning
 from gammahw.studies.networks.data import require_record
 from gammahw.studies.networks.training import FixedPoint, fixed_point
@@ -93,7 +94,7 @@ class TrainResult(Result):
             **self.source.attachments,
             MODEL_FILE: self.model.to_bytes(),
             "design.toml": design_text(design, folder),
-            "learned.toml": design_text(frozen.updated({"adapt": None}), folder),
+            LEARNED_FILE: design_text(frozen.updated({"adapt": None}), folder),
         }
 
 

@@ -49,6 +49,11 @@ def cases(
     ]
 
 
+def start_fraction(index: int) -> float:
+    """Where in a record case `index` starts, from 0 to 1. Any count of cases is evenly spread."""
+    return index * (math.sqrt(5) - 1) / 2 % 1
+
+
 class Batch(ABC):
     """Test cases that run side by side, and the metric by which each run is judged.
 

@@ -10,6 +10,7 @@ from gammahw.datapaths.core import Core
 from gammahw.design import Design
 from gammahw.errors import InputError
 from gammahw.graph.graph import Graph
+from gammahw.signals.selection import is_path
 from gammahw.signals.signal import Column
 from gammahw.signals.stream import Pair
 
@@ -30,7 +31,7 @@ class Data:
     @property
     def files(self) -> tuple[Path, ...]:
         given = (self.input, self.desired)
-        return tuple(Path(each) for each in given if isinstance(each, str | Path))
+        return tuple(Path(each) for each in given if is_path(each))
 
     @classmethod
     def for_validation(cls, input: Any, desired: Any) -> "Data | None":

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from gammahw.arrays import Floats
-from gammahw.datapaths.gamma_filter import learned_parameters, parameter_keys
+from gammahw.datapaths.gamma_filter import control, learned_parameters, parameter_keys
 from gammahw.datapaths.layers import port, show, units, weighted_sum
 from gammahw.datapaths.ports import error_operand
 from gammahw.design import Design, adapts
@@ -91,9 +91,7 @@ def focused_net(design: Design, model: Model, *, probes: bool = False) -> Graph:
                     _given(adapt, f"{name}_step")
                 )
                 learned[poles[name]] = graph.add(poles[name], change)
-    freeze = graph.control("freeze") if design.rtl.freeze else None
-    for held, value in learned.items():
-        graph.assign(held, value if freeze is None else select(freeze, held, value))
+    control(graph, design, {}, learned)
     return graph
 
 
@@ -107,7 +105,7 @@ def _parameters(
         if adapt.rule(name) == "off":
             poles[name] = operands[name] = graph.coefficients(signal, signal, arrays[signal])
             continue
-        bounds = _given(adapt, f"{name}_min"), _given(adapt, f"{name}_max")
+        bounds = adapt.required_limits(name)
         poles[name] = graph.parameter(signal, signal, arrays[signal], bounds=bounds, variable=True)
         operands[name] = graph.cast(f"{signal}_operand", poles[name])
     require_stable(memory, channel_values(memory, arrays))

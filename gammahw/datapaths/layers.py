@@ -6,7 +6,7 @@ from gammahw.arrays import Floats
 from gammahw.design.network import Layer
 from gammahw.graph import functions
 from gammahw.graph.graph import Graph
-from gammahw.graph.nodes import Node, enabled, maximum
+from gammahw.graph.nodes import Node, maximum
 
 TABLES: dict[str, functions.Function] = {"tanh": functions.tanh, "logistic": functions.logistic}
 """The activations that are looked up. The others need no `sum` signal to address them."""
@@ -23,11 +23,6 @@ def show(name: str, frame: Node) -> Node:
     shown.signal = shown.signal or frame.signal
     frame.graph.output(name, shown)
     return shown
-
-
-def gated(value: Node, enable: Node | None) -> Node:
-    """0 on idle frames, so that a cast of it counts no overflow that the hardware never uses."""
-    return enabled(enable, value)
 
 
 def weighted_sum(layer: Layer, arrays: Mapping[str, Floats], window: Node) -> Node:

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from gammahw.arrays import Floats
-from gammahw.datapaths.layers import gated, port, show, units, weighted_sum
+from gammahw.datapaths.layers import port, show, units, weighted_sum
 from gammahw.design import Design
 from gammahw.design.model import Model
 from gammahw.design.network import Layer
 from gammahw.errors import InputError
 from gammahw.graph.formats import Quantizer
 from gammahw.graph.graph import VALID, Graph
-from gammahw.graph.nodes import Node, concatenate, select
+from gammahw.graph.nodes import Node, concatenate, enabled, select
 
 
 def msdnn(design: Design, model: Model, *, probes: bool = False) -> Graph:
@@ -52,7 +52,10 @@ def msdnn_layer(
 def _layer(
     layer: Layer, arrays: Mapping[str, Floats], frame: Node, fresh: Node | None
 ) -> tuple[Node, Node | None]:
-    """The layer's frame and when that is new, from the same of the layer below. None is always."""
+    """The layer's frame and when that is new, from the same of the layer below. None is always.
+
+    What is cast is 0 on idle frames, so that it counts no overflow that the hardware never uses.
+    """
     graph, name = frame.graph, layer.name
     frames = [frame]
     for age in range(1, layer.fan_in):
@@ -64,9 +67,9 @@ def _layer(
     if layer.decimation > 1:
         due = graph.decimate(f"{name}.phase", layer.decimation, enable=fresh).named(f"{name}.valid")
     if layer.smoother == "none":
-        return units(layer, gated(total, due)), due
-    smoothed = _smoothed(layer, arrays, units(layer, gated(total, fresh)), fresh, due)
-    return graph.cast(f"{name}.output", gated(smoothed, due)), due
+        return units(layer, enabled(due, total)), due
+    smoothed = _smoothed(layer, arrays, units(layer, enabled(fresh, total)), fresh, due)
+    return graph.cast(f"{name}.output", enabled(due, smoothed)), due
 
 
 def _smoothed(
@@ -77,11 +80,11 @@ def _smoothed(
     if layer.smoother == "gamma":
         mu = graph.coefficients(f"{name}.mu", f"{name}.mu", arrays[f"{name}.mu"])
         change = (mu * (value - state)).named(f"{name}.state_product")
-        following = graph.add(state, gated(change, fresh))
+        following = graph.add(state, enabled(fresh, change))
         graph.assign(state, following)
         return following
     assert due is not None
-    total = graph.add(state, gated(value, fresh))
+    total = graph.add(state, enabled(fresh, value))
     graph.assign(state, select(due, 0, total))
     if count.bit_count() == 1:
         return total.times_power_of_two(1 / count)

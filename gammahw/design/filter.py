@@ -7,7 +7,7 @@ from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator, model_v
 
 from gammahw.design.table import Table
 from gammahw.design.values import Number, Positive, Step, Whole, Word
-from gammahw.errors import InputError
+from gammahw.errors import InputError, required
 
 MAX_ORDER = 256
 MAX_DELAY = 64
@@ -103,6 +103,11 @@ class Adapt(Table):
     def limits(self, name: str) -> tuple[float | None, float | None]:
         """The clamps of `mu` or `nu`."""
         return getattr(self, f"{name}_min"), getattr(self, f"{name}_max")
+
+    def required_limits(self, name: str) -> tuple[float, float]:
+        """Those clamps, which a complete design has if the parameter learns."""
+        low, high = self.limits(name)
+        return required(low, f"adapt.{name}_min"), required(high, f"adapt.{name}_max")
 
     def require_only(self, keys: Collection[str], what: str) -> None:
         """Refuse any other key that asks for something, since `what` would ignore it."""

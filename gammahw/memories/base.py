@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
@@ -14,6 +14,7 @@ from gammahw.design.filter import MEMORY_PARAMETERS, Adapt, Filter
 from gammahw.errors import InputError, required, unknown
 from gammahw.graph.formats import Rounding
 from gammahw.graph.nodes import Bounds, Node
+from gammahw.reference.discrete import settling_at_decay
 from gammahw.reference.quantization import MEAN_ERROR, error_variance
 
 if TYPE_CHECKING:
@@ -71,6 +72,11 @@ class Parameter:
 
 
 MU = Parameter("mu", "μ", 0.0, 2.0, safest=1.0)
+
+
+def in_symbols(parameters: Iterable[Parameter], values: Values) -> list[str]:
+    """Each parameter with its value, as a report shows it: `μ = 0.25`."""
+    return [f"{p.symbol} = {values[p.name]:.4g}" for p in parameters]
 
 
 class Taps(NamedTuple):
@@ -237,7 +243,7 @@ class Memory(ABC):
 
     def settling_samples(self, values: Values) -> int:
         """A length past which next to nothing of any kernel remains."""
-        return math.ceil((self.order + 7 * math.sqrt(self.order) + 21) / self.decay(values))
+        return settling_at_decay(self.order, self.decay(values))
 
     def sensitivity_space(self, values: Values, parameter: str) -> System:
         """A system whose first states are the taps' derivatives by a parameter."""

@@ -1,6 +1,7 @@
 """The same filter on gamma taps or on Laguerre taps."""
 
 from gammahw.design import Design, DesignLike, load_design
+from gammahw.design.formats import PORTS
 from gammahw.errors import InputError, required
 from gammahw.memories.laguerre import Laguerre
 
@@ -29,8 +30,7 @@ def convert_memory(design: DesignLike, memory: str) -> Design:
     mu, weights = required(table.mu, "filter.mu"), required(table.weights, "filter.weights")
     laguerre = Laguerre.of(table)
     convert = laguerre.from_gamma if memory == "laguerre" else laguerre.to_gamma
-    ports = ("input", "desired", "output", "error")
-    dropped = [f"formats.{name}" for name, _ in design.formats.signals if name not in ports]
+    dropped = [f"formats.{name}" for name, _ in design.formats.signals if name not in PORTS]
     dropped += ["adapt.gradient", "adapt.weight_step", "adapt.mu_step"]
     return design.updated(
         {

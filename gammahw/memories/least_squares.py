@@ -13,7 +13,7 @@ from gammahw.graph.nodes import Bounds
 from gammahw.memories.base import Memory, System, Values
 from gammahw.memories.minima import local_minima
 from gammahw.reference.laguerre import StateSpace
-from gammahw.reference.profile import Profile, wiener_profile
+from gammahw.reference.profile import Profile, basin, wiener_profile
 from gammahw.reference.wiener import DataProblem, Solution, best_mixture, mixture_mse
 
 _MINIMA, _PROFILE_POINTS = 8, 96
@@ -114,13 +114,7 @@ class LeastSquares:
 
     def basin(self, value: float) -> Bounds:
         """The range of the first parameter that drains into the same minimum as `value`."""
-        places, errors = self.profile
-        inner = errors[1:-1]
-        crests = places[1:-1][(inner > errors[:-2]) & (inner >= errors[2:])]
-        return (
-            float(crests[crests < value].max(initial=places[0])),
-            float(crests[crests >= value].min(initial=places[-1])),
-        )
+        return basin(*self.profile, value)
 
     def _log_error(self, values: Values) -> float:
         return math.log(self.solve(values).mse + 1e-11 * self.problem.power + 1e-300)

@@ -96,6 +96,7 @@ def load_data(
             "signal.plant in the design"
         )
     else:
+        assert not isinstance(source, Mapping)
         # Training adapts, so with no other desired signal the net predicts, as a filter would.
         adapting = design.updated({"adapt": {}}) if design.adapt is None else design
         stimulus = load_stimulus(

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from gammahw.arrays import Floats
 from gammahw.design import Design
-from gammahw.design.filter import Adapt, Rule
+from gammahw.design.filter import FROZEN, Rule
 from gammahw.errors import InputError
 
 _RULES: dict[Rule, Callable[[float, Any, int], Any]] = {
@@ -37,7 +37,7 @@ def adaptive_filter(design: Design, u: ArrayLike, d: ArrayLike | None = None) ->
     memory = design.require_filter("the reference filter")
     if memory.memory != "gamma" or memory.bulk_delay:
         raise InputError("the reference filter is the gamma filter, with no bulk delay")
-    adapt = design.adapt or Adapt(weights="off", mu="off")
+    adapt = design.adapt or FROZEN
     weight_step = 0.0 if adapt.weights == "off" else adapt.weight_step
     mu_step = 0.0 if adapt.mu == "off" else adapt.mu_step
     if memory.mu is None or memory.weights is None or weight_step is None or mu_step is None:

@@ -55,7 +55,12 @@ def settling_samples(order: int, mu: float) -> int:
         InputError: If the memory is not stable at `mu`.
     """
     require_stable(mu)
-    return math.ceil((order + 7 * math.sqrt(order) + 21) / min(mu, 2 - mu))
+    return settling_at_decay(order, min(mu, 2 - mu))
+
+
+def settling_at_decay(order: int, decay: float) -> int:
+    """`settling_samples` of any `order` poles that lie `decay` or more inside the unit circle."""
+    return math.ceil((order + 7 * math.sqrt(order) + 21) / decay)
 
 
 def taps(u: ArrayLike, order: int, mu: float) -> Floats:

@@ -48,12 +48,17 @@ class Profile:
 
     def basin(self, mu: float) -> tuple[float, float]:
         """The interval of μ that drains into the same minimum as `mu`."""
-        inner = self.mses[1:-1]
-        crests = self.mus[1:-1][(inner > self.mses[:-2]) & (inner >= self.mses[2:])]
-        return (
-            float(crests[crests < mu].max(initial=self.mus[0])),
-            float(crests[crests >= mu].min(initial=self.mus[-1])),
-        )
+        return basin(self.mus, self.mses, mu)
+
+
+def basin(places: Floats, errors: Floats, start: float) -> tuple[float, float]:
+    """The interval of the ascending `places` that drains into the same minimum as `start`."""
+    inner = errors[1:-1]
+    crests = places[1:-1][(inner > errors[:-2]) & (inner >= errors[2:])]
+    return (
+        float(crests[crests < start].max(initial=places[0])),
+        float(crests[crests >= start].min(initial=places[-1])),
+    )
 
 
 def wiener_profile(

@@ -39,11 +39,6 @@ def active_blocks(samples: Floats, block: int = BLOCK) -> Bools:
     return np.repeat(active, group)[: -(-len(samples) // block)]
 
 
-def active_samples(samples: Floats) -> Bools:
-    """For each sample, whether it lies in an active block."""
-    return np.repeat(active_blocks(samples), BLOCK)[: len(samples)]
-
-
 def most_active(samples: Floats, length: int) -> slice:
     """The segment of `length` samples that varies most, or all of a signal no longer than that."""
     if len(samples) <= length:

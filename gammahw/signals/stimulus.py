@@ -8,7 +8,6 @@ import numpy as np
 from gammahw.arrays import Floats
 from gammahw.capacity import require_memory
 from gammahw.design import Design, DesignLike, load_design
-from gammahw.design.signal import Attached
 from gammahw.files import Content
 from gammahw.signals.rate import sample_rate
 from gammahw.signals.selection import SignalLike
@@ -94,10 +93,5 @@ def load_stimulus(
         f"{stream.samples:,} samples",
         "set signal.samples lower, or stream them with `gammahw simulate`",
     )
-    spec = stream.design.signal
-    arrays: list[tuple[str, Floats]] = []
-    for name, recording in ((spec.source, stream.input), (spec.desired, stream.desired)):
-        if recording is not None and isinstance(name, Attached):
-            arrays.append((str(name), recording.fetch(0, recording.samples)))
     stand_in = input is None and given.signal.source is None
-    return Stimulus(stream.design, *stream.whole(), stream.label, tuple(arrays), stand_in)
+    return Stimulus(stream.design, *stream.whole(), stream.label, stream.arrays(), stand_in)

@@ -67,6 +67,15 @@ class Stream:
             return f"{words}, predicted {spec.horizon} {unit} ahead"
         return words
 
+    def arrays(self) -> tuple[tuple[str, Floats], ...]:
+        """The signals that were given as arrays, each with the file name that `design` has."""
+        spec = self.design.signal
+        found: list[tuple[str, Floats]] = []
+        for name, recording in ((spec.source, self.input), (spec.desired, self.desired)):
+            if recording is not None and isinstance(name, Attached):
+                found.append((str(name), recording.fetch(0, recording.samples)))
+        return tuple(found)
+
     def chunks(self) -> Iterator[Pair]:
         """The signals, `CHUNK` samples at a time."""
         noisy = self.design.signal.snr_db is not None
@@ -144,6 +153,12 @@ class Stream:
         ratio = 0.0 if spec.input_snr_db is None else 10 ** (-spec.input_snr_db / 20)
         level = (spec.rms or 1.0) / math.hypot(1, ratio)
         return level, level * ratio
+
+
+def joined(chunks: Iterable[Pair]) -> Pair:
+    """Some of a stream's chunks in one piece."""
+    us, ds = zip(*chunks, strict=True)
+    return np.concatenate(us), None if ds[0] is None else np.concatenate(ds)
 
 
 def _windows(source: Iterator[Floats], samples: int, lead: int) -> Iterator[tuple[Floats, Floats]]:

@@ -12,7 +12,7 @@ from scipy.signal import chirp, lfilter
 from gammahw import InputError, Signal, load_design, save_design
 from gammahw.design.signal import BUILT_INS, Plant
 from gammahw.files import write_files
-from gammahw.signals.activity import active_blocks, active_samples, most_active
+from gammahw.signals.activity import BLOCK, active_blocks, most_active
 from gammahw.signals.signal import CHUNK
 from gammahw.signals.stimulus import load_stimulus
 from gammahw.signals.stream import open_stream
@@ -169,6 +169,10 @@ def test_a_gamma_plant_needs_no_scipy():
         "sys.exit('scipy' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def active_samples(samples):
+    return np.repeat(active_blocks(samples), BLOCK)[: len(samples)]
 
 
 @pytest.mark.parametrize("level", [0, 300])

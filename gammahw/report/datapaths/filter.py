@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gammahw.datapaths.assessment import Validation
+from gammahw.memories.base import in_symbols
 from gammahw.report.datapaths import record
 from gammahw.report.page import Block
 from gammahw.report.sections import learning
@@ -16,7 +17,7 @@ def summary(runs: FilterComparison, validation: Validation | None) -> Iterator[s
     yield from record.summary(runs, validation)
     values = runs.frozen.values
     learned, benefit = runs.datapath.learned_parameters, runs.benefit
-    places = ", ".join(f"{p.symbol} = {values[p.name]:.4g}" for p in learned)
+    places = ", ".join(in_symbols(learned, values))
     symbols = " and ".join(p.symbol for p in learned)
     if learned and (benefit is None or benefit.moves):
         depth = runs.datapath.memory.depth(values) + runs.datapath.memory.bulk_delay

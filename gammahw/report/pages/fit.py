@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from gammahw.commands.fit import Fitting
 from gammahw.memories import memory_names, memory_type
+from gammahw.memories.base import in_symbols
 from gammahw.report import style
 from gammahw.report.datapaths import record
 from gammahw.report.page import Block, Heading, Page, Plot, Table, Text
@@ -54,7 +55,7 @@ def _summary(result: Fitting) -> Iterator[str]:
             f"{LEARNING_SAMPLES:,} samples {chosen.expected_db:.1f} dB is expected."
         )
     memory, structure = runs.datapath.memory, chosen.structure
-    settings = [f"{p.symbol} = {structure.values[p.name]:.4g}" for p in memory.parameters]
+    settings = in_symbols(memory.parameters, structure.values)
     if structure.learns_poles:
         yield f"Adapting with the weights, from a start of {' and '.join(settings)}."
     elif settings:
@@ -101,7 +102,7 @@ def _table(candidates: Sequence[Candidate], chosen: Candidate) -> Table:
     rows = []
     for each in candidates:
         structure, kind = each.structure, memory_type(each.structure.memory)
-        settings = [f"{p.symbol} = {structure.values[p.name]:.4g}" for p in kind.parameters]
+        settings = in_symbols(kind.parameters, structure.values)
         errors = (each.frozen_db, each.expected_db, each.measured_db, each.margin_db)
         rows.append(
             [

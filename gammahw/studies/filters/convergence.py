@@ -11,6 +11,7 @@ from gammahw import progress
 from gammahw.datapaths.choices import Choice, Choices
 from gammahw.design.limits import Limits
 from gammahw.errors import InputError
+from gammahw.memories.base import in_symbols
 from gammahw.memories.clamps import least_decay
 from gammahw.results import Check
 from gammahw.studies.adaptation.stability import check_stability
@@ -54,12 +55,8 @@ def check_convergence(runs: "FilterComparison", adaptation: Check, advise: bool)
 
 def _minimum(datapath: FilterDatapath) -> str:
     said, best = f"the Wiener minimum is {datapath.wiener_db:.2f} dB", datapath.wiener.values
-    places = [f"{p.symbol} = {best[p.name]:.4g}" for p in datapath.memory.parameters]
+    places = in_symbols(datapath.memory.parameters, best)
     return f"{said} at {', '.join(places)}" if places else said
-
-
-def _excess(datapath: FilterDatapath) -> float:
-    return float(datapath.float_run.float_db[0, 0]) - datapath.wiener_db
 
 
 def _missed(datapath: FilterDatapath) -> Check:
@@ -68,7 +65,7 @@ def _missed(datapath: FilterDatapath) -> Check:
     The filter then learns on the recording in a loop, and must reach the minimum of all of it.
     Where no setting reaches the minimum, it is enough to reach the error that the design asks for.
     """
-    design, excess, limit = datapath.design, _excess(datapath), datapath.design.limits.convergence
+    design, excess, limit = datapath.design, datapath.excess_db, datapath.design.limits.convergence
     derived = all(key in datapath.notes for key in _learning_keys(datapath))
     fixable, advice = (False, "") if derived else _remedy(datapath)
     later = ""
@@ -92,7 +89,7 @@ def _missed(datapath: FilterDatapath) -> Check:
 
 def _remedy(datapath: FilterDatapath) -> tuple[bool, str]:
     """Whether other settings remove most of the miss, and advice if a run shows that any help."""
-    excess, limit = _excess(datapath), datapath.design.limits.convergence
+    excess, limit = datapath.excess_db, datapath.design.limits.convergence
     with progress.task("Looking for steps that would do"):
         derived, tried = _other_settings(datapath)
     tried.sort(key=lambda pair: (max(pair[1], limit), pair[1] > limit / 2, len(pair[0])))
@@ -170,9 +167,10 @@ def _room(datapath: FilterDatapath) -> Choices:
     for p in datapath.learned_parameters:
         best = datapath.wiener.values[p.name]
         least, most = datapath.memory.limits_around(p, best, best)
-        if best * 0.99 < datapath.design.value(f"adapt.{p.name}_min"):
+        low, high = datapath.adapt.required_limits(p.name)
+        if best * 0.99 < low:
             room[f"adapt.{p.name}_min"] = Choice(least)
-        if best * 1.01 > datapath.design.value(f"adapt.{p.name}_max"):
+        if best * 1.01 > high:
             room[f"adapt.{p.name}_max"] = Choice(most)
     return room
 
@@ -182,7 +180,7 @@ def _cause(datapath: FilterDatapath) -> str:
     if datapath.float_run.unstable.any():
         return "float is unstable"
     best, scale = datapath.wiener.values, datapath.record.scoring.relative_db
-    enough = min(_excess(datapath) / 2, datapath.design.limits.convergence)
+    enough = min(datapath.excess_db / 2, datapath.design.limits.convergence)
 
     def explains(mse: float) -> bool:
         return bool(scale(mse) - datapath.wiener_db > enough)
@@ -212,7 +210,7 @@ def _misplaced(datapath: FilterDatapath, values: Mapping[str, float]) -> str:
         key=lambda p: abs(values[p.name] - wiener[p.name]) / p.room(wiener[p.name]),
     )
     value, best = values[p.name], wiener[p.name]
-    low, high = (datapath.design.value(f"adapt.{p.name}_{end}") for end in ("min", "max"))
+    low, high = datapath.adapt.required_limits(p.name)
     if not low <= best <= high:
         key, bound = (f"adapt.{p.name}_min", low) if best < low else (f"adapt.{p.name}_max", high)
         return f"{key} = {bound:g} keeps {p.symbol} from it"

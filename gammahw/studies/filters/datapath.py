@@ -145,6 +145,11 @@ class FilterDatapath(RecordDatapath):
     def wiener_db(self) -> float:
         return float(self.record.scoring.relative_db(self.wiener.mse))
 
+    @property
+    def excess_db(self) -> float:
+        """The error of the float run over the Wiener minimum."""
+        return float(self.float_run.float_db[0, 0]) - self.wiener_db
+
     def fit_of(self, watched: Mapping[str, Floats]) -> Fit:
         """The filter with its `watched` outputs at these values, and its error."""
         values = {name: float(watched.get(name, value)) for name, value in self.values.items()}
@@ -265,7 +270,7 @@ class FilterDatapath(RecordDatapath):
         """The keys that start what learns a fraction away from `values`, within its limits."""
         moved, keys = self.memory.moved(values, fraction), {}
         for name in (parameter.name for parameter in self.learned_parameters):
-            low, high = (self.design.value(f"adapt.{name}_{end}") for end in ("min", "max"))
+            low, high = self.adapt.required_limits(name)
             keys[f"filter.{name}"] = min(max(moved[name], low), high)
         return keys
 
@@ -328,10 +333,7 @@ class FilterDatapath(RecordDatapath):
         return insights(self, test_cases, wide, curves, limit_db)
 
     def caveats(self) -> list[str]:
-        if not adapts(self.design):
-            return []
-        excess = float(self.float_run.float_db[0, 0]) - self.wiener_db
-        if excess <= self.design.limits.convergence:
+        if not adapts(self.design) or (excess := self.excess_db) <= self.design.limits.convergence:
             return []
         return [
             f"Float itself is {excess:.2f} dB from the Wiener minimum after one pass, which no "

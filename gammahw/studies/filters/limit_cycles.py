@@ -7,7 +7,7 @@ import numpy as np
 from gammahw.arrays import Floats
 from gammahw.datapaths.gamma_filter import gamma_filter, learned_parameters
 from gammahw.design import Design
-from gammahw.design.filter import PARAMETERS
+from gammahw.design.filter import FROZEN, PARAMETERS
 from gammahw.engines.run import run
 from gammahw.graph.graph import Graph
 from gammahw.memories import Values, memory_of
@@ -40,7 +40,7 @@ def limit_cycles(design: Design, settled: Fit) -> list[LimitCycle]:
     design = design.updated({"filter.bulk_delay": 0})  # With no input it holds only zeros.
     memory, places = memory_of(design), [settled.values]
     for parameter in learned_parameters(memory, design.adapt):
-        limits = (design.value(f"adapt.{parameter.name}_{end}") for end in ("min", "max"))
+        limits = (design.adapt or FROZEN).required_limits(parameter.name)
         places += [{**settled.values, parameter.name: limit} for limit in limits]
     distinct = {tuple(values.values()): values for values in places}.values()
     found = [

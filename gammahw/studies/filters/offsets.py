@@ -12,6 +12,7 @@ from gammahw.memories import Memory
 from gammahw.memories.least_squares import delayed
 from gammahw.reference.profile import wiener_profile
 from gammahw.reference.wiener import DataProblem, Solution
+from gammahw.signals.built_in import TRANSIENTS
 from gammahw.studies.scoring import Scoring
 
 _MARKED = 0.25
@@ -31,7 +32,7 @@ def choose_offsets(design: Design, memory: Memory, u: Floats, d: Floats | None) 
     choices = {}
     if offset is None:
         kept = d is not None and desired_offset == 0 and _level(d) != 0
-        edge = signal.built_in in ("step", "impulse")
+        edge = signal.built_in in TRANSIENTS
         offset = 0.0 if kept or edge else _level(u, needed=adapts(design))
         if signal.horizon is not None and desired_offset is not None:
             offset = desired_offset
@@ -40,8 +41,7 @@ def choose_offsets(design: Design, memory: Memory, u: Floats, d: Floats | None) 
     if signal.desired_offset is None and d is not None:
         if desired_offset is None:
             desired_offset = _matching(design, memory, u, d, offset)
-        why = "the desired signal's level while the input rests at its offset"
-        choices["signal.desired_offset"] = Choice(desired_offset, why) if desired_offset else _NONE
+        choices["signal.desired_offset"] = _desired_level(desired_offset)
     return choices
 
 
@@ -107,11 +107,16 @@ def _matching(design: Design, memory: Memory, u: Floats, d: Floats, offset: floa
     return _rounded(level, precision)
 
 
-def fitted_offset(level: float, error: float, samples: int) -> float:
+def fitted_offset(level: float, error: float, samples: int) -> Choice:
     """The intercept of a fit with this mean square `error`, rounded; 0 if it hardly matters."""
     if level**2 < _harmless(error, samples):
-        return 0.0
-    return _rounded(level, math.sqrt(error) / 100)
+        return _NONE
+    return _desired_level(_rounded(level, math.sqrt(error) / 100))
+
+
+def _desired_level(level: float) -> Choice:
+    why = "the desired signal's level while the input rests at its offset"
+    return Choice(level, why) if level else _NONE
 
 
 def _harmless(error: float, samples: int) -> float:

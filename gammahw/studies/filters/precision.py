@@ -10,6 +10,7 @@ import numpy as np
 from gammahw.arrays import Floats
 from gammahw.datapaths.gamma_filter import learned_parameters, reach_of
 from gammahw.design import Design, adapts
+from gammahw.design.filter import FROZEN
 from gammahw.memories import Memory
 from gammahw.memories.clamps import least_decay
 from gammahw.memories.least_squares import Fit
@@ -84,7 +85,7 @@ def parameter_fractions(design: Design, memory: Memory, record: Record, at: Fit)
         to_taps = float(np.max(np.diag(moments) / variances)) * 10 ** (limits.sqnr / 10)
         to_output = float(at.weights @ moments @ at.weights) / (10 * output)
         # It must also tell its limits from the ends of its stable range.
-        room = min(parameter.room(design.value(f"adapt.{name}_{end}")) for end in ("min", "max"))
+        room = min(map(parameter.room, (design.adapt or FROZEN).required_limits(name)))
         room = min(room, least_decay(memory, reach_of(design, memory)) / len(memory.parameters))
         step = 2 * math.sqrt(_PART / max(to_taps, to_output, 1e-200))
         found[f"{name}_operand"] = -octave(min(step, room, parameter.room(at.values[name]) / 16))

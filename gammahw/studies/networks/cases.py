@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from gammahw.arrays import Floats
-from gammahw.datapaths.cases import Batch, Case, TestCases
+from gammahw.datapaths.cases import Batch, Case, TestCases, start_fraction
 from gammahw.design import Design
 from gammahw.errors import InputError
 from gammahw.networks.examples import Examples
@@ -151,5 +151,5 @@ class OnlineCases(_NetworkCases):
         if case.unseen:
             start = spare - case.index % (self.pieces or 1) * self._length
         else:
-            start = round(case.index * (np.sqrt(5) - 1) / 2 % 1 * spare)
+            start = round(start_fraction(case.index) * spare)
         return values[start : start + self._length] * case.level

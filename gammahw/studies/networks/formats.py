@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from gammahw.datapaths.choices import Choice, Choices
+from gammahw.datapaths.choices import Choice, Choices, with_choices
 from gammahw.datapaths.layers import TABLES, activation_signal
 from gammahw.design import Design
 from gammahw.design.filter import FROZEN
@@ -93,7 +93,7 @@ class WordFormats:
                 )
                 if name in addresses and wraps_by_default:
                     choices[f"formats.{name}.overflow"] = Choice("saturate")
-        return {**choices, **self._flat_ends(design.updated(_values(choices)))}
+        return {**choices, **self._flat_ends(with_choices(design, choices))}
 
     def ranges(self) -> dict[str, float]:
         """The range, headroom included, of each signal that follows the data and may not clip."""
@@ -115,7 +115,7 @@ class WordFormats:
         peaks = dict(self._peaks)
         for _ in range(_WIDENINGS):
             choices = self.at(bits, peaks)
-            design = self.design.updated(_values(choices))
+            design = with_choices(self.design, choices)
             runs = [part.outcome(design) for part in self._seen]
             reached = merged_peaks(peaks, *(largest_peaks(run.trace) for run in runs))
             over = {
@@ -300,7 +300,3 @@ def _leak_bits(decay: float) -> int:
 def _register_bits(step: float | None) -> int:
     """How many more bits a register that learns has than its operand."""
     return max(round(-math.log2(step or 1.0)), 0) + _GUARD_BITS
-
-
-def _values(choices: Choices) -> dict[str, Any]:
-    return {key: choice.value for key, choice in choices.items()}

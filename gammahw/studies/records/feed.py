@@ -21,7 +21,7 @@ from gammahw.signals.activity import BLOCK
 from gammahw.signals.selection import is_path
 from gammahw.signals.signal import CHUNK, Signal, as_samples, refuse_too_long, require_finite
 from gammahw.signals.stimulus import Stimulus
-from gammahw.signals.stream import Pair, Stream, open_stream
+from gammahw.signals.stream import Pair, Stream, joined, open_stream
 from gammahw.studies.adaptation.steps import steadied
 from gammahw.studies.batches import Segment, StreamBatch
 from gammahw.studies.evaluate import largest_peaks
@@ -223,8 +223,7 @@ def _loudest_part(stream: Stream) -> Pair:
     sums = np.convolve(steps, np.ones(DERIVED_CHUNKS), "valid")
     earliest = max(int(steps.argmax()) - DERIVED_CHUNKS + 1, 0)
     first = earliest + int(sums[earliest : steps.argmax() + 1].argmax())
-    u_parts, d_parts = zip(*islice(stream.chunks(), first, first + DERIVED_CHUNKS), strict=True)
-    return np.concatenate(u_parts), np.concatenate(d_parts) if stream.has_desired else None
+    return joined(islice(stream.chunks(), first, first + DERIVED_CHUNKS))
 
 
 def _confirmed(

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from gammahw.arrays import Bools, Floats, Ints
+from gammahw.datapaths.cases import start_fraction
 from gammahw.design import Design
 from gammahw.memories.least_squares import delayed
 from gammahw.signals.stimulus import load_stimulus
 from gammahw.studies.scoring import Scoring, last_third, settled_from
 
-_GOLDEN = (5**0.5 - 1) / 2
 _MAX_PIECES = 30
 _PIECE_SAMPLES = 1 << 15
 """The fewest active samples for which a piece of unseen data is a case of its own."""
@@ -126,7 +126,7 @@ class Pieces:
         return 1 << min(max(self.split // 64, 1), 256).bit_length() - 1
 
     def take(self, index: int, samples: int, *, unseen: bool, plant_mu: object) -> Take:
-        start = int(index * _GOLDEN % 1 * self.split)
+        start = int(start_fraction(index) * self.split)
         seen = (start + np.arange(min(self.split, 2 * samples))) % self.split
         # The last quarter of what is active, so that a silent end is not all that is kept back.
         places = np.flatnonzero(self.active[seen])

@@ -15,14 +15,12 @@ from gammahw.datapaths.cases import Batch
 from gammahw.datapaths.data import Completion, Data
 from gammahw.datapaths.protocol import SweepData
 from gammahw.design import Design
-from gammahw.design.signal import Attached
-from gammahw.files import Content
 from gammahw.signals.activity import BLOCK
 from gammahw.signals.built_in import TRANSIENTS
 from gammahw.signals.rate import sample_rate
 from gammahw.signals.signal import CHUNK
 from gammahw.signals.stimulus import Stimulus
-from gammahw.signals.stream import Pair, Stream, open_stream
+from gammahw.signals.stream import Pair, Stream, joined, open_stream
 from gammahw.signals.wild import without_wild
 from gammahw.studies.batches import Segment, StreamBatch
 from gammahw.studies.records.datapath import RecordDatapath
@@ -49,9 +47,8 @@ class RecordSweepData(SweepData):
         self._given = design
         self._open = lambda each: open_stream(each, data.input, data.desired, **data.columns)
         self._own = self._open(design)
-        us, ds = zip(*islice(self._own.chunks(), _DERIVED_CHUNKS), strict=True)
-        d = None if ds[0] is None else np.concatenate(ds)
-        self.datapath = kind.of(Stimulus(self._own.design, np.concatenate(us), d))
+        start = joined(islice(self._own.chunks(), _DERIVED_CHUNKS))
+        self.datapath = kind.of(Stimulus(self._own.design, *start, arrays=self._own.arrays()))
         self._signals = lru_cache(maxsize=8)(
             lambda keys: _Signals.of(self._stream(json.loads(keys)))
         )
@@ -87,13 +84,6 @@ class RecordSweepData(SweepData):
             cleared["filter.mu"] = None
         return design.updated(cleared | dict(changes))
 
-    def attachments(self, folder: Path, design: Design) -> dict[str, Content]:
-        spec, files = self._own.design.signal, dict[str, Content]()
-        for name, recording in ((spec.source, self._own.input), (spec.desired, self._own.desired)):
-            if recording is not None and isinstance(name, Attached):
-                files[name] = partial(np.save, arr=recording.fetch(0, recording.samples))
-        return files
-
     def _stream(self, changes: Mapping[str, Any]) -> Stream:
         return self._open(self._given.updated(changes)) if changes else self._own
 
@@ -128,8 +118,7 @@ class _Signals:
                 (u, d), scoring = self.record
                 yield u[at], None if d is None else d[at], scoring.scored[at // scoring.block]
             else:
-                us, ds = zip(*islice(chunks, _CHUNKS), strict=True)
-                yield np.concatenate(us), None if ds[0] is None else np.concatenate(ds), at >= first
+                yield *joined(islice(chunks, _CHUNKS)), at >= first
 
 
 def _segments(signals: Sequence[_Signals], original: Completion) -> Iterator[Segment]:

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from gammahw.datapaths.choices import Choice
 from gammahw.design import Design
 from gammahw.errors import InputError
 from gammahw.memories import Memory
@@ -155,8 +154,7 @@ def _with_structure(
     record = holdout.record
     error = record.scoring.variance * 10 ** (candidate.frozen_db / 10)
     level = fitted_offset(record.desired_offset + constant, error, len(record.u))
-    why = "the desired signal's level while the input rests at its offset"
-    return datapath.choosing({"signal.desired_offset": Choice(level, why if level else "")})
+    return datapath.choosing({"signal.desired_offset": level})
 
 
 def _frozen(template: Design, adaptive: FilterDatapath, holdout: Holdout) -> FilterDatapath:

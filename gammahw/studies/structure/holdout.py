@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gammahw.arrays import Floats
+from gammahw.correlation import convolved
 from gammahw.memories import Memory, Values
 from gammahw.reference.wiener import best_mixture
 from gammahw.signals.delays import likely_delays
@@ -62,11 +63,9 @@ class Holdout:
 
     def errors(self, response: Floats, delay: int, constant: float) -> Floats:
         """The errors of the filter with this impulse response; 0 before the held-out samples."""
-        from scipy.signal import oaconvolve
-
         u, d = self.record.input, self.record.target
         first = max(self.split - delay - len(response), 0)
-        output = oaconvolve(u[first : len(u) - delay], response)[self.split - delay - first :]
+        output = convolved(u[first : len(u) - delay], response)[self.split - delay - first :]
         errors = np.zeros(len(d))
         errors[self.split :] = d[self.split :] - constant - output[: len(d) - self.split]
         return errors

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gammahw.arrays import Floats
+from gammahw.correlation import convolved
 from gammahw.studies.filters.datapath import FilterDatapath
 from gammahw.studies.records.record import Record
 
@@ -14,15 +15,14 @@ _TONES, _TONAL = 3, 0.95
 
 def period(record: Record) -> int | None:
     """The shortest lag at which the held-out input repeats earlier samples. None for tones."""
-    from scipy.signal import correlate
-
     scored = np.flatnonzero(record.scoring.mask)
     u = record.input[: scored[-1] + 1]
     u = u - u.mean()
     held = u[scored[0] :]
     energy = np.r_[0.0, np.cumsum(u**2)]
     powers = energy[len(held) :] - energy[: -len(held)] + held @ held
-    differences = 1 - 2 * (correlate(u, held, "valid", "fft") / np.where(powers, powers, 1))[::-1]
+    products = convolved(u, held[::-1])[len(held) - 1 : len(u)]
+    differences = 1 - 2 * (products / np.where(powers, powers, 1))[::-1]
     # A smooth signal is like itself a moment ago, which is no repetition.
     repeats = (differences < _SAME) & np.maximum.accumulate(differences > _UNLIKE)
     if not repeats.any():
@@ -35,13 +35,11 @@ def period(record: Record) -> int | None:
 
 def late_response_db(frozen: FilterDatapath, lag: int) -> float:
     """The power of what the filter answers after `lag` samples, on the scale of its error."""
-    from scipy.signal import oaconvolve
-
     memory, values, record = frozen.memory, frozen.values, frozen.record
     samples = min(memory.settling_samples(values), len(record.u))
     late: Floats = np.asarray(frozen.design.value("filter.weights")) @ memory.kernels(
         values, samples
     )
     late[: max(lag - memory.bulk_delay, 0)] = 0.0
-    output = oaconvolve(record.input - record.input.mean(), late)[: len(record.u)]
+    output = convolved(record.input - record.input.mean(), late)[: len(record.u)]
     return float(record.scoring.mse_db(record.scoring.score(output)))
