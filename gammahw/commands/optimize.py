@@ -201,7 +201,9 @@ def optimize(
         design=chosen,
         checks=tuple(found.checks()),
         inputs=(*given.input_files(), *data.files, *(other.files if other else ())),
-        verdict_notes=("It covers the formats; `verify` judges convergence and the circuit.",),
+        verdict_notes=(
+            "It covers the formats; gammahw verify judges convergence and the circuit.",
+        ),
         headline=found.headline(),
         datapath=datapath,
         test_cases=source,

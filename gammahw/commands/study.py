@@ -195,7 +195,7 @@ def _roundings(design: Design, names: Sequence[str]) -> Sequence[Rounding]:
 def _unjudged(evaluation: CaseEvaluation, limit: float) -> Check:
     if not (evaluation.unstable | evaluation.excluded).any():
         return Check("loss", "not-run", None, limit, "dB", evaluation.why_none_counts())
-    advice = "`gammahw verify` on the design gives the cause."
+    advice = "Run gammahw verify on the design for the cause."
     return Check("loss", "fail", None, limit, "dB", evaluation.why_none_counts(), advice)
 
 

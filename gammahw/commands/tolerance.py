@@ -209,7 +209,7 @@ def tolerance(
         files = tuple(path for each in circuit_libraries(outcome.circuit) for path in each.files)
     notes = circuit_notes(job.design, outcome.circuit, job.fit)
     unjudged = "noise or the error on their job" if job.fit else "noise"
-    notes += (f"The trials are not judged for {unjudged}: see `gammahw circuit`.",)
+    notes += (f"The trials are not judged for {unjudged}: see gammahw circuit.",)
     if isinstance(outcome, SimulatedOutcome):
         notes += tuple(outcome.notes)
     return ToleranceResult(

@@ -100,7 +100,9 @@ class Datapath(ABC):
             return self
         fraction = min(max(port.fraction, own.fraction), MAX_BITS - port.integer)
         choices = {
-            "formats.error.format": Choice(Format(port.integer, fraction), "spans `desired`")
+            "formats.error.format": Choice(
+                Format(port.integer, fraction), "spans the desired signal"
+            )
         }
         narrow = self.core.graph(with_error_operand(self.design))
         if ERROR_OPERAND in narrow.signals and ERROR_OPERAND not in formats:

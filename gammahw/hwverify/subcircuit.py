@@ -126,7 +126,7 @@ def check_subcircuit(
     if source.section:
         notes.append(
             f"The models are at the corner {source.section} and {memory.temperature:g} °C: "
-            "`tolerance --netlist` runs the other corners, and mismatch."
+            "gammahw tolerance --netlist runs the other corners, and mismatch."
         )
     if library.is_random:
         notes.append(f"Any random parameters have one draw, from seed {memory.seed}.")

@@ -1,9 +1,12 @@
 """What a report's folder holds, and what it never loses."""
 
+import ast
 import json
+import re
 import subprocess
 import sys
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
 
 import matplotlib
@@ -209,3 +212,21 @@ def test_thinning_keeps_the_ends_and_the_extremes(length, points, seed):
     assert len(x) <= points + 4 and np.all(np.diff(x) > 0)
     assert (x[0], x[-1], y.min(), y.max()) == (0, length - 1, full.min(), full.max())
     assert np.array_equal(y, full[x.astype(int)])
+
+
+def test_no_sentence_for_a_report_marks_code_with_backticks():
+    """Every form shows a sentence as it is. Only docstrings and errors may have them."""
+    errors = {"InputError", "ToolError", "require_memory"}
+
+    def strings(node):
+        is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        if is_docstring or (isinstance(node, ast.Call) and ast.unparse(node.func) in errors):
+            return
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield node.value
+        for child in ast.iter_child_nodes(node):
+            yield from strings(child)
+
+    texts = (path.read_text("utf-8") for path in Path(gammahw.__file__).parent.rglob("*.py"))
+    found = [each for text in texts if "`" in text for each in strings(ast.parse(text))]
+    assert [each for each in found if re.search(r"`[a-z][\w .-]*`", each)] == []

@@ -187,7 +187,9 @@ class OtaLadder(GammaLadder):
             )
 
     def caveats(self) -> tuple[str, ...]:
-        said = ["The transistors are typical and matched: `tolerance` runs corners and mismatch."]
+        said = [
+            "The transistors are typical and matched: gammahw tolerance runs corners and mismatch."
+        ]
         if self._sum_rails:
             said.append(
                 "The op-amps of the sum are not on the chip's supply: their rails are at "

@@ -36,7 +36,7 @@ def blocks(study: Study) -> list[Block]:
         Text(
             f"From these widths on, none of {study.cases} test cases loses more than "
             f"{study.limit_db:g} dB while the other signals are wide. Losses add up, so a design "
-            "needs a bit or two more; `gammahw optimize` searches them together."
+            "needs a bit or two more; gammahw optimize searches them together."
         ),
         Table(["Signal", "The design's format", "Its rounding", "Bits to spare", *modes], rows),
     ]

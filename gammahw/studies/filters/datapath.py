@@ -337,5 +337,5 @@ class FilterDatapath(RecordDatapath):
             return []
         return [
             f"Float itself is {excess:.2f} dB from the Wiener minimum after one pass, which no "
-            "format changes. Run `gammahw verify` for its convergence check."
+            "format changes. Run gammahw verify for its convergence check."
         ]

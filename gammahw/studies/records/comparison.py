@@ -182,7 +182,7 @@ class RecordComparison(Comparison[R]):
             return said
         said += f" {fir} on this record"
         if self._falls_short_of(fir.error_db):
-            return f"{said}: `gammahw fit` searches other memories and orders."
+            return f"{said}: gammahw fit searches other memories and orders."
         return f"{said}."
 
     def _falls_short_of(self, rival_db: float) -> bool:

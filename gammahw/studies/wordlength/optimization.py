@@ -61,7 +61,7 @@ class Optimum:
         """Why no formats were found."""
         evaluation, limit = self.evaluation, self.limit
         if not evaluation.valid.any():
-            advice = "Run `gammahw verify` on it first."
+            advice = "Run gammahw verify on it first."
             return Check("loss", "fail", None, limit, "dB", evaluation.why_none_counts(), advice)
         judge = next(entry.judge for entry in self.entries if not entry.variant.changes)
         wide = judge.candidate(judge.wide)
@@ -71,7 +71,7 @@ class Optimum:
             advice = "A run with those wide too passes: widen them, or give them locked = false."
         elif failed := [name for name in wide.faults if name != LUCK]:
             detail = f"even the widest words fail the {' and '.join(failed)} check of verify"
-            advice = "Run `gammahw verify` for the cause."
+            advice = "Run gammahw verify for the cause."
         else:
             detail = (
                 "even the widest words end too far from float to leave a margin under the limit"
@@ -122,5 +122,5 @@ def _verify_check(source: TestCases, design: Design) -> list[Check]:
     failed = [check.name for check in judged if check.status == "fail"]
     names = ", ".join(failed or [check.name for check in judged])
     detail = f"{'missed' if failed else 'met'} on the design's own data: {names}"
-    advice = "Wider words did not fix it. `gammahw verify` on design.toml gives the cause."
+    advice = "Wider words did not fix it. Run gammahw verify on design.toml for the cause."
     return [Check.at_most("verify", len(failed), 0, detail=detail, advice=advice)] if judged else []
