@@ -14,7 +14,7 @@ from pydantic import (
 
 from gammahw.design.learning import AnalogLearning
 from gammahw.design.table import FilePath, Table
-from gammahw.design.tolerance import Tolerance
+from gammahw.design.tolerance import Celsius, Tolerance
 from gammahw.design.values import NonNegative, Number, Positive, Word, parse_si
 from gammahw.errors import InputError, unknown
 
@@ -153,7 +153,7 @@ class Analog(Table):
     summing: Annotated[Literal["ideal", "opamp"], Word] = "ideal"
     scale: Positive | None = None
     """Volts in the circuit for one unit of the signal."""
-    temperature: Annotated[Number, Field(gt=-273.15, le=1000)] = 27.0
+    temperature: Celsius = 27.0
     """In °C."""
     supply: Annotated[Number, Field(ge=0.5, le=1000)] | None = None
     """The volts of one supply, in place of `opamp.rails`."""

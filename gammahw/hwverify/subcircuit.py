@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from gammahw.analog.analysis.deviations import Deviations, simulated_deviations
+from gammahw.analog.analysis.deviations import Deviations, ngspice_deviations
 from gammahw.analog.analysis.headroom import check_headroom, clipping, supply_use
 from gammahw.analog.analysis.noise import BandNoise, band_noise
-from gammahw.analog.analysis.peaks import extremes, whole_record, with_peaks
+from gammahw.analog.analysis.peaks import extremes, whole_record
 from gammahw.analog.analysis.response import Response, measure_response
 from gammahw.analog.analysis.scaling import fitted_circuit
 from gammahw.analog.analysis.segments import spice_segment
@@ -22,10 +22,10 @@ from gammahw.analog.solver.linear import respond
 from gammahw.analog.solver.transient import Waveform
 from gammahw.analog.spice.library import Library
 from gammahw.analog.spice.stability import RUNS_AWAY, runaway
-from gammahw.analog.spice.text import MOST_SEED, SEED, Magnitudes, Subcircuit, number
+from gammahw.analog.spice.text import MOST_SEED, SEED, Subcircuit, number
 from gammahw.analog.spice.user_file import UserFile, read_user_file
-from gammahw.analog.topologies.assembly import approximate_model, ideal_model
-from gammahw.analog.topologies.circuit import Circuit, signal_names
+from gammahw.analog.topologies.assembly import has_ideal_parts, ideal_model, in_place_of
+from gammahw.analog.topologies.circuit import Circuit, signal_names, signal_rows
 from gammahw.arrays import Bools, Floats
 from gammahw.design.analog import Dialect
 from gammahw.errors import InputError, unknown
@@ -115,7 +115,7 @@ def check_subcircuit(
     if seed is not None and not 1 <= seed <= MOST_SEED:
         raise InputError(f"--seed must be from 1 to {MOST_SEED:,}, not {seed}")
     source = read_user_file(path, circuit.spec.pdk, name).at(corner, "--corner")
-    source = replace(source, own=_without_test_circuit(source.own))
+    source = source.without_test_circuit()
     library = source.library()
     memory = _subcircuit(circuit, library, library.find(name, "--top"), ports, supplies, currents)
     memory = replace(memory, dialect=dialect or library.dialect, seed=seed or SEED)
@@ -138,18 +138,16 @@ def check_subcircuit(
         source=source,
         memory=memory,
         files=library.files,
-        notes=tuple(notes),
     )
     unsettled = runaway(memory, circuit.opamp.gbw)
     advice = "Likely cause: an amplifier's inputs are swapped, or it lacks phase margin."
     excursion = float(unsettled.excursions.max())
     unstable = Check("netlist", "fail", excursion, limits.circuit, "", RUNS_AWAY, advice)
     if unsettled.oscillates:
-        return verdict(checks=(unstable,))
+        return verdict(checks=(unstable,), notes=tuple(notes))
 
-    segment = with_peaks(circuit, job.u, spice_segment(circuit, job.u))
-    wave = segment.waveform(circuit.sample_rate, circuit.scale)
-    found = simulated_deviations(circuit, memory, job.u, segment)
+    found = ngspice_deviations(circuit, memory, job.u, spice_segment(circuit, job.u))
+    wave = found.segment.waveform(circuit.sample_rate, circuit.scale)
     wrong = not found.errors.max() <= limits.circuit
     cause = next(_causes(found, circuit, wave, limits.circuit), "") if wrong else ""
     checks = [
@@ -167,8 +165,10 @@ def check_subcircuit(
     if job.fit and "y" in found.names:
         response = measure_response(circuit, job.fit, wave, found.actual[-1], own=False)
         checks.append(response.check)
+        notes += response.notes
     return verdict(
         checks=tuple(checks),
+        notes=tuple(notes),
         deviations=found,
         period=wave.period,
         cause=cause,
@@ -180,8 +180,7 @@ def check_subcircuit(
 def _intended(job: CircuitJob) -> Circuit:
     """The design's circuit. Unless its parts set a scale, the user's gets the signal as it is."""
     circuit = fitted_circuit(job.design, job.u)
-    ideal = circuit.modelled and not circuit.has_opamps and approximate_model(circuit).linear
-    return replace(circuit, spec=job.design.analog) if ideal else circuit
+    return replace(circuit, spec=job.design.analog) if has_ideal_parts(circuit) else circuit
 
 
 def _subcircuit(
@@ -199,19 +198,7 @@ def _subcircuit(
             sources += f"Vsupply{at} {node} 0 DC {number(supplies[pin])}\n"
         elif pin in currents:
             sources += f"Ibias{at} 0 {node} DC {number(currents[pin])}\n"
-    return Subcircuit(
-        name=name,
-        text=library.include_line + sources,
-        ports=tuple(nodes.values()),
-        rate=circuit.rate,
-        clock=circuit.clock,
-        temperature=circuit.spec.temperature,
-        magnitudes=Magnitudes(volts=max(1.0, float(np.abs(circuit.weights).sum()))),
-        files={library.file_name: library.data},
-        input_level=circuit.input_level,
-        output_level=circuit.output_level,
-        terminations=circuit.terminations,
-    )
+    return in_place_of(circuit, name, library.include_line + sources, nodes.values(), [library])
 
 
 def _netlist_check(found: Deviations, wave: Waveform, limit: float, cause: str) -> Check:
@@ -219,7 +206,7 @@ def _netlist_check(found: Deviations, wave: Waveform, limit: float, cause: str) 
     if (past := found.misses > limit).any():
         sample = int(past.any(axis=0).argmax())
         row = int(past[:, sample].argmax())
-        moved = found.linear[row, sample] - found.offsets[row]
+        moved = found.without_offsets[row, sample]
         detail = (
             f"at {wave.times[sample]:.6g} s, {found.names[row]} is {moved:.5g} V, but should be "
             f"{found.ideal[row, sample]:.5g} V; {detail}"
@@ -245,31 +232,10 @@ def _headroom(
     uses = [*clipping(found, distortion)]
     if np.isfinite(rails).any():
         peaks = extremes(ideal_model(circuit), whole_record(circuit, u)).values
-        uses.append(supply_use(found.names, peaks[:, _rows(found, circuit)], rails))
+        uses.append(
+            supply_use(found.names, peaks[:, signal_rows(circuit.order, found.names)], rails)
+        )
     return check_headroom(uses)
-
-
-def _rows(found: Deviations, circuit: Circuit) -> list[int]:
-    """Where each of the subcircuit's signals is among x0 to xK and y."""
-    return [signal_names(circuit.order).index(name) for name in found.names]
-
-
-def _without_test_circuit(library: Library) -> Library:
-    """A whole deck keeps only its definitions, and the sources of its global supplies."""
-    lines = re.findall(r".*\n(?:\+.*\n)*", library.data.decode("latin-1"))
-    depth, outer = 0, []
-    for line in lines:
-        depth += line.lower().startswith(".subckt") - line.lower().startswith(".ends")
-        outer.append(line.lower().split() if depth == 0 and line[0] not in ".*" else [])
-    if not any(words[0][0] == "x" for words in outer if words):
-        return library
-    shared = set(" ".join(re.findall(r"(?im)^\.global\s(.*)", "".join(lines))).lower().split())
-    kept = [
-        line
-        for line, words in zip(lines, outer, strict=True)
-        if not words or (words[0][0] == "v" and (shared - {"0"}).intersection(words[1:3]))
-    ]
-    return replace(library, data="".join(kept).encode("latin-1"))
 
 
 def _nodes(
@@ -316,7 +282,11 @@ def _nodes(
 
 def _causes(found: Deviations, circuit: Circuit, wave: Waveform, limit: float) -> Iterator[str]:
     """Simple faults that would bring the first failing signal within the limit."""
-    row, moves = int((found.errors > limit).argmax()), found.linear - found.offsets[:, None]
+    failing = (found.misses > limit).any(axis=1)
+    if not failing.any():
+        yield "it does not follow the fast changes that those samples average away"
+        return
+    row, moves = int(failing.argmax()), found.without_offsets
     signal, allowed = found.names[row], limit * found.swings[row]
     actual, ideal = (each[row] - each[row, 0] for each in (moves, found.ideal))
     if np.ptp(actual) < 1e-3 * np.ptp(ideal):
@@ -332,7 +302,7 @@ def _causes(found: Deviations, circuit: Circuit, wave: Waveform, limit: float) -
     ):
         yield "the taps are right, but y is not their sum with the design's weights"
     if not circuit.clocked:
-        yield from _rates(found, circuit, wave, limit, _rows(found, circuit)[row])
+        yield from _rates(found, circuit, wave, limit, signal_names(circuit.order).index(signal))
 
 
 def _rates(
@@ -342,7 +312,7 @@ def _rates(
     from scipy.optimize import minimize_scalar
 
     model, stages = ideal_model(circuit), np.arange(1, circuit.order + 1)
-    rows, moves = _rows(found, circuit), found.linear - found.offsets[:, None]
+    rows, moves = signal_rows(circuit.order, found.names), found.without_offsets
 
     def misses(octaves: float, changed: Bools) -> Floats:
         scale = 2.0 ** (octaves * changed)

@@ -95,6 +95,37 @@ def test_a_wrong_sum_is_not_blamed_on_the_stages(tmp_path):
         assert_netlist_matches(DESIGN, saved(tmp_path, ladder))
 
 
+@pytest.mark.parametrize(("farads", "status"), [("1p", "pass"), ("5n", "fail")])
+def test_fast_changes_are_tested_though_a_deep_memory_has_its_samples_averaged(
+    farads, status, tmp_path
+):
+    """y has the input 5 µs late, which is 4% of a step of white noise at 8 kHz."""
+    memory = {"order": 2, "mu": 0.001, "weights": [1, 0.5, 0.5]}
+    design = {"filter": memory, "signal": DESIGN["signal"] | {"samples": 6000}}
+    total = f"Rf in f 1k\nCf f 0 {farads}\nBy y 0 v=v(f)+0.5*v(x1)+0.5*v(x2)"
+    ladder = changed(changed(LADDER, "100n", "12.5u"), "in x1 x2", f"in x1 x2 y\n{total}")
+    check = gammahw.check(design, netlist=saved(tmp_path, ladder)).check("netlist")
+    assert check.status == status and "averaged" in check.detail
+    if status == "fail":
+        assert check.value == pytest.approx(0.035, abs=0.01) and "fast changes" in check.advice
+
+
+def test_a_plant_that_changed_is_on_the_verdicts_line(tmp_path):
+    u = np.random.default_rng(0).normal(size=3000)
+    d = np.convolve(u, np.r_[0, 0.9 ** np.arange(100)])[:3000] * np.repeat([0.2, 0.1], 1500)
+    design = DESIGN | {"signal": {"sample_rate": 8000}}
+    path = saved(tmp_path, gammahw.netlist(design, u, d).subcircuit)
+    (note,) = gammahw.check(design, input=u, desired=d, netlist=path).verdict_notes
+    assert "worse on the earlier samples" in note
+
+
+def test_a_sharp_resonance_gets_time_steps_and_sweeps_that_suit_it(tmp_path):
+    memory = {"memory": "gamma2", "order": 2, "mu": 0.2, "nu": 0.58}
+    design = {"filter": memory, "signal": DESIGN["signal"] | {"samples": 2000}}
+    path = saved(tmp_path, gammahw.netlist(design).subcircuit)
+    assert assert_netlist_matches(design, path).check("netlist").value < 0.005
+
+
 def test_a_ladder_with_too_few_stages_does_not_pass(tmp_path):
     design, path = DESIGN | {"filter": {"order": 3, "mu": 0.125}}, saved(tmp_path, LADDER)
     with pytest.raises(InputError, match="neither x3 nor y"):

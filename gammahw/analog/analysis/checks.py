@@ -16,24 +16,28 @@ from gammahw.analog.analysis.advice import (
     offset_advice,
 )
 from gammahw.analog.analysis.compare import magnitudes, relative_errors
-from gammahw.analog.analysis.deviations import Deviations, modelled_deviations, simulated_deviations
+from gammahw.analog.analysis.deviations import (
+    Deviations,
+    modelled_deviations,
+    ngspice_deviations,
+)
 from gammahw.analog.analysis.headroom import check_headroom, clipping, opamp_uses
 from gammahw.analog.analysis.noise import BandNoise, band_noise
-from gammahw.analog.analysis.peaks import with_peaks
 from gammahw.analog.analysis.response import Response, measure_response
 from gammahw.analog.analysis.responses import Analyses, analyse
 from gammahw.analog.analysis.scaling import fitted_circuit
-from gammahw.analog.analysis.segments import Segment, choose_segment, solver_segment, spice_segment
+from gammahw.analog.analysis.segments import Segment, solver_segment, spice_segment
 from gammahw.analog.fitting.circuit_design import circuit_notes
 from gammahw.analog.fitting.fit import CircuitFit
 from gammahw.analog.solver.transient import Waveform, solve
 from gammahw.analog.spice.ngspice import missing_ngspice
-from gammahw.analog.spice.runs import run_transient
+from gammahw.analog.spice.runs import REFINEMENTS, run_transient, worth_refining
 from gammahw.analog.spice.stability import RUNS_AWAY, runaway
 from gammahw.analog.topologies.assembly import (
     approximate_model,
     circuit_model,
     circuit_netlist,
+    has_ideal_parts,
     ideal_model,
 )
 from gammahw.analog.topologies.circuit import Circuit, signal_names
@@ -145,7 +149,7 @@ def check_circuit(design: Design, u: Floats, fit: CircuitFit | None = None) -> C
         shown = Waveforms(segment, wave, solve(ideal_model(circuit), wave), None, None)
         checks.append(obstacle)
     else:
-        found = ngspice_deviations(circuit, u, segment)
+        found = ngspice_deviations(circuit, circuit_netlist(circuit), u, segment)
         wave = found.segment.waveform(circuit.sample_rate, circuit.scale)
         shown = Waveforms(found.segment, wave, found.ideal, None, found.actual)
     if found is not None:
@@ -193,7 +197,7 @@ def accuracy_checks(
         wave = found.segment.waveform(circuit.sample_rate, circuit.scale)
         check = replace(check, advice=advice(circuit, wave, room))
     yield check
-    if circuit.has_opamps or not circuit.modelled or not circuit_model(circuit).linear:
+    if not has_ideal_parts(circuit):
         yield found.check_offset(limits.offset, offset_advice(circuit))
         yield found.check_distortion(limits.distortion, distortion_advice(circuit, room))
     uses = [*opamp_uses(circuit, u, limits.headroom)] if circuit.has_opamps else []
@@ -213,31 +217,15 @@ def obstacle_check(circuit: Circuit, limit: float) -> Check | None:
     return Check("circuit", "fail", excursion, limit, "", RUNS_AWAY, instability_advice(circuit))
 
 
-def ngspice_deviations(circuit: Circuit, u: Floats, segment: Segment) -> Deviations:
-    """Those of a circuit with no built-in model, on a `segment` of the record `u` and its peaks."""
-    memory = circuit_netlist(circuit)
-    found = simulated_deviations(circuit, memory, u, with_peaks(circuit, u, segment))
-    if segment.decimation == 1:
-        return found
-    # Averaging hides the fast changes, which reach only x1 and y.
-    loudest = choose_segment(u, 0.0, wanted=500, around=int(np.argmax(np.abs(u))))
-    fast = simulated_deviations(circuit, memory, u, loudest)
-    reached = np.r_[np.arange(circuit.order + 1) < 2, circuit.weights[:2].any()]
-    return replace(
-        found, unseen_errors=reached * fast.errors, unseen_distortion=reached * fast.distortion
-    )
-
-
 def _waveforms(circuit: Circuit, segment: Segment, limit: float) -> Waveforms:
     wave, simulated = segment.waveform(circuit.sample_rate, circuit.scale), None
-    # Time steps cause an error of their own, which finer ones remove. A wrong model's remains.
-    for finer in (1, 4, 16):
+    for finer in REFINEMENTS:
         modelled = solve(circuit_model(circuit), wave, finer=finer)
         if missing_ngspice():
             break
         simulated = run_transient(circuit_netlist(circuit), wave, finer=finer)
         error = relative_errors(simulated, modelled, circuit.weights).max()
-        if error <= limit or error > limit * (16 / finer) ** 2:
+        if not worth_refining(error, limit, finer):
             break
     return Waveforms(segment, wave, solve(ideal_model(circuit), wave), modelled, simulated)
 

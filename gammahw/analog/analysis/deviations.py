@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from gammahw.analog.analysis.compare import magnitudes, swings
-from gammahw.analog.analysis.segments import Segment, overdriven_segment
+from gammahw.analog.analysis.peaks import with_peaks
+from gammahw.analog.analysis.segments import Segment, choose_segment, overdriven_segment
 from gammahw.analog.solver.linear import respond
 from gammahw.analog.solver.transient import Waveform, overdrive, solve, stays_linear
 from gammahw.analog.spice.runs import run_transient
 from gammahw.analog.spice.text import Subcircuit
 from gammahw.analog.topologies.assembly import circuit_model, ideal_model
-from gammahw.analog.topologies.circuit import Circuit, signal_names
+from gammahw.analog.topologies.circuit import Circuit, signal_names, signal_rows
 from gammahw.arrays import Floats
 from gammahw.design.values import show_si
 from gammahw.results import Check
@@ -51,14 +52,24 @@ class Deviations:
         return np.where(np.abs(offsets) > 1e-12 * self.swings, offsets, 0.0)
 
     @property
+    def without_offsets(self) -> Floats:
+        """`linear` less `offsets`."""
+        return self.linear - self.offsets[:, None]
+
+    @property
+    def offset_fractions(self) -> Floats:
+        """The size of each offset, as a fraction of its signal's swing."""
+        return self._fractions(np.abs(self.offsets))
+
+    @property
     def misses(self) -> Floats:
         """The error of gain and delay at each sample, as a fraction of its signal's swing."""
-        return np.abs(self.linear - self.offsets[:, None] - self.ideal) / self.swings[:, None]
+        return np.abs(self.without_offsets - self.ideal) / self.swings[:, None]
 
     @cached_property
     def errors(self) -> Floats:
         """The largest of `misses` for each signal."""
-        largest = magnitudes(self.linear - self.offsets[:, None] - self.ideal)
+        largest = magnitudes(self.without_offsets - self.ideal)
         return np.maximum(self._fractions(largest), self.unseen_errors)
 
     @cached_property
@@ -78,7 +89,7 @@ class Deviations:
         return f"worst on {self.names[1 + int(np.argmax(fractions[1:]))]}, over {self.segment}"
 
     def check_offset(self, limit: float, advice: str) -> Check:
-        fractions = self._fractions(np.abs(self.offsets))
+        fractions = self.offset_fractions
         row = int(np.argmax(fractions))
         detail = (
             f"worst on {self.names[row]}: {show_volts(self.offsets[row])} beside a swing of "
@@ -147,8 +158,7 @@ def simulated_deviations(
     actual, small, rest = (
         run_transient(memory, Waveform(samples, wave.period)) for samples in inputs
     )
-    ideal, names = solve(ideal_model(circuit), wave), signal_names(circuit.order)
-    rows = [names.index(name) for name in memory.signals]
+    ideal, rows = solve(ideal_model(circuit), wave), signal_rows(circuit.order, memory.signals)
     return Deviations(
         names=memory.signals,
         segment=segment,
@@ -156,4 +166,23 @@ def simulated_deviations(
         actual=actual,
         linear=rest[:, :1] + (small - rest[:, :1]) / SMALL_SIGNAL,
         swings=swings(ideal, circuit.weights)[rows],
+    )
+
+
+def ngspice_deviations(
+    circuit: Circuit, memory: Subcircuit, u: Floats, segment: Segment
+) -> Deviations:
+    """`simulated_deviations` on a `segment` of the record `u`, on the record's peaks, and on any
+    fast changes that the segment averages away.
+    """
+    found = simulated_deviations(circuit, memory, u, with_peaks(circuit, u, segment))
+    if segment.decimation == 1:
+        return found
+    loudest = choose_segment(u, 0.0, wanted=500, around=int(np.argmax(np.abs(u))))
+    fast = simulated_deviations(circuit, memory, u, loudest)
+    # Fast changes reach only x1 and y.
+    reached = np.r_[np.arange(circuit.order + 1) < 2, circuit.weights[:2].any()]
+    reached = reached[signal_rows(circuit.order, found.names)]
+    return replace(
+        found, unseen_errors=reached * fast.errors, unseen_distortion=reached * fast.distortion
     )

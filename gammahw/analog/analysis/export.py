@@ -17,7 +17,7 @@ from gammahw.analog.spice.ngspice import Deck
 from gammahw.analog.spice.runs import STEP, applied, time_step
 from gammahw.analog.spice.text import Subcircuit
 from gammahw.analog.topologies.assembly import circuit_model, circuit_netlist
-from gammahw.analog.topologies.circuit import Circuit
+from gammahw.analog.topologies.circuit import Circuit, signal_names
 from gammahw.analog.topologies.sizing import at_scale, mu_error, size_circuit
 from gammahw.design.values import show_si
 from gammahw.errors import InputError
@@ -57,9 +57,7 @@ def signal_deck(job: CircuitJob, samples: int | None) -> ExportedDeck:
     memory = circuit_netlist(circuit)
     notes = (*_notes(job, circuit, driven=True), f"Input: {said}.")
     wave = segment.waveform(circuit.sample_rate, circuit.scale)
-    return ExportedDeck(
-        circuit, sampled_deck(memory, wave, notes, measures.signal_measures(memory)), notes
-    )
+    return ExportedDeck(circuit, sampled_deck(memory, wave, notes), notes)
 
 
 def response_deck(job: CircuitJob, drive: Literal["step", "impulse"]) -> ExportedDeck:
@@ -81,9 +79,7 @@ def response_deck(job: CircuitJob, drive: Literal["step", "impulse"]) -> Exporte
     if drive == "impulse":
         area = show_si(height * wave.period, "Vs")
         notes = (*_notes(job, circuit), f"Input: an impulse of area {area}.")
-        return ExportedDeck(
-            circuit, sampled_deck(memory, wave, notes, measures.signal_measures(memory)), notes
-        )
+        return ExportedDeck(circuit, sampled_deck(memory, wave, notes), notes)
     notes = (*_notes(job, circuit), f"Input: a step of {show_si(height, 'V')}.")
     if circuit.clocked:  # Sample 1 is the first of the step.
         lines = measures.step_measures(memory, height, wave.period, wave.duration)
@@ -95,9 +91,13 @@ def response_deck(job: CircuitJob, drive: Literal["step", "impulse"]) -> Exporte
 
 
 def sampled_deck(
-    memory: Subcircuit, wave: Waveform, notes: Sequence[str], lines: list[str]
+    memory: Subcircuit, wave: Waveform, notes: Sequence[str], lines: list[str] | None = None
 ) -> Deck:
-    """A transient deck of `memory` under `wave`, headed by `notes`, that measures `lines`."""
+    """A transient deck of `memory` under `wave`, headed by `notes`, that measures `lines`.
+
+    By default those are each signal's swing and rms.
+    """
+    lines = measures.signal_measures(memory) if lines is None else lines
     drive, step = applied(memory, wave)[0], time_step(memory, wave.period)
     return decks.transient_deck(memory, drive, step=step, notes=notes, measures=lines)
 
@@ -125,10 +125,10 @@ def small_signal_deck(job: CircuitJob, analysis: Literal["ac", "noise"]) -> Expo
         lines = measures.ac_measures(memory, low, output=summed)
         deck = decks.ac_deck(memory, low, high, per_decade=50, notes=notes, measures=lines)
         return ExportedDeck(circuit, deck, notes)
-    node = "y" if summed else f"x{circuit.order}"
+    node = signal_names(circuit.order)[circuit.output_row]
     notes += (f"onoise_total is the rms noise on {node}, in volts.",)
     if circuit.modelled:
-        volts = noise_rms(circuit_model(circuit))[-1 if summed else -2]
+        volts = noise_rms(circuit_model(circuit))[circuit.output_row]
         notes += (f"The Lyapunov equation gives {volts:.5g}.",)
     lines = measures.noise_measures()
     deck = decks.noise_deck(memory, node, *noise_band(circuit), notes=notes, measures=lines)

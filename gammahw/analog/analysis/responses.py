@@ -160,14 +160,14 @@ def analyse(circuit: Circuit, peaks: Floats) -> Analyses:
     if unmodelled:
         phases = np.angle(ac.gains[1:-1, 0])
         delays = -phases / (2 * np.pi * ac.frequencies[0])
-    nodes = dict.fromkeys((names[1], *names[-2 : None if circuit.weights.any() else -1]))
+    seen = names[circuit.output_row]
+    nodes = dict.fromkeys((names[1], names[-2], seen))
     band = noise_band(circuit)
     simulated = {n: run_noise(small_signal, n, *band) for n in nodes} if small_signal else {}
     noise = CircuitNoise(
         {} if unmodelled else dict(zip(names[1:], noise_rms(model)[1:].tolist(), strict=True)),
         {node: volts for node, volts in simulated.items() if volts is not None},
     )
-    seen = "y" if circuit.weights.any() else names[-2]
     distortion, omitted = None, ""
     try:
         if seen not in noise.rms:
@@ -248,7 +248,7 @@ def _distortion(
         fractions = 2.0 ** np.arange(-12.0, 2.0)
     else:
         fractions = np.array([0.01, 0.03, 0.1, 0.3, 0.6, 0.98, 1.02, 1.1, 1.3, 2.0])
-    row = -1 if signal == "y" else -2
+    row = circuit.output_row
     last = [run(replace(sine, samples=edge * s * sine.samples))[row, -_CYCLE:] for s in fractions]
     spectra = np.abs(np.fft.rfft(last)) * 2 / _CYCLE
     fundamental, harmonics = spectra[:, 1], np.linalg.norm(spectra[:, 2:], axis=1)

@@ -94,9 +94,8 @@ def scaled(circuit: Circuit, u: Floats, accuracy: float, *, period: float | None
             scale = _rounded_down(1 / peak)
         elif scale is None:
             most *= VENDOR_HEADROOM if circuit.has_vendor_opamps else HEADROOM
-            if (
-                circuit.spec.supply and circuit.offset
-            ):  # A level far past it is not shifted exactly.
+            if circuit.spec.supply and circuit.offset:
+                # A level far past the supply is not shifted exactly.
                 most = min(most, circuit.spec.supply / abs(circuit.offset))
             scale = _rounded_down(most)
         elif scale > most and circuit.modelled:

@@ -31,7 +31,7 @@ def measured_figures(circuit: Circuit) -> dict[str, float]:
     """
     if not circuit.has_vendor_opamps or missing_ngspice():
         return {}
-    corner = circuit.rate * max(circuit.pitch, 1.0) / (2 * math.pi)
+    corner = circuit.fastest_rate / (2 * math.pi)
     hertz, (_, junction, out) = run_ac(inverter_netlist(circuit), corner, 2 * corner)
     if not out[0]:
         return {}

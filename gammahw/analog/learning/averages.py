@@ -6,7 +6,8 @@ import numpy as np
 
 from gammahw.analog.learning.equations import Integrators, Learner
 from gammahw.arrays import Complexes, Floats
-from gammahw.design.limits import FLOOR
+from gammahw.reference.wiener import mixture_mse
+from gammahw.studies.scoring import floored_db
 
 _IMAGES = 4
 """Straight lines between samples put images in the spectrum. These many hold all but 1e-4."""
@@ -55,11 +56,11 @@ class Averages:
         """The mean square error with μ and the weights frozen, by default the best at that μ."""
         r, p = self.moments(mu)
         w = self.weights(mu, self.ideal) if weights is None else weights
-        return max(float(self.desired_power - 2 * w @ p[:-1] + w @ r[:-1, :-1] @ w), 0.0)
+        return mixture_mse(w, r[:-1, :-1], p[:-1], self.desired_power)
 
     def decibels(self, mse: float) -> float:
         """An MSE against the desired signal's power, with the floor added."""
-        return 10 * math.log10(mse / self.desired_power + FLOOR)
+        return float(floored_db(mse / self.desired_power))
 
     @property
     def ideal(self) -> Integrators:

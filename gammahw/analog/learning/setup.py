@@ -123,11 +123,6 @@ def _unrated(
 ) -> tuple[Learner, float, str]:
     """The circuit with a rate of 1 for whatever adapts, its scale, and its input in words."""
     memory, adapt, signal = design.require_filter("a learning circuit"), design.adapt, design.signal
-    if memory.memory != "gamma":
-        raise InputError(
-            f'only a gamma memory has a circuit that learns, not "{memory.memory}": remove '
-            "[analog.learning]"
-        )
     if adapt is None or memory.mu is None or stimulus.d is None or spec.samples is None:
         raise InputError("a learning circuit needs a derived design and a desired signal")
     plant, mu, samples = signal.plant, memory.mu, spec.samples

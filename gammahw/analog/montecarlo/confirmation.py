@@ -10,7 +10,7 @@ from gammahw.analog.montecarlo.figures import figure_limits, nearest, used
 from gammahw.analog.montecarlo.runner import TrialRunner
 from gammahw.analog.solver.linear import respond
 from gammahw.analog.spice.ngspice import missing_ngspice
-from gammahw.analog.spice.runs import run_transient
+from gammahw.analog.spice.runs import REFINEMENTS, run_transient, worth_refining
 from gammahw.analog.topologies.assembly import circuit_model, circuit_netlist
 from gammahw.analog.topologies.circuit import signal_names
 from gammahw.arrays import Floats
@@ -76,10 +76,10 @@ def _confirmed(runner: TrialRunner, spice: TrialRunner, trial: int, limits: Limi
         return found
     modelled = spice.solve(batch, keep=range(len(names))).kept[0]
     # Only ngspice's steps are refined: the solver's answer has to stand as the yield counted it.
-    for finer in (1, 4, 16):
+    for finer in REFINEMENTS:
         simulated = run_transient(circuit_netlist(batch.trial(0)), spice.wave, finer=finer)
         apart = float(relative_errors(simulated, modelled, weights).max())
-        if not limit < apart <= limit * (16 / finer) ** 2:
+        if not worth_refining(apart, limit, finer):
             break
     if spice is not runner:
         return replace(found, disagreement=apart)

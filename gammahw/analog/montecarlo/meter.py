@@ -17,7 +17,7 @@ from gammahw.analog.spice.runs import Linearized, linearize, run_transient
 from gammahw.analog.spice.stability import RUNS_AWAY, runaway
 from gammahw.analog.spice.text import Subcircuit
 from gammahw.analog.topologies.assembly import ideal_model
-from gammahw.analog.topologies.circuit import signal_names
+from gammahw.analog.topologies.circuit import signal_rows
 from gammahw.arrays import Floats
 from gammahw.errors import ToolError
 
@@ -81,7 +81,7 @@ class Meter:
         if circuit.clocked:
             return
         names, model = list(nominal.names), ideal_model(circuit)
-        rows = [signal_names(circuit.order).index(name) for name in names]
+        rows = signal_rows(circuit.order, names)
         self._shown = len(names) - 1
         if names[-1] == "y" and len(names) > 2 and not circuit.weights.any():
             self._shown -= 1
@@ -157,7 +157,7 @@ class Meter:
             found = simulated_deviations(circuit, memory, self._u, self.nominal.segment)
         except ToolError as error:
             return self._unsolved(condition, error)
-        figures = [found.errors, np.abs(found.offsets) / found.swings, found.distortion]
+        figures = [found.errors, found.offset_fractions, found.distortion]
         return Measurement(condition, np.array(figures), found.offsets)
 
     def retuned(self, condition: Condition, depth: float | None = None) -> Measurement:

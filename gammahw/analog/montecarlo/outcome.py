@@ -16,7 +16,6 @@ from gammahw.analog.montecarlo.population import Population, Yield, run_populati
 from gammahw.analog.montecarlo.recovery import STAGES, Recovery, recovery
 from gammahw.analog.montecarlo.runner import TrialRunner
 from gammahw.analog.montecarlo.segments import trial_runners
-from gammahw.analog.spice import measures
 from gammahw.analog.spice.ngspice import Deck
 from gammahw.analog.topologies.assembly import circuit_netlist
 from gammahw.analog.topologies.circuit import Circuit
@@ -58,7 +57,7 @@ class MonteCarloOutcome:
             f"Monte Carlo trial {index} of seed {self.runner.spec.seed}.",
             f"Input: {signal_label}, {self.spice.segment}.",
         ]
-        return sampled_deck(memory, self.spice.wave, notes, measures.signal_measures(memory))
+        return sampled_deck(memory, self.spice.wave, notes)
 
     def data(self) -> dict[str, Any]:
         """What `report.json` has of the run."""

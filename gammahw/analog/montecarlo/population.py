@@ -101,7 +101,7 @@ class Probe:
     """The small-signal responses of y, or of the last tap if no weight is set, or of `row`."""
 
     def __init__(self, circuit: Circuit, row: int | None = None) -> None:
-        self.row = row or circuit.order + int(circuit.weights.any())
+        self.row = row or circuit.output_row
         self.step = step_wave(circuit, 200)
         self.frequencies = envelope_frequencies(circuit)
         ideal = ideal_model(circuit)
@@ -111,8 +111,7 @@ class Probe:
 
     def modelled_curves(self, model: StateSpace) -> Floats:
         """`curves` for each trial."""
-        row, free = slice(self.row, self.row + 1), model.unbiased()
-        free = replace(free, c=free.c[:, row], d=free.d[:, row], level=free.level[:, row])
+        free = model.unbiased().signals(slice(self.row, self.row + 1))
         free = replace(free, slew=free.slew * np.inf, rails=free.rails * np.inf)
         free = replace(free, soft=np.zeros_like(free.soft))
         step = solve_trials(free, self.step, self._step[None], keep=[0]).kept[:, 0]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gammahw.analog.analysis.advice import instability_advice, margins, offset_advice
-from gammahw.analog.analysis.checks import accuracy_checks, ngspice_deviations, obstacle_check
-from gammahw.analog.analysis.deviations import Deviations
+from gammahw.analog.analysis.checks import accuracy_checks, obstacle_check
+from gammahw.analog.analysis.deviations import Deviations, ngspice_deviations
 from gammahw.analog.analysis.export import sampled_deck
 from gammahw.analog.analysis.scaling import fitted_circuit
 from gammahw.analog.analysis.segments import spice_segment
@@ -25,8 +25,8 @@ from gammahw.analog.montecarlo.figures import figure_limits, passes
 from gammahw.analog.montecarlo.meter import Measurement, Meter
 from gammahw.analog.montecarlo.population import BAND_TRIALS, Population, Yield
 from gammahw.analog.montecarlo.variants import Condition, OwnVariants, Variants
-from gammahw.analog.spice import measures
 from gammahw.analog.spice.ngspice import Deck
+from gammahw.analog.topologies.assembly import circuit_netlist
 from gammahw.analog.topologies.circuit import Circuit
 from gammahw.arrays import Floats
 from gammahw.design import Design
@@ -101,7 +101,7 @@ class SimulatedOutcome:
     def _deck(self, condition: Condition, title: str, signal_label: str) -> Deck:
         memory = self.variants.memory(condition)
         notes = [title, f"Input: {signal_label}, {self.meter.nominal.segment}."]
-        return sampled_deck(memory, self.meter.wave, notes, measures.signal_measures(memory))
+        return sampled_deck(memory, self.meter.wave, notes)
 
     def data(self) -> dict[str, Any]:
         """What `report.json` has of the run."""
@@ -145,7 +145,7 @@ def simulate_tolerance(design: Design, u: Floats) -> SimulatedOutcome:
         if obstacle.status == "not-run":
             raise ToolError(obstacle.detail)
         raise InputError(instability_advice(circuit))
-    found = ngspice_deviations(circuit, u, segment)
+    found = ngspice_deviations(circuit, circuit_netlist(circuit), u, segment)
     nominal = accuracy_checks(circuit, u, found, limits, margins(circuit, u, segment, limits))
     filled = {
         "analog.capacitance": circuit.capacitance,
@@ -268,7 +268,7 @@ def _advice(variants: Variants, misses: Floats) -> Iterator[str]:
             remedies.append("enlarge the devices that must match")
         if any(not key.startswith("offset") for key in variants.spreads):
             remedies.append("tighten the spreads of [analog.tolerance]")
-        yield f"For gain and delay, {', or '.join(remedies) or 'mend the nominal circuit'}."
+        yield f"For gain and delay, {', or '.join(remedies) or 'fix the nominal circuit'}."
     if offsets:
         yield offset_advice(circuit) if own else "Offsets count for less in a larger signal."
     if distortion:

@@ -9,7 +9,7 @@ from gammahw.analog.montecarlo.kernels import time_loop
 from gammahw.analog.solver.limited import coupled_states, integrate, resting_states, step_constants
 from gammahw.analog.solver.linear import discretize, operating_point, respond
 from gammahw.analog.solver.model import StateSpace
-from gammahw.analog.solver.transient import CLEAR, Waveform
+from gammahw.analog.solver.transient import CLEAR, Waveform, limited_signals
 from gammahw.arrays import Bools, Floats
 from gammahw.engines.native.vectors import LANES, aligned, pack, unpack
 
@@ -100,18 +100,15 @@ def _watched(
     """The linear responses, and which trials they drive near a limit."""
     if model.linear or model.soft.any():
         return _linear(model, wave, reference, keep), np.full(len(model.a), model.soft.any())
-    count, hard = len(reference), np.isfinite(model.slew).any(axis=0)
-    slew = model.slew[:, hard]
-    slopes = model.a[:, hard] / slew[..., None]
-    states = np.broadcast_to(np.eye(model.a.shape[-1])[hard], slopes.shape)
+    count, (limited, bounds) = len(reference), limited_signals(model)
     watched = replace(
         model,
-        c=np.concatenate([model.c, slopes, states], axis=1),
-        d=np.hstack([model.d, model.b[:, hard] / slew, 0 * slew]),
-        level=np.hstack([model.level, model.drift[:, hard] / slew, 0 * slew]),
+        c=np.hstack([model.c, limited.c]),
+        d=np.hstack([model.d, limited.d]),
+        level=np.hstack([model.level, limited.level]),
     )
-    seen = _linear(watched, wave, np.pad(reference, ((0, 2 * slew.shape[1]), (0, 0))), keep)
-    low, high = CLEAR * np.vstack([np.tile([-1.0, 1.0], (slew.shape[1], 1)), model.rails[hard]]).T
+    seen = _linear(watched, wave, np.pad(reference, ((0, len(bounds)), (0, 0))), keep)
+    low, high = CLEAR * bounds.T
     overdriven = ((seen.least[:, count:] <= low) | (seen.most[:, count:] >= high)).any(axis=1)
     first, least, most = (each[:, :count] for each in (seen.first, seen.least, seen.most))
     return Responses(first, least, most, seen.kept), overdriven

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gammahw.analog.spice.library import RANDOM, Library
-from gammahw.analog.spice.pruning import Block, blocks_of, called
+from gammahw.analog.spice.statements import Block, blocks_of, called
 from gammahw.analog.spice.text import number
 from gammahw.design.tolerance import Spread, SpreadKey
 
@@ -44,7 +44,7 @@ def with_spreads(
     A subcircuit below `top` that has a semiconductor, a `.model` or a random parameter is taken
     for the model of one device, such as an op-amp, and is left as it is.
     """
-    blocks = blocks_of(library)
+    blocks = blocks_of(library.data)
     definitions = {block.subcircuit: block for block in blocks if block.subcircuit}
     counts, exact = Counter[SpreadKey](), list[str]()
     deviate = "aunif(0,1)" if distribution == "uniform" else "max(min(agauss(0,1,3),1),-1)"

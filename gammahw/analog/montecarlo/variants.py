@@ -20,6 +20,7 @@ from gammahw.analog.topologies.draws import (
     complete_tolerance,
     draw,
     random_variables,
+    require_trial,
     trial_circuit,
 )
 from gammahw.design.tolerance import SPREAD_KEYS, Spread, SpreadKey, Tolerance
@@ -87,8 +88,7 @@ class Variants(ABC):
         return Condition(self.typical, self.circuit.spec.temperature)
 
     def trial(self, index: int) -> Condition:
-        if index < 0:
-            raise InputError(f"trials are counted from 0, so there is no trial {index}")
+        require_trial(index)
         return replace(self.nominal, corner=self.mismatch, trial=index)
 
     def corners(self) -> list[str | None]:
@@ -122,7 +122,7 @@ class OwnVariants(Variants):
     def __init__(self, circuit: Circuit) -> None:
         topology, process = circuit.topology, circuit.topology.process()
         self.circuit, self.control = circuit, topology.control
-        self.title = f"{topology.description} of order {circuit.order}"
+        self.title = circuit.title
         self.spec = complete_tolerance(circuit)
         self.spreads = {
             variable.group: variable.limit

@@ -91,24 +91,29 @@ def overdrive(model: StateSpace, wave: Waveform, *, soft_limit: float = 1.0) -> 
         wave: The input, in volts.
         soft_limit: A tanh counts as a limit at this many times its knee.
     """
-    size = model.a.shape[-1]
-    slew = model.slew * np.where(model.soft, soft_limit, 1.0)
-    limited = np.isfinite(model.slew).reshape(-1, size).any(axis=0)
-    slopes = (model.a / slew[..., None])[..., limited, :]
-    states = np.broadcast_to(np.eye(size)[limited], slopes.shape)
-
-    def rows(column: Floats) -> Floats:
-        part = (column / slew)[..., limited]
-        return np.concatenate([part, np.zeros_like(part)], axis=-1)
-
-    watched = replace(
-        model, c=np.concatenate([slopes, states], axis=-2), d=rows(model.b), level=rows(model.drift)
-    )
-    count = int(limited.sum())
-    high = np.r_[np.ones(count), 1 / model.rails[limited, 1]][:, None]
-    low = np.r_[-np.ones(count), 1 / model.rails[limited, 0]][:, None]
+    watched, bounds = limited_signals(model, soft_limit)
+    low, high = 1 / bounds.T[..., None]
     fractions = (
         np.maximum(piece * high, piece * low).reshape(-1, piece.shape[-1]).max(axis=0)
         for piece in response_pieces(watched, wave.samples, wave.period)
     )
     return np.concatenate(list(fractions))
+
+
+def limited_signals(model: StateSpace, soft_limit: float = 1.0) -> tuple[StateSpace, Floats]:
+    """The model with other signals, and the lower and upper limit of each.
+
+    They are the slope of each limited state over its slew rate, and then those states themselves.
+    `soft_limit` is as for `overdrive`.
+    """
+    size = model.a.shape[-1]
+    limited = np.isfinite(model.slew).reshape(-1, size).any(axis=0)
+    slew = (model.slew * np.where(model.soft, soft_limit, 1.0))[..., limited]
+    slopes = model.a[..., limited, :] / slew[..., None]
+    states = np.broadcast_to(np.eye(size)[limited], slopes.shape)
+    d, level = (
+        np.concatenate([column[..., limited] / slew, np.zeros_like(slew)], axis=-1)
+        for column in (model.b, model.drift)
+    )
+    watched = replace(model, c=np.concatenate([slopes, states], axis=-2), d=d, level=level)
+    return watched, np.vstack([np.tile([-1.0, 1.0], (slew.shape[-1], 1)), model.rails[limited]])

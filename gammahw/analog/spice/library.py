@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from gammahw.analog.spice.statements import blocks_of, called, without_comments
 from gammahw.design.analog import SPICE_NAME, Dialect, OpAmp
 from gammahw.errors import InputError, unknown
 from gammahw.files import read_text
@@ -22,8 +23,6 @@ _DECK_ONLY = re.compile(
     r"|probe|save|width|backanno)(\s|$)",
     re.IGNORECASE,
 )
-_COMMENT = re.compile(r"(?im)^\*.*|(;|//|\s\$(?![dgn]_)).*")
-"""PSpice's own names, as $G_VDD, are no comments."""
 _PSPICE = re.compile(
     r"(?im)(?<![\w.])(limit|if|stp|pwrs?)\s*\(|\b([vi]switch|t_abs|t_measured|ako)\b|\sres\s*\("
     r"|^r.*\stc +[-+.\d]"
@@ -73,7 +72,7 @@ class Library:
 
     @cached_property
     def _code(self) -> str:
-        return _COMMENT.sub("", self.data.decode("latin-1"))
+        return without_comments(self.data)
 
     def find(self, name: str | None, key: str) -> str:
         """The subcircuit called `name`, or else the only one that no other uses.
@@ -86,8 +85,7 @@ class Library:
                 "encrypted model cannot be used"
             )
         if name is None:
-            calls = re.findall(r"(?im)^\s*x.*(?:\n\s*\+.*)*", self.data.decode("latin-1"))
-            used = set(" ".join(calls).lower().split())
+            used = {called(each) for block in blocks_of(self.data) for each in block.statements}
             choices = [known for known in self.subcircuits if known not in used]
             if len(choices) != 1:
                 listed = ", ".join(list(choices or self.subcircuits)[:12])
@@ -137,10 +135,11 @@ def read_library(
     """
     files: list[Path] = []
     flat = _flattened(path, section, files, (), deck, is_read)
-    lines = list(_with_ground_as_zero(_without_initial_conditions(flat)))
+    lines = _with_ground_as_zero(_without_initial_conditions(flat))
     text = "".join(f"{line}\n" for line in lines)
     data = _OPTIONS.sub(lambda card: _CONDITIONS.sub("", card[0]), text).encode("latin-1")
-    return Library(path, data, _subcircuits(lines), tuple(dict.fromkeys(files)))
+    subcircuits = {name: block.pins for block in blocks_of(data) if (name := block.subcircuit)}
+    return Library(path, data, subcircuits, tuple(dict.fromkeys(files)))
 
 
 def _lines(path: Path) -> list[str]:
@@ -189,9 +188,8 @@ def _flattened(
     inside, found, dropping = None, section is None, False
     for row, line in enumerate(_without_commands(path, skip)):
         title = skip and not open_now and row == 0 and not line.startswith(".")
-        if title or not _STATEMENT.match(
-            line
-        ):  # ngspice would make it a comment, or `$#` a command
+        # ngspice would make it a comment, or `$#` a command.
+        if title or not _STATEMENT.match(line):
             if inside == section and line:
                 yield "* " + line.lstrip("* ").encode("ascii", "replace").decode()
             continue
@@ -248,21 +246,6 @@ def _with_ground_as_zero(lines: Iterator[str]) -> Iterator[str]:
             elif not is_pin[-1] and line[0] != ".":
                 line = _GROUND.sub("0", line)
         yield line
-
-
-def _subcircuits(lines: list[str]) -> dict[str, tuple[str, ...]]:
-    code = (re.split(r";|\s\$|//", line)[0] for line in lines if line[0] != "*")
-    found, depth = {}, 0
-    for statement in "\n".join(code).lower().replace("\n+", " ").split("\n"):
-        if statement.startswith(".subckt"):
-            header = re.split(r"\s(?:params:|optional:|[^\s=]+\s*=)", statement)[0]
-            words = re.split(r"[ \t(),]+", header.strip(" \t)"))[1:]
-            if depth == 0 and words:
-                found[words[0]] = tuple(words[1:])
-            depth += 1
-        elif statement.startswith(".ends"):
-            depth = max(depth - 1, 0)
-    return found
 
 
 @dataclass(frozen=True)

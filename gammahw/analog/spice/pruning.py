@@ -6,76 +6,14 @@ seconds to load, where the few bins in use take milliseconds.
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 from gammahw.analog.spice.library import Library
+from gammahw.analog.spice.statements import COMMENT_BLOCK, Block, blocks_of, called
 
-_COMMENT_BLOCK = re.compile(r"(?m)(?:^\*.*\n)+")
-_END_COMMENT = re.compile(r"(?:;|//|[ \t]\$(?![dgn]_)).*", re.IGNORECASE)
-_STATEMENT = re.compile(r".+(?:\n\+.*)*")
-_ASSIGNED = re.compile(r"(\w+)\s*(?:\([\w\s,]*\))?\s*=(?!=)")
-_PARAMETERS = re.compile(r"\s(?:params:|[^\s=]+\s*=)")
 _NUMBER = r"\d*\.?\d+(?:e[-+]?\d+)?"
 _EDGE = 0.01
 """A size within this fraction of a bin's edge keeps the bins on both sides."""
-
-
-@dataclass(frozen=True, eq=False)
-class Block:
-    """One statement at the top level of a file, or all those from `.subckt` to its `.ends`."""
-
-    statements: tuple[str, ...]
-
-    @cached_property
-    def text(self) -> str:
-        return "".join(f"{statement}\n" for statement in self.statements)
-
-    @property
-    def subcircuit(self) -> str | None:
-        """The name of the subcircuit that it defines, in lower case."""
-        words = re.split(r"[\s(]+", self.statements[0].lower(), maxsplit=2)
-        return words[1] if words[0] == ".subckt" and len(words) > 1 else None
-
-    @property
-    def defined(self) -> list[str]:
-        """The names that it defines. One that defines none is always needed."""
-        head = self.statements[0].lower()
-        words = re.split(r"[\s(]+", head, maxsplit=2)
-        if words[0] == ".param":
-            return _ASSIGNED.findall(head)
-        if words[0] in (".subckt", ".func"):
-            return words[1:2]
-        if words[0] == ".model":
-            return [re.sub(r"\.\d+$", "", name) for name in words[1:2]]
-        return []
-
-    @property
-    def words(self) -> set[str]:
-        """All that could name a subcircuit, model or parameter."""
-        text = self.text.lower()
-        return {*re.findall(r"[^\s(),={}']+", text), *re.findall(r"\w+", text)}
-
-
-def blocks_of(library: Library) -> list[Block]:
-    """A library's statements, without their comments."""
-    code = _END_COMMENT.sub("", _COMMENT_BLOCK.sub("", library.data.decode("latin-1")))
-    blocks, open_statements, depth = [], [], 0
-    for statement in _STATEMENT.findall(code):
-        open_statements.append(statement)
-        start = statement[:7].lower()
-        depth = max(depth + (start == ".subckt") - start.startswith(".ends"), 0)
-        if depth == 0:
-            blocks.append(Block(tuple(open_statements)))
-            open_statements = []
-    return [*blocks, Block(tuple(open_statements))] if open_statements else blocks
-
-
-def called(statement: str) -> str | None:
-    """The subcircuit that a statement is an instance of, in lower case."""
-    if statement[0] not in "xX":
-        return None
-    return _PARAMETERS.split(statement.lower().replace("\n+", " "))[0].split()[-1]
 
 
 def pruned(library: Library, instances: Iterable[str]) -> Library:
@@ -86,7 +24,7 @@ def pruned(library: Library, instances: Iterable[str]) -> Library:
         instances: The statements that use it.
     """
     users = Block(tuple(instances))
-    kept = _needed(blocks_of(library), users)
+    kept = _needed(blocks_of(library.data), users)
     statements = [statement for block in (users, *kept) for statement in block.statements]
     scale = _scale(statements)
     kept = _needed([_with_bins_in_use(block, statements, scale) for block in kept], users)
@@ -120,7 +58,7 @@ def _notices(library: Library) -> Iterator[str]:
     """The first copyright notice of each holder, which a licence may ask a copy to keep."""
     yield "* Changed by gammahw: cut to the devices and sizes that one circuit uses.\n"
     notices: dict[str, str] = {}
-    for comment in _COMMENT_BLOCK.findall(library.data.decode("latin-1")):
+    for comment in COMMENT_BLOCK.findall(library.data.decode("latin-1")):
         if found := re.search(r"(?i)(?m:^)\* *copyright[\d ,-]*(.*)\n(?:.*\n){,12}", comment):
             notices.setdefault(found[1], found[0])
     yield from notices.values()

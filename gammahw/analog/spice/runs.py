@@ -15,6 +15,9 @@ from gammahw.errors import InputError, ToolError
 
 STEP = 0.04
 """The longest time step in time constants. The trapezoidal rule then errs by about 6e-5."""
+REFINEMENTS = (1, 4, 16)
+"""The divisors of the time step that are tried in turn, while it is `worth_refining`."""
+
 MAX_VALUES = 10**9
 """The most values, time points times signals, that one run may write: 8 GB on disk."""
 
@@ -24,6 +27,14 @@ def time_step(memory: Subcircuit, period: float) -> float:
     if memory.clock is not None:
         return memory.clock / 20
     return min(STEP / memory.rate, period / 4)
+
+
+def worth_refining(error: float, limit: float, finer: int) -> bool:
+    """Whether the finest steps could bring an error within a limit that it misses at `finer`.
+
+    The error of time steps goes with their square. That of a wrong model remains.
+    """
+    return limit < error <= limit * (REFINEMENTS[-1] / finer) ** 2
 
 
 def points_per_sample(memory: Subcircuit, period: float) -> float:

@@ -13,7 +13,7 @@ from gammahw.analog.spice.process import (
     require_section,
     sections_of,
 )
-from gammahw.analog.spice.pruning import blocks_of, called
+from gammahw.analog.spice.statements import blocks_of, called
 from gammahw.errors import InputError
 
 
@@ -51,12 +51,25 @@ class UserFile:
         require_section(corner.lower(), self.sections, key)
         return replace(self, section=corner.lower())
 
+    def without_test_circuit(self) -> "UserFile":
+        """A whole deck keeps only its definitions, and the sources of its global supplies."""
+        words = {block: block.statements[0].lower().split() for block in blocks_of(self.own.data)}
+        if not any(first.startswith("x") for first, *_ in words.values()):
+            return self
+        shared = {node for first, *nodes in words.values() if first == ".global" for node in nodes}
+        kept = "".join(
+            block.text
+            for block, (first, *nodes) in words.items()
+            if first[0] == "." or (first[0] == "v" and (shared - {"0"}).intersection(nodes[:2]))
+        )
+        return replace(self, own=replace(self.own, data=kept.encode("latin-1")))
+
     def library(self, own: Library | None = None) -> Library:
         """The models in use, and then its own text or `own`, a copy of it with other values."""
         own = own or self.own
         if self.process is None or self.section is None:
             return own
-        statements = tuple(each for block in blocks_of(self.own) for each in block.statements)
+        statements = tuple(each for block in blocks_of(self.own.data) for each in block.statements)
         models = device_models(self.process, self.section, statements)
         files = tuple(dict.fromkeys((*own.files, *models.files)))
         return replace(own, data=models.data + own.data, files=files)
@@ -87,7 +100,7 @@ def read_user_file(path: Path, pdk: Path | None, top: str | None) -> UserFile:
         return UserFile(own, *named[0])
     if named:  # The section holds the subcircuit itself.
         return UserFile(read_library(path, deck=True))
-    used = {called(each) for block in blocks_of(own) for each in block.statements}
+    used = {called(each) for block in blocks_of(own.data) for each in block.statements}
     if any(name and name.startswith(DEVICE_PREFIX) for name in used - own.subcircuits.keys()):
         return UserFile(own, find_pdk(pdk), TYPICAL)
     return UserFile(own)

@@ -1,12 +1,13 @@
 """A whole circuit, memory and sum, as a SPICE subcircuit and, apart from it, as equations."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from gammahw.analog.solver.model import INPUT, Equations, Form, StateSpace
 from gammahw.analog.spice.library import Library, vendor_part
-from gammahw.analog.spice.text import Subcircuit, comment, netlist_text, new_subcircuit
+from gammahw.analog.spice.text import Magnitudes, Subcircuit, comment, netlist_text, new_subcircuit
 from gammahw.analog.topologies.amplifier import Amplifier, add_supplies, macromodel
 from gammahw.analog.topologies.base import Modelled
 from gammahw.analog.topologies.circuit import Circuit, signal_names
@@ -50,6 +51,11 @@ def approximate_model(circuit: Circuit) -> StateSpace:
     """
     equations = Equations(circuit.batch, clock=circuit.clock)
     return equations.model(_signals(equations, circuit))
+
+
+def has_ideal_parts(circuit: Circuit) -> bool:
+    """Whether none of its parts has a limit, so that the signal's level does not matter."""
+    return circuit.modelled and not circuit.has_opamps and circuit_model(circuit).linear
 
 
 def shortfall_model(circuit: Circuit) -> StateSpace:
@@ -125,19 +131,30 @@ def circuit_netlist(circuit: Circuit) -> Subcircuit:
         pins = comment("Pins: the input; each tap; their sum y. The source and load are outside.")
     if circuit.stated_rate is None:
         pins += comment(f"The parts are sized for {rate_text(None)}: no sample rate is known.")
-    volts = max(1.0, float(np.abs(circuit.weights).sum()))
-    memory = memory_title(circuit)
+    text = definitions + pins + netlist_text(netlist)
+    memory = in_place_of(circuit, SUBCIRCUIT, text, ports, libraries)
+    return replace(
+        memory,
+        rate=max(memory.rate, float(topology.rates(circuit).max())),
+        title=f"{memory_title(circuit)}: {topology.description}",
+        magnitudes=replace(topology.magnitudes(circuit), volts=memory.magnitudes.volts),
+        dialect=_dialect(circuit, libraries),
+    )
+
+
+def in_place_of(
+    circuit: Circuit, name: str, text: str, ports: Iterable[str], libraries: Iterable[Library]
+) -> Subcircuit:
+    """Anyone's subcircuit, to be run with the rates, clock, levels and load of `circuit`."""
     return Subcircuit(
-        name=SUBCIRCUIT,
-        text=definitions + pins + netlist_text(netlist),
+        name=name,
+        text=text,
         ports=tuple(ports),
-        rate=max(circuit.rate * max(circuit.pitch, 1.0), float(topology.rates(circuit).max())),
-        title=f"{memory}: {topology.description}",
+        rate=circuit.fastest_rate,
         clock=circuit.clock,
         temperature=circuit.spec.temperature,
-        magnitudes=replace(topology.magnitudes(circuit), volts=volts),
+        magnitudes=Magnitudes(volts=max(1.0, float(np.abs(circuit.weights).sum()))),
         files={library.file_name: library.data for library in libraries},
-        dialect=_dialect(circuit, libraries),
         pitch=circuit.pitch,
         input_level=circuit.input_level,
         output_level=circuit.output_level,

@@ -58,6 +58,16 @@ class Requirements:
         return self.mu * self.sample_rate
 
     @property
+    def fastest_rate(self) -> float:
+        """`rate`, or the radians a second at which the memory rings if that is more."""
+        return self.rate * max(self.pitch, 1.0)
+
+    @property
+    def output_row(self) -> int:
+        """Which of `signal_names` is the output: y, or the last tap if every weight is 0."""
+        return self.order + int(self.weights.any())
+
+    @property
     def fitted(self) -> bool:
         """Its rate or its weights are its own, and not the discrete filter's."""
         return self.spec.rate is not None or self.spec.weights is not None
@@ -127,6 +137,10 @@ class Circuit(Requirements):
     input_stage: "InputStage | None" = None
     values: Mapping[Parameter, Floats] = field(default_factory=dict)
     corner: str | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.topology.description} of order {self.order}"
 
     @property
     def depth(self) -> float:
@@ -222,3 +236,8 @@ class Circuit(Requirements):
 def signal_names(order: int) -> list[str]:
     """The nodes that every memory has, in the order of the rows of every result."""
     return [*(f"x{tap}" for tap in range(order + 1)), "y"]
+
+
+def signal_rows(order: int, names: Iterable[str]) -> list[int]:
+    """Where each of `names` is among `signal_names`."""
+    return [*map(signal_names(order).index, names)]

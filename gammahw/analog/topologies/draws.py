@@ -139,6 +139,12 @@ def varied(circuit: Circuit, drawn: Sequence[RandomVariable], deviates: Floats) 
     return circuit.with_values(values)
 
 
+def require_trial(index: int) -> None:
+    """Refuse a number that no trial has."""
+    if index < 0:
+        raise InputError(f"trials are counted from 0, so there is no trial {index}")
+
+
 def trial_circuit(circuit: Circuit, index: int) -> Circuit:
     """The circuit of one trial.
 
@@ -149,8 +155,7 @@ def trial_circuit(circuit: Circuit, index: int) -> Circuit:
     Raises:
         InputError: If that is negative, and as `complete_tolerance` does.
     """
-    if index < 0:
-        raise InputError(f"trials are counted from 0, so there is no trial {index}")
+    require_trial(index)
     spec = complete_tolerance(circuit)
     drawn = random_variables(circuit, spec)
     return varied(circuit, drawn, draw(spec, drawn, index, index + 1)).trial(0)

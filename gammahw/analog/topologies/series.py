@@ -63,6 +63,4 @@ def preferred(value: float, series: Series | None) -> float:
     """The value of the series that is nearest in ratio. With no series, the value to 15 digits."""
     if series is None or math.isinf(value):
         return float(f"{value:.15g}")
-    exponent = math.floor(math.log10(value)) - 2
-    choices = np.array([float(f"{digits}e{exponent}") for digits in (*decade(series), 1000)])
-    return float(choices[np.argmin(np.abs(np.log(choices / value)))])
+    return min(neighbours(value, series), key=lambda choice: abs(math.log(choice / value)))

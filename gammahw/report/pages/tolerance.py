@@ -44,8 +44,7 @@ def build(result: ToleranceResult) -> Page:
         blocks = [*corners.blocks(run), *_yield(result), *corners.spread_blocks(run)]
         blocks += [*_envelopes(result), *_worst(run.worst, confirmed=False)]
     else:
-        title = f"{circuit.topology.description} of order {circuit.order}"
-        segment, summary = run.runner.segment, [*_summary(run)]
+        title, segment, summary = circuit.title, run.runner.segment, [*_summary(run)]
         blocks = [*_yield(result), *_influence(run.influence), *_envelopes(result)]
         blocks += _worst(run.worst, confirmed=True)
         if run.recovery:

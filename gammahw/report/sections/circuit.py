@@ -8,6 +8,7 @@ import numpy as np
 from gammahw.analog.analysis.checks import CircuitOutcome
 from gammahw.analog.analysis.compare import swings
 from gammahw.analog.analysis.deviations import Deviations, show_volts
+from gammahw.analog.topologies.circuit import signal_names
 from gammahw.analog.topologies.parts_list import parts_list
 from gammahw.analog.topologies.sizing import mu_error
 from gammahw.arrays import Floats
@@ -52,7 +53,7 @@ def summary(outcome: CircuitOutcome) -> Iterator[str]:
     if circuit.fitted or circuit.pitch:
         rate, name = f"1/RC = {circuit.rate:,.6g} per second", "that rate"
     yield (
-        f"Circuit: {circuit.topology.description} of order {circuit.order}, for {rate}, a mean "
+        f"Circuit: {circuit.title}, for {rate}, a mean "
         f"depth of {show_si(circuit.depth, 's')}."
         + (f" {series} miss {name} by {missed:+.2%}." if missed else "")
     )
@@ -85,7 +86,7 @@ def _margins(outcome: CircuitOutcome) -> Iterator[str]:
         rails = "it leaves the rails or " if outcome.circuit.has_opamps else ""
         yield (
             f"The input swings {show_si(room.swing, 'V')} peak to peak. It may "
-            f"grow to {show_si(float(f'{room.largest_swing:.3g}'), 'V')} before "
+            f"grow to {show_volts(room.largest_swing)} before "
             f"{rails}the parts' limits distort it by {100 * limits.distortion:.3g}%."
         )
 
@@ -109,7 +110,7 @@ def _draw(figure: "Figure", outcome: CircuitOutcome) -> None:
     built = shown.ngspice if shown.ngspice is not None else shown.model
     if built is None:
         return
-    row, name = (-1, "y") if circuit.weights.any() else (-2, f"x{circuit.order}")
+    row, name = circuit.output_row, signal_names(circuit.order)[circuit.output_row]
     unit, factor = circuit_analyses.time_unit(shown.wave.duration)
     times = factor * np.arange(built.shape[1]) * shown.wave.period
     # Enough to show the memory at work, and few enough to tell the curves apart.

@@ -89,7 +89,7 @@ def _table(analyses: Analyses, circuit: Circuit) -> Table:
 
 def _draw_responses(figure: "Figure", analyses: Analyses, order: int) -> None:
     ac, step = analyses.ac, analyses.step
-    taps = np.unique(np.linspace(1, order, _MOST_TAPS).round().astype(int))
+    taps = [1 + index for index in style.spread(order, _MOST_TAPS)]
     unit, factor = time_unit(step.times[-1])
     times = step.times * factor
     tiny = np.finfo(float).tiny

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gammahw.analog.analysis.deviations import show_volts
 from gammahw.analog.learning.checks import DECK_FILE, LearningCircuit, departures
 from gammahw.analog.learning.faults import SHIFT, Fault, slowing
 from gammahw.design.values import show_si
@@ -62,7 +63,7 @@ def _rows(faults: tuple[Fault, ...]) -> Iterator[list[object]]:
             shown = f"{value:.3g}, a DC gain of {20 * np.log10(1 / value):.0f} dB"
             yield [
                 fault.key,
-                show_si(float(f"{value:.3g}"), "V") if "offset" in fault.key else shown,
+                show_volts(value) if "offset" in fault.key else shown,
                 *(None if np.isnan(s[row]) else round(100 * s[row], 2) for s in shifts),
             ]
 

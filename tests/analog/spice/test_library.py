@@ -25,6 +25,8 @@ def with_vendor(path, **keys):
         VENDOR.replace("\n", "\r\n").encode("latin-1") + b"\x1a",
         VENDOR.replace("\n", "\r").lower().encode("latin-1"),
         VENDOR.replace(" ", "\t").replace("\n", " ; note\n\n  ").encode(),
+        VENDOR.replace("out Helper", "out Helper ; the output of Amp/X").encode(),
+        VENDOR.replace("out Helper", "out\n* a remark\n+ Helper").encode(),
         VENDOR.replace("+ top bottom", "* a remark\n+ top bottom PARAMS: a = 1").encode(),
     ],
 )
