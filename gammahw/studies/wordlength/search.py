@@ -69,12 +69,10 @@ class Search:
         self._clamped = {name for name in signals if signals[signals[name].source or name].bounds}
         self._used: dict[tuple[Format, ...], float] = {}
         self._priced: dict[tuple[Format, ...], Price] = {}
-        self._needed: set[tuple[Knob, int]] = set()
 
     def forget(self) -> None:
         """Run everything anew, since the test has changed."""
         self._used.clear()
-        self._needed.clear()
 
     def used(self, options: Sequence[Words]) -> list[float]:
         """The fraction of the limit that each uses; infinite for one that cannot be built."""
@@ -185,7 +183,8 @@ class Search:
     def descended(self, words: Words, knobs: Sequence[Knob]) -> Words:
         """From `words`, which pass, bits taken off until no single one can go."""
         while True:
-            steps = self._steps_down(words, knobs)
+            steps = {knob: self.turned(words, {knob: -1}) for knob in knobs}
+            self.passing(list(steps.values()))
             gains = {knob: self._gain(words, step) for knob, step in steps.items()}
             knobs = sorted((knob for knob in gains if gains[knob] >= 0), key=lambda k: -gains[k])
             if not knobs:
@@ -214,9 +213,8 @@ class Search:
             start = self.turned(words, {knob: 2 for knob in cheap if not knob.integer})
             start = start if self.passes(start) else words
             dear = [knob for knob in knobs if knob not in cheap]
-            if (found := self.descended(start, dear)) == start:
-                return words
-            found = self.descended(found, knobs)
+            found = self.descended(start, dear)
+            found = self.descended(found, cheap if found == start else knobs)
             if self.price(found)[0] >= self.price(words)[0]:
                 return words
             words = found
@@ -262,19 +260,6 @@ class Search:
         if (least := shortest(lengths, lambda bits: bool(self.passing(sized(bits))))) is None:
             return []
         return self.passing([words for bits in range(least, least + 3) for words in sized(bits)])
-
-    def _steps_down(self, words: Words, knobs: Sequence[Knob]) -> dict[Knob, Words]:
-        """`words` less each bit, all run. A range that has overflowed is not tried again."""
-
-        def top(knob: Knob) -> tuple[Knob, int]:
-            return knob, words[knob.signal].integer
-
-        steps = {k: self.turned(words, {k: -1}) for k in knobs if top(k) not in self._needed}
-        self.passing(options := list(steps.values()))
-        for knob, used in zip(steps, self.used(options), strict=True):
-            if knob.integer and math.isinf(used):
-                self._needed.add(top(knob))
-        return steps
 
     def _allowed(self, words: Words) -> bool:
         ranged = all(words[n].integer >= least for n, least in self._least.items() if n in words)

@@ -77,21 +77,6 @@ def test_a_uniform_word_is_found_only_if_it_costs_less_than_asked(need, under):
     assert found[:1] == ([dict.fromkeys(NAMES, Format(1, need))] if 3 * (need + 1) < under else [])
 
 
-def test_a_range_that_overflows_is_tried_once():
-    tried = []
-
-    def used(options):
-        tried.extend(words for words in options if words["a"].integer < 1)
-        noises = noise_of([6, 6, 6])(options)
-        return np.where([words["a"].integer < 1 for words in options], np.inf, noises)
-
-    search, knobs = Search(GRAPH, used), [Knob("a", True), *map(Knob, NAMES)]
-    for fraction in (9, 10):
-        found = search.descended(dict.fromkeys(NAMES, Format(1, fraction)), knobs)
-        assert found == dict.fromkeys(NAMES, Format(1, 6))
-    assert len(tried) == 1
-
-
 def test_a_clamped_signal_keeps_its_fraction_when_all_get_more_range():
     """A word has 32 bits at most, and a floor drags a μ that loses any of them."""
     graph = gamma_filter(quick({"formats.mu": "UQ1.31", "formats.weight": "Q3.29"}))
