@@ -202,9 +202,7 @@ def _codes(port: Port, word: Word) -> Ints:
     if isinstance(word, list | tuple | np.ndarray):
         codes = [int(code) for code in np.ravel(word)]
     else:
-        packed, top = int(word), port.bits * (port.count - 1)  # type: ignore[arg-type]
-        lower = (packed >> at & (1 << port.bits) - 1 for at in range(0, top, port.bits))
-        codes = [*lower, packed >> top]
+        codes = port.unpacked(int(word))  # type: ignore[arg-type]
     if len(codes) != port.count or not all(port.low <= code < 1 << port.bits for code in codes):
         raise InputError(f"{word} does not fit {port.name}, which is {port.format}")
     return port.wrapped(np.array(codes, dtype=np.int64))

@@ -1,1 +1,1 @@
-"""Code generated from a program: SystemVerilog."""
+"""Code generated from a program: SystemVerilog and C."""

@@ -8,9 +8,9 @@ import numpy as np
 
 from gammahw.codegen.layout import Names
 from gammahw.codegen.netlist import fraction
-from gammahw.codegen.ports import spell
 from gammahw.graph import ops
 from gammahw.graph.affine import Shape
+from gammahw.graph.formats import spell
 from gammahw.graph.ops import Const, Op, Range
 
 _PER_LINE = 8
@@ -38,7 +38,8 @@ def described(op: Op, note: str = "") -> str:
     return f"  // {words}" if words else ""
 
 
-def _rows(items: Sequence[str], separator: str, count: int = _PER_LINE) -> list[str]:
+def in_rows(items: Sequence[str], separator: str, count: int) -> list[str]:
+    """The items joined, `count` to a row."""
     return [separator.join(items[at : at + count]) for at in range(0, len(items), count)]
 
 
@@ -67,14 +68,13 @@ class Constants:
             return
         note = f"{' x '.join(map(str, op.shape))} of them, the last first"
         head = f"localparam logic [{op.size}*{op.width}-1:0] {op.name} = {{{described(op, note)}"
-        rows = ",\n".join(f"  {row}" for row in _rows(items[::-1], ", "))
+        rows = ",\n".join(f"  {row}" for row in in_rows(items[::-1], ", ", _PER_LINE))
         self.lines += [head, *rows.split("\n"), "};"]
 
     def initial(self, register: ops.Register) -> Const:
         """What a register is reset to."""
-        codes = np.ldexp(register.initial[0], fraction(register) or 0).astype(np.int64)
-        name = f"{register.name}_init"
-        return self._named_constant(name, codes.tolist(), register.shape, register.within, register)
+        name, codes = f"{register.name}_init", register.initial_codes
+        return self._named_constant(name, codes, register.shape, register.within, register)
 
     def limit(self, fit: ops.Fit, end: Literal["MIN", "MAX"]) -> Const:
         """One limit of a saturation, in a word that holds both."""
@@ -106,7 +106,7 @@ class Constants:
                 for at, code in enumerate(entries.tolist())
             ]
             self.tables += ["", f"logic{kind} {name} [{len(words)}];{described(op)}"]
-            self.tables += ["initial begin", *(f"  {row}" for row in _rows(words, " ", 2)), "end"]
+            self.tables += ["initial begin", *(f"  {row}" for row in in_rows(words, " ", 2)), "end"]
         return self._named[key], (len(entries) - 1).bit_length()
 
     def bit_length(self, bits: int, result: int) -> str:

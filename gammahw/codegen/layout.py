@@ -19,7 +19,6 @@ _STATEMENTS = (
     ops.DelayLine,
 )
 """Operations that cannot stand inside an expression. Nor can a saturation."""
-_GIVEN = (ops.Const, ops.Input, ops.Register)
 NOUNS: dict[type, str] = {
     ops.Mul: "product", ops.Sum: "total", ops.Add: "sum", ops.Sub: "difference",
     ops.ShiftLeft: "scaled", ops.ShiftRight: "shifted", ops.Rounded: "shifted",
@@ -34,7 +33,7 @@ _RESERVED = (
     "signed small large soft static tag this type use var wait weak wire with within"
 )
 _STAGE = re.compile(r"_(exact|rounded|sum|next|product|terms)$")
-_MOST_INLINED = 7
+MOST_INLINED = 7
 """Operators in one expression."""
 
 
@@ -96,7 +95,7 @@ class Layout:
 
     def leaves(self, op: Op) -> list[Op]:
         """The named operations in the text that stands for `op`."""
-        return [op] if op in self.wires or isinstance(op, _GIVEN) else self.reads(op)
+        return [op] if op in self.wires or isinstance(op, ops.Given) else self.reads(op)
 
     def note(self, op: Op) -> str:
         """How a wire's statement rounds and overflows, for its comment."""
@@ -114,7 +113,7 @@ class Layout:
         operators: dict[Op, int] = {}
         for op in self.netlist.order:
             operators[op] = 0
-            if isinstance(op, (*_GIVEN, ops.View)):
+            if isinstance(op, ops.Given | ops.View):
                 continue
             users = self._users[op]
             count = 1 + sum(operators[arg] for arg in op.args)
@@ -125,7 +124,7 @@ class Layout:
                 op.name
                 or statement
                 or isinstance(op, ops.Mul | ops.Fit)
-                or count > _MOST_INLINED
+                or count > MOST_INLINED
                 or len(users) + self._stored[op] > 1
                 or any(isinstance(user, ops.View | ops.Bit | ops.Mul | ops.Sum) for user in users)
                 or any(map(is_saturation, users))
@@ -148,7 +147,7 @@ class Layout:
         for op in reversed(netlist.order):
             own = op.name or leads_to.get(op, "")
             stem = _STAGE.sub("", own) or next((leads_to[u] for u in self._users[op]), "")
-            if op in self.wires or (isinstance(op, _GIVEN) and not is_literal(op)):
+            if op in self.wires or (isinstance(op, ops.Given) and not is_literal(op)):
                 noun = "negated" if is_negation(op) else NOUNS.get(type(op), "value")
                 wanted[op] = own or f"{stem}_{noun}"
             leads_to[op] = stem

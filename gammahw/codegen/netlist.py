@@ -40,7 +40,7 @@ def saturates_to_word(op: Op) -> bool:
     """Whether it saturates to all that its own signed word holds, which needs no comparator."""
     if not (isinstance(op, ops.Fit) and is_saturation(op) and op.signed):
         return False
-    low, high = (limit.low for limit in op.args[1:])
+    low, high = op.limits
     return low == ~high == -(1 << op.width - 1)
 
 

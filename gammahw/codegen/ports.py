@@ -8,24 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gammahw.arrays import Floats, Ints
-from gammahw.graph.formats import Format, code_range
+from gammahw.graph.formats import Format, code_range, spell
 from gammahw.graph.graph import VALID as VALID
 from gammahw.graph.graph import Graph
 from gammahw.graph.lower_fixed import lower_fixed
 from gammahw.graph.nodes import Input, Node, Shape
 from gammahw.graph.ops import Op
-from gammahw.graph.ops import word as word
 from gammahw.graph.program import Program, Value, reached
 
 Codes = Mapping[str, Ints]
 """Raw codes by port, each of shape (samples, elements)."""
 
 _SHORT = {"output": "y", "error": "e"}
-
-
-def spell(bits: int, fraction: int, signed: bool) -> str:
-    """A format's name, for words of any width."""
-    return f"{'' if signed else 'U'}Q{bits - fraction}.{fraction}"
 
 
 @dataclass(frozen=True)
@@ -60,9 +54,22 @@ class Port:
         return code_range(self.bits, signed=self.signed)[1]
 
     @property
+    def padded_bits(self) -> int:
+        """An element in a whole number of bytes that is a power of two."""
+        return max(1 << (self.bits - 1).bit_length(), 8)
+
+    @property
+    def element_format(self) -> str:
+        return spell(self.bits, self.fraction, self.signed)
+
+    @property
     def format(self) -> str:
-        each = spell(self.bits, self.fraction, self.signed)
-        return f"{self.count} x {each}" if self.shape else each
+        return f"{self.count} x {self.element_format}" if self.shape else self.element_format
+
+    @property
+    def offset_note(self) -> str:
+        """What follows its format in a comment, if it has an offset."""
+        return f", the sample less {self.offset:.9g}" if self.offset else ""
 
     def label(self, element: int) -> str:
         return f"{self.name}[{element}]" if self.shape else self.name
@@ -76,6 +83,11 @@ class Port:
         return (
             np.rint(np.clip(scaled, self.low, self.high)).astype(np.int64).reshape(-1, self.count)
         )
+
+    def unpacked(self, word: int) -> list[int]:
+        """The elements' bit patterns in one word. The last has all that lies above the others."""
+        mask, top = (1 << self.bits) - 1, self.bits * (self.count - 1)
+        return [*(word >> at & mask for at in range(0, top, self.bits)), word >> top]
 
     def wrapped(self, codes: Ints) -> Ints:
         """Bit patterns as this port's codes."""
@@ -121,11 +133,10 @@ class Hardware:
     @cached_property
     def inputs(self) -> tuple[Port, ...]:
         """Those that reach an output."""
-        used = self.sources(*(port.key for port in self.outputs))
         return tuple(
             self._port(key if self._controls(node) else f"in_{key}", key, node, value)
             for key, node in self.graph.inputs.items()
-            if (value := self.program.inputs[key]).op in used
+            if (value := self.program.inputs[key]).op in self.live
         )
 
     @cached_property
@@ -135,6 +146,16 @@ class Hardware:
     @property
     def decimates(self) -> bool:
         return VALID in self.graph.outputs
+
+    @property
+    def shown(self) -> list[str]:
+        """The graph's outputs that leave the module: those with a port, and then `VALID`."""
+        return [*(port.key for port in self.outputs), *([VALID] if self.decimates else [])]
+
+    @cached_property
+    def live(self) -> set[Op]:
+        """The operations of `program` that reach a port."""
+        return self.sources(*self.shown)
 
     def sources(self, *outputs: str) -> set[Op]:
         """Every operation that these outputs depend on, through registers too."""

@@ -66,8 +66,7 @@ def _ports(hardware: Hardware) -> list[str]:
         kind = typed(port.width, port.signed and not port.shape)
         if port.shape:
             kind = f" [{port.count}*{port.bits}-1:0]"
-        less = f", the sample less {port.offset:g}" if port.offset else ""
-        return direction, kind, port.name, port.format + less if port.width > 1 else ""
+        return direction, kind, port.name, port.format + port.offset_note if port.width > 1 else ""
 
     rows = [
         ("input", "", "clk", ""),

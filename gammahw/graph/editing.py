@@ -6,6 +6,7 @@ from functools import cached_property
 
 from gammahw.graph.graph import Graph
 from gammahw.graph.nodes import Node, Round
+from gammahw.graph.reach import reachable
 
 
 def editable_copy(graph: Graph) -> Graph:
@@ -41,13 +42,7 @@ def sort_nodes(graph: Graph) -> None:
 
 def cone(roots: Iterable[Node], passes: Callable[[Node], bool]) -> list[Node]:
     """`roots` and what they are computed from, as far as the nodes that `passes` accepts reach."""
-    found: dict[Node, None] = {}
-    waiting = list(roots)
-    while waiting:
-        if (node := waiting.pop()) not in found and passes(node):
-            found[node] = None
-            waiting += node.args
-    return list(found)
+    return reachable(filter(passes, roots), lambda node: filter(passes, node.args))
 
 
 def recomputed(node: Node, swaps: dict[Node, Node], within: Container[Node]) -> Node:

@@ -29,6 +29,11 @@ def code_range(bits: int, *, signed: bool) -> tuple[int, int]:
     return -(1 << bits - 1) if signed else 0, (1 << bits - signed) - 1
 
 
+def spell(bits: int, fraction: int, signed: bool) -> str:
+    """A format's name, for words of any width."""
+    return f"{'' if signed else 'U'}Q{bits - fraction}.{fraction}"
+
+
 @dataclass(frozen=True, repr=False)
 class Format:
     """`Qi.f`, two's complement with the sign counted in `i`, or the unsigned `UQi.f`."""
@@ -108,7 +113,7 @@ class Format:
         return f"{self} ({self.bits} bits, [{self.min:g}, {self.max + self.lsb:g}))"
 
     def __str__(self) -> str:
-        return f"{'' if self.signed else 'U'}Q{self.integer}.{self.fraction}"
+        return spell(self.bits, self.fraction, self.signed)
 
     def __repr__(self) -> str:
         return f"Format.parse({str(self)!r})"

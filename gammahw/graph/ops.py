@@ -139,6 +139,13 @@ class Register(Operation):
         return self.shape
 
     @property
+    def initial_codes(self) -> list[int]:
+        """`initial` as integers, in a program of one variant."""
+        places = 0 if self.fractions is None else int(self.fractions[0])
+        codes: list[int] = np.ldexp(self.initial[0], places).astype(np.int64).tolist()
+        return codes
+
+    @property
     def enable(self) -> "Op | None":
         """The condition without which it keeps its value, if it has one."""
         update = self.following
@@ -343,6 +350,11 @@ class Fit(Elementwise):
     overflow: Overflow | Literal["clamp"]
 
     @property
+    def limits(self) -> tuple[int, int]:
+        """The least and the greatest code that it lets through, in a program of one variant."""
+        return self.args[1].low, self.args[2].low
+
+    @property
     def acts(self) -> NDArray[np.bool_]:
         """For each variant, whether the argument's range passes a limit."""
         value, low, high = self.args
@@ -425,6 +437,8 @@ Plain = (
 )  # fmt: skip
 """The operations that their arguments describe in full."""
 State = Register | DelayLine
+Given = Const | Input | Register
+"""The operations that are there before a sample's arithmetic starts."""
 Op = Plain | State | Const | Input | Lookup | Fit | Peak | View | Project | Previous
 """Every class of operation, so that mypy can tell whether a `match` covers them all."""
 

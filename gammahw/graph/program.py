@@ -17,6 +17,7 @@ from gammahw.graph.ops import (
     Scan,
     State,
 )
+from gammahw.graph.reach import reachable
 
 
 @dataclass(frozen=True)
@@ -79,13 +80,7 @@ class Program:
 
 def reached(roots: Iterable[Op]) -> set[Op]:
     """These operations and all that they depend on, through registers too."""
-    found: set[Op] = set()
-    waiting = list(roots)
-    while waiting:
-        if (op := waiting.pop()) not in found:
-            found.add(op)
-            waiting += op.sources
-    return found
+    return set(reachable(roots, lambda op: op.sources))
 
 
 def in_order(ops: Sequence[Op], after: Mapping[Op, Op]) -> list[Op]:

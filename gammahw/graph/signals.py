@@ -17,6 +17,7 @@ from gammahw.graph.nodes import (
     Table,
     View,
 )
+from gammahw.graph.reach import reachable
 
 if TYPE_CHECKING:
     from gammahw.graph.graph import Graph
@@ -87,17 +88,15 @@ def _role(graph: "Graph", nodes: list[Node]) -> tuple[Role, list[Node]]:
 def _forward_path(graph: "Graph") -> set[Node]:
     """The nodes on which the output depends while the parameters stay as they are."""
     outputs = graph.outputs
-    waiting = [outputs["output"]] if "output" in outputs else list(outputs.values())
-    parameters, found = set[Node](graph.parameters.values()), set[Node]()
-    while waiting:
-        if (node := waiting.pop()) not in found:
-            found.add(node)
-            waiting += node.args
-            if node in graph.updates and node not in parameters:
-                waiting.append(graph.updates[node])
-            elif isinstance(node, Previous):
-                waiting.append(node.scan)
-    return found
+    roots = [outputs["output"]] if "output" in outputs else list(outputs.values())
+    parameters = set[Node](graph.parameters.values())
+
+    def sources(node: Node) -> tuple[Node, ...]:
+        if node in graph.updates and node not in parameters:
+            return *node.args, graph.updates[node]
+        return (*node.args, node.scan) if isinstance(node, Previous) else node.args
+
+    return set(reachable(roots, sources))
 
 
 def _carried(node: Node) -> set[str | None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from gammahw.codegen.ports import Codes
 from gammahw.files import write_files
 from gammahw.hwverify import simulators
 from gammahw.hwverify.simulators import Simulator, Sources
-from gammahw.hwverify.tool_checks import TOOL_SECONDS, tool_check
+from gammahw.hwverify.tool_checks import TOOL_SECONDS, excerpt, run_lint, tool_check
 from gammahw.hwverify.vectors import Vectors, advance, length
 from gammahw.results import Check
 from gammahw.unfinished import scratch_folder
@@ -56,13 +57,10 @@ def bus_checks(
                 hdl, "axi_bench", simulator, build=folder, folder=folder, timeout=TOOL_SECONDS
             )
             if done.returncode or f"PASS: {len(script.rows)} rows" not in done.stdout:
-                return 1, " ".join(done.stdout.split())[:300]
+                return 1, excerpt(done.stdout)
             return 0, f"{len(vectors):,} samples and the registers equal the model's over AXI"
 
-        def lint() -> tuple[int, str]:
-            warnings = simulators.lint(wrapper)
-            return len(warnings), warnings[0] if warnings else "the wrapper draws no warning"
-
+        lint = partial(run_lint, wrapper, "the wrapper draws no warning")
         return tool_check("bus", simulate), tool_check("bus_lint", lint)
 
 

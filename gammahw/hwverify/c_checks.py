@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gammahw.errors import ToolError
 from gammahw.files import write_files
-from gammahw.hwverify.tool_checks import TOOL_SECONDS, tool_check
+from gammahw.hwverify.tool_checks import TOOL_SECONDS, excerpt, tool_check
 from gammahw.results import Check
 from gammahw.tools import find_tool, run_tool
 from gammahw.unfinished import scratch_folder
@@ -55,7 +55,7 @@ class _Build:
         if not status:
             status, output = self._run(program)
         if status or not output.startswith("PASS: "):
-            return 1, " ".join(output.split())[:300] or f"it stopped with the status {status}"
+            return 1, excerpt(output) or f"it stopped with the status {status}"
         return 0, f"{int(output.split()[1]):,} samples {finding}"
 
     def warnings(self) -> tuple[int, str]:

@@ -131,7 +131,7 @@ def _replayed(
     """If the failing sequence passes by itself, the reset before it or its gaps are to blame."""
     span, vectors = slice(first.sample - first.since_reset, first.sample + 1), comparison.vectors
     gaps = vectors.gaps[span]
-    alone = Vectors.joined([{name: codes[span] for name, codes in vectors.inputs.items()}])
+    alone = Vectors.joined([vectors.during(span)])
     if (span.start or gaps.any()) and passes(alone):
         gapless = not gaps.any()
         yield (
@@ -171,7 +171,7 @@ def _candidates(target: Target) -> dict[Change, Graph]:
     for change in further_changes(target.design, target.hardware):
         # A change may need a format or a step that this design has no use for.
         with suppress(InputError):
-            graph = target.graph_of(target.design.updated(dict(change.keys)))
+            graph = target.mutant(change)
             if graph.inputs.keys() == target.hardware.graph.inputs.keys():
                 lower_fixed(graph)
                 graphs[change] = graph
@@ -188,7 +188,7 @@ def _fitting(
         given[hardware.ports[name].key][:, ~comparison.present(name)] = np.nan
 
     def departures(changes: list[Change], spans: list[slice]) -> Ints:
-        sequences = [{name: a[span] for name, a in vectors.inputs.items()} for span in spans]
+        sequences = [vectors.during(span) for span in spans]
         wanted = [{key: values[span] for key, values in given.items()} for span in spans]
         return first_differences(hardware, [graphs[c] for c in changes], sequences, wanted)
 
@@ -206,7 +206,6 @@ def _fitting(
     best = [change for change in best if len(change.keys) == 1] or best
     if reach.max() == len(vectors):
         return [change.text for change in best], []
-    wrong = np.logical_or.reduce([each.any(axis=1) for each in comparison.wrong.values()])
-    explained = wrong[comparison.samples[: comparison.rows] < reach.max()].sum()
+    explained = comparison.wrong_rows[comparison.samples[: comparison.rows] < reach.max()].sum()
     further = f" (this explains the rows before sample {reach.max():,}, but not all)"
     return [], [change.text + further for change in best if explained >= _LEAST_ROWS]

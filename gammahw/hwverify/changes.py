@@ -94,8 +94,7 @@ def further_changes(design: Design, hardware: Hardware) -> Iterator[Change]:
 
 def _acting(hardware: Hardware) -> tuple[list[str], list[str]]:
     """The signals whose rounding can act, and those whose overflow mode can."""
-    live = hardware.sources(*(port.key for port in hardware.outputs))
-    used = [op for op in hardware.program.ops if op in live]
+    used = [op for op in hardware.program.ops if op in hardware.live]
     rounding = [op.signal for op in used if isinstance(op, Rounded)]
     overflowing = [
         op.signal for op in used if isinstance(op, Fit) and op.overflow != "clamp" and op.acts.any()

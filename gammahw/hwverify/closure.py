@@ -150,7 +150,7 @@ def _mutants(target: Target) -> dict[Change, Graph]:
     mutants = dict(target.mutants)
     for change in clamp_changes(target.design, target.hardware):
         with suppress(InputError):
-            mutants[change] = target.graph_of(target.design.updated(dict(change.keys)))
+            mutants[change] = target.mutant(change)
     return mutants
 
 

@@ -25,7 +25,8 @@ CONTROL = "control"
 """The test bench's own file, whose lowest bit asks for a reset."""
 
 _ALSO = {"in_u": ("input",), "in_d": ("desired",), "clk": ("clock",), "out_valid": ("valid",)}
-_HUGE = 1 << 61
+HUGE = 1 << 61
+"""Numbers are clipped to this, which is beyond every code and within int64."""
 
 
 class Headers:
@@ -110,7 +111,7 @@ class Column:
             raise InputError(column.fault)
         self._column, self.is_words = column, packed or column.radix is not None
         self.unknown = ~np.isfinite(column.values)
-        self.numbers = np.clip(np.where(self.unknown, 0, column.values), -_HUGE, _HUGE)
+        self.numbers = np.clip(np.where(self.unknown, 0, column.values), -HUGE, HUGE)
         self.whole = not (self.numbers % 1).any()
         if packed and not self.whole:
             raise InputError(f"{column.name} packs several codes: it must hold whole numbers")
@@ -126,11 +127,8 @@ class Column:
                 f"is {port.format}"
             )
         if self.is_words:
-            mask, top = (1 << port.bits) - 1, port.bits * (port.count - 1)
-            rows = [
-                [*(word >> at & mask for at in range(0, top, port.bits)), _top(word >> top, port)]
-                for word in self._column.words(signed=port.signed and port.count == 1)
-            ]
+            words = self._column.words(signed=port.signed and port.count == 1)
+            rows = [[*lower, _top(top, port)] for *lower, top in map(port.unpacked, words)]
             codes = np.array(rows, dtype=np.int64).reshape(-1, port.count)
         elif ((codes := self.numbers.astype(np.int64)[:, None]) < 0).any():
             return codes
@@ -142,4 +140,4 @@ def _top(word: int, port: Port) -> int:
     extended = word - (1 << word.bit_length())
     if word > 0 and word.bit_length() % 4 == 0 and port.low <= extended and word >> port.bits:
         return extended
-    return max(min(word, _HUGE), -_HUGE)
+    return max(min(word, HUGE), -HUGE)

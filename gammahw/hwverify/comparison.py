@@ -82,11 +82,14 @@ class Comparison:
         }
 
     @cached_property
+    def wrong_rows(self) -> Bools:
+        return np.logical_or.reduce([wrong.any(axis=1) for wrong in self.wrong.values()])
+
+    @cached_property
     def differing(self) -> int:
         """Rows that are wrong, missing or extra."""
-        bad = np.logical_or.reduce([wrong.any(axis=1) for wrong in self.wrong.values()])
         most = max(self.response.rows, *map(len, self.capture.outputs.values()))
-        return int(bad.sum()) + most - self.rows
+        return int(self.wrong_rows.sum()) + most - self.rows
 
     @cached_property
     def place(self) -> tuple[int, str, int] | None:
@@ -114,7 +117,7 @@ class Comparison:
         whole = names.get(name, name) + label.removeprefix(name)
         return Mismatch(
             sample,
-            sample - max(start for start in self.vectors.starts if start <= sample),
+            sample - self.vectors.start_of(sample),
             label,
             got if known else None,
             expected,

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from gammahw.arrays import Bools, Floats, Ints
-from gammahw.codegen.ports import VALID, Codes, Hardware, Port
+from gammahw.codegen.ports import Codes, Hardware, Port
 from gammahw.engines.native.execute import Native
 from gammahw.engines.native.options import Options
 from gammahw.engines.request import Request
@@ -107,11 +107,11 @@ class Probe:
         self._fault.following = build.append(self._fault)
 
         ports = {program.inputs[port.key].op: port for port in hardware.inputs}
-        live, varying = hardware.sources(*(port.key for port in hardware.outputs)), set[Op]()
+        varying = set[Op]()
         for op, twin in zip(program.ops, hardware.program.ops, strict=True):
             build.ops.append(op)
             source = isinstance(op, ops.Input | ops.Register | ops.Previous)
-            if twin in live and (source or varying.intersection(op.args)):
+            if twin in hardware.live and (source or varying.intersection(op.args)):
                 varying.add(op)
                 if op in ports:
                     self._port(ports[op], op)
@@ -127,9 +127,7 @@ class Probe:
             words[f"flags {start}"] = Value(total, build.zeros)
         self._native = Native(self._rewired(program, words | self._limited), Options(literal=True))
         self._words = Request(tuple((name, (0,)) for name in words), score=False, blocks=False)
-        shown = [(port.key, tuple(range(port.count))) for port in hardware.outputs]
-        if hardware.decimates:
-            shown.append((VALID, (0,)))
+        shown = ((key, tuple(range(hardware.graph.outputs[key].size))) for key in hardware.shown)
         self._rows = Request(tuple(shown), score=False, blocks=False)
 
     def hits(self, sequences: Sequence[Codes]) -> Iterator[Bools]:
@@ -225,7 +223,7 @@ class Probe:
             self._add(CoverPoint(port.name, bottom), self._below(op, port.low + 1))
 
     def _limits(self, op: ops.Fit) -> None:
-        value, low, high = op.args[0], op.args[1].low, op.args[2].low
+        value, (low, high) = op.args[0], op.limits
         signal = op.name.removesuffix("_next") or op.signal
         lsb = 2.0 ** -int(op.grid[0])
         least, most = self._ranges[value]

@@ -16,7 +16,7 @@ from gammahw.arrays import Floats, Ints
 from gammahw.codegen.ports import Codes, Port
 from gammahw.hwverify import patterns
 from gammahw.hwverify.cover_points import Probe, Watched
-from gammahw.hwverify.vectors import length
+from gammahw.hwverify.vectors import concatenated, length
 from gammahw.traces import State
 
 MOST_SAMPLES = 1 << 21
@@ -87,7 +87,7 @@ class DirectedSearch:
                     self._retry(point, paths, may_reset=after is None)
             missing = set(self._points).difference(limits, *(path.hit for path in paths))
             paths[-1] = self._wander(missing, paths[-1])
-        return [_joined(path.segments) for path in paths if path.segments]
+        return [concatenated(path.segments) for path in paths if path.segments]
 
     def _retry(self, point: int, paths: list[_Path], *, may_reset: bool) -> None:
         """Try from a reset, and then from where the other cover points have led."""
@@ -192,7 +192,3 @@ def _variation(random: np.random.Generator, codes: Ints, port: Port) -> Floats:
 
 def _resized(segment: Codes, samples: int) -> Codes:
     return {name: np.resize(codes, (samples, codes.shape[1])) for name, codes in segment.items()}
-
-
-def _joined(segments: Sequence[Codes]) -> Codes:
-    return {name: np.concatenate([each[name] for each in segments]) for name in segments[0]}

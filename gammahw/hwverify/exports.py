@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gammahw.arrays import Ints
-from gammahw.codegen.ports import Hardware, Port, word
-from gammahw.graph.ops import Fit, Lookup
+from gammahw.codegen.constants import in_rows
+from gammahw.codegen.ports import Hardware, Port
+from gammahw.graph.ops import Fit, Lookup, word
 from gammahw.hwverify.vectors import Response, Vectors
+from gammahw.hwverify.wiring import HANDSHAKE
 from gammahw.hwverify.words import hex_text, hex_words
 
 FORMATS = ("hex", "coe", "mif", "c", "csv", "vcd")
@@ -34,7 +36,7 @@ def coefficients(hardware: Hardware) -> list[Memory]:
         found.append(Memory(port, port.load(graph.loaded(node, fixed=True))))
     for op in hardware.program.ops:
         if isinstance(op, Fit) and isinstance(table := op.args[0], Lookup):
-            low, high = op.args[1].low, op.args[2].low
+            low, high = op.limits
             name = f"{op.name.replace('.', '_')}_table"
             port = Port(name, op.name, word(low, high), low < 0, int(op.grid[0]))
             found.append(Memory(port, table.entries.reshape(-1, 1)))
@@ -114,17 +116,13 @@ def _header(module: str, what: str, memories: list[Memory]) -> Iterator[str]:
     yield f"#ifndef {guard}\n#define {guard}\n\n#include <stdint.h>\n"
     for memory in memories:
         port, name = memory.port, f"{module}_{memory.port.name}"
-        size = max(1 << (port.bits - 1).bit_length(), 8)
         if port.shape:
             rows = [f"{{{str(row)[1:-1]}}}" for row in memory.codes.tolist()]
         else:
             rows = list(map(str, memory.codes[:, 0].tolist()))
-        step = max(12 // port.count, 1)
-        body = "".join(
-            f"  {', '.join(rows[at : at + step])},\n" for at in range(0, len(rows), step)
-        )
+        body = "".join(f"  {row},\n" for row in in_rows(rows, ", ", max(12 // port.count, 1)))
         extent = f"[{len(rows)}][{port.count}]" if port.shape else f"[{len(rows)}]"
-        kind = f"int{size}_t" if port.signed else f"uint{size}_t"
+        kind = f"int{port.padded_bits}_t" if port.signed else f"uint{port.padded_bits}_t"
         yield f"\n/* {port.format} */\n#define {name.upper()}_FRACTION ({port.fraction})\n"
         yield f"static const {kind} {name}{extent} = {{\n{body}}};\n"
     yield "\n#endif\n"
@@ -183,7 +181,7 @@ def _waves(hardware: Hardware, vectors: Vectors, response: Response) -> str:
         name: [int(text, 16) for text in hex_words(codes, hardware.ports[name].bits)]
         for name, codes in {**vectors.inputs, **response.outputs}.items()
     }
-    widths = dict.fromkeys(("clk", "rst", "in_valid", "in_ready", "out_valid"), 1)
+    widths = dict.fromkeys(HANDSHAKE, 1)
     widths |= {name: port.width for name, port in hardware.ports.items()}
     text = io.StringIO()
     with VCDWriter(text, timescale="1 ns", date="", check_values=False) as writer:

@@ -41,8 +41,8 @@ def linear_bounds(program: Program, ranges: Mapping[Op, Range]) -> dict[Op, tupl
     fits = [op for op in program.ops if isinstance(op, ops.Fit) and op not in constants]
     given = {op: (ranges[op.args[0]][0].min(), ranges[op.args[0]][1].max()) for op in fits}
     safe: set[Op] = {op for op in fits if _within(given[op], op)}
-    watched: list[Op] = [op for op in fits if op not in safe]
-    idle, bounds = set(watched), dict[Op, tuple[float, float]]()
+    watched = [op for op in fits if op not in safe]
+    idle, bounds = set[Op](watched), dict[Op, tuple[float, float]]()
     updates = {register.following for register in program.registers.values()}
     while watched:
         bounds = _Linear(program, constants, safe | idle).bounds(watched)
@@ -73,9 +73,9 @@ def _learning_factor(update: Op, ranges: Mapping[Op, Range]) -> Op | None:
     return None
 
 
-def _branched_bounds(vertices: "Sequence[_Linear]", fit: Op) -> tuple[float, float] | None:
+def _branched_bounds(vertices: "Sequence[_Linear]", fit: ops.Fit) -> tuple[float, float] | None:
     """Bounds within a fit's limits, whichever of the `vertices` each sample runs; else None."""
-    floor, ceiling = _limits(fit)
+    floor, ceiling = fit.limits
     rows = np.vstack([each.form(fit.args[0]) for each in vertices])
     steps = [each.following for each in vertices]
     least, most = np.zeros(len(rows)), np.zeros(len(rows))
@@ -98,12 +98,8 @@ def _outwards(lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
     return np.ceil(lows * (1 + _SLACK)), np.floor(highs * (1 + _SLACK))
 
 
-def _limits(fit: Op) -> tuple[int, int]:
-    return fit.args[1].low, fit.args[2].low
-
-
-def _within(bounds: tuple[float, float], fit: Op) -> bool:
-    low, high = _limits(fit)
+def _within(bounds: tuple[float, float], fit: ops.Fit) -> bool:
+    low, high = fit.limits
     return low <= bounds[0] and bounds[1] <= high
 
 
@@ -165,12 +161,12 @@ class _Linear:
     def _ends(self) -> Floats:
         return np.array(self._ranges).T
 
-    def bounds(self, fits: list[Op]) -> dict[Op, tuple[float, float]]:
+    def bounds(self, fits: list[ops.Fit]) -> dict[Op, tuple[float, float]]:
         """The range of each fit's argument. One that passes both limits may be infinite."""
         following = self.following
         rows = np.vstack([self.form(op.args[0]) for op in fits])
         sizes = [op.size for op in fits]
-        floor, ceiling = np.repeat(np.array([_limits(op) for op in fits], float), sizes, 0).T
+        floor, ceiling = np.repeat(np.array([op.limits for op in fits], float), sizes, 0).T
         least, most, rest = np.zeros(len(rows)), np.zeros(len(rows)), np.zeros(len(rows))
         for term in range(_MOST_TERMS):
             less, more, rest = self.reach(rows)

@@ -44,8 +44,8 @@ def inner_values(hardware: Hardware, vectors: Vectors, sample: int) -> list[Inne
     graph.outputs = {
         f"word {at} ": node.reshape(-1)[:_MOST_ELEMENTS] for at, node in enumerate(words)
     }
-    start = max(start for start in vectors.starts if start <= sample)
-    inputs = {name: codes[start : sample + 1] for name, codes in vectors.inputs.items()}
+    start = vectors.start_of(sample)
+    inputs = vectors.during(slice(start, sample + 1))
     ports = {key: values[0] for key, values in batch(hardware, [inputs]).items()}
     # One block ends at the sample before, and a short one at the sample itself.
     trace = run(graph, ports, every=max(sample - start, 1))

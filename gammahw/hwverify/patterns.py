@@ -8,6 +8,7 @@ from numpy.random import Generator
 from gammahw.arrays import Floats, Ints
 from gammahw.codegen.ports import Codes, Hardware, Port
 from gammahw.graph.nodes import DelayLine
+from gammahw.hwverify.vectors import concatenated
 
 Size = tuple[int, int]
 
@@ -99,9 +100,8 @@ def lagged(hardware: Hardware, random: Generator, samples: int, parts: int) -> C
 
     That input then goes on as it began, so that the delay line is never empty at a reset.
     """
-    sequences, early = [sequence(hardware, random, samples) for _ in range(parts)], lag(hardware)
-    codes = {name: np.concatenate([each[name] for each in sequences]) for name in sequences[0]}
-    first = hardware.inputs[0].name
+    codes = concatenated([sequence(hardware, random, samples) for _ in range(parts)])
+    first, early = hardware.inputs[0].name, lag(hardware)
     return {
         name: np.pad(values, ((0, early), (0, 0)), "wrap")
         if name == first

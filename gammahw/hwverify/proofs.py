@@ -69,9 +69,9 @@ def register_steps(program: Program, zeros: Mapping[Op, int]) -> dict[Op, Steps]
             update = update.args[2] if update.args[1] is register else update.args[1]
         if not isinstance(update, ops.Fit):
             continue
-        total, low, high = update.args[0], update.args[1].low, update.args[2].low
+        total, (low, high) = update.args[0], update.limits
         if isinstance(total, ops.Add) and total.args[0] is register:
-            origins = set(np.ldexp(register.initial[0], int(register.grid[0])).astype(int).tolist())
+            origins = set(register.initial_codes)
             if update.overflow != "wrap":
                 origins |= {low, high}
             places = min(zeros[total.args[1]], (high - low).bit_length())

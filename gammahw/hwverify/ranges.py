@@ -182,7 +182,7 @@ def _range(op: Op, ranges: dict[Op, Range]) -> Range:
 
 
 def _fitted(fit: ops.Fit, given: Range) -> Range:
-    low, high = fit.args[1].low, fit.args[2].low
+    low, high = fit.limits
     if fit.overflow == "wrap":
         wraps = (given[0] < low) | (given[1] > high)
         return np.where(wraps, low, given[0]), np.where(wraps, high, given[1])

@@ -9,7 +9,7 @@ import numpy as np
 from gammahw.arrays import Bools, Ints
 from gammahw.codegen.ports import Codes, Hardware, Port
 from gammahw.errors import InputError, unknown
-from gammahw.hwverify.columns import CONTROL, Column, Headers, read_trace
+from gammahw.hwverify.columns import CONTROL, HUGE, Column, Headers, read_trace
 from gammahw.hwverify.exports import RESTART
 from gammahw.hwverify.testbench import Capture
 
@@ -179,7 +179,7 @@ class TraceFile:
             return single.load(scaled(column.numbers, at))[:, 0]
         with np.errstate(over="ignore"):
             codes = np.ldexp(column.numbers, port.fraction)
-        return np.rint(np.clip(codes, -(2.0**61), 2.0**61)).astype(np.int64)
+        return np.rint(np.clip(codes, -HUGE, HUGE)).astype(np.int64)
 
     def _input(self, port: Port, codes: Ints, lost: Bools, present: Bools) -> Ints:
         if not present.all():

@@ -77,11 +77,15 @@ class Target:
     def search(self) -> Search:
         return Search(self.hardware)
 
+    def mutant(self, change: Change) -> Graph:
+        """The datapath with one change. It raises `InputError` if that makes no valid design."""
+        return self.graph_of(self.design.updated(dict(change.keys)))
+
     @cached_property
     def mutants(self) -> dict[Change, Graph]:
         """The datapath with each other mode at each signal where a mode can act."""
         changes = mode_changes(self.design, self.hardware)
-        return {change: self.graph_of(self.design.updated(dict(change.keys))) for change in changes}
+        return {change: self.mutant(change) for change in changes}
 
     @cached_property
     def found(self) -> Found:

@@ -48,6 +48,17 @@ def not_run(name: str, error: GammaError, *, limit: float) -> Check:
     return Check(name, "not-run", None, limit, detail=" ".join(str(error).split()))
 
 
+def excerpt(log: str) -> str:
+    """The start of a failed test's log, on one line."""
+    return " ".join(log.split())[:300]
+
+
+def run_lint(path: Path, silent: str) -> tuple[int, str]:
+    """Verilator's warnings on a file: their count, and the first or else `silent`."""
+    warnings = simulators.lint(path)
+    return len(warnings), warnings[0] if warnings else silent
+
+
 def run_testbench(sources: Sources, generated: Generated, simulator: Simulator) -> tuple[int, str]:
     """Run the test bench that is the first of the sources, in its folder: faults and a finding."""
     bench, samples = sources.files[0], len(generated.vectors)
@@ -61,7 +72,7 @@ def run_testbench(sources: Sources, generated: Generated, simulator: Simulator) 
         optimize=generated.clocks > simulators.LONG_RUN,
     )
     if done.returncode or "PASS" not in done.stdout:
-        return 1, " ".join(done.stdout.split())[:300]
+        return 1, excerpt(done.stdout)
     return 0, f"{samples:,} samples equal the model's in {simulator.title()}"
 
 
@@ -77,8 +88,7 @@ class _ToolRuns:
         return run_testbench(sources, self.generated, self.simulator)
 
     def lint(self) -> tuple[int, str]:
-        warnings = simulators.lint(self.path)
-        return len(warnings), warnings[0] if warnings else "verilator --lint-only -Wall is silent"
+        return run_lint(self.path, "verilator --lint-only -Wall is silent")
 
     def synthesize(self) -> tuple[int, str]:
         hardware = self.generated.hardware

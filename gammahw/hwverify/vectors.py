@@ -30,8 +30,7 @@ class Vectors:
     @classmethod
     def joined(cls, sequences: Sequence[Codes]) -> "Vectors":
         edges = np.cumsum([0, *map(length, sequences)]).tolist()
-        inputs = {name: np.concatenate([each[name] for each in sequences]) for name in sequences[0]}
-        return cls(inputs, tuple(edges[:-1]), np.zeros(edges[-1], dtype=np.int64))
+        return cls(concatenated(sequences), tuple(edges[:-1]), np.zeros(edges[-1], dtype=np.int64))
 
     def __len__(self) -> int:
         return len(self.gaps)
@@ -44,8 +43,15 @@ class Vectors:
     def restarts(self) -> Bools:
         return np.isin(np.arange(len(self)), self.starts)
 
+    def start_of(self, sample: int) -> int:
+        """The first sample of the test sequence that has `sample`."""
+        return max(start for start in self.starts if start <= sample)
+
+    def during(self, span: slice) -> Codes:
+        return {name: codes[span] for name, codes in self.inputs.items()}
+
     def sequences(self) -> list[Codes]:
-        return [{name: codes[span] for name, codes in self.inputs.items()} for span in self.spans]
+        return [self.during(span) for span in self.spans]
 
     def followed_by(self, sequences: Sequence[Codes]) -> "Vectors":
         """These vectors and then those sequences, with no gaps. An input that they lack is 0."""
@@ -83,6 +89,10 @@ def length(codes: Codes) -> int:
     return len(next(iter(codes.values())))
 
 
+def concatenated(parts: Sequence[Codes]) -> Codes:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
 def loaded(hardware: Hardware, samples: Mapping[str, ArrayLike | None]) -> Codes:
     """Samples in real units, by the graph's names, as codes. A port that is left out is 0."""
     given = {
@@ -107,11 +117,8 @@ def batch(hardware: Hardware, sequences: Sequence[Codes]) -> dict[str, Floats]:
 
 def advance(hardware: Hardware, inputs: Codes, state: State | None) -> tuple[Response, State]:
     """Take some samples, from `state` or else from reset."""
-    keys = [port.key for port in hardware.outputs]
-    if hardware.decimates:
-        keys.append(VALID)
     ports = {key: values[0] for key, values in batch(hardware, [inputs]).items()}
-    trace = run(hardware.graph, ports, record=keys, state=state)
+    trace = run(hardware.graph, ports, record=hardware.shown, state=state)
     valid = trace[VALID] != 0 if hardware.decimates else np.ones(length(inputs), dtype=bool)
     outputs = {
         port.name: np.ldexp(trace[port.key][valid], port.fraction)
@@ -125,9 +132,7 @@ def advance(hardware: Hardware, inputs: Codes, state: State | None) -> tuple[Res
 def respond(hardware: Hardware, vectors: Vectors) -> Response:
     """The model's rows."""
     parts = [advance(hardware, sequence, None)[0] for sequence in vectors.sequences()]
-    outputs = {
-        name: np.concatenate([part.outputs[name] for part in parts]) for name in parts[0].outputs
-    }
+    outputs = concatenated([part.outputs for part in parts])
     return Response(outputs, np.concatenate([part.valid for part in parts]))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gammahw.codegen.axi.core import MU_SHIFT, OVERFLOW, WEIGHT_SHIFT
-from gammahw.codegen.ports import Hardware, Port, spell
+from gammahw.codegen.ports import Hardware, Port
 
 WORD_BYTES = 4
 WORD_BITS = 32
@@ -24,7 +24,7 @@ class Lane:
 
     @property
     def bits(self) -> int:
-        return max(1 << (self.port.bits - 1).bit_length(), 8)
+        return self.port.padded_bits
 
     @property
     def stop(self) -> int:
@@ -123,7 +123,7 @@ class BusLayout:
         rows.append(Register("OVERFLOW", OVERFLOWS, "read, 1 clears", meaning, self.flag_words))
         for bank in self.banks:
             port, access = bank.port, "read, write" if bank.load else "read"
-            form = spell(port.bits, port.fraction, port.signed)
+            form = port.element_format
             rows.append(Register(bank.name.upper(), bank.address, access, form, port.count))
         return rows
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from gammahw.codegen.axi import layout as places
 from gammahw.codegen.axi.core import SHIFT_BITS
 from gammahw.codegen.axi.layout import Bank, BusLayout
-from gammahw.codegen.constants import literal
+from gammahw.codegen.constants import in_rows, literal
 from gammahw.codegen.ports import Port
 
 
@@ -48,5 +48,4 @@ def _initial(bank: Bank) -> list[str]:
     if not any(bank.initial):
         return ["'0"]
     items = [literal(code, bank.port.bits, bank.port.signed) for code in reversed(bank.initial)]
-    rows = [", ".join(items[at : at + 6]) for at in range(0, len(items), 6)]
-    return ("{" + ",\n".join(rows) + "}").split("\n")
+    return ("{" + ",\n".join(in_rows(items, ", ", 6)) + "}").split("\n")

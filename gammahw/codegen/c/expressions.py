@@ -195,7 +195,7 @@ class Expressions:
         return Text(f"{converted(value, word).within()} >> {places.within()}", word, ">>")
 
     def _fitted(self, op: ops.Fit, value: Text, low: Text, high: Text) -> Text:
-        least, most = op.args[1].low, op.args[2].low
+        least, most = op.limits
         bits = (most - least).bit_length()
         if op.overflow != "wrap":
             word = self._word(op)

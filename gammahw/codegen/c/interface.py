@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from gammahw.codegen.c.routine import Routine, port_word
 from gammahw.codegen.c.words import BOOL, Word, file_text, indented, narrowest
 from gammahw.codegen.layout import Names
-from gammahw.codegen.ports import Hardware, Port, spell
+from gammahw.codegen.ports import Hardware, Port
 from gammahw.graph import ops
+from gammahw.graph.formats import spell
 from gammahw.graph.ops import Op
 
 
@@ -148,8 +147,7 @@ class Interface:
     def _step_comment(self) -> Iterator[str]:
         yield "Takes one sample. An input beyond its format saturates."
         for port in self.arguments:
-            less = f", the sample less {port.offset:.9g}" if port.offset else ""
-            yield f"  {port.key}: {port.format}{less}"
+            yield f"  {port.key}: {port.format}{port.offset_note}"
         if self.result and self.returns_result:
             offset = self._offsets()["y"]
             less = f", the output less {offset:.9g}" if offset else ""
@@ -170,9 +168,8 @@ class Interface:
             pointer, places = self._names.fresh(f"{name}_oldest"), narrowest(0, held.samples - 1)
             self.pointers[held] = Field(pointer, places, 1, "", "a place in the ring")
             return
-        codes = np.ldexp(held.initial[0], int(held.grid[0])).astype(np.int64)
         limits = f"{held.low} to {held.high}" if held.clamped else ""
-        initial = codes.tolist() if codes.any() else []
+        initial = held.initial_codes if held.initial.any() else []
         self.state[held] = Field(name, word, held.size, form, limits, initial)
 
     def _add_output(self, port: Port, op: Op) -> None:
@@ -192,5 +189,5 @@ class Interface:
     def _port_field(
         self, port: Port, name: str, word: Word, meaning: str, initial: Sequence[int] = ()
     ) -> Field:
-        form = "" if word is BOOL else spell(port.bits, port.fraction, port.signed)
+        form = "" if word is BOOL else port.element_format
         return Field(self._names.fresh(name), word, port.count, form, meaning, initial)

@@ -11,20 +11,17 @@ from graphlib import TopologicalSorter
 from itertools import groupby
 
 from gammahw.codegen.c.routine import Routine
+from gammahw.codegen.layout import MOST_INLINED
 from gammahw.codegen.ports import Port
 from gammahw.graph import ops
 from gammahw.graph.affine import Shape
 from gammahw.graph.ops import Op
 
-GIVEN = (ops.Const, ops.Input, ops.Register)
-"""Operations that are there before the step starts."""
 _STATEMENTS = (
     ops.Sum, ops.Project, ops.Concatenate, ops.Previous, ops.Scan, ops.DelayLine, ops.Copy, ops.Fit,
 )  # fmt: skip
 _READ_WHOLE = (ops.View, ops.Project, ops.Concatenate, ops.Previous)
 """Operations whose element k may need other elements than k of their arguments."""
-_MOST_INLINED = 7
-"""Operators in one expression."""
 
 
 @dataclass(eq=False)
@@ -94,7 +91,7 @@ class Loops:
             yield from self._leaves(arg, in_step=not isinstance(op, _READ_WHOLE))
 
     def _leaves(self, op: Op, *, in_step: bool) -> Iterator[tuple[Op, bool]]:
-        if op in self.variables or isinstance(op, GIVEN):
+        if op in self.variables or isinstance(op, ops.Given):
             yield op, in_step and not isinstance(op, ops.Sum)
             return
         for arg in op.args:
@@ -113,7 +110,7 @@ class Loops:
         variables: dict[Op, Op | None] = {}
         operators: dict[Op, int] = defaultdict(int)
         for op in order:
-            if isinstance(op, (*GIVEN, ops.View)) or not (op in kept or op in scans or users[op]):
+            if isinstance(op, ops.Given | ops.View) or not (op in kept or op in scans or users[op]):
                 continue
             count = 1 + sum(operators[arg] for arg in op.args)
             if op in kept or isinstance(op, _STATEMENTS) or _stands_alone(op, users[op], count):
@@ -174,7 +171,7 @@ class Loops:
 
 def _stands_alone(op: Op, users: Sequence[Op], operators: int) -> bool:
     """Whether an elementwise operation is worth a variable, or needs one."""
-    if len(users) > 1 or operators > _MOST_INLINED or isinstance(users[0], ops.View | ops.Project):
+    if len(users) > 1 or operators > MOST_INLINED or isinstance(users[0], ops.View | ops.Project):
         return True
     if isinstance(users[0], ops.Sum):
         return False  # so that a compiler sees a multiply-accumulate

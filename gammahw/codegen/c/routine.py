@@ -38,10 +38,7 @@ class Routine:
     """
 
     def __init__(self, hardware: Hardware) -> None:
-        keys = [port.key for port in hardware.outputs]
-        if hardware.decimates:
-            keys.append(VALID)
-        shown = {key: hardware.program.outputs[key] for key in keys}
+        shown = {key: hardware.program.outputs[key] for key in hardware.shown}
         program = replace(hardware.program, outputs=shown, score=None)
         program = _needed(_Entry(simplify(program), hardware).run())
         self.program = _with_snapshots(_needed(simplify(_with_known_enables(program))))

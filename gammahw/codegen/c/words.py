@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from gammahw.codegen.constants import in_rows
 from gammahw.graph.formats import code_range
 from gammahw.graph.ops import signed_bits
 
@@ -90,7 +91,7 @@ def table(name: str, word: Word, codes: Iterable[int], comment: str = "") -> Ite
     yield f"static const {word.name} {name}[{len(items)}] = {{{comment}"
     count = max((COLUMNS - 4) // (max(map(len, items)) + 1), 1)
     count = 1 << count.bit_length() - 1
-    yield from (f"    {' '.join(items[at : at + count])}" for at in range(0, len(items), count))
+    yield from indented(in_rows(items, " ", count))
     yield "};"
 
 

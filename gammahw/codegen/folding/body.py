@@ -19,6 +19,7 @@ from gammahw.codegen.netlist import is_saturation
 from gammahw.graph import ops
 from gammahw.graph.builder import Builder
 from gammahw.graph.ops import Op
+from gammahw.graph.reach import reachable
 
 _MOST_BACK = 2
 """Turns for which a value is kept in registers, to spare reading or computing it again."""
@@ -30,12 +31,7 @@ class ConflictError(Exception):
 
 def live(made: Sequence[Node], sinks: Iterable[Node]) -> list[Node]:
     """Those of the nodes that the sinks need, in their order."""
-    found: set[Node] = set()
-    waiting = list(sinks)
-    while waiting:
-        if (node := waiting.pop()) not in found:
-            found.add(node)
-            waiting += (use.node for use in node.inputs())
+    found = set(reachable(sinks, lambda node: (use.node for use in node.inputs())))
     return [node for node in made if node in found]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from gammahw.codegen.constants import literal, typed
+from gammahw.codegen.constants import in_rows, literal, typed
 from gammahw.codegen.folding import nodes
 from gammahw.codegen.folding.nodes import Loop
 from gammahw.codegen.folding.schedule import Schedule
@@ -56,8 +56,7 @@ class Sequencer:
         yield "// The sequence"
         yield f"logic{typed(self.bits, signed=False)} step;  // the clock of the schedule"
         yield "logic busy;"
-        for start in range(0, len(flags), 8):
-            yield f"logic {', '.join(name for _, name in flags[start : start + 8])};"
+        yield from (f"logic {row};" for row in in_rows([name for _, name in flags], ", ", 8))
         if self.cleared:
             yield "logic clearing;  // after a reset, while the RAMs take their first values"
             yield f"logic{typed(self.clear_bits, signed=False)} cleared;"

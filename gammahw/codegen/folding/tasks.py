@@ -5,6 +5,7 @@ only products, tables and scans are kept from being done twice.
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -17,6 +18,7 @@ from gammahw.graph import ops
 from gammahw.graph.builder import Builder
 from gammahw.graph.ops import Op
 from gammahw.graph.rates import Rate, rates
+from gammahw.graph.reach import reachable
 from gammahw.graph.rewrite import Rewriter
 
 _MOST_REPEATS = 8
@@ -264,22 +266,19 @@ class Tasks:
 
     def _reads(self, task: Task) -> set[Storage]:
         computes = self.stored.get(task.op) is task.storage
-        waiting = list(task.op.sources if computes else [task.op])
+        roots = list(task.op.sources if computes else [task.op])
         if task.guard:
-            waiting.append(task.guard.enable)
+            roots.append(task.guard.enable)
         if task.storage.pointer:
-            waiting.append(task.storage.pointer)
+            roots.append(task.storage.pointer)
         if task.storage.kind == "strobe":
-            waiting += self.wired.values()
-        seen: set[Op] = set()
-        while waiting:
-            if (op := waiting.pop()) not in seen:
-                seen.add(op)
-                storage = self.stored.get(op)
-                waiting += (
-                    filter(None, (storage.pointer, storage.filled)) if storage else op.sources
-                )
-        return {self.stored[op] for op in seen if op in self.stored}
+            roots += self.wired.values()
+        return {self.stored[op] for op in reachable(roots, self._sources) if op in self.stored}
+
+    def _sources(self, op: Op) -> Iterable[Op]:
+        """What reading an operation needs. A stored one is not computed again."""
+        storage = self.stored.get(op)
+        return filter(None, (storage.pointer, storage.filled)) if storage else op.sources
 
 
 class _Unbiased(Rewriter):

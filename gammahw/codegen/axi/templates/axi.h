@@ -46,8 +46,7 @@
 #define {{ p }}_{{ stream }}_BYTES {{ lanes[-1].stop // 8 }}
 {% for lane in lanes %}
 {% set name = lane.port.name.partition("_")[2] | upper %}
-#define {{ p }}_{{ name }}_OFFSET {{ lane.start // 8 }} /* {{ lane.port.format }}, {{ lane.bits }} bits each
-{{- ", the sample less %.9g" % lane.port.offset if lane.port.offset else "" }} */
+#define {{ p }}_{{ name }}_OFFSET {{ lane.start // 8 }} /* {{ lane.port.format }}, {{ lane.bits }} bits each{{ lane.port.offset_note }} */
 #define {{ p }}_{{ name }}_FRACTION ({{ lane.port.fraction }})
 {% endfor %}
 {% endfor %}
