@@ -201,6 +201,13 @@ def test_an_offset_stays_outside_the_module():
     assert "the sample less 5" in print_module(target.hardware)
 
 
+def test_the_ports_comment_gives_an_offset_to_within_an_lsb():
+    design = vector_design("default").updated({"signal.offset": 1013.2534})
+    hardware = load_target(design, 1013.2534 + np.array([0, 0.25, -0.5] * 100)).hardware
+    stated = re.search(r"in_u,.* the sample less (\S+)", print_module(hardware))[1]
+    assert float(stated) == pytest.approx(1013.2534, abs=2.0 ** -hardware.ports["in_u"].fraction)
+
+
 @long
 @pytest.mark.parametrize("name", ["identify", "memory", "pipelined"])
 @pytest.mark.parametrize(("simulator", "samples"), [("verilator", 10**7), ("icarus", 10**5)])
