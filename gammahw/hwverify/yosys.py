@@ -13,9 +13,12 @@ _WORDS = (
     "proc; opt_expr; opt_clean; memory_collect; wreduce; "
     "opt_merge; opt_expr -fine; opt_clean; wreduce"
 )
+_MAPPING = "+strash;dc2;dch,-f;if;mfs2;lutpack,-S,1"
+"""Yosys's own script for ABC, less the steps for registers and `&fraig`. That can spend half a
+minute on the adders of a small filter, and changes the count by under 1%."""
 _GATES = (
     "opt -fast; chtype -map $mul multiplier; alumacc; techmap; opt_expr; opt_clean; "
-    "abc -lut 4; opt -fast"
+    f"abc -lut 4 -script {_MAPPING}; opt -fast"
 )
 """Renaming the multipliers hides them from the mapping."""
 
