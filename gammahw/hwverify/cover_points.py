@@ -152,17 +152,21 @@ class Probe:
         hit = words[:, word] >> place & 1 != 0
         return Watched(hit, self.limits, dict(zip(names, values, strict=True)), outcome.state)
 
-    def shows(self, point: int, sequences: Sequence[Codes]) -> Ints:
-        """In each sequence, the first sample that shows a fault injected at that point, or -1."""
+    def rows(self, sequences: Sequence[Codes], fault: int | None = None) -> Floats:
+        """The outputs, shaped (runs, samples, columns), with a `fault` at that point or none."""
+        state = {} if fault is None else {_FAULT: np.full((len(sequences), 1), fault + 1.0)}
+        return self._native.run(batch(self.hardware, sequences), self._rows, 1, state).rows[0]
+
+    def shows(self, point: int, sequences: Sequence[Codes], right: Floats) -> Ints:
+        """In each sequence, the first sample that shows a fault injected at that point, or -1.
+
+        `right` are the `rows` of these sequences with no fault.
+        """
         if point not in self._injectable:
             return np.full(len(sequences), -1)
-        ports, fault = batch(self.hardware, sequences), np.full((len(sequences), 1), point + 1.0)
-        right, wrong = (
-            self._native.run(ports, self._rows, 1, s).rows[0] for s in ({}, {_FAULT: fault})
-        )
-        differs = (right != wrong).any(axis=2) & (
-            right[..., -1] != 0 if self.hardware.decimates else True
-        )
+        differs = (right != self.rows(sequences, point)).any(axis=2)
+        if self.hardware.decimates:
+            differs &= right[..., -1] != 0
         return first_true(differs)
 
     def _rewired(self, program: Program, words: dict[str, Value]) -> Program:

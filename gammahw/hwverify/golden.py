@@ -7,7 +7,7 @@ are then added until they kill each mutant of the model.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Literal
 
 import numpy as np
@@ -110,13 +110,14 @@ class Search:
     def _firsts(self, pool: Sequence[Codes], open_: Bools) -> Ints:
         """When each sequence first hits each cover point, then shows a fault at the open ones."""
         hits = np.array([first_true(flags) for flags in self.probe.hits(pool)]).T
-        shown = np.full_like(hits, -1)
+        shown, right = np.full_like(hits, -1), cache(partial(self.probe.rows, pool))
         for point in np.flatnonzero(open_).tolist():
             order = np.argsort(hits[point], kind="stable")
             order = order[hits[point, order] >= 0]
             for tried in filter(len, (order[:8], order[8:_MOST_TRIED])):
                 if np.count_nonzero(shown[point] >= 0) < 3:
-                    shown[point, tried] = self.probe.shows(point, [pool[at] for at in tried])
+                    sequences = [pool[at] for at in tried]
+                    shown[point, tried] = self.probe.shows(point, sequences, right()[tried])
         return np.vstack([hits, shown])
 
     def survivors(self, mutants: Sequence[Graph], sequences: Sequence[Codes]) -> list[Graph]:
