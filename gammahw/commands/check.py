@@ -206,7 +206,7 @@ def check(
             raise InputError("--tie holds an input of a module at a whole number")
         verdict = check_module(
             target,
-            Sources(paths, tuple(map(Path, includes)), defines or {}),
+            Sources(paths, _paths(includes), defines or {}),
             top=top,
             ports=names,
             ties={pin: int(value) for pin, value in held.items()},

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from gammahw.arguments import checked
 from gammahw.codegen.c.printer import Code, print_code
+from gammahw.commands.loading import load_design
 from gammahw.commands.rtl import module_name
 from gammahw.design import DesignLike
 from gammahw.files import Content
@@ -18,6 +19,7 @@ from gammahw.hwverify.junit import junit_xml
 from gammahw.hwverify.target import Target, load_target
 from gammahw.hwverify.vectors import respond
 from gammahw.results import Result
+from gammahw.signals.rate import depth_notes
 from gammahw.signals.selection import SignalLike
 from gammahw.signals.signal import Column
 
@@ -112,14 +114,15 @@ def firmware(
         InputError: The design, a signal or an argument cannot be used.
     """
     columns = {"input_column": input_column, "desired_column": desired_column}
-    target = load_target(design, input, desired, **columns, memory=False, bus=False)
+    given = load_design(design)
+    target = load_target(given, input, desired, **columns, memory=False, bus=False)
     hardware, vectors = target.hardware, target.golden(samples)
     code = print_code(hardware)
     self_test = SelfTest(code.interface, vectors, respond(hardware, vectors))
     return FirmwareResult(
         design=target.design,
         checks=compiler_checks(_files(code, self_test), hardware.name, compiler) if tools else (),
-        verdict_notes=tuple(_notes(target, tools=tools)),
+        verdict_notes=(*depth_notes(given, target.design), *_notes(target, tools=tools)),
         target=target,
         code=code,
         self_test=self_test,

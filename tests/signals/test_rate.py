@@ -71,9 +71,10 @@ def test_a_trace_file_says_whether_its_rate_is_assumed(tmp_path, suffix, rate):
         assert table.sample_rate == rate and np.array_equal(table[len(table)], trace["output"])
 
 
-def test_the_verdict_on_rtl_names_a_depth_at_the_assumed_rate():
+@pytest.mark.parametrize("command", ["rtl", "firmware"])
+def test_the_verdict_on_generated_code_names_a_depth_at_the_assumed_rate(command):
     def notes(design, rate):
-        result = gammahw.rtl(design, gammahw.Signal(NOISE, rate), tools=False)
+        result = getattr(gammahw, command)(design, gammahw.Signal(NOISE, rate), tools=False)
         return " ".join(result.verdict_notes)
 
     deep = {"filter": {"order": 1, "depth": "1ms"}}
