@@ -165,6 +165,11 @@ class CaseEvaluation(Evaluation):
             self._parts[chosen] = self.on(chosen)
         return self._parts[chosen]
 
+    @property
+    def nominal(self) -> Bools:
+        """For each case, whether it is at or below the nominal level."""
+        return np.array([case.level <= 1 for case in self.cases])
+
     def overflowed(self, outcome: Outcome) -> Bools:
         """For each case at or below the nominal level, whether it overflows as `verify` forbids.
 
@@ -172,6 +177,5 @@ class CaseEvaluation(Evaluation):
         """
         formats = outcome.design.formats
         spared = [*self.datapath.idle, *filter(formats.is_locked, outcome.trace.overflows)]
-        nominal = np.array([case.level <= 1 for case in self.cases])
         excess = outcome.overflows(spared) > outcome.design.limits.overflow
-        return np.asarray(excess & nominal & self.valid)
+        return np.asarray(excess & self.nominal & self.valid)

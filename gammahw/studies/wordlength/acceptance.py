@@ -14,7 +14,9 @@ _RUNS_AT_ONCE = 32
 LUCK = "luck"
 _LUCKY = 4
 """Formats that beat float by this many times the limit have left its path, and will lose as much
-on other data. Without this, speech with a floor passes only with a uniform word of 28 bits."""
+on other data. Without this, speech with a floor passes only with a uniform word of 28 bits.
+Louder cases do not count: there saturation can steady a run, and `focused-online` in the corpus
+would cost 30% more."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Acceptance:
         others = dict(known.others)
         if part.overflowed(outcome).any():
             others["overflow"] = math.inf
-        gaps = outcome.gap_db[part.counted & part.valid[:, None]]
+        gaps = outcome.gap_db[part.counted & (part.valid & part.nominal)[:, None]]
         if self.same_algorithm and (gaps < -_LUCKY * self.limit).any():
             others[LUCK] = math.inf
         return Measured(max(known.loss, float(worst(outcome.loss_db))), others)
