@@ -71,8 +71,8 @@ def _summary(result: Optimization, confirmed: Confirmed) -> list[str]:
         )
     if (given := _price(result, result.given_cost)) < _price(result, cost):
         lines.append(
-            f"The given or derived formats cost less, {given:,}, but are not confirmed at these "
-            "levels, starts and plants."
+            f"The given or derived formats cost less, {given:,} against {_price(result, cost):,}, "
+            "but are not confirmed at these levels, starts and plants."
         )
     if locked := result.entries[0].judge.locked:
         lines.append(f"Locked, and kept as given: {', '.join(locked)}.")
