@@ -296,7 +296,10 @@ def _commands(
     if other:
         for option, given in (("--validate", other.input), ("--validate-desired", other.desired)):
             if given is not None:
-                unseen += [option, str(Path(given).absolute()) if is_path(given) else "FILE"]
+                unseen += [
+                    option,
+                    str(Path(given).expanduser().absolute()) if is_path(given) else "FILE",
+                ]
     search = ["--max-loss-db", f"{_allowed_loss_db(steps):g}", *on_device, *unseen]
     if tuple(levels) != LEVELS:
         search += [word for level in levels for word in ("--level", f"{level:g}")]

@@ -165,11 +165,8 @@ def check(
         raise InputError(f"--latency must be from 0 to {MAX_LATENCY:,}, not {latency}")
     names = {ours.lower(): theirs for ours, theirs in (ports or {}).items()}
     held, currents = levels_and_currents(ties or {})
-    if (
-        not all(map(math.isfinite, (bias, timeout, *held.values(), *currents.values())))
-        or timeout <= 0
-    ):
-        raise InputError("--bias, --tie and --timeout take finite numbers, the last one positive")
+    if not (math.isfinite(bias) and 0 < timeout < math.inf):
+        raise InputError("--bias and --timeout take finite numbers, the last one positive")
 
     loaded = load_design(design)
     columns = {"input_column": input_column, "desired_column": desired_column}
@@ -183,8 +180,8 @@ def check(
             paths[0],
             name=top,
             ports=names,
-            supplies={pin.lower(): volts for pin, volts in held.items()},
-            currents={pin.lower(): amperes for pin, amperes in currents.items()},
+            supplies=held,
+            currents=currents,
             bias=bias,
             dialect=dialect,
             corner=corner,

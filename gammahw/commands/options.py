@@ -39,4 +39,6 @@ def levels_and_currents(
                 raise InputError(f"--tie {name}: {error}") from None
         else:
             levels[name] = value
+    if not all(map(math.isfinite, (*levels.values(), *currents.values()))):
+        raise InputError("--tie takes finite numbers")
     return levels, currents

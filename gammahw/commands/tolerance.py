@@ -177,8 +177,8 @@ def tolerance(
     for option in (name for name, value in wiring.items() if value and netlist is None):
         raise InputError(f"--{option} is for --netlist")
     supplies, currents = levels_and_currents(ties or {})
-    if not all(map(math.isfinite, (bias, *supplies.values(), *currents.values()))):
-        raise InputError("--bias and --tie take finite numbers")
+    if not math.isfinite(bias):
+        raise InputError("--bias takes finite numbers")
     job = circuit_job(
         given, input, desired, input_column=input_column, desired_column=desired_column
     )
@@ -196,9 +196,9 @@ def tolerance(
             job,
             Path(netlist).expanduser(),
             name=top,
-            ports={ours.lower(): theirs for ours, theirs in (ports or {}).items()},
-            supplies={pin.lower(): volts for pin, volts in supplies.items()},
-            currents={pin.lower(): amperes for pin, amperes in currents.items()},
+            ports=ports or {},
+            supplies=supplies,
+            currents=currents,
             bias=bias,
             dialect=dialect,
         )

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationError, WrapSerializer, mo
 from gammahw.design.filter import MAX_ORDER, MEMORY_PARAMETERS, Mu, Nu
 from gammahw.design.table import FilePath, Table, explain
 from gammahw.design.training import FrontEnd, Training
-from gammahw.design.values import Whole, Word
+from gammahw.design.values import Whole, Word, listed
 from gammahw.errors import InputError, unknown
 
 MAX_LAYERS = 32
@@ -27,16 +27,12 @@ Span = Annotated[Whole, Field(ge=1, le=MAX_ORDER)]
 T = TypeVar("T")
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else (value,)
-
-
 def _unlisted(value: Any, dump: Any) -> Any:
     values = dump(value)
     return values[0] if len(values) == 1 else values
 
 
-PerLayer = Annotated[tuple[T, ...], BeforeValidator(_listed), WrapSerializer(_unlisted)]
+PerLayer = Annotated[tuple[T, ...], BeforeValidator(listed), WrapSerializer(_unlisted)]
 """One value for every layer, or a list with one for each."""
 
 _MSDNN = {"hidden": (16,) * 5, "fan_in": 2, "decimation": 2, "order": 0, "readout": "mean"}
@@ -78,7 +74,7 @@ class Network(Table):
     kind: Annotated[Kind, Word] = "msdnn"
     inputs: Width | None = None
     """Values in one frame. Like `outputs`, it follows from the data."""
-    hidden: Annotated[tuple[Width, ...], BeforeValidator(_listed)] = (8,)
+    hidden: Annotated[tuple[Width, ...], BeforeValidator(listed)] = (8,)
     """The width of each hidden layer. The output layer comes after them."""
     outputs: Width | None = None
     fan_in: PerLayer[Span] = (1,)

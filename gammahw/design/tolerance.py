@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from gammahw.design.table import Table
-from gammahw.design.values import NonNegative, Number, Whole, Word, parse_si
+from gammahw.design.values import NonNegative, Number, Whole, Word, listed, parse_si
 from gammahw.errors import InputError
 
 SOLVER_TRIALS, NGSPICE_TRIALS = 2000, 200
@@ -30,10 +30,6 @@ def _fraction(value: Any) -> Any:
         if isinstance(value, str) and value.endswith(suffix):
             return parse_si(value.removesuffix(suffix)) / whole
     return value
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | int | float) else value
 
 
 Corner = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, max_length=40)]
@@ -85,9 +81,9 @@ class Tolerance(Table):
     gbw: RelativeSpread | None = None
     weight: RelativeSpread | None = None
     """The weights of the ideal sum."""
-    corners: Annotated[tuple[Corner, ...], BeforeValidator(_listed), _FEW] | None = None
+    corners: Annotated[tuple[Corner, ...], BeforeValidator(listed), _FEW] | None = None
     """Sections of the process's library; by default the usual ones that it has."""
-    temperatures: Annotated[tuple[Celsius, ...], BeforeValidator(_listed), _FEW] | None = None
+    temperatures: Annotated[tuple[Celsius, ...], BeforeValidator(listed), _FEW] | None = None
     """By default `analog.temperature`; for a process's models, −40 °C and 85 °C too."""
     retune: bool | None = None
     """Judge each corner and trial after its bias is tuned to the design's depth."""

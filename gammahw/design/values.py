@@ -35,13 +35,18 @@ def parse_si(text: str) -> float:
     raise InputError(f"{text[:64]!r} is not a number: write it like 0.01, 1e-8, 10n or 4k7")
 
 
-def show_si(value: float, unit: str = "") -> str:
-    """A value to four digits with its SI prefix: `4.7 kΩ`."""
+def show_si(value: float, unit: str = "", digits: int = 4) -> str:
+    """A value to at most four digits, with its SI prefix: `4.7 kΩ`."""
     if value == 0 or not math.isfinite(value):
         return f"{value:g} {unit}".strip()
-    rounded = float(f"{value:.4g}")
+    rounded = float(f"{value:.{digits}g}")
     step = min(max(math.floor(math.log10(abs(rounded)) / 3), -5), 4)
     return f"{rounded / 1000.0**step:.4g} {'fpnµm kMGT'[step + 5].strip()}{unit}".strip()
+
+
+def listed(value: Any) -> Any:
+    """A key that takes a list takes a single value too."""
+    return value if isinstance(value, list | tuple) else (value,)
 
 
 def _number(value: Any) -> Any:

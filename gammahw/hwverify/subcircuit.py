@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -30,6 +30,8 @@ from gammahw.arrays import Bools, Floats
 from gammahw.design.analog import Dialect
 from gammahw.errors import InputError, unknown
 from gammahw.results import Check
+
+T = TypeVar("T")
 
 _USUAL = {"in": "x0", "input": "x0", "vin": "x0", "out": "y", "output": "y", "vout": "y"}
 _GROUNDS = ("0", "gnd", "agnd", "ground")
@@ -112,6 +114,7 @@ def check_subcircuit(
         ToolError: If ngspice is missing or fails.
     """
     circuit, limits = _intended(job), job.design.limits
+    ports, supplies, currents = _lower_case(ports), _lower_case(supplies), _lower_case(currents)
     if seed is not None and not 1 <= seed <= MOST_SEED:
         raise InputError(f"--seed must be from 1 to {MOST_SEED:,}, not {seed}")
     source = read_user_file(path, circuit.spec.pdk, name).at(corner, "--corner")
@@ -175,6 +178,10 @@ def check_subcircuit(
         noise=noise,
         response=response,
     )
+
+
+def _lower_case(by_name: Mapping[str, T]) -> dict[str, T]:
+    return {name.lower(): value for name, value in by_name.items()}
 
 
 def _intended(job: CircuitJob) -> Circuit:

@@ -113,7 +113,7 @@ class Deviations:
 
 def show_volts(volts: float) -> str:
     """To three digits."""
-    return show_si(float(f"{volts:.3g}"), "V")
+    return show_si(volts, "V", digits=3)
 
 
 def modelled_deviations(circuit: Circuit, u: Floats, segment: Segment) -> Deviations:

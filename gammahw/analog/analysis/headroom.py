@@ -61,7 +61,7 @@ def opamp_uses(circuit: Circuit, u: Floats, current: float | None) -> Iterator[U
     current = current or (None if circuit.has_vendor_opamps else OUTPUT_CURRENT)
     if current and amperes.size:
         drawn = np.abs(amperes).max(axis=0)
-        most = show_si(float(f"{drawn.max():.3g}"), "A")
+        most = show_si(drawn.max(), "A", digits=3)
         yield Use(
             float(drawn.max() / current),
             f"{names[1 + int(drawn.argmax())]} must give {most} of its {show_si(current, 'A')}",

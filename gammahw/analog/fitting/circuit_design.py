@@ -103,7 +103,7 @@ def circuit_notes(
     """
     notes = rate_notes(design)
     if driven and _gets_slow_noise(design, fit):
-        corner = show_si(float(f"{_corner(circuit):.3g}"), "Hz")
+        corner = show_si(_corner(circuit), "Hz", digits=3)
         notes += (
             f"The design names no signal, so the noise that tests it ends at {corner}, the corner "
             "of a stage: if your input is faster, give it.",

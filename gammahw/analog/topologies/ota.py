@@ -167,7 +167,7 @@ class OtaLadder(GammaLadder):
         figures = {key: value or 0.0 for key, value in self.figures(circuit).items()}
 
         def shown(key: str, unit: str) -> str:
-            return show_si(float(f"{figures[key]:.3g}"), unit)
+            return show_si(figures[key], unit, digits=3)
 
         yield (
             f"A bias of {shown('bias', 'A')} gives that depth, and the ladder takes "

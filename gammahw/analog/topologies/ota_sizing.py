@@ -105,7 +105,7 @@ def operation_for(chip: Chip, rate: float, capacitance: float) -> Operation:
 
 def _no_room(chip: Chip, bias: float) -> InputError:
     return InputError(
-        f"at a bias of {show_si(float(f'{bias:.3g}'), 'A')} the transistors do not work on "
+        f"at a bias of {show_si(bias, 'A', digits=3)} the transistors do not work on "
         f"{chip.supply:g} V with a common mode of {chip.spec.common_mode:g} V: look at the supply "
         "and [analog.ota]"
     )

@@ -50,7 +50,7 @@ def blocks(analyses: Analyses, circuit: Circuit) -> Iterator[Block]:
         yield Text(f"{SPOILT}.")
     bits, distortion = analyses.effective_bits, analyses.distortion
     if distortion is not None:
-        best = show_si(float(f"{distortion.amplitudes[distortion.bits.argmax()]:.2g}"), "V")
+        best = show_si(distortion.amplitudes[distortion.bits.argmax()], "V", digits=2)
         yield Plot(
             "circuit-distortion",
             f"Noise and distortion leave {distortion.signal} {bits:.1f} effective bits at best, "
