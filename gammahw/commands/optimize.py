@@ -50,7 +50,7 @@ class Optimization(Result):
         uniform: The cheapest design with one length for all words that meets the same test.
         concessions: How `design` asks less of `verify` than the given one did, and what no format
             can fix.
-        curves: Block mean squares of one nominal run, in float and with the chosen formats.
+        curves: The error in each block of one nominal run, in float and with the chosen formats.
         every: The samples in such a block.
     """
 

@@ -97,7 +97,7 @@ class Batch(ABC):
         raise NotImplementedError("only a batch on which something learns has blocks that settle")
 
     def learning_curve(self, trace: Trace, case: int) -> Floats:
-        """A case's block mean squares, with NaN where it is kept from learning."""
+        """A case's error in each block, not in dB, with NaN where it is kept from learning."""
         return np.asarray(trace.score)[case]
 
     def outcome(self, trace: Trace) -> Floats:

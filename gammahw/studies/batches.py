@@ -91,7 +91,7 @@ class RecordBatch(Batch):
         return self.scorings[case][0].scored
 
     def learning_curve(self, trace: Trace, case: int) -> Floats:
-        curve = super().learning_curve(trace, case)
+        curve = self.scorings[case][0].relative(super().learning_curve(trace, case))
         if "freeze" not in self.inputs:
             return curve
         frozen = self.scorings[case][0].score(self.inputs["freeze"][case]) > 0

@@ -202,7 +202,7 @@ def _draw_confirmation(result: Optimization, confirmed: Confirmed, figure: "Figu
         styles = (("float", style.REFERENCE, 2.4), ("chosen formats", style.HARDWARE, 1.1))
         for score, (label, colour, width) in zip(result.curves, styles, strict=True):
             panels[1].plot(times, _smoothed(score, edges), color=colour, lw=width, label=label)
-        panels[1].set(xscale="log", xlabel=timeline.label, ylabel="Mean square error, dB")
+        panels[1].set(xscale="log", xlabel=timeline.label, ylabel="MSE, dB")
         style.legend_above(panels[1])
 
 

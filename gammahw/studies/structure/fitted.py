@@ -1,5 +1,6 @@
 """From a record to the filter that suits it, both adaptive and frozen."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,6 +20,7 @@ from gammahw.studies.structure.choice import select
 from gammahw.studies.structure.goal import Goal
 from gammahw.studies.structure.holdout import Holdout
 from gammahw.studies.structure.search import LEARNING_SAMPLES, search
+from gammahw.studies.structure.slow_lag import slow_lag_power
 from gammahw.studies.structure.template import load_template
 from gammahw.studies.wordlength.sizing import LOSS_FRACTION
 
@@ -99,8 +101,9 @@ def fitted(
     candidates = list(selection.candidates)
     if counted.value("adapt.normalize"):
         candidates = [replace(c, multipliers=c.structure.multipliers(counted)) for c in candidates]
-    chosen = candidates[selection.chosen]
-    learned = _frozen(template.design, adaptive, holdout)
+    chosen, learned = candidates[selection.chosen], _frozen(template.design, adaptive, holdout)
+    if not follows:
+        chosen = candidates[selection.chosen] = _allowing_for_slow_lag(chosen, learned)
     return Fitted(goal, candidates, chosen, selection.runs, learned, settles)
 
 
@@ -134,6 +137,25 @@ def _searched_part(template: FilterDatapath) -> Record:
         before = Record(record.u[:stop], record.target[:stop] + record.desired_offset)
         record = before.for_design(template.design).excerpt(stop // 8)
     return record.excerpt(_SEARCHED_SAMPLES)
+
+
+def _allowing_for_slow_lag(candidate: Candidate, learned: FilterDatapath) -> Candidate:
+    """With margins for a lag that the record is too short to show. No other order would help."""
+    from gammahw.engines.run import run
+
+    record, delay = learned.record, learned.input_delay
+    output = run(learned.graph, {"u": record.u}, engine="float", record=["output"])["output"]
+    power = slow_lag_power(record.input[: -delay or None], record.target[delay:], output[delay:])
+    added = power / record.scoring.variance
+
+    def margin_db(error_db: float, own_db: float) -> float:
+        return max(own_db, 10 * math.log10(1 + added / 10 ** (error_db / 10)))
+
+    return replace(
+        candidate,
+        margin_db=margin_db(candidate.mse_db, candidate.margin_db),
+        frozen_margin_db=margin_db(candidate.frozen_db, candidate.frozen_margin_db),
+    )
 
 
 def _learning_poles(candidate: Candidate, template: FilterDatapath) -> Candidate:
