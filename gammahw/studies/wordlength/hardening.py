@@ -8,12 +8,13 @@ fails there, the next of a few wider candidates that were fixed beforehand takes
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 
 import numpy as np
 
 from gammahw import progress
+from gammahw.background import in_background
 from gammahw.datapaths.cases import Case, TestCases, cases
 from gammahw.design import Design, adapts
 from gammahw.studies.wordlength.confirmation import (
@@ -30,6 +31,7 @@ from gammahw.studies.wordlength.words import Words
 
 CONFIDENCE = 0.95
 
+_CONFIRMING = "Confirming on unseen data"
 _MARGINS = ((0, 0), (1, 0), (0, 1), (1, 1), (2, 2), (4, 4))
 """The integer and the fraction bits that each attempt at confirmation adds to every word."""
 _POOL_SEEDS, _CLEAN_ROUNDS, _MAX_ROUNDS = 16, 3, 10
@@ -95,19 +97,25 @@ class Hardening:
         """Harden `best`, then confirm it on `seeds` unseen seeds or segments at each level."""
         # The checks on learning score the very samples that are held out, so they must wait.
         waiting = _ON_LEARNING if self._source.holds_out else ()
-        best = self._lasting(self._verified(self._hardened(best), waiting))
+        best = self._verified(self._hardened(best), waiting)
         chosen, tried = cases(seeds, self._levels, unseen=True), list[Confirmed]()
+        # The long runs leave a core idle and seldom change a word. If they do, this is not read.
+        with in_background(_CONFIRMING, partial(self._outcomes, best, chosen, self._limit)) as run:
+            lasting = self._lasting(best)
+            first = run() if lasting == best else None
         for integer, fraction in _MARGINS:
-            words = self._judge.search.grown(best, best, integer, fraction)
-            tried.append(self.tallied(words, chosen, len(tried) + 1))
+            words = self._judge.search.grown(lasting, lasting, integer, fraction)
+            found = first if first and words == best else self._unseen(words, chosen)
+            tried.append(self._tallied(words, found, len(tried) + 1))
             if tried[-1].shown and self._is_sound(words):
                 return replace(tried[-1], sound=True)
         return next((each for each in tried if each.holds), tried[0])
 
-    def tallied(self, words: Words, chosen: Sequence[Case], attempt: int) -> Confirmed:
-        """Formats on unseen cases, as they are."""
-        with progress.task("Confirming on unseen data"):
-            found = self._outcomes(words, chosen, self._limit)
+    def _unseen(self, words: Words, chosen: Sequence[Case]) -> Outcomes:
+        with progress.task(_CONFIRMING):
+            return self._outcomes(words, chosen, self._limit)
+
+    def _tallied(self, words: Words, found: Outcomes, attempt: int) -> Confirmed:
         # Each further candidate is another chance to be lucky, so it must show more.
         risk = (1 - CONFIDENCE) / attempt**2
         counts = tallies(found, self._limit, self._source.pieces, 1 - risk)
@@ -126,7 +134,7 @@ class Hardening:
                 wins = (False, judge.measured(judge.design_of(words))) < mixed.rank(judge.measured)
                 attempt += wins
                 these = tested.cases if wins else chosen[: _UNIFORM_SEEDS * len(self._levels)]
-                found = self.tallied(words, these, attempt)
+                found = self._tallied(words, self._unseen(words, these), attempt)
                 if (found.shown and self._is_sound(words)) if wins else found.holds:
                     return replace(found, sound=wins)
         return None
