@@ -9,7 +9,7 @@ from benchmarks.harness import processor
 
 NAMES = (
     "filter", "orders", "sweep", "jobs", "verify", "fit", "signals", "analog", "tolerance",
-    "networks", "training", "hdl", "scaling",
+    "networks", "training", "hdl", "back_ends", "scaling",
 )  # fmt: skip
 
 

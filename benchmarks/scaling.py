@@ -10,6 +10,7 @@ from pathlib import Path
 import gammahw
 from benchmarks.filter_rival import BENCHMARK
 from benchmarks.harness import ROOT, Row, scratch
+from gammahw.cli.common import EXIT_STATUS
 
 CIRCUITS = ROOT / "circuits"
 
@@ -19,7 +20,7 @@ def _cost(*arguments: object) -> tuple[float, float]:
     line, start = [sys.executable, "-m", "gammahw", *map(str, arguments)], time.perf_counter()
     with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1):
+    if os.waitstatus_to_exitcode(status) not in EXIT_STATUS.values():
         raise SystemExit(f"{' '.join(line)} failed")
     unit = 1 if sys.platform == "darwin" else 1024
     return time.perf_counter() - start, usage.ru_maxrss * unit / 1e6

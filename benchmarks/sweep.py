@@ -1,11 +1,11 @@
-"""Sweeps beside the C loop, and the commands that search word lengths."""
+"""A sweep beside the C loop."""
 
 from collections.abc import Iterator
 from itertools import product
 
 import gammahw
 from benchmarks.filter_rival import benchmark_design, c_loop, signals
-from benchmarks.harness import ROOT, Row, best_times, command, scratch
+from benchmarks.harness import Row, best_times
 
 SEEDS, SAMPLES = 8, 300_000
 PLANT = {"mu": 0.3, "weights": [0.1, 0.5, -0.6, 0.4, 0.7]}
@@ -29,8 +29,3 @@ def measure() -> Iterator[Row]:
     (one,) = best_times(lambda: loop(u, d))
     job = f"sweep, {len(grid):,} variants × {SEEDS} seeds × {SAMPLES:,} samples"
     yield Row(job, seconds, "C loop, one core", one * len(grid))
-
-    with scratch() as folder:
-        for name in ("study", "optimize"):
-            line = command(name, ROOT / "circuits" / "word-lengths.toml", "-o", folder / name)
-            yield Row(f"gammahw {name} circuits/word-lengths.toml", *best_times(line, repeats=1))
