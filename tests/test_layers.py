@@ -12,7 +12,7 @@ import gammahw
 PACKAGE = Path(gammahw.__file__).parent
 LAYERS = [
     {"arrays", "errors", "progress", "recurrence", "unfinished"},
-    {"arguments", "background", "capacity", "correlation", "files", "tools", "traces"},
+    {"arguments", "background", "capacity", "correlation", "files", "resolvent", "tools", "traces"},
     {"folders", "forks", "graph"},
     {"design"},
     {"results", "signals", "reference"},

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from gammahw.arrays import Bools, Floats
+from gammahw.arrays import Bools, Complexes, Floats
 from gammahw.design import Design
 from gammahw.design.filter import MEMORY_PARAMETERS, Adapt, Filter
 from gammahw.errors import InputError, required, unknown
@@ -16,6 +16,7 @@ from gammahw.graph.formats import Rounding
 from gammahw.graph.nodes import Bounds, Node
 from gammahw.reference.discrete import settling_at_decay
 from gammahw.reference.quantization import MEAN_ERROR, error_variance
+from gammahw.resolvent import resolve
 
 if TYPE_CHECKING:
     from gammahw.memories.least_squares import LeastSquares
@@ -265,6 +266,12 @@ class Memory(ABC):
         """The derivatives of `kernels` by a parameter."""
         rows = impulse_responses(self.sensitivity_space(values, parameter), samples)
         return np.vstack([np.zeros(samples), rows[: self.order]])
+
+    def gains(self, values: Values, cycles: Floats) -> Complexes:
+        """The complex gains of x₀ to x_K, one a row, at frequencies in cycles a sample."""
+        a, b = self.state_space(values)
+        taps = resolve(a, b[:, None], np.exp(2j * np.pi * cycles))[: self.order, 0]
+        return np.vstack([np.ones(len(cycles)), taps])
 
     def dc_gains(self, values: Values) -> Floats:
         """The gains of x₀ to x_K for a constant input."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gammahw.arrays import Bools, Floats
+from gammahw.arrays import Bools, Complexes, Floats
 from gammahw.graph.formats import Rounding
 from gammahw.graph.nodes import Bounds, Node, concatenate, dot
 from gammahw.memories.base import MU, Memory, Parameter, System, TapErrors, Taps, Twin, Values
@@ -69,6 +69,9 @@ class Gamma(Memory):
 
     def sensitivity_kernels(self, values: Values, parameter: str, samples: int) -> Floats:
         return discrete.sensitivity_kernels(self.order, values["mu"], samples)
+
+    def gains(self, values: Values, cycles: Floats) -> Complexes:
+        return discrete.frequency_response(self.order, values["mu"], cycles)
 
     def dc_gains(self, values: Values) -> Floats:
         return np.ones(self.order + 1)

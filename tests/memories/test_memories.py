@@ -50,6 +50,9 @@ def test_the_graph_is_the_state_space(name, values, stages):
     impulse = scipy_taps(memory, values, signal.unit_impulse(200)).T
     np.testing.assert_allclose(memory.kernels(values, 200), impulse, atol=1e-12)
     np.testing.assert_allclose(memory.dc_gains(values), impulse.sum(axis=1), atol=1e-6)
+    cycles = np.array([0.0, 1e-3, 0.07, 0.5])
+    spectrum = impulse @ np.exp(-2j * np.pi * np.outer(np.arange(impulse.shape[1]), cycles))
+    np.testing.assert_allclose(memory.gains(values, cycles), spectrum, atol=1e-6)
 
 
 def built_gradient(memory, values, parameter, weights, form, channels=()):

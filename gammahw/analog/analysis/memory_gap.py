@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gammahw.analog.solver.linear import resolve
 from gammahw.arrays import Complexes, Floats
 from gammahw.design import Design
 from gammahw.errors import required
@@ -13,6 +12,7 @@ from gammahw.memories import Memory, Values, memory_of
 from gammahw.memories.base import impulse_responses
 from gammahw.memories.gamma import Gamma
 from gammahw.reference import continuous, discrete
+from gammahw.resolvent import resolve
 
 AGREEMENT = 0.02
 """The fraction of its peak gain within which a response counts as the same in both memories."""
@@ -101,11 +101,9 @@ class MemoryGap:
 
 def _responses(memory: Memory, values: Values, cycles: Floats) -> list[Complexes]:
     """The gains of x0 to xK in the discrete memory, and in the continuous one."""
+    sampled = memory.gains(values, cycles)
     if isinstance(memory, Gamma):
-        forms = discrete.frequency_response, continuous.frequency_response
-        return [form(memory.order, values["mu"], cycles) for form in forms]
-    turns = np.asarray(2j * np.pi * cycles, np.complex128)
-    twin = required(memory.continuous(values, 1.0), "a continuous memory")
-    systems = (memory.state_space(values), np.exp(turns)), (twin, turns)
-    gains = (resolve(a, b[:, None], at)[: memory.order, 0] for (a, b), at in systems)
-    return [np.vstack([np.ones(len(cycles)), rows]) for rows in gains]
+        return [sampled, continuous.frequency_response(memory.order, values["mu"], cycles)]
+    a, b = required(memory.continuous(values, 1.0), "a continuous memory")
+    taps = resolve(a, b[:, None], np.asarray(2j * np.pi * cycles))[: memory.order, 0]
+    return [sampled, np.vstack([np.ones(len(cycles)), taps])]

@@ -8,7 +8,7 @@ import numpy as np
 from gammahw.analog.analysis.deviations import Deviations, show_volts
 from gammahw.analog.analysis.segments import choose_segment
 from gammahw.analog.fitting.fit import CircuitFit
-from gammahw.analog.solver.linear import frequency_response, resolve, turns_of
+from gammahw.analog.solver.linear import frequency_response, turns_of
 from gammahw.analog.solver.model import StateSpace
 from gammahw.analog.solver.transient import Waveform, overdrive, solve
 from gammahw.analog.spice.decks import noise_deck
@@ -21,6 +21,7 @@ from gammahw.analog.topologies.circuit import Circuit, signal_names
 from gammahw.arrays import Floats
 from gammahw.design import Design
 from gammahw.design.values import show_si
+from gammahw.resolvent import resolve
 from gammahw.results import Check
 from gammahw.signals.activity import most_active
 

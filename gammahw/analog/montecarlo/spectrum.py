@@ -6,10 +6,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from gammahw.analog.solver.linear import eliminate, turns_of
+from gammahw.analog.solver.linear import turns_of
 from gammahw.analog.solver.model import StateSpace
 from gammahw.arrays import Complexes, Floats
 from gammahw.engines.native.vectors import Array, Code, Index, Vector, aligned, compile_kernel
+from gammahw.resolvent import eliminate
 
 _FREQUENCIES = 8
 
