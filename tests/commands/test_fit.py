@@ -18,7 +18,15 @@ from gammahw.report.write import build_page
 from gammahw.studies.filters.datapath import FilterDatapath
 from gammahw.studies.structure.template import load_template
 from tests.cli.helpers import run_cli
-from tests.studies.structure.plants import IMPULSE, fir_taps, lag, random_plant, record, resonance
+from tests.studies.structure.plants import (
+    IMPULSE,
+    fir_taps,
+    lag,
+    random_plant,
+    record,
+    resonance,
+    spread,
+)
 
 ROOT = Path(__file__).parents[2]
 LATE_LAG = np.r_[np.zeros(200), lfilter([0, 0.002], [1, -1.9, 0.9024], IMPULSE)]
@@ -244,7 +252,7 @@ def least_squares_db(design, u, d):
 
 
 @long
-@pytest.mark.parametrize(("seed", "frozen"), [(0, "not-run"), (2, "pass")])
+@pytest.mark.parametrize(("seed", "frozen"), [(0, "not-run"), (4, "pass")])
 def test_a_record_that_ends_before_lms_settles_is_incomplete(seed, frozen):
     """The held-out errors of seed 0 keep to one side, which widens their margin."""
     response = lag(30) + lag(3)
@@ -274,3 +282,27 @@ def test_a_repeating_sequence_vouches_only_for_a_response_that_ends_within_it(re
         assert error_db(result.learned, *record(response, 20_000, 1)) < -25
     else:
         assert "repeats every 127 samples" in result.check("frozen").detail
+
+
+def slow_plant_record(seed, records):
+    """So many records of a heater with a quick lag, and one of 0.05 to 4 records."""
+    random, samples = np.random.default_rng(seed), 4000
+    quick, slow = spread(random, 3, 100), samples * spread(random, 0.05, 4)
+    slow_gain, hold = spread(random, 0.1, 1.5), round(spread(random, 5, 60))
+    random, warming = np.random.default_rng([seed, records]), 20 * samples
+    u = np.repeat(random.uniform(0, 2, (warming + records * samples) // hold + 1), hold)
+    d = 0.6 * lag(quick, u) + slow_gain * lag(slow, u) + random.normal(0, 1e-3, len(u))
+    return u[-records * samples :], d[-records * samples :]
+
+
+@long
+def test_no_pass_is_spoiled_by_a_lag_that_is_too_slow_for_the_record():
+    excesses = {"PASSED": [], "INCOMPLETE": [], "FAILED": []}
+    for seed in range(60):
+        target_db = -18 - seed % 13
+        signals = slow_plant_record(seed, 1)
+        result = gammahw.fit(None, *signals, target_db=target_db, memories=["laguerre"])
+        in_use_db = error_db(result.learned, *slow_plant_record(seed, 100))
+        excesses[result.verdict].append(in_use_db - target_db)
+    assert len(excesses["PASSED"]) >= 10 and max(excesses["PASSED"]) < 0
+    assert max(excesses["INCOMPLETE"]) > 3

@@ -145,7 +145,13 @@ def _allowing_for_slow_lag(candidate: Candidate, learned: FilterDatapath) -> Can
 
     record, delay = learned.record, learned.input_delay
     output = run(learned.graph, {"u": record.u}, engine="float", record=["output"])["output"]
-    power = slow_lag_power(record.input[: -delay or None], record.target[delay:], output[delay:])
+    weights = np.asarray(learned.design.value("filter.weights"))
+    power = slow_lag_power(
+        record.input[: -delay or None],
+        record.target[delay:],
+        output[delay:],
+        lambda cycles: weights @ learned.memory.gains(learned.values, cycles),
+    )
     added = power / record.scoring.variance
 
     def margin_db(error_db: float, own_db: float) -> float:

@@ -1,60 +1,147 @@
-"""The error that a lag as slow as the whole record will add in a longer run.
+"""The error that a lag too slow for the record will add in a longer run.
 
-Within the record such a lag only integrates the input, and has hardly moved. But what it has done
-still follows from the input, which gives its gain, and so how far it will wander.
+Within the record such a lag has hardly moved, and the filter and its offset have taken up most of
+what it did. But the rest still follows from the input. So the slow part of the errors is fitted
+with several sets of lags. Each set is a guess at what the filter lacks, and says what that will do
+in the long run. Of the guesses that fit about as well as the best, the worst counts.
+
+Time is in lengths of the record, and frequency in cycles a record.
 """
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from gammahw.arrays import Floats
+from gammahw.arrays import Complexes, Floats
 from gammahw.recurrence import prefix_scan, squarings
 
-_MAX_POINTS, _BLOCKS, _SKIPPED_BLOCKS, _INPUT_PARTS = 4096, 128, 8, 16
-_QUICK, _SLOW = 2.0 ** np.arange(-10, -3), 4.0
-"""Time constants, in lengths of the record: those that it shows whole, and the one assumed for
-what it does not. It cannot tell that one from a longer one."""
+_LEAST_SAMPLES, _MAX_POINTS, _INPUT_PARTS = 128, 4096, 16
+_SKIPPED = 1 / 16
+"""The plant need not have been at rest when the record began."""
 _STILL_STARTING = 2.0**-6
-"""From this time constant on, a lag's start outlasts the skipped blocks."""
+"""From this time constant on, a lag's start outlasts the skipped part."""
+_COSINES = 112
+"""The errors' slow part. Quick errors leak far less into cosines than into the means of blocks."""
+_QUICK, _QUICK_STAGES = 2.0**-8, 10
+"""Every guess has a cascade of so many such lags, for whatever the filter lacks that is quick."""
+_OCTAVES = 2.0 ** np.arange(-7, 3)
+"""The slower time constants. The record cannot tell the last one from a longer one."""
+_SEEN_WHOLE = 6
+"""So many of those are short enough for a guess to have them all."""
+_AS_GOOD = 4.0
+"""A guess counts if its Bayesian information criterion is within this of the best."""
+_CYCLES = np.r_[0.0, np.geomspace(1e-3, 6, 64)]
 _STANDARD_ERRORS = 2.0
-"""So much of the slow lag's gain may be noise."""
 
 
-def slow_lag_power(u: Floats, d: Floats, output: Floats) -> float:
-    """The mean square in the long run of a slow lag from `u` to `d` that `output` lacks."""
-    if not (points := min(len(u), _MAX_POINTS) // _BLOCKS * _BLOCKS):
+class _Term(NamedTuple):
+    """A signal that the errors may hold, and its gain from the input at `_CYCLES`."""
+
+    cosines: Floats
+    gain: Complexes
+
+
+class _Guess(NamedTuple):
+    """What some terms make of the errors. `offset` is the constant, less what noise may add."""
+
+    criterion: float
+    gain: Complexes
+    offset: float
+
+    def power(self, mean_variance: float) -> float:
+        """In the long run, on an input whose mean over a record has this variance."""
+        squares = np.abs(self.gain) ** 2
+        variance = mean_variance * np.diff(_CYCLES) @ (squares[1:] + squares[:-1])
+        # The offset is the mean error if the input keeps the record's mean, which it will not.
+        return float(variance + self.offset**2 + squares[0] * mean_variance)
+
+
+def slow_lag_power(
+    u: Floats, d: Floats, output: Floats, filter_gain: Callable[[Floats], Complexes]
+) -> float:
+    """The mean square in the long run of the slow errors between `d` and a filter's `output`.
+
+    Args:
+        u: The input.
+        d: The desired signal.
+        output: The filter's answer to `u`.
+        filter_gain: Its complex gain at frequencies in cycles a sample.
+    """
+    if len(u) < _LEAST_SAMPLES:
         return 0.0
-    u, d, output = (_averaged(each - each.mean(), points) for each in (u, d, output))
-    constants = [*_QUICK, _SLOW]
-    starts = [np.exp(-np.arange(points) / (c * points)) for c in constants if c >= _STILL_STARTING]
-    lags = [_lagged(u, constant * points) for constant in constants]
-    signals = (np.ones(points), output, u, *starts, *lags, d - output)
-    *known, slow, errors = (_averaged(each, _BLOCKS)[_SKIPPED_BLOCKS:] for each in signals)
-    slow, errors = _unexplained(np.column_stack(known), np.column_stack([slow, errors])).T
-    if not (power := slow @ slow):
+    block = math.ceil(len(u) / _MAX_POINTS)
+    u, d, output = (_block_means(each, block) for each in (u, d, output))
+    gain = filter_gain(_CYCLES / (block * len(u)))
+    u, output, errors = u - u.mean(), output - u.mean() * gain[0].real, d - output
+    if not (slow_errors := _cosines(errors)).any():
         return 0.0
-    gain = slow @ errors / power
-    noise = np.sum((errors - gain * slow) ** 2) / (len(errors) - len(known) - 1)
-    least_gain = max(abs(gain) - _STANDARD_ERRORS * np.sqrt(noise / power), 0.0)
-    # Twice the lag's variance, since the filter's offset holds where it stood during the record.
-    wander = _averaged(u, _INPUT_PARTS).var(ddof=1) / (_INPUT_PARTS * _SLOW)
-    return float(least_gain**2 * wander)
+    always = [
+        _term(np.ones(len(u)), 0.0),
+        _term(output, gain),
+        _term(u, 1.0),
+        *_cascade(u, _QUICK, _QUICK_STAGES),
+    ]
+    guesses = [_fitted([*always, *lags], slow_errors) for lags in _sets_of_lags(u)]
+    best = min(guess.criterion for guess in guesses)
+    mean_variance = _block_means(u, len(u) // _INPUT_PARTS).var(ddof=1) / _INPUT_PARTS
+    return max(each.power(mean_variance) for each in guesses if each.criterion <= best + _AS_GOOD)
 
 
-def _unexplained(known: Floats, columns: Floats) -> Floats:
-    """What least squares on the `known` columns leaves of each of the others."""
-    known = known / (np.linalg.norm(known, axis=0) + 1e-300)
-    return np.asarray(columns - known @ np.linalg.lstsq(known, columns, rcond=None)[0])
+def _sets_of_lags(u: Floats) -> Iterator[list[_Term]]:
+    """Every octave up to some one, alone and with each single lag beyond the next."""
+    lags = [[*_cascade(u, constant, 1), *_start(len(u), constant)] for constant in _OCTAVES]
+    for count in range(_SEEN_WHOLE + 1):
+        shorter = [term for lag in lags[:count] for term in lag]
+        yield shorter
+        for longer in lags[count + 1 :]:
+            yield shorter + longer
 
 
-def _averaged(signal: Floats, count: int) -> Floats:
-    """The means of `count` parts, whose lengths differ by a sample at most."""
-    edges = np.arange(count + 1) * len(signal) // count
-    return np.asarray(np.add.reduceat(signal, edges[:-1]) / np.diff(edges))
+def _fitted(terms: Sequence[_Term], errors: Floats) -> _Guess:
+    """By least squares. The first term is the constant."""
+    columns = np.column_stack([term.cosines for term in terms])
+    norms = np.linalg.norm(columns, axis=0)
+    norms[norms == 0] = 1.0
+    inverse = np.linalg.pinv(columns / norms, rcond=1e-10) / norms[:, None]
+    weights = inverse @ errors
+    left = max(np.sum((errors - columns @ weights) ** 2), 1e-20 * (errors @ errors))
+    noise = math.sqrt(left / (len(errors) - len(terms)) * (inverse[0] @ inverse[0]))
+    return _Guess(
+        criterion=len(errors) * math.log(left) + len(terms) * math.log(len(errors)),
+        gain=weights @ np.array([term.gain for term in terms]),
+        offset=max(abs(weights[0]) - _STANDARD_ERRORS * noise, 0.0),
+    )
 
 
-def _lagged(u: Floats, samples: float) -> Floats:
-    """`u` through a lag of this time constant and a gain of 1."""
-    pole = np.exp([-1 / samples])
-    states = (1 - pole) * u[:, None]
-    prefix_scan(states, squarings(pole, product=np.multiply), product=np.multiply)
-    return np.asarray(states[:, 0])
+def _cascade(u: Floats, constant: float, stages: int) -> Iterator[_Term]:
+    """`u` after each of some equal lags in a row."""
+    pole = np.exp([-1 / (constant * len(u))])
+    stage_gain = (1 - pole) / (1 - pole * np.exp(-2j * np.pi * _CYCLES / len(u)))
+    states = u[:, None]
+    for stage in range(1, stages + 1):
+        states = (1 - pole) * states
+        prefix_scan(states, squarings(pole, product=np.multiply), product=np.multiply)
+        yield _term(states[:, 0], stage_gain**stage)
+
+
+def _start(points: int, constant: float) -> Iterator[_Term]:
+    """How a lag forgets where it stood when the record began, if that shows."""
+    if constant >= _STILL_STARTING:
+        yield _term(np.exp(-np.arange(points) / (constant * points)), 0.0)
+
+
+def _term(signal: Floats, gain: Complexes | float) -> _Term:
+    return _Term(_cosines(signal), gain + np.zeros(len(_CYCLES), np.complex128))
+
+
+def _cosines(signal: Floats) -> Floats:
+    from scipy.fft import dct
+
+    return np.asarray(dct(signal[round(_SKIPPED * len(signal)) :], norm="ortho")[:_COSINES])
+
+
+def _block_means(signal: Floats, block: int) -> Floats:
+    """Without the first samples, if they do not fill a block."""
+    return np.asarray(signal[len(signal) % block :].reshape(-1, block).mean(axis=1))

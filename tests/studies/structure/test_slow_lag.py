@@ -6,24 +6,46 @@ from gammahw.studies.structure.slow_lag import slow_lag_power
 from tests.studies.structure.plants import lag
 
 
+def lag_gain(time_constant):
+    pole = np.exp(-1 / time_constant)
+    return lambda cycles: (1 - pole) / (np.exp(2j * np.pi * cycles) - pole)
+
+
 @pytest.mark.parametrize("samples", [3000, 50_000])
-def test_a_lag_of_four_records_is_given_twice_its_variance(samples):
+@pytest.mark.parametrize("records", [1 / 8, 1, 4])
+def test_a_lag_that_the_filter_lacks_gets_its_variance_and_that_of_its_mean(samples, records):
     """On white noise of variance 1, a lag of τ samples has a variance of 1 / (2τ)."""
     found = []
     for seed in range(20):
         u, noise = np.random.default_rng(seed).normal(size=(2, samples))
-        output, start = lag(20, u), 0.05 * np.exp(-np.arange(samples) / (4 * samples))
-        d = output + 3 * lag(4 * samples, u) + start + 1e-5 * noise
-        found.append(slow_lag_power(u, d, output))
-    assert np.mean(found) == pytest.approx(2 * 3**2 / (8 * samples), rel=0.25)
+        u -= u.mean()
+        output, start = lag(20, u), 0.05 * np.exp(-np.arange(samples) / (records * samples))
+        d = output + 3 * lag(records * samples, u) + start + 1e-5 * noise
+        found.append(slow_lag_power(u, d, output, lag_gain(20)))
+    expected = 3**2 / (2 * records * samples) + 3**2 / samples
+    assert np.mean(found) == pytest.approx(expected, rel=0.25)
+
+
+def test_a_plant_that_is_still_warming_up_gets_the_square_of_what_is_to_come():
+    u, noise = np.random.default_rng(0).normal(size=(2, 4000))
+    output, warming = lag(20, u + 7), 0.5 * -np.expm1(-np.arange(4000) / 8000)
+    d = output + warming - warming.mean() + 1e-5 * noise
+    found = slow_lag_power(u + 7, d, output, lag_gain(20))
+    assert found == pytest.approx((0.5 - warming.mean()) ** 2, rel=0.1)
 
 
 def test_noise_seldom_looks_like_a_lag_and_a_lag_that_the_filter_has_does_not():
-    records = np.random.default_rng(0).normal(size=(100, 2, 2000))
-    outputs = [lag(1500, u) for u, _ in records]
-    found = [slow_lag_power(u, y + 1e-3 * n, y) for (u, n), y in zip(records, outputs, strict=True)]
-    assert np.count_nonzero(found) <= 10
-    assert slow_lag_power(*np.ones((3, 100))) == slow_lag_power(*np.ones((3, 1000))) == 0
+    found = []
+    for u, noise in np.random.default_rng(0).normal(size=(50, 2, 2000)):
+        output = lag(300, u)
+        found.append(slow_lag_power(u, output + 1e-3 * noise, output, lag_gain(300)))
+    shares = np.array(found) / 1e-3**2
+    assert np.median(shares) < 0.02 and np.quantile(shares, 0.9) < 0.5
+
+
+@pytest.mark.parametrize("samples", [100, 1000])
+def test_constant_signals_have_no_slow_lag(samples):
+    assert slow_lag_power(*np.ones((3, samples)), lag_gain(20)) == 0
 
 
 def heater(samples, seed, slow_gain):
