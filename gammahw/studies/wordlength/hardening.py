@@ -102,10 +102,13 @@ class Hardening:
         # The long runs leave a core idle and seldom change a word. If they do, this is not read.
         with in_background(_CONFIRMING, partial(self._outcomes, best, chosen, self._limit)) as run:
             lasting = self._lasting(best)
-            first = run() if lasting == best else None
+            outcomes_of_best = run() if lasting == best else None
         for integer, fraction in _MARGINS:
             words = self._judge.search.grown(lasting, lasting, integer, fraction)
-            found = first if first and words == best else self._unseen(words, chosen)
+            if words == best and outcomes_of_best is not None:
+                found = outcomes_of_best
+            else:
+                found = self._unseen(words, chosen)
             tried.append(self._tallied(words, found, len(tried) + 1))
             if tried[-1].shown and self._is_sound(words):
                 return replace(tried[-1], sound=True)
