@@ -2,8 +2,9 @@
 
 Within the record such a lag has hardly moved, and the filter and its offset have taken up most of
 what it did. But the rest still follows from the input. So the slow part of the errors is fitted
-with several sets of lags. Each set is a guess at what the filter lacks, and says what that will do
-in the long run. Of the guesses that fit about as well as the best, the worst counts.
+with several sets of lags, in noise of several colours. Each fit is a guess at what the filter
+lacks, and says what that will do in the long run. Of the guesses that fit about as well as the
+best, the worst counts.
 
 Time is in lengths of the record, and frequency in cycles a record.
 """
@@ -17,7 +18,7 @@ import numpy as np
 from gammahw.arrays import Complexes, Floats
 from gammahw.recurrence import prefix_scan, squarings
 
-_LEAST_SAMPLES, _MAX_POINTS, _INPUT_PARTS = 128, 4096, 16
+_LEAST_SAMPLES, _MAX_POINTS = 128, 4096
 _SKIPPED = 1 / 16
 """The plant need not have been at rest when the record began."""
 _STILL_STARTING = 2.0**-6
@@ -30,10 +31,17 @@ _OCTAVES = 2.0 ** np.arange(-7, 3)
 """The slower time constants. The record cannot tell the last one from a longer one."""
 _SEEN_WHOLE = 6
 """So many of those are short enough for a guess to have them all."""
+_NOISE_CORNERS = (math.inf, 32.0, 8.0)
+"""The noise is white, or falls from this cosine on. Slower noise cannot be told from a lag."""
 _AS_GOOD = 4.0
 """A guess counts if its Bayesian information criterion is within this of the best."""
 _CYCLES = np.r_[0.0, np.geomspace(1e-3, 6, 64)]
+_INPUT_CYCLES = 8
+"""The input's spectrum up to this frequency stands for all that is slower than the record."""
+_LEAKING = 4.0
+"""It is steadier without a taper, but what exceeds so many times the tapered one is leakage."""
 _STANDARD_ERRORS = 2.0
+"""So much of a gain or an offset may be noise. That is all of it where the input does not reach."""
 
 
 class _Term(NamedTuple):
@@ -44,18 +52,18 @@ class _Term(NamedTuple):
 
 
 class _Guess(NamedTuple):
-    """What some terms make of the errors. `offset` is the constant, less what noise may add."""
+    """What some terms make of the errors: the least gain and constant that noise leaves them."""
 
     criterion: float
-    gain: Complexes
+    gain: Floats
     offset: float
 
-    def power(self, mean_variance: float) -> float:
-        """In the long run, on an input whose mean over a record has this variance."""
-        squares = np.abs(self.gain) ** 2
-        variance = mean_variance * np.diff(_CYCLES) @ (squares[1:] + squares[:-1])
+    def power(self, density: float) -> float:
+        """In the long run, on an input of this two-sided power density."""
+        squares = self.gain**2
+        variance = density * np.diff(_CYCLES) @ (squares[1:] + squares[:-1])
         # The offset is the mean error if the input keeps the record's mean, which it will not.
-        return float(variance + self.offset**2 + squares[0] * mean_variance)
+        return float(variance + self.offset**2 + squares[0] * density)
 
 
 def slow_lag_power(
@@ -74,7 +82,10 @@ def slow_lag_power(
     block = math.ceil(len(u) / _MAX_POINTS)
     u, d, output = (_block_means(each, block) for each in (u, d, output))
     gain = filter_gain(_CYCLES / (block * len(u)))
-    u, output, errors = u - u.mean(), output - u.mean() * gain[0].real, d - output
+    # Without a taper, a tone or a repeating sequence leaks into the mean and the density.
+    taper = np.hanning(len(u))
+    mean = np.average(u, weights=taper)
+    u, output, errors = u - mean, output - mean * gain[0].real, d - output
     if not (slow_errors := _cosines(errors)).any():
         return 0.0
     always = [
@@ -83,10 +94,19 @@ def slow_lag_power(
         _term(u, 1.0),
         *_cascade(u, _QUICK, _QUICK_STAGES),
     ]
-    guesses = [_fitted([*always, *lags], slow_errors) for lags in _sets_of_lags(u)]
+    guesses = [
+        _fitted([*always, *lags], slow_errors, corner)
+        for lags in _sets_of_lags(u)
+        for corner in _NOISE_CORNERS
+    ]
     best = min(guess.criterion for guess in guesses)
-    mean_variance = _block_means(u, len(u) // _INPUT_PARTS).var(ddof=1) / _INPUT_PARTS
-    return max(each.power(mean_variance) for each in guesses if each.criterion <= best + _AS_GOOD)
+    density = min(_slow_density(u, np.ones(len(u))), _LEAKING * _slow_density(u, taper))
+    return max(each.power(density) for each in guesses if each.criterion <= best + _AS_GOOD)
+
+
+def _slow_density(u: Floats, taper: Floats) -> float:
+    spectrum = np.fft.rfft(u * taper)[1 : _INPUT_CYCLES + 1]
+    return float(np.mean(np.abs(spectrum) ** 2) / (len(u) * (taper @ taper)))
 
 
 def _sets_of_lags(u: Floats) -> Iterator[list[_Term]]:
@@ -99,19 +119,27 @@ def _sets_of_lags(u: Floats) -> Iterator[list[_Term]]:
             yield shorter + longer
 
 
-def _fitted(terms: Sequence[_Term], errors: Floats) -> _Guess:
-    """By least squares. The first term is the constant."""
-    columns = np.column_stack([term.cosines for term in terms])
+def _fitted(terms: Sequence[_Term], errors: Floats, corner: float) -> _Guess:
+    """By least squares, weighted for noise with this corner. The first term is the constant."""
+    whitening = np.hypot(1, np.arange(_COSINES) / corner)
+    whitening /= np.exp(np.log(whitening).mean())  # So that the colours' likelihoods compare.
+    columns = np.column_stack([term.cosines * whitening for term in terms])
+    errors, gains = errors * whitening, np.array([term.gain for term in terms])
     norms = np.linalg.norm(columns, axis=0)
     norms[norms == 0] = 1.0
     inverse = np.linalg.pinv(columns / norms, rcond=1e-10) / norms[:, None]
-    weights = inverse @ errors
-    left = max(np.sum((errors - columns @ weights) ** 2), 1e-20 * (errors @ errors))
-    noise = math.sqrt(left / (len(errors) - len(terms)) * (inverse[0] @ inverse[0]))
+    left = max(np.sum((errors - columns @ (inverse @ errors)) ** 2), 1e-20 * (errors @ errors))
+    noise = math.sqrt(left / (_COSINES - len(terms)))
+
+    def least(estimators: Complexes | Floats) -> Floats:
+        doubt = _STANDARD_ERRORS * noise * np.linalg.norm(estimators, axis=-1)
+        return np.asarray(np.maximum(np.abs(estimators @ errors) - doubt, 0.0))
+
+    parameters = len(terms) + math.isfinite(corner)
     return _Guess(
-        criterion=len(errors) * math.log(left) + len(terms) * math.log(len(errors)),
-        gain=weights @ np.array([term.gain for term in terms]),
-        offset=max(abs(weights[0]) - _STANDARD_ERRORS * noise, 0.0),
+        criterion=_COSINES * math.log(left) + parameters * math.log(_COSINES),
+        gain=least(gains.T @ inverse),
+        offset=float(least(inverse[0])),
     )
 
 

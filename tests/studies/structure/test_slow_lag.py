@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import butter, chirp, max_len_seq, sosfilt
 
 import gammahw
 from gammahw.studies.structure.slow_lag import slow_lag_power
@@ -14,7 +15,8 @@ def lag_gain(time_constant):
 @pytest.mark.parametrize("samples", [3000, 50_000])
 @pytest.mark.parametrize("records", [1 / 8, 1, 4])
 def test_a_lag_that_the_filter_lacks_gets_its_variance_and_that_of_its_mean(samples, records):
-    """On white noise of variance 1, a lag of τ samples has a variance of 1 / (2τ)."""
+    """On white noise of variance 1, a lag of τ samples has a variance of 1 / (2τ), and the
+    mean of N samples under a Hann taper has one of 1.5 / N."""
     found = []
     for seed in range(20):
         u, noise = np.random.default_rng(seed).normal(size=(2, samples))
@@ -22,7 +24,7 @@ def test_a_lag_that_the_filter_lacks_gets_its_variance_and_that_of_its_mean(samp
         output, start = lag(20, u), 0.05 * np.exp(-np.arange(samples) / (records * samples))
         d = output + 3 * lag(records * samples, u) + start + 1e-5 * noise
         found.append(slow_lag_power(u, d, output, lag_gain(20)))
-    expected = 3**2 / (2 * records * samples) + 3**2 / samples
+    expected = 3**2 / (2 * records * samples) + 3**2 * 1.5 / samples
     assert np.mean(found) == pytest.approx(expected, rel=0.25)
 
 
@@ -41,6 +43,45 @@ def test_noise_seldom_looks_like_a_lag_and_a_lag_that_the_filter_has_does_not():
         found.append(slow_lag_power(u, output + 1e-3 * noise, output, lag_gain(300)))
     shares = np.array(found) / 1e-3**2
     assert np.median(shares) < 0.02 and np.quantile(shares, 0.9) < 0.5
+
+
+TIME = np.arange(6000)
+WITHOUT_SLOW_PARTS = {
+    "repeating sequence": np.resize(2.0 * max_len_seq(7)[0] - 1, len(TIME)),
+    "tones": np.sin(np.outer(TIME, [0.071, 0.183, 0.451])).sum(axis=1),
+    "square wave": np.sign(np.sin(np.pi * (TIME + 0.5) / 150)),
+    "chirp": chirp(TIME % 4000, 0.01, 4000, 0.2),
+    "band": sosfilt(
+        butter(4, [0.04, 0.4], "band", output="sos"), np.random.default_rng(0).normal(size=6000)
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WITHOUT_SLOW_PARTS)
+def test_an_input_without_slow_parts_makes_no_lag_out_of_noise(name):
+    u = WITHOUT_SLOW_PARTS[name]
+    u, output = u[2000:], lag(8, u)[2000:]
+    shares = [
+        slow_lag_power(u, output + 0.01 * noise, output, lag_gain(8)) / 0.01**2
+        for noise in np.random.default_rng(1).normal(size=(5, 4000))
+    ]
+    assert np.median(shares) < 0.02 and max(shares) < 10
+
+
+@pytest.mark.parametrize("time_constant", [30, 100])
+def test_coloured_noise_seldom_looks_like_a_lag(time_constant):
+    shares = []
+    for u, noise in np.random.default_rng(0).normal(size=(15, 2, 4000)):
+        output, noise = lag(8, u), 0.01 * lag(time_constant, noise)
+        shares.append(slow_lag_power(u, output + noise, output, lag_gain(8)) / noise.var())
+    assert np.quantile(shares, 0.8) < 0.2
+
+
+def test_fit_passes_a_quick_plant_on_a_repeating_sequence():
+    u = WITHOUT_SLOW_PARTS["repeating sequence"]
+    d = lag(4, u) + np.random.default_rng(0).normal(0, 0.003, len(u))
+    result = gammahw.fit(None, u[2000:], d[2000:], target_db=-30, memories=["laguerre"])
+    assert result.verdict == "PASSED" and result.chosen.frozen_margin_db < 1
 
 
 @pytest.mark.parametrize("samples", [100, 1000])
