@@ -38,8 +38,8 @@ _AS_GOOD = 4.0
 _CYCLES = np.r_[0.0, np.geomspace(1e-3, 6, 64)]
 _INPUT_CYCLES = 8
 """The input's spectrum up to this frequency stands for all that is slower than the record."""
-_LEAKING = 4.0
-"""It is steadier without a taper, but what exceeds so many times the tapered one is leakage."""
+_LEAKING = 0.01
+"""If a taper leaves less than this fraction of that spectrum, the rest was leakage."""
 _STANDARD_ERRORS = 2.0
 """So much of a gain or an offset may be noise. That is all of it where the input does not reach."""
 
@@ -82,9 +82,7 @@ def slow_lag_power(
     block = math.ceil(len(u) / _MAX_POINTS)
     u, d, output = (_block_means(each, block) for each in (u, d, output))
     gain = filter_gain(_CYCLES / (block * len(u)))
-    # Without a taper, a tone or a repeating sequence leaks into the mean and the density.
-    taper = np.hanning(len(u))
-    mean = np.average(u, weights=taper)
+    mean, density = _mean_and_density(u)
     u, output, errors = u - mean, output - mean * gain[0].real, d - output
     if not (slow_errors := _cosines(errors)).any():
         return 0.0
@@ -100,13 +98,23 @@ def slow_lag_power(
         for corner in _NOISE_CORNERS
     ]
     best = min(guess.criterion for guess in guesses)
-    density = min(_slow_density(u, np.ones(len(u))), _LEAKING * _slow_density(u, taper))
     return max(each.power(density) for each in guesses if each.criterion <= best + _AS_GOOD)
 
 
-def _slow_density(u: Floats, taper: Floats) -> float:
-    spectrum = np.fft.rfft(u * taper)[1 : _INPUT_CYCLES + 1]
-    return float(np.mean(np.abs(spectrum) ** 2) / (len(u) * (taper @ taper)))
+def _mean_and_density(u: Floats) -> tuple[float, float]:
+    """The input's mean, and its power density near zero frequency.
+
+    Both are steadier without a taper. But a tone, a chirp or a repeating sequence has no slow part,
+    and then they are only what leaks from its ends.
+    """
+
+    def under(taper: Floats) -> tuple[float, float]:
+        mean = float(np.average(u, weights=taper))
+        spectrum = np.fft.rfft((u - mean) * taper)[1 : _INPUT_CYCLES + 1]
+        return mean, float(np.mean(np.abs(spectrum) ** 2) / (len(u) * (taper @ taper)))
+
+    plain, tapered = under(np.ones(len(u))), under(np.hanning(len(u)) ** 3)
+    return tapered if tapered[1] < _LEAKING * plain[1] else plain
 
 
 def _sets_of_lags(u: Floats) -> Iterator[list[_Term]]:

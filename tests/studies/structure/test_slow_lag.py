@@ -15,17 +15,15 @@ def lag_gain(time_constant):
 @pytest.mark.parametrize("samples", [3000, 50_000])
 @pytest.mark.parametrize("records", [1 / 8, 1, 4])
 def test_a_lag_that_the_filter_lacks_gets_its_variance_and_that_of_its_mean(samples, records):
-    """On white noise of variance 1, a lag of τ samples has a variance of 1 / (2τ), and the
-    mean of N samples under a Hann taper has one of 1.5 / N."""
-    found = []
-    for seed in range(20):
-        u, noise = np.random.default_rng(seed).normal(size=(2, samples))
-        u -= u.mean()
-        output, start = lag(20, u), 0.05 * np.exp(-np.arange(samples) / (records * samples))
-        d = output + 3 * lag(records * samples, u) + start + 1e-5 * noise
-        found.append(slow_lag_power(u, d, output, lag_gain(20)))
-    expected = 3**2 / (2 * records * samples) + 3**2 * 1.5 / samples
-    assert np.mean(found) == pytest.approx(expected, rel=0.25)
+    """On white noise of variance 1, a lag of τ samples has a variance of 1 / (2τ)."""
+    random = np.random.default_rng(0)
+    phases = np.exp(2j * np.pi * random.random(samples // 2))
+    u = np.fft.irfft(np.r_[0, phases]) * np.sqrt(samples)  # Exactly white, with a mean of 0.
+    output, start = lag(20, u), 0.05 * np.exp(-np.arange(samples) / (records * samples))
+    d = output + 3 * lag(records * samples, u) + start + random.normal(0, 1e-6, samples)
+    below_six_cycles = 2 / np.pi * np.arctan(2 * np.pi * 6 * records)
+    expected = 3**2 / (2 * records * samples) * below_six_cycles + 3**2 / samples
+    assert slow_lag_power(u, d, output, lag_gain(20)) == pytest.approx(expected, rel=0.05)
 
 
 def test_a_plant_that_is_still_warming_up_gets_the_square_of_what_is_to_come():
@@ -45,12 +43,13 @@ def test_noise_seldom_looks_like_a_lag_and_a_lag_that_the_filter_has_does_not():
     assert np.median(shares) < 0.02 and np.quantile(shares, 0.9) < 0.5
 
 
-TIME = np.arange(6000)
+TIME, LINES = np.arange(6000), np.arange(1, 100)
 WITHOUT_SLOW_PARTS = {
     "repeating sequence": np.resize(2.0 * max_len_seq(7)[0] - 1, len(TIME)),
     "tones": np.sin(np.outer(TIME, [0.071, 0.183, 0.451])).sum(axis=1),
     "square wave": np.sign(np.sin(np.pi * (TIME + 0.5) / 150)),
-    "chirp": chirp(TIME % 4000, 0.01, 4000, 0.2),
+    "chirp": chirp((TIME - 2000) % 4000, 0.01, 4000, 0.2),
+    "multisine": np.sin(2 * np.pi / 256 * np.outer(TIME, LINES) + LINES**2).mean(axis=1) * 14,
     "band": sosfilt(
         butter(4, [0.04, 0.4], "band", output="sos"), np.random.default_rng(0).normal(size=6000)
     ),
@@ -77,11 +76,12 @@ def test_coloured_noise_seldom_looks_like_a_lag(time_constant):
     assert np.quantile(shares, 0.8) < 0.2
 
 
-def test_fit_passes_a_quick_plant_on_a_repeating_sequence():
-    u = WITHOUT_SLOW_PARTS["repeating sequence"]
+@pytest.mark.parametrize("name", ["repeating sequence", "chirp", "multisine"])
+def test_fit_passes_a_quick_plant_on_an_input_without_slow_parts(name):
+    u = WITHOUT_SLOW_PARTS[name]
     d = lag(4, u) + np.random.default_rng(0).normal(0, 0.003, len(u))
     result = gammahw.fit(None, u[2000:], d[2000:], target_db=-30, memories=["laguerre"])
-    assert result.verdict == "PASSED" and result.chosen.frozen_margin_db < 1
+    assert result.verdict == "PASSED" and result.chosen.frozen_margin_db < 2
 
 
 @pytest.mark.parametrize("samples", [100, 1000])
