@@ -40,6 +40,11 @@ _INPUT_CYCLES = 8
 """The input's spectrum up to this frequency stands for all that is slower than the record."""
 _LEAKING = 0.01
 """If a taper leaves less than this fraction of that spectrum, the rest was leakage."""
+_SEEN = 0.03
+"""That is, if the taper keeps more than this fraction of the variance of the running sum."""
+_LIKELY_SIZE = 10.0
+"""A term is expected within so many times the plant's gain, unless the errors say otherwise.
+Without this prior, lags of huge gains that cancel stand in for ringing that the filter lacks."""
 _STANDARD_ERRORS = 2.0
 """So much of a gain or an offset may be noise. That is all of it where the input does not reach."""
 
@@ -84,8 +89,13 @@ def slow_lag_power(
     gain = filter_gain(_CYCLES / (block * len(u)))
     mean, density = _mean_and_density(u)
     u, output, errors = u - mean, output - mean * gain[0].real, d - output
-    if not (slow_errors := _cosines(errors)).any():
+    if not (u.any() and _cosines(errors).any()):
         return 0.0
+    # From here on, the input's RMS is 1, and so is the plant's gain at its largest.
+    rms = float(np.sqrt(np.mean(u**2)))
+    level = max(float(np.abs(gain).max()) * rms, float(d.std()))
+    u, output, gain = u / rms, output / level, gain * rms / level
+    slow_errors = _cosines(errors / level)
     always = [
         _term(np.ones(len(u)), 0.0),
         _term(output, gain),
@@ -98,14 +108,16 @@ def slow_lag_power(
         for corner in _NOISE_CORNERS
     ]
     best = min(guess.criterion for guess in guesses)
-    return max(each.power(density) for each in guesses if each.criterion <= best + _AS_GOOD)
+    as_good = [guess for guess in guesses if guess.criterion <= best + _AS_GOOD]
+    return level**2 * max(guess.power(density / rms**2) for guess in as_good)
 
 
 def _mean_and_density(u: Floats) -> tuple[float, float]:
     """The input's mean, and its power density near zero frequency.
 
     Both are steadier without a taper. But a tone, a chirp or a repeating sequence has no slow part,
-    and then they are only what leaks from its ends.
+    and then they are only what leaks from its ends. A taper also hides an input that moves only
+    near the ends. The running sum tells these apart, since it then wanders there and nowhere else.
     """
 
     def under(taper: Floats) -> tuple[float, float]:
@@ -113,8 +125,11 @@ def _mean_and_density(u: Floats) -> tuple[float, float]:
         spectrum = np.fft.rfft((u - mean) * taper)[1 : _INPUT_CYCLES + 1]
         return mean, float(np.mean(np.abs(spectrum) ** 2) / (len(u) * (taper @ taper)))
 
-    plain, tapered = under(np.ones(len(u))), under(np.hanning(len(u)) ** 3)
-    return tapered if tapered[1] < _LEAKING * plain[1] else plain
+    taper = np.hanning(len(u)) ** 3
+    plain, tapered = under(np.ones(len(u))), under(taper)
+    running_sum = np.cumsum(u - tapered[0])
+    seen = np.cov(running_sum, aweights=taper) > _SEEN * running_sum.var()
+    return tapered if seen and tapered[1] < _LEAKING * plain[1] else plain
 
 
 def _sets_of_lags(u: Floats) -> Iterator[list[_Term]]:
@@ -128,16 +143,18 @@ def _sets_of_lags(u: Floats) -> Iterator[list[_Term]]:
 
 
 def _fitted(terms: Sequence[_Term], errors: Floats, corner: float) -> _Guess:
-    """By least squares, weighted for noise with this corner. The first term is the constant."""
+    """By ridge regression, weighted for noise of this corner. The first term is the constant."""
     whitening = np.hypot(1, np.arange(_COSINES) / corner)
     whitening /= np.exp(np.log(whitening).mean())  # So that the colours' likelihoods compare.
     columns = np.column_stack([term.cosines * whitening for term in terms])
     errors, gains = errors * whitening, np.array([term.gain for term in terms])
-    norms = np.linalg.norm(columns, axis=0)
-    norms[norms == 0] = 1.0
-    inverse = np.linalg.pinv(columns / norms, rcond=1e-10) / norms[:, None]
-    left = max(np.sum((errors - columns @ (inverse @ errors)) ** 2), 1e-20 * (errors @ errors))
-    noise = math.sqrt(left / (_COSINES - len(terms)))
+    basis, strengths, directions = np.linalg.svd(columns, full_matrices=False)
+    parts, freedom = basis.T @ errors, _COSINES - len(terms)
+    left = max(np.sum((errors - basis @ parts) ** 2), 1e-20 * (errors @ errors))
+    ridge = left / freedom / _LIKELY_SIZE**2
+    inverse = directions.T * (strengths / (strengths**2 + ridge)) @ basis.T
+    left += np.sum(parts**2 * ridge / (strengths**2 + ridge))
+    noise = math.sqrt(left / freedom)
 
     def least(estimators: Complexes | Floats) -> Floats:
         doubt = _STANDARD_ERRORS * noise * np.linalg.norm(estimators, axis=-1)

@@ -4,7 +4,7 @@ from scipy.signal import butter, chirp, max_len_seq, sosfilt
 
 import gammahw
 from gammahw.studies.structure.slow_lag import slow_lag_power
-from tests.studies.structure.plants import lag
+from tests.studies.structure.plants import lag, record, resonance
 
 
 def lag_gain(time_constant):
@@ -32,6 +32,25 @@ def test_a_plant_that_is_still_warming_up_gets_the_square_of_what_is_to_come():
     d = output + warming - warming.mean() + 1e-5 * noise
     found = slow_lag_power(u + 7, d, output, lag_gain(20))
     assert found == pytest.approx((0.5 - warming.mean()) ** 2, rel=0.1)
+
+
+@pytest.mark.parametrize("hum", [0.0, 1.0])
+def test_an_input_that_moves_only_near_the_end_has_its_slow_part(hum):
+    def signals(samples, seed):
+        time = np.arange(samples)
+        steps = np.repeat(np.random.default_rng(seed).uniform(-1, 1, samples // 10), 10)
+        u = steps * (time % 6000 > 4800) + hum * np.sin(time)
+        return u, lag(8, u) + 4 * lag(12_000, u), lag(8, u)
+
+    _, d, output = signals(3_000_000, 100)
+    found = [slow_lag_power(*signals(6000, seed), lag_gain(8)) for seed in range(4)]
+    assert min(found) > np.var(d - output)
+
+
+def test_ringing_that_the_filter_lacks_is_no_slow_lag():
+    u, d = record(resonance(0.95, 0.2), 4000, 0)
+    result = gammahw.fit(None, u[3000:], d[3000:], target_db=-20)
+    assert result.verdict == "PASSED" and result.chosen.frozen_margin_db < 3
 
 
 def test_noise_seldom_looks_like_a_lag_and_a_lag_that_the_filter_has_does_not():
