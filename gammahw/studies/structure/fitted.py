@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gammahw.arrays import Floats
 from gammahw.design import Design
 from gammahw.errors import InputError
 from gammahw.memories import Memory
@@ -17,6 +18,7 @@ from gammahw.studies.filters.offsets import choose_offsets, fitted_offset
 from gammahw.studies.records.record import Record
 from gammahw.studies.structure.candidate import Candidate
 from gammahw.studies.structure.choice import select
+from gammahw.studies.structure.frozen import float_output, whole_record_db
 from gammahw.studies.structure.goal import Goal
 from gammahw.studies.structure.holdout import Holdout
 from gammahw.studies.structure.search import LEARNING_SAMPLES, search
@@ -41,6 +43,7 @@ class Fitted:
         runs: Its complete adaptive design, in fixed point and in float.
         learned: The same filter, complete, and frozen at the least-squares weights.
         settles: The record is long enough to show where learning ends.
+        whole_db: The error of `learned` on the whole record. None if the filter follows its signal.
     """
 
     goal: Goal
@@ -49,6 +52,7 @@ class Fitted:
     runs: FilterComparison
     learned: FilterDatapath
     settles: bool
+    whole_db: float | None
 
     @cached_property
     def frozen_defect(self) -> str:
@@ -102,9 +106,12 @@ def fitted(
     if counted.value("adapt.normalize"):
         candidates = [replace(c, multipliers=c.structure.multipliers(counted)) for c in candidates]
     chosen, learned = candidates[selection.chosen], _frozen(template.design, adaptive, holdout)
+    whole_db = None
     if not follows:
-        chosen = candidates[selection.chosen] = _allowing_for_slow_lag(chosen, learned)
-    return Fitted(goal, candidates, chosen, selection.runs, learned, settles)
+        output = float_output(learned, learned.record.u)
+        whole_db = whole_record_db(learned, output, chosen.frozen_db)
+        chosen = candidates[selection.chosen] = _allowing_for_slow_lag(chosen, learned, output)
+    return Fitted(goal, candidates, chosen, selection.runs, learned, settles, whole_db)
 
 
 def follows_signal(datapath: FilterDatapath) -> bool:
@@ -139,12 +146,11 @@ def _searched_part(template: FilterDatapath) -> Record:
     return record.excerpt(_SEARCHED_SAMPLES)
 
 
-def _allowing_for_slow_lag(candidate: Candidate, learned: FilterDatapath) -> Candidate:
+def _allowing_for_slow_lag(
+    candidate: Candidate, learned: FilterDatapath, output: Floats
+) -> Candidate:
     """With margins for a lag that the record is too short to show. No other order would help."""
-    from gammahw.engines.run import run
-
     record, delay = learned.record, learned.input_delay
-    output = run(learned.graph, {"u": record.u}, engine="float", record=["output"])["output"]
     weights = np.asarray(learned.design.value("filter.weights"))
     power = slow_lag_power(
         record.input[: -delay or None],

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gammahw.arrays import Floats
 from gammahw.correlation import convolved
 from gammahw.studies.filters.datapath import FilterDatapath
 from gammahw.studies.records.record import Record
+from gammahw.studies.structure.frozen import impulse_response
 
 _SAME, _UNLIKE = 0.02, 0.5
 """Squared differences of two segments, as fractions of their power together."""
@@ -35,11 +35,7 @@ def period(record: Record) -> int | None:
 
 def late_response_db(frozen: FilterDatapath, lag: int) -> float:
     """The power of what the filter answers after `lag` samples, on the scale of its error."""
-    memory, values, record = frozen.memory, frozen.values, frozen.record
-    samples = min(memory.settling_samples(values), len(record.u))
-    late: Floats = np.asarray(frozen.design.value("filter.weights")) @ memory.kernels(
-        values, samples
-    )
-    late[: max(lag - memory.bulk_delay, 0)] = 0.0
+    record, late = frozen.record, impulse_response(frozen)
+    late[:lag] = 0.0
     output = convolved(record.input - record.input.mean(), late)[: len(record.u)]
     return float(record.scoring.mse_db(record.scoring.score(output)))

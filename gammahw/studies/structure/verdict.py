@@ -36,7 +36,8 @@ def checks(found: Fitted) -> list[Check]:
     adaptive = with_margin(adaptive, chosen.margin_db)
     if follows_signal(found.learned):
         return [adaptive]
-    return _unless_folded(found, [adaptive, with_margin(_frozen(found), chosen.frozen_margin_db)])
+    frozen = with_margin(_unless_worse_elsewhere(found, _frozen(found)), chosen.frozen_margin_db)
+    return _unless_folded(found, [adaptive, frozen])
 
 
 def convergence_note(found: Fitted) -> str:
@@ -59,6 +60,15 @@ def _frozen(found: Fitted) -> Check:
     rivals = {"a constant": float(found.runs.datapath.own.constant_db[0, 0])}
     check = check_performance(error_db, rivals, found.goal.target_db)
     return replace(_of(check, f"{LEARNED_FILE} on held-out samples"), name="frozen")
+
+
+def _unless_worse_elsewhere(found: Fitted, frozen: Check) -> Check:
+    """The held-out samples need not be like the rest. Those of a sweep lack most of its band."""
+    if frozen.status != "pass" or found.whole_db is None or found.whole_db <= (frozen.limit or 0.0):
+        return frozen
+    doubt = f"but they are unlike the whole record, where the error is {found.whole_db:.1f} dB"
+    advice = "Record with noise or several sweeps, and from a plant that has settled."
+    return replace(frozen, status="not-run", detail=f"{frozen.detail}; {doubt}", advice=advice)
 
 
 def _unless_folded(found: Fitted, checks: list[Check]) -> list[Check]:
