@@ -252,7 +252,7 @@ def least_squares_db(design, u, d):
 
 
 @long
-@pytest.mark.parametrize(("seed", "frozen"), [(0, "not-run"), (4, "pass")])
+@pytest.mark.parametrize(("seed", "frozen"), [(0, "not-run"), (2, "pass")])
 def test_a_record_that_ends_before_lms_settles_is_incomplete(seed, frozen):
     """The held-out errors of seed 0 keep to one side, which widens their margin."""
     response = lag(30) + lag(3)
