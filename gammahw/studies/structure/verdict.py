@@ -36,8 +36,9 @@ def checks(found: Fitted) -> list[Check]:
     adaptive = with_margin(adaptive, chosen.margin_db)
     if follows_signal(found.learned):
         return [adaptive]
-    frozen = with_margin(_unless_worse_elsewhere(found, _frozen(found)), chosen.frozen_margin_db)
-    return _unless_folded(found, [adaptive, frozen])
+    frozen = with_margin(_frozen(found), chosen.frozen_margin_db)
+    adaptive, frozen = _unless_folded(found, [adaptive, frozen])
+    return [adaptive, _unless_worse_elsewhere(found, frozen)]
 
 
 def convergence_note(found: Fitted) -> str:
